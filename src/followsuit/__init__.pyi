@@ -1,0 +1,14 @@
+from .errors import ComputationError as ComputationError
+from .errors import DivergenceError as DivergenceError
+from .errors import LearningError as LearningError
+from .errors import ScenarioError as ScenarioError
+from .laws.agent import Agent as Agent
+from .laws.law import Design as Design
+from .laws.law import Law as Law
+from .network.graph import Graph as Graph
+from .parameters import PerAgent as PerAgent
+from .plants.plant import Plant as Plant
+from .results.result import Result as Result
+from .results.simulate import simulate as simulate
+from .scenario.loading import load as load
+from .scenario.scenario import Scenario as Scenario

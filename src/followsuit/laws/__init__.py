@@ -1,0 +1,1 @@
+"""Control laws, one a file, and their parts."""

@@ -1,0 +1,56 @@
+"""What every control law provides."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, ClassVar
+
+from casadi import SX
+
+from followsuit.network.graph import Graph
+from followsuit.parameters import Array, Indices, Parameters
+from followsuit.plants.leader import Leader
+from followsuit.plants.plant import Plant
+
+if TYPE_CHECKING:
+    from followsuit.laws.agent import Agent
+
+
+@dataclass(frozen=True, eq=False)
+class Cost:
+    """J_i = ∫ eᵀQe + uᵀRu + Σ_j u_jᵀ R_neighbour u_j, over the in-neighbours j.
+
+    `R_neighbour` has a row for each input of the agent that has the most.
+    """
+
+    Q: Array
+    R: Array
+    R_neighbour: Array
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    """What a law may use to work out its numbers before the run, for the agents that it serves."""
+
+    agents: Indices
+    """Counted from zero. A `PerAgent` parameter has a row for each."""
+    plant: Plant
+    cost: Cost
+    graph: Graph
+    leader: Leader
+    sample_time: float | None
+    seed: int
+
+
+class Law(ABC):
+    """One agent's controller, written once on symbols. It is local: all that it sees is an `Agent`."""
+
+    sampled: ClassVar[bool] = False
+    """Whether the law needs ticks. It then takes 1 kHz unless the scenario sets `sample_time`."""
+
+    def parameters(self, design: Design) -> Parameters:
+        """The numbers that `control` finds in `agent.parameters`."""
+        return {}
+
+    @abstractmethod
+    def control(self, agent: "Agent") -> SX:
+        """The input u, as a column or a list."""

@@ -1,0 +1,1 @@
+"""The agents' dynamics, and the leader that they follow."""

@@ -1,0 +1,64 @@
+"""The leader: node 0, which hears nobody."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+
+import casadi as ca
+import numpy as np
+from casadi import SX
+from numpy.typing import ArrayLike
+
+from followsuit.parameters import Array, Parameters
+from followsuit.plants.plant import Plant, Symbols
+
+
+class Leader(ABC):
+    """x_0 = state(t, z, p), where the leader's own state z starts at `initial` and may be empty."""
+
+    initial: Array
+    parameters: Parameters
+
+    @abstractmethod
+    def state(self, t: SX, z: SX, p: Symbols) -> SX:
+        """x_0, as long as an agent's state."""
+
+    def rate(self, t: SX, z: SX, p: Symbols) -> SX:
+        """dz/dt."""
+        return SX(0, 1)
+
+    def derivative(self, value: SX, t: SX, z: SX, p: Symbols) -> SX:
+        """The rate of an expression of the symbols t and z, along the leader's path."""
+        return ca.jtimes(value, ca.vertcat(t, z), ca.vertcat(1, self.rate(t, z, p)))
+
+    def start(self) -> Array:
+        """x_0 at time zero."""
+        p = {name: SX(np.asarray(value, dtype=float)) for name, value in self.parameters.items()}
+        t, z = SX.sym("t"), SX.sym("z", len(self.initial))
+        return ca.Function("start", [t, z], [self.state(t, z, p)])(0, self.initial).full().ravel()
+
+
+class FreeLeader(Leader):
+    """Follows a plant with zero input. `parameters` are the plant's, none of them per agent."""
+
+    def __init__(self, plant: Plant, initial: ArrayLike, parameters: Parameters) -> None:
+        self.plant, self.initial, self.parameters = plant, np.asarray(initial, dtype=float), parameters
+
+    def state(self, t: SX, z: SX, p: Symbols) -> SX:
+        return z
+
+    def rate(self, t: SX, z: SX, p: Symbols) -> SX:
+        return self.plant.dynamics(t, z, SX.zeros(len(self.plant.inputs)), p)
+
+
+class Trajectory(Leader):
+    """Follows path(t, p). With `angles`, the path gives an arm's angles and the velocities are derived."""
+
+    def __init__(
+        self, path: Callable[[SX, Symbols], SX], *, angles: bool = False, parameters: Parameters | None = None
+    ) -> None:
+        self.path, self.angles = path, angles
+        self.initial, self.parameters = np.zeros(0), parameters or {}
+
+    def state(self, t: SX, z: SX, p: Symbols) -> SX:
+        path = SX(self.path(t, p))
+        return ca.vertcat(path, ca.jacobian(path, t)) if self.angles else path

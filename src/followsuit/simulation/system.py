@@ -1,0 +1,64 @@
+"""Everything that a run needs, as checked numbers and objects."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from pydantic import Field
+
+from followsuit.laws.law import Cost, Design, Law
+from followsuit.network.graph import Graph
+from followsuit.options import Options
+from followsuit.parameters import Array, Indices
+from followsuit.plants.leader import Leader
+from followsuit.plants.plant import Plant
+
+DEFAULT_SAMPLE_TIME = 0.001
+
+
+class Settings(Options):
+    """The `[simulation]` table. Times are in seconds."""
+
+    duration: float = Field(default=10.0, gt=0)
+    sample_time: float | None = Field(default=None, gt=0)
+    record_time: float | None = Field(default=None, gt=0)
+    tolerance: float = Field(default=1e-6, ge=1e-13, le=1e-1)
+    seed: int = Field(default=0, ge=0, lt=2**53)
+    metrics_from: float | None = Field(default=None, ge=0)
+    settling_band: float = Field(default=0.02, gt=0)
+
+
+@dataclass(frozen=True, eq=False)
+class Group:
+    """Agents (counted from zero, ascending) with one plant, law and cost. `PerAgent` rows follow them."""
+
+    agents: Indices
+    plant: Plant
+    law: Law
+    cost: Cost
+
+
+@dataclass(frozen=True, eq=False)
+class System:
+    """A network ready to run. Every agent is in one group, and all have the same number of states."""
+
+    graph: Graph
+    groups: tuple[Group, ...]
+    leader: Leader
+    initial: Array
+    """(agent, state)"""
+    offsets: Array
+    """(agent, state)"""
+    spread: Array
+    """(state,): the half-widths of the box of starts around the leader."""
+    settings: Settings
+
+    @cached_property
+    def sample_time(self) -> float | None:
+        """The tick, or None for continuous feedback."""
+        sampled = any(group.law.sampled for group in self.groups)
+        return self.settings.sample_time or (DEFAULT_SAMPLE_TIME if sampled else None)
+
+    def design(self, group: Group) -> Design:
+        return Design(
+            group.agents, group.plant, group.cost, self.graph, self.leader, self.sample_time, self.settings.seed
+        )
