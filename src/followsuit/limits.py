@@ -1,0 +1,14 @@
+"""The largest inputs accepted. docs/limits.md explains them."""
+
+AGENTS = 1_000_000
+EDGES = 10_000_000
+SIGNALS = 200
+"""States, or inputs, of one agent."""
+GROUPS = 100
+"""Sets of agents that differ in more than `plant.parameters`. Each has code of its own."""
+FILE_BYTES = 256 * 2**20
+EXPRESSION_LENGTH = 20_000
+EXPRESSION_DEPTH = 100
+TABLE_DEPTH = 16
+BRANCHES = 256
+"""Paths through the `if` statements of a traced Python function."""

@@ -1,0 +1,192 @@
+"""A weighted directed graph. Node 0 is the leader and the agents are 1 to N."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from followsuit import limits
+from followsuit.errors import ScenarioError
+from followsuit.parameters import Array, Indices
+from followsuit.phrases import count, quote
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+EDGE_FORM = "An edge is [sender, receiver] or [sender, receiver, weight]."
+
+
+@dataclass(frozen=True, eq=False, init=False, repr=False)
+class Graph:
+    """Edge k carries the state of node `senders[k]` to agent `receivers[k]`, with weight `weights[k]`.
+
+    The weight of an edge from 0 is the pinning gain b_i. `agents` defaults to the largest node.
+    """
+
+    agents: int
+    senders: Indices
+    receivers: Indices
+    weights: Array
+
+    def __init__(
+        self, senders: ArrayLike, receivers: ArrayLike, weights: ArrayLike = 1.0, agents: int | None = None
+    ) -> None:
+        edges = np.array(np.broadcast_arrays(senders, receivers, weights), dtype=float).reshape(3, -1)
+        _check(edges, agents)
+        nodes = edges[:2].astype(np.intp)
+        nodes.flags.writeable = edges.flags.writeable = False
+        agents = int(nodes.max(initial=0)) if agents is None else agents
+        vars(self).update(agents=agents, senders=nodes[0], receivers=nodes[1], weights=edges[2])
+
+    @classmethod
+    def from_edges(cls, edges: Iterable[Sequence[float]], agents: int | None = None) -> Self:
+        """From rows [sender, receiver] or [sender, receiver, weight]."""
+        rows = [(*edge, 1.0) if len(edge) == 2 else edge for edge in edges]
+        for row in rows:
+            if len(row) != 3:
+                raise ScenarioError("graph", f"{quote(list(row))} is not an edge.", EDGE_FORM)
+        senders, receivers, weights = np.array(rows, dtype=float).reshape(-1, 3).T
+        return cls(senders, receivers, weights, agents)
+
+    @classmethod
+    def from_adjacency(cls, adjacency: Any, pinning: ArrayLike | None = None) -> Self:
+        """From a dense or sparse matrix whose entry (i, j) is a_ij, the weight with which i hears j.
+
+        With `pinning`, the gains b_i, the matrix covers the agents. Without, row and column 0 are the leader.
+        """
+        matrix = adjacency.tocsr() if hasattr(adjacency, "tocsr") else np.asarray(adjacency, dtype=float)
+        if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1]:
+            raise ScenarioError("graph", f"The adjacency has shape {matrix.shape}.", "Make it square.")
+        size = matrix.shape[0]
+        rows, columns = matrix.nonzero()
+        weights = np.asarray(matrix[rows, columns]).ravel() if len(rows) else 1.0
+        if pinning is None:
+            return cls(columns, rows, weights, size - 1)
+        return cls(columns + 1, rows + 1, weights, size).pin(pinning)
+
+    @classmethod
+    def from_networkx(cls, graph: Any) -> Self:
+        """From a networkx graph on the nodes 0 to N. An edge u -> v means that v hears u.
+
+        An undirected edge runs both ways, except that the leader hears nobody.
+        """
+        for node in graph:
+            if not isinstance(node, int | np.integer):
+                fix = "Number the leader 0 and the agents from 1, for instance with networkx.relabel_nodes."
+                raise ScenarioError("graph", f"The node {quote(node)} is not a whole number.", fix)
+        edges = graph.to_directed(as_view=True).edges(data="weight", default=1.0)
+        heard = (edge for edge in edges if graph.is_directed() or edge[1] != 0)
+        return cls.from_edges(heard, int(max(graph, default=0)))
+
+    def pin(self, gains: ArrayLike) -> Self:
+        """This graph with an edge from the leader for each gain b_i that is not zero."""
+        gains = np.asarray(gains, dtype=float)
+        if gains.shape != (self.agents,):
+            cause = f"There are {count(gains.size, 'pinning gain')} for {count(self.agents, 'agent')}."
+            raise ScenarioError("graph", cause, "Give one per agent, with 0 for those that are not pinned.")
+        pinned = np.flatnonzero(gains)
+        return type(self)(
+            np.concatenate([0 * pinned, self.senders]),
+            np.concatenate([pinned + 1, self.receivers]),
+            np.concatenate([gains[pinned], self.weights]),
+            self.agents,
+        )
+
+    def edges(self) -> list[list[float]]:
+        """Rows [sender, receiver, weight], as in a scenario file."""
+        columns = self.senders.tolist(), self.receivers.tolist(), self.weights.tolist()
+        return [list(edge) for edge in zip(*columns, strict=True)]
+
+    @cached_property
+    def pinning(self) -> Array:
+        """b_i, (agent,)."""
+        return self._gather(self.weights * (self.senders == 0))
+
+    @cached_property
+    def degree(self) -> Array:
+        """l_ii + b_i, (agent,): the total weight of all that each agent hears."""
+        return self._gather(self.weights)
+
+    def laplacian(self) -> "csr_array":
+        """L, sparse: l_ij = -a_ij, and each row sums to zero."""
+        return self._minus_adjacency(self._gather(self.weights * (self.senders > 0)))
+
+    def pinned_laplacian(self) -> "csr_array":
+        """L + B, sparse."""
+        return self._minus_adjacency(self.degree)
+
+    def local_errors(self, states: ArrayLike, leader: ArrayLike, offsets: ArrayLike | None = None) -> Array:
+        """e_i = Σ_j a_ij (x_i - x_j) + b_i (x_i - x_0), with each agent's offset taken off first.
+
+        `states` is (agent, signal, ...), `leader` (signal, ...) and `offsets` (agent, signal) or like `states`.
+        """
+        gaps = np.asarray(states, dtype=float) - np.asarray(leader, dtype=float)
+        if offsets is not None:
+            offsets = np.asarray(offsets, dtype=float)
+            gaps -= offsets.reshape(offsets.shape + (1,) * (gaps.ndim - offsets.ndim))
+        flat = gaps.reshape(self.agents, gaps.size // self.agents)
+        errors = self.degree[:, None] * flat
+        between = np.flatnonzero(self.senders)
+        # In slices, so that the memory needed does not grow with edges × samples.
+        for edges in np.array_split(between, 1 + len(between) * flat.shape[1] // 2**20):
+            heard = self.weights[edges, None] * flat[self.senders[edges] - 1]
+            np.subtract.at(errors, self.receivers[edges] - 1, heard)
+        return errors.reshape(gaps.shape)
+
+    def _gather(self, values: Array) -> Array:
+        totals = np.bincount(self.receivers, values, self.agents + 1)[1:].astype(float)
+        totals.flags.writeable = False
+        return totals
+
+    def _minus_adjacency(self, diagonal: Array) -> "csr_array":
+        from scipy import sparse
+
+        between = self.senders > 0
+        places = self.receivers[between] - 1, self.senders[between] - 1
+        adjacency = sparse.csr_array((self.weights[between], places), shape=(self.agents, self.agents))
+        return sparse.csr_array(sparse.diags_array(diagonal) - adjacency)
+
+    def __repr__(self) -> str:
+        return f"Graph({count(self.agents, 'agent')}, {count(len(self.weights), 'edge')})"
+
+
+def check_size(agents: int, edges: float) -> None:
+    """Refuses a graph that is over the limits."""
+    for noun, number, most in (("agents", agents, limits.AGENTS), ("edges", edges, limits.EDGES)):
+        if number > most:
+            raise ScenarioError("graph", f"It has {number:,.0f} {noun}.", f"Use at most {most:,}.")
+
+
+def _check(edges: Array, agents: int | None) -> None:
+    """Refuses the first edge that breaks a rule. `edges` has the rows sender, receiver and weight."""
+    senders, receivers, weights = edges
+    nodes, last = edges[:2], limits.AGENTS if agents is None else agents
+    check_size(last, len(weights))
+
+    def refuse(bad: NDArray[np.bool_], cause: str, fix: str) -> None:
+        if bad.any():
+            sender, receiver, weight = (f"{value:.12g}" for value in edges[:, bad.argmax()])
+            cause = f"The edge [{sender}, {receiver}] {cause.format(weight=weight)}."
+            raise ScenarioError("graph", cause, fix.format(reverse=f"[{receiver}, {sender}]"))
+
+    unknown = (nodes != np.floor(nodes)) | (nodes < 0) | (nodes > last)
+    refuse(unknown.any(axis=0), "has no such node", f"The leader is 0 and the agents are 1 to {last:,}.")
+    refuse(senders == receivers, "joins a node to itself", "Remove it.")
+    refuse(
+        receivers == 0,
+        "ends at the leader, which hears nobody",
+        "Edges run [sender, receiver]; did you mean {reverse}?",
+    )
+    refuse(
+        ~(np.isfinite(weights) & (weights > 0)),
+        "has the weight {weight}",
+        "Give it a finite weight above zero, or remove it.",
+    )
+    repeated = np.ones(len(weights), dtype=bool)
+    repeated[np.unique(senders * (last + 1) + receivers, return_index=True)[1]] = False
+    refuse(repeated, "is given twice", "Keep one, with the weight that you want.")
+    if last < 1 or (agents is None and not len(weights)):
+        raise ScenarioError("graph", "There are no agents.", "Add an edge from the leader, such as [0, 1].")

@@ -1,0 +1,23 @@
+"""What a table may know about the rest of its scenario while it is built."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from followsuit.files import read_text
+
+
+@dataclass(frozen=True)
+class Context:
+    """Pydantic validators find it as `info.context`."""
+
+    agents: int = 1
+    folder: Path = field(default_factory=Path)
+    """Where relative paths start."""
+    files: dict[str, str] = field(default_factory=dict)
+    """The text of each file read so far, by the name that the scenario gives it."""
+
+    def read(self, key: str, name: str) -> str:
+        """The text of the file that `key` names: its stored copy, or else the file beside the scenario."""
+        if name not in self.files:
+            self.files[name] = read_text(self.folder / name, key)
+        return self.files[name]
