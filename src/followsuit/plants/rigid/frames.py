@@ -1,0 +1,56 @@
+"""Numeric frames: 4 x 4 poses, and the choice of a frame for each joint."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from followsuit.parameters import Array
+
+ROUNDING = 1e-12
+
+
+def pose(xyz: ArrayLike, rpy: ArrayLike) -> Array:
+    """A translation (m), then roll, pitch and yaw about the fixed x, y and z axes, as in URDF."""
+    placed = np.eye(4)
+    for axis, angle in zip(np.eye(3), np.asarray(rpy, dtype=float), strict=True):
+        placed = motion(axis, angle) @ placed
+    placed[:3, 3] = xyz
+    return placed
+
+
+def motion(axis: Array, amount: float, *, slides: bool = False) -> Array:
+    """A turn about a unit axis, or a slide along it."""
+    moved = np.eye(4)
+    if slides:
+        moved[:3, 3] = amount * axis
+    else:
+        K = np.cross(np.eye(3), axis)
+        moved[:3, :3] += np.sin(amount) * K + (1 - np.cos(amount)) * K @ K
+    return moved
+
+
+def without_rounding(values: ArrayLike) -> Array:
+    """Restores exact zeros and ones, which fold out of the equations."""
+    values = np.asarray(values, dtype=float)
+    whole = np.round(values) + 0.0
+    return np.where(np.abs(values - whole) < ROUNDING, whole, values)
+
+
+def joint_frame(line: tuple[Array, Array], parent: Array, child: tuple[Array, Array] | None) -> Array:
+    """A frame with z along a joint's `line` (point, unit direction), given its parent's frame.
+
+    As in the Denavit-Hartenberg convention, x is the common normal to the `child` joint's line, so that
+    the step to the child is sparse. Where that is ill-conditioned, any frame on the line is as exact.
+    """
+    point, z = line
+    candidates = [parent[:3, 0], parent[:3, 1]]
+    along = (parent[:3, 3] - point) @ z
+    if child is not None:
+        reach, normal = child[0] - point, np.cross(z, child[1])
+        candidates = [normal, reach, *candidates]
+        if normal @ normal > 0.01:
+            along = np.cross(reach, child[1]) @ normal / (normal @ normal)
+    x = next(x for x in (vector - (vector @ z) * z for vector in candidates) if x @ x > 1e-4)
+    x = x / np.copysign(np.linalg.norm(x), x @ parent[:3, 0])
+    frame = np.eye(4)
+    frame[:3] = np.column_stack([x, np.cross(z, x), z, point + along * z])
+    return frame

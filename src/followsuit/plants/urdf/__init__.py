@@ -1,0 +1,1 @@
+"""Arms from URDF files. Only the kinematic tree, the inertias and the limits are read."""

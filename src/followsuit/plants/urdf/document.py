@@ -1,0 +1,89 @@
+"""URDF text as checked XML elements and numbers."""
+
+import re
+from xml.etree.ElementTree import Element, TreeBuilder
+from xml.parsers import expat
+
+import numpy as np
+
+from followsuit.errors import ScenarioError
+from followsuit.parameters import Array
+
+MAX_CHARACTERS = 20_000_000
+MAX_NUMBER = 1e100
+
+
+def refusal(cause: str, fix: str) -> ScenarioError:
+    return ScenarioError("plant.file", cause, fix)
+
+
+def unexpanded() -> ScenarioError:
+    return refusal(
+        "This is a xacro template, not yet a URDF.",
+        "Expand it with `xacro robot.urdf.xacro > robot.urdf` (pip install xacro), and name that file.",
+    )
+
+
+def parse(text: str) -> Element:
+    """The <robot> element. Prefixes such as Gazebo's `sensor:` need no namespace, as in ROS."""
+    if len(text) > MAX_CHARACTERS:
+        raise refusal(f"The URDF has over {MAX_CHARACTERS:,} characters.", "Remove what is not the arm.")
+
+    def refuse_entity(name: str, *_: object) -> None:
+        raise refusal(f"The URDF declares the XML entity {name!r}.", "Write its text in place instead.")
+
+    builder, parser = TreeBuilder(), expat.ParserCreate()
+    parser.StartElementHandler, parser.EndElementHandler = builder.start, builder.end
+    parser.EntityDeclHandler = refuse_entity
+    try:
+        # ROS accepts blank lines and comments above the declaration. XML does not.
+        parser.Parse(re.sub(r"<\?xml [^<>]*>", "", text, count=1), True)
+    except expat.ExpatError as error:
+        raise refusal(f"The URDF is not valid XML: {error}.", "Correct that line.") from None
+    robot = builder.close()
+    if any(element.tag.startswith("xacro:") for element in robot.iter()):
+        raise unexpanded()
+    if robot.tag != "robot":
+        raise refusal(f"The file holds <{robot.tag}>, but a URDF holds <robot>.", "Export the arm as URDF.")
+    return robot
+
+
+def attribute(owner: Element, path: str, name: str) -> str | None:
+    element = owner.find(path)
+    return None if element is None else element.get(name)
+
+
+def numbers(owner: Element, path: str, name: str, default: tuple[float, ...]) -> Array:
+    """The numbers in an attribute under a <link> or <joint>: as many as `default` has."""
+    text = attribute(owner, path, name)
+    if text is None or not text.strip():
+        return np.array(default, dtype=float)
+    if "${" in text or "$(" in text:
+        raise unexpanded()
+    try:
+        values = np.array(text.split(), dtype=float)
+    except ValueError:
+        values = np.zeros(0)
+    # Only a limit may be infinite, and those are the attributes whose default is.
+    if len(values) != len(default) or not (np.abs(values) <= np.maximum(np.abs(default), MAX_NUMBER)).all():
+        wanted = "one finite number" if len(default) == 1 else f"{len(default)} numbers separated by spaces"
+        raise refusal(
+            f"The {owner.tag} {owner.get('name')!r} has {name}={text[:60]!r} in <{path.split('/')[-1]}>.",
+            f"Write {wanted}, with a point for decimals.",
+        )
+    return values
+
+
+def number(owner: Element, path: str, name: str, default: float = 0.0) -> float:
+    return float(numbers(owner, path, name, (default,))[0])
+
+
+def amount(owner: Element, path: str, name: str) -> float:
+    """A number that cannot be negative. Zero if absent."""
+    value = number(owner, path, name)
+    if value < 0:
+        raise refusal(
+            f"The {owner.tag} {owner.get('name')!r} has {name}={value:g} in <{path.split('/')[-1]}>.",
+            "It cannot be negative.",
+        )
+    return value

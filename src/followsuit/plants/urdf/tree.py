@@ -1,0 +1,141 @@
+"""The links and joints of a URDF, as a checked tree."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from xml.etree.ElementTree import Element
+
+import numpy as np
+
+from followsuit.parameters import Array
+from followsuit.plants.rigid.body import TRIANGLE, moved
+from followsuit.plants.rigid.frames import pose
+from followsuit.plants.urdf.document import amount, attribute, number, numbers, parse, refusal
+
+MAX_LINKS = 2_000
+ONE_AXIS = ("revolute", "continuous", "prismatic")
+KINDS = (*ONE_AXIS, "fixed", "floating", "planar")
+ZERO = (0.0, 0.0, 0.0)
+
+
+@dataclass(frozen=True)
+class Joint:
+    """A <joint>. Its numbers are read on demand, so those of a locked joint cannot get in the way."""
+
+    element: Element
+    name: str
+    kind: str
+    parent: str
+    child: str
+
+    @property
+    def origin(self) -> Array:
+        return origin(self.element, "origin")
+
+    @property
+    def axis(self) -> Array:
+        axis = numbers(self.element, "axis", "xyz", (1.0, 0.0, 0.0))
+        if not np.linalg.norm(axis):
+            raise refusal(f"The joint {self.name!r} has a zero axis.", 'Give it one, as in xyz="0 0 1".')
+        return axis / np.linalg.norm(axis)
+
+    @property
+    def mimics(self) -> str | None:
+        return attribute(self.element, "mimic", "joint") if self.kind in ONE_AXIS else None
+
+    @property
+    def travel(self) -> tuple[float, float]:
+        """CAD exporters write zero for a limit that was left blank, so 0 to 0 means none."""
+        lower, upper = self._limit("lower") or 0.0, self._limit("upper") or 0.0
+        if self.kind == "continuous" or lower == upper == 0:
+            return -np.inf, np.inf
+        if lower > upper:
+            raise refusal(f"The joint {self.name!r} has the limits {lower:g} to {upper:g}.", "Swap them.")
+        return lower, upper
+
+    def largest(self, name: str) -> float:
+        """The limit on effort or velocity. One that is absent, zero or negative means none."""
+        value = self._limit(name)
+        return value if value and value > 0 else np.inf
+
+    def _limit(self, name: str) -> float | None:
+        return number(self.element, "limit", name, np.inf) if attribute(self.element, "limit", name) else None
+
+
+@dataclass(frozen=True)
+class Tree:
+    """`joints` run depth first from the root link, branches in the order of the file."""
+
+    root: str
+    links: dict[str, Element]
+    joints: dict[str, Joint]
+
+    def moments(self, link: str) -> Array:
+        """A link's mass, in its own frame."""
+        element = self.links[link]
+        entries = [[f"i{min(row, column)}{max(row, column)}" for column in "xyz"] for row in "xyz"]
+        inertia = np.array([[number(element, "inertial/inertia", name) for name in row] for row in entries])
+        central = np.zeros((4, 4))
+        central[0, 0] = amount(element, "inertial/mass", "value")
+        central[1:, 1:] = np.trace(inertia) / 2 * np.eye(3) - inertia
+        centre = origin(element, "inertial/origin")
+        return moved(central[TRIANGLE], centre[:3, :3], centre[:3, 3])
+
+
+def origin(owner: Element, path: str) -> Array:
+    return pose(numbers(owner, path, "xyz", ZERO), numbers(owner, path, "rpy", ZERO))
+
+
+def read_tree(text: str) -> Tree:
+    robot = parse(text)
+    links = _named(robot, "link")
+    if not links:
+        raise refusal("The URDF has no <link>.", "Name the file that describes the arm.")
+    below: defaultdict[str, list[Joint]] = defaultdict(list)
+    above: dict[str, Joint] = {}
+    for name, element in _named(robot, "joint").items():
+        joint = _joint(name, element, links)
+        if above.setdefault(joint.child, joint) is not joint:
+            raise refusal(
+                f"The link {joint.child!r} is the child of both {above[joint.child].name!r} and {name!r}.",
+                "A URDF is a tree: remove one of the two joints.",
+            )
+        below[joint.parent].append(joint)
+
+    roots = [link for link in links if link not in above]
+    if len(roots) != 1:
+        found = f"The links {roots[0]!r} and {roots[1]!r} are not joined" if roots else "No link is the base"
+        raise refusal(f"{found}.", "Exactly one link must be the child of no joint.")
+    joints, waiting = {}, below[roots[0]][::-1]
+    while waiting:
+        joint = waiting.pop()
+        joints[joint.name] = joint
+        waiting += below[joint.child][::-1]
+    for joint in above.values():
+        if joint.name not in joints:
+            raise refusal(f"The joint {joint.name!r} is in a loop, apart from the base.", "Open the loop.")
+    return Tree(roots[0], links, joints)
+
+
+def _named(robot: Element, tag: str) -> dict[str, Element]:
+    """Direct children only: a <transmission> has <joint> tags of its own."""
+    elements = robot.findall(tag)
+    if len(elements) > MAX_LINKS:
+        raise refusal(f"The URDF has over {MAX_LINKS:,} {tag}s.", "Remove what is not the arm.")
+    named: dict[str, Element] = {}
+    for element in elements:
+        name = element.get("name")
+        if not name or named.setdefault(name, element) is not element:
+            cause = f"Two {tag}s are named {name!r}." if name else f"A {tag} has no name."
+            raise refusal(cause, f"Give each {tag} a name of its own.")
+    return named
+
+
+def _joint(name: str, element: Element, links: dict[str, Element]) -> Joint:
+    kind = element.get("type", "").strip().lower()
+    if kind not in KINDS:
+        raise refusal(f"The joint {name!r} has the type {kind!r}.", f"Use one of {', '.join(KINDS[:4])}.")
+    parent, child = (attribute(element, end, "link") or "" for end in ("parent", "child"))
+    for end, link in (("parent", parent), ("child", child)):
+        if link not in links:
+            raise refusal(f"The {end} of the joint {name!r} is {link!r}, which is no link.", "Name a <link>.")
+    return Joint(element, name, kind, parent, child)

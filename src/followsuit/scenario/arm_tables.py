@@ -1,0 +1,128 @@
+"""The `[plant]` tables of arms."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Literal
+
+import casadi as ca
+import numpy as np
+from casadi import SX
+from pydantic import Field, NonNegativeFloat, PositiveFloat
+
+from followsuit.errors import ScenarioError
+from followsuit.options import Options
+from followsuit.parameters import Array
+from followsuit.plants.arm import Arm, Limits
+from followsuit.plants.joints import per_joint
+from followsuit.plants.two_link import two_link
+from followsuit.plants.urdf.assembly import urdf_arm
+from followsuit.plants.urdf.document import unexpanded
+from followsuit.scenario.context import Context
+from followsuit.scenario.expressions import parse
+
+
+class Payload(Options):
+    """A point mass (kg) that the tool carries from `time` (s) on."""
+
+    mass: NonNegativeFloat
+    time: NonNegativeFloat = 0.0
+
+
+class ArmTable(Options):
+    """The keys of every arm. Those that are per joint also take one number for all."""
+
+    gravity: float = 9.81
+    torque_limit: PositiveFloat | list[PositiveFloat] | None = None
+    position_limits: list[tuple[float, float]] | None = None
+    velocity_limit: PositiveFloat | list[PositiveFloat] | None = None
+    acceleration_limit: PositiveFloat | list[PositiveFloat] | None = None
+    viscous: NonNegativeFloat | list[NonNegativeFloat] = 0.0
+    coulomb: NonNegativeFloat | list[NonNegativeFloat] = 0.0
+    disturbance: list[str | float] | None = None
+    payload: Payload | None = None
+    base: list[float] | list[list[float]] | None = None
+
+    def equip(self, arm: Arm, context: Context) -> Arm:
+        arm = arm.with_unknown(
+            viscous=self._per_joint("viscous", arm),
+            coulomb=self._per_joint("coulomb", arm),
+            disturbance=self._disturbance(arm),
+        )
+        torque = None if self.torque_limit is None else self._per_joint("torque_limit", arm)
+        arm = arm.with_limits(self._limits(arm), torque=torque)
+        if self.payload is not None:
+            arm = arm.with_payload(self.payload.mass, self.payload.time)
+        return arm if self.base is None else arm.mounted(self._bases(context))
+
+    def _per_joint(self, key: str, arm: Arm) -> Array:
+        return per_joint(getattr(self, key), arm.tracked, f"plant.{key}")
+
+    def _limits(self, arm: Arm) -> Limits:
+        limits = arm.limits
+        if self.position_limits is not None:
+            key = "plant.position_limits"
+            lower, upper = (
+                per_joint([pair[end] for pair in self.position_limits], arm.tracked, key) for end in (0, 1)
+            )
+            if (lower >= upper).any():
+                joint = arm.joints[np.argmax(lower >= upper)]
+                raise ScenarioError(key, f"The joint {joint!r} has no room to move.", "Write [lower, upper].")
+            limits = replace(limits, lower=lower, upper=upper)
+        if self.velocity_limit is not None:
+            limits = replace(limits, velocity=self._per_joint("velocity_limit", arm))
+        if self.acceleration_limit is not None:
+            limits = replace(limits, acceleration=self._per_joint("acceleration_limit", arm))
+        return limits
+
+    def _disturbance(self, arm: Arm) -> Callable[[SX, SX], SX] | None:
+        if self.disturbance is None:
+            return None
+        key, names = "plant.disturbance", ("t", *arm.states)
+        if len(self.disturbance) != arm.tracked:
+            cause = f"It has {len(self.disturbance)} entries, but the arm has {arm.tracked} joints."
+            raise ScenarioError(key, cause, 'Give an expression for each joint, "0" for none.')
+        terms = [parse(text, names, key) for text in self.disturbance]
+
+        def disturbance(t: SX, x: SX) -> SX:
+            values = dict(zip(names, [t, *ca.vertsplit(x)], strict=True))
+            return ca.vertcat(*(term(values) for term in terms))
+
+        return disturbance
+
+    def _bases(self, context: Context) -> list[list[float]]:
+        poses = [row for row in self.base or [] if isinstance(row, list)] or [
+            np.ravel(self.base or []).tolist()
+        ]
+        if len(poses) not in (1, context.agents) or any(len(row) not in (3, 6) for row in poses):
+            raise ScenarioError(
+                "plant.base",
+                "A base is [x, y, z] or [x, y, z, roll, pitch, yaw].",
+                f"Give one for all, or a row for each of the {context.agents} agents.",
+            )
+        return [[*row, 0.0, 0.0, 0.0][:6] for row in poses]
+
+
+class TwoLinkTable(ArmTable):
+    """The paper's planar arm: point masses (kg) at the ends of two links (m)."""
+
+    kind: Literal["two-link"] = "two-link"
+    masses: list[PositiveFloat] = Field(default=[1.0, 1.0], min_length=2, max_length=2)
+    lengths: list[PositiveFloat] = Field(default=[1.0, 1.0], min_length=2, max_length=2)
+
+    def build(self, context: Context) -> Arm:
+        return self.equip(two_link(self.masses, self.lengths, self.gravity), context)
+
+
+class UrdfTable(ArmTable):
+    """An arm from a URDF file. `joints` names those that move, and `tool` the link that carries a payload."""
+
+    kind: Literal["urdf"] = "urdf"
+    file: str
+    joints: list[str] | None = Field(default=None, min_length=1)
+    tool: str | None = None
+
+    def build(self, context: Context) -> Arm:
+        if self.file.lower().endswith(".xacro"):
+            raise unexpanded()
+        text = context.read("plant.file", self.file)
+        return self.equip(urdf_arm(text, self.joints, tool=self.tool, gravity=self.gravity), context)
