@@ -1,0 +1,175 @@
+"""Compiles a program, gives it memory and runs it on threads."""
+
+import ctypes
+import math
+import threading
+from collections.abc import Callable, Hashable, Mapping
+
+import numpy as np
+from casadi import SX
+from numpy.typing import ArrayLike
+
+from followsuit.engine.codegen import Module
+from followsuit.engine.program import Buffer, Program, Table
+from followsuit.engine.storage import Storage
+from followsuit.engine.target import Target, link
+from followsuit.parameters import Array, Indices
+
+MOST_CHUNKS = 32
+LEAST_CHUNK = 2
+"""In blocks. A chunk is the least work that a thread takes."""
+CACHE_LINE = 64
+
+
+class Compiled:
+    """A program's machine code. It serves any number of lanes, and any number of machines at once."""
+
+    def __init__(self, program: Program, target: Target | None = None) -> None:
+        self.program, self.target = program, target or Target.host()
+        self.width = self.target.width
+        self.storage = Storage(program)
+        module = Module(self.storage, self.target)
+        self.directory, self.engine = module.directory, link(module.source)
+        prototype = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
+        self.entries = {
+            name: prototype(self.engine.get_function_address(f"entry_{name}")) for name in program.entries
+        }
+
+
+def aligned(*shape: int) -> Array:
+    """Zeros that start on a cache line."""
+    size = math.prod(shape)
+    memory = np.zeros(size + CACHE_LINE // 8)
+    start = -address(memory) % CACHE_LINE // 8
+    return memory[start : start + size].reshape(shape)
+
+
+def address(array: np.ndarray) -> int:
+    return int(array.__array_interface__["data"][0])
+
+
+class Machine:
+    """Memory for one use of a compiled program, all zero at first.
+
+    `lanes` gives each table's length, and `slots` the number of edge slots of each of its blocks.
+    The spare lanes of the last block repeat the last lane. Every thread has its own copy of the hub.
+    """
+
+    def __init__(
+        self,
+        compiled: Compiled,
+        lanes: Mapping[Table, int],
+        slots: Mapping[Table, Indices] | None = None,
+        threads: int = 1,
+    ) -> None:
+        self.compiled, self.width = compiled, compiled.width
+        storage, hub, width = compiled.storage, compiled.program.hub, compiled.width
+        ways = width if compiled.program.across_runs else 1
+        self.lanes = {hub: width, **lanes}
+        self.data: dict[Table, Array] = {}
+        self._held: dict[Hashable, np.ndarray] = {}
+        self._directory = np.zeros((threads, len(compiled.directory) + CACHE_LINE // 8), dtype=np.int64)
+        thread, chunks = np.arange(threads), 0
+        for table, count in lanes.items():
+            blocks = -(-count // width)
+            chunk = ways * max(LEAST_CHUNK, -(-blocks // (ways * MOST_CHUNKS)))
+            own = -(-blocks // chunk)
+            for name, value in (
+                ("lanes", count),
+                ("blocks", blocks),
+                ("chunk", chunk),
+                ("earlier chunks", chunks),
+            ):
+                self._set(name, table, value)
+            self._set("first", table, thread * own // threads)
+            self._set("end", table, (thread + 1) * own // threads)
+            chunks += own
+            starts = np.zeros(blocks + 1, dtype=np.int64)
+            if slots and table in slots:
+                np.cumsum(slots[table], out=starts[1:])
+            self._point("slots", table, starts)
+            self.lanes[table.edges] = int(starts[-1]) * width
+            for part, length in ((table, blocks), (table.edges, int(starts[-1]))):
+                self.data[part] = self._point("data", part, aligned(length, storage.height[part], width))
+        self.data[hub] = aligned(threads, storage.height[hub] + 8, width)
+        self._set("data", hub, address(self.data[hub]) + thread * self.data[hub].strides[0])
+        self._set("threads", None, threads)
+        self._set("chunks", None, chunks)
+        self._point("partials", None, aligned(max(chunks, 1) * ways, storage.reductions, width))
+        self._arrived, self._stop = (
+            self._point(name, None, np.zeros(32, np.int64)) for name in ("arrived", "stop")
+        )
+
+    def _set(self, name: str, owner: Hashable, value: ArrayLike) -> None:
+        if (place := self.compiled.directory.get((name, owner))) is not None:
+            self._directory[:, place] = value
+
+    def _point(self, name: str, owner: Hashable, array: np.ndarray) -> np.ndarray:
+        self._held[name, owner] = array
+        self._set(name, owner, address(array))
+        return array
+
+    def bind(self, buffer: Buffer, array: Array, stride: int = 1) -> None:
+        """Lets the program work on `array` in place. It must hold at least one block's items."""
+        if array.dtype != np.float64 or not array.flags.c_contiguous:
+            raise ValueError("A buffer must be a contiguous array of float64.")
+        rows = self.compiled.storage.buffers.get(buffer, 0)
+        if rows and array.size < (rows - 1) * stride + self.width:
+            raise ValueError(f"A buffer of {array.size} numbers is too short for {rows} rows of one block.")
+        self._point("data", buffer, array)
+        self._set("stride", buffer, stride)
+        self._set("size", buffer, array.size)
+
+    def write(self, field: SX, values: ArrayLike) -> None:
+        """Sets a whole field from (size, lanes). Either axis may be 1, and a single axis is the lanes."""
+        if (place := self.compiled.storage.fields.get(id(field))) is None:
+            return  # The program never reads what it would be given.
+        table, rows = place[0].table, place[1]
+        memory, values = self.data[table][:, rows], np.asarray(values, dtype=float)
+        if values.ndim == 0 or values.shape[-1] == 1 or table is self.compiled.program.hub:
+            memory[:] = values
+            return
+        values = np.atleast_2d(values)
+        if values.shape[1] != self.lanes[table]:
+            raise ValueError(f"Expected {self.lanes[table]} lanes, not {values.shape[1]}.")
+        if spare := -values.shape[1] % self.width:
+            values = np.concatenate([values, values[:, [-1] * spare]], axis=1)
+        memory[:] = values.reshape(len(values), len(memory), self.width).transpose(1, 0, 2)
+
+    def read(self, field: SX) -> Array:
+        """A copy of a whole field, as (size, lanes)."""
+        if (place := self.compiled.storage.fields.get(id(field))) is None:
+            raise ValueError("Only a whole field that was declared `kept` can be read.")
+        memory, lanes = self.data[place[0].table][:, place[1]], self.lanes[place[0].table]
+        return memory.transpose(1, 0, 2).copy().reshape(memory.shape[1], len(memory) * self.width)[:, :lanes]
+
+    def run(self, entry: str, watch: Callable[[], None] | None = None, *, brief: bool = False) -> None:
+        """Runs an entry point without the GIL, calling `watch` ten times a second.
+
+        An exception, such as Ctrl-C, stops the work at once and spoils the memory. A `brief` run on one
+        thread saves starting that thread, and cannot be interrupted.
+        """
+        if missing := [b for b in self.compiled.storage.buffers if ("data", b) not in self._held]:
+            raise ValueError(f"{len(missing)} of the program's buffers are not bound.")
+        function, directories = self.compiled.entries[entry], self._directory
+        if brief and len(directories) == 1:
+            function(address(directories))
+            return
+        self._arrived[0] = directories[:, 0] = 0
+        # A worker holds on to the machine, whose memory must outlive it even if nobody waits for it.
+        workers = [
+            threading.Thread(target=lambda row, _: function(address(row)), args=(row, self))
+            for row in directories
+        ]
+        try:
+            for worker in workers:
+                worker.start()
+            for worker in workers:
+                worker.join(0.1)
+                while worker.is_alive():
+                    if watch:
+                        watch()
+                    worker.join(0.1)
+        except BaseException:
+            self._stop[0] = 1
+            raise

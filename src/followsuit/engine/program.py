@@ -1,0 +1,172 @@
+"""A small language for loops over many lanes, whose arithmetic is CasADi expressions.
+
+Data is in *fields*: columns of symbols, with a value for every lane. A `Table` holds lanes in blocks
+as wide as the processor's vectors. The program's `hub` is a table of one block that every statement can
+read, and statements outside `Each` work on it. Lanes reach other lanes only through a `Buffer` or `Reduce`.
+
+    program = Program()
+    cells = program.table()
+    x, total = cells.field(1), program.hub.field(1)
+    program.entries["halve"] = [Each({cells: [While(x > 1, [Assign((x, x / 2), where=x > 1)]),
+                                              Reduce("sum", total, x)]})]
+
+A branch is taken by a whole block if any of its lanes asks for it, so what it assigns needs `where`.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+import casadi as ca
+from casadi import SX
+
+from followsuit.engine.tape import Tape, column, keys
+
+
+@dataclass(frozen=True, eq=False)
+class Field:
+    table: "Table"
+    symbols: SX
+    keys: list[int]
+    kept: bool
+
+
+class Table:
+    """Lanes with the same fields. `position` counts them from zero; `edges` holds a list for each lane."""
+
+    def __init__(self, owner: "Table | None" = None) -> None:
+        self.owner = owner
+        self.fields: list[Field] = []
+        self.position = SX.sym("position")
+        self.edges: Table = self if owner else Table(self)
+
+    def field(self, size: int = 1, *, kept: bool = False) -> SX:
+        """New symbols. Set `kept` on a field that Python reads and the program only writes."""
+        return self.adopt(SX.sym("f", size), kept=kept)
+
+    def adopt(self, symbols: SX, *, kept: bool = False) -> SX:
+        """Makes a field of a column of existing symbols."""
+        self.fields.append(Field(self, symbols, keys(symbols), kept))
+        return symbols
+
+
+class Buffer:
+    """An array that all lanes share. Row r of the item at index i is element i + r * stride."""
+
+
+class Assign:
+    """Sets fields to expressions, all at once, in the lanes `where` a condition holds."""
+
+    def __init__(self, *pairs: tuple[SX, object], where: SX | None = None) -> None:
+        targets, values = [SX(0, 1)], [SX(0, 1)]
+        for target, expression in pairs:
+            value = column(expression)
+            if value.numel() == 1:
+                value = ca.repmat(value, target.numel())
+            if value.numel() != target.numel():
+                raise ValueError(f"Cannot assign {value.numel()} values to {target.numel()} fields.")
+            targets.append(target)
+            values.append(value)
+        target, value = ca.vertcat(*targets), ca.vertcat(*values)
+        self.targets = keys(target)
+        self.tape = Tape.of(value if where is None or not self.targets else ca.if_else(where, value, target))
+
+
+class Load:
+    """Fills `target` from a buffer. `dense` promises that a block's indices count up by one."""
+
+    def __init__(self, target: SX, buffer: Buffer, index: object, *, dense: bool = False) -> None:
+        self.targets, self.buffer, self.tape, self.dense = keys(target), buffer, Tape.of(index), dense
+
+
+class Store:
+    """Writes to a buffer. Indices out of range are moved into it, here and in `Load`."""
+
+    def __init__(self, buffer: Buffer, index: object, value: object, *, dense: bool = False) -> None:
+        self.buffer, self.dense = buffer, dense
+        self.tape = Tape.of(ca.vertcat(index, column(value)))
+
+
+class Random:
+    """Fills `target` with uniform numbers in (0, 1) that depend only on `counters` and the row."""
+
+    def __init__(self, target: SX, counters: object) -> None:
+        self.targets, self.tape = keys(target), Tape.of(counters)
+
+
+class Reduce:
+    """Sets a hub field, once the enclosing `Each` ends, to a sum or a maximum over all that it visited.
+
+    The order of a sum depends on neither the threads nor `Program.across_runs`. A maximum skips NaN.
+    """
+
+    def __init__(self, kind: Literal["sum", "max"], target: SX, value: object) -> None:
+        self.kind, self.results, self.tape = kind, keys(target), Tape.of(value)
+
+
+class If:
+    """Runs `body` if the condition holds in any lane of the block."""
+
+    def __init__(self, condition: object, body: "Body") -> None:
+        self.tape, self.body = Tape.of(condition), body
+
+
+class While(If):
+    """Repeats `body` while the condition holds in any lane of the block."""
+
+
+@dataclass(frozen=True, eq=False)
+class Edges:
+    """Inside `Each`: runs `body` for every slot that the block has in `table.edges`."""
+
+    table: Table
+    body: "Body"
+
+
+@dataclass(frozen=True, eq=False)
+class Routine:
+    """Statements that are used in several places and, if long, compiled once. It holds no `Reduce`."""
+
+    body: "Body"
+
+
+@dataclass(frozen=True, eq=False)
+class Each:
+    """Runs a body for every block of each table. Threads share the blocks, and meet at the end."""
+
+    bodies: Mapping[Table, "Body"]
+
+
+Statement: TypeAlias = Assign | Load | Store | Random | Reduce | If | Edges | Routine | Each
+Body: TypeAlias = Sequence[Statement]
+
+
+def children(statement: Statement) -> list[Statement]:
+    if isinstance(statement, Each):
+        return [child for body in statement.bodies.values() for child in body]
+    return list(getattr(statement, "body", ()))
+
+
+def walk(body: Body) -> Iterator[Statement]:
+    """Every statement, at every place where it is used."""
+    for statement in body:
+        yield statement
+        yield from walk(children(statement))
+
+
+class Program:
+    """Tables and named entry points.
+
+    Usually a table's lanes are the parts of one run, and the hub's lanes are copies of each other.
+    With `across_runs`, lane k of every block and of the hub belongs to run k, and `Reduce` keeps them apart.
+    """
+
+    def __init__(self, *, across_runs: bool = False) -> None:
+        self.across_runs = across_runs
+        self.hub = Table()
+        self.tables: list[Table] = []
+        self.entries: dict[str, Body] = {}
+
+    def table(self) -> Table:
+        self.tables.append(Table())
+        return self.tables[-1]

@@ -1,0 +1,108 @@
+"""The host processor: its vector width, its vector maths, and LLVM's compiler for it."""
+
+import contextlib
+import ctypes
+import functools
+import hashlib
+import os
+import threading
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import llvmlite
+import llvmlite.binding as llvm
+import platformdirs
+
+from followsuit.files import atomic
+
+CACHED_SIZE = 150_000
+"""Modules with more characters than this take long enough to compile to be kept on disk."""
+
+_compiling = threading.Lock()
+
+
+@functools.cache
+def _features() -> Any:
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
+    return llvm.get_host_cpu_features()
+
+
+@functools.cache
+def _libmvec() -> ctypes.CDLL | None:
+    try:
+        return ctypes.CDLL("libmvec.so.1", ctypes.RTLD_GLOBAL)
+    except OSError:
+        return None
+
+
+def _register_width() -> int:
+    return 8 if _features().get("avx512f") else 4 if _features().get("avx2") else 2
+
+
+@dataclass(frozen=True)
+class Target:
+    """`width` lanes make a block. Without `vector_maths`, sin, exp and the like go lane by lane."""
+
+    width: int
+    vector_maths: bool = True
+
+    @classmethod
+    def host(cls) -> "Target":
+        # Two registers a block give the processor independent work while a result is on its way.
+        return cls(min(8, 2 * _register_width()))
+
+    def function(self, name: str, arguments: int) -> tuple[str, int]:
+        """The symbol of the widest form of a libm function, and how many lanes it takes."""
+        lanes = min(self.width, _register_width())
+        if self.vector_maths and lanes > 1:
+            symbol = f"_ZGV{ {2: 'b', 4: 'd', 8: 'e'}[lanes] }N{lanes}{'v' * arguments}_{name}"
+            if hasattr(_libmvec(), symbol):
+                return symbol, lanes
+        return name, 1
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("FOLLOWSUIT_CACHE") or platformdirs.user_cache_dir("followsuit"))
+
+
+def _object_code(source: str, machine: Any) -> bytes:
+    module = llvm.parse_assembly(source)
+    module.triple, module.data_layout = machine.triple, str(machine.target_data)
+    module.verify()
+    passes = llvm.create_new_module_pass_manager()
+    passes.add_sroa_pass()
+    passes.add_dead_code_elimination_pass()
+    passes.run(module, llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options()))
+    return machine.emit_object(module)
+
+
+def _cached_object_code(source: str, machine: Any) -> bytes:
+    host = f"{llvmlite.__version__} {machine.triple} {llvm.get_host_cpu_name()} {_features().flatten()}"
+    path = cache_folder() / f"{hashlib.sha256((host + source).encode()).hexdigest()}.code"
+    with contextlib.suppress(OSError):
+        stored = path.read_bytes()
+        if hashlib.sha256(stored[32:]).digest() == stored[:32]:
+            return stored[32:]
+    code = _object_code(source, machine)
+    with contextlib.suppress(OSError):  # A full or read-only disk only costs time.
+        path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
+        with atomic(path) as temporary:
+            temporary.write_bytes(hashlib.sha256(code).digest() + code)
+    return code
+
+
+@functools.lru_cache(maxsize=64)
+def link(source: str) -> Any:
+    """Compiles LLVM assembly and loads it. The code lives as long as the returned engine."""
+    with _compiling:
+        features = _features().flatten()
+        machine = llvm.Target.from_triple(llvm.get_process_triple()).create_target_machine(
+            cpu=llvm.get_host_cpu_name(), features=features, opt=1, jit=True
+        )
+        code = (_cached_object_code if len(source) > CACHED_SIZE else _object_code)(source, machine)
+        engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), machine)
+        engine.add_object_file(llvm.ObjectFileRef.from_data(code))
+        engine.finalize_object()
+        return engine
