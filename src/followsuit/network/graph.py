@@ -121,7 +121,7 @@ class Graph:
     def local_errors(self, states: ArrayLike, leader: ArrayLike, offsets: ArrayLike | None = None) -> Array:
         """e_i = Σ_j a_ij (x_i - x_j) + b_i (x_i - x_0), with each agent's offset taken off first.
 
-        `states` is (agent, signal, ...), `leader` (signal, ...) and `offsets` (agent, signal) or like `states`.
+        `states` is (agent, signal, ...) and `leader` (signal, ...). `offsets` may omit the trailing axes.
         """
         gaps = np.asarray(states, dtype=float) - np.asarray(leader, dtype=float)
         if offsets is not None:

@@ -1,5 +1,6 @@
 """What a table may know about the rest of its scenario while it is built."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -11,13 +12,17 @@ class Context:
     """Pydantic validators find it as `info.context`."""
 
     agents: int = 1
+    states: int | None = None
+    """How many states the other tables imply, for a plant that does not say."""
     folder: Path = field(default_factory=Path)
     """Where relative paths start."""
+    stored: Mapping[str, str] = field(default_factory=dict)
+    """Copies of files, which are used in their place."""
     files: dict[str, str] = field(default_factory=dict)
     """The text of each file read so far, by the name that the scenario gives it."""
 
     def read(self, key: str, name: str) -> str:
         """The text of the file that `key` names: its stored copy, or else the file beside the scenario."""
         if name not in self.files:
-            self.files[name] = read_text(self.folder / name, key)
+            self.files[name] = self.stored.get(name) or read_text(self.folder / name, key)
         return self.files[name]

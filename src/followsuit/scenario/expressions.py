@@ -28,6 +28,22 @@ def parse(text: str | float, names: Iterable[str], key: str) -> Expression:
     return _parse(str(text), tuple(names), key)
 
 
+def check_names(lists: Mapping[str, Iterable[str]]) -> tuple[str, ...]:
+    """`t`, then the names listed under each key. Each must be fit for an expression, and new."""
+    meanings = {"t": "the time", "pi": "a constant"}
+    for key, names in lists.items():
+        for name in names:
+            if not NAME.fullmatch(name):
+                fix = "Use letters, digits and underscores, starting with a letter."
+                raise ScenarioError(key, f"{quote(name)} cannot be a name in an expression.", fix)
+            if name in meanings:
+                raise ScenarioError(
+                    key, f"{quote(name)} is already {meanings[name]}.", "Choose another name."
+                )
+            meanings[name] = f"in {key}"
+    return tuple(name for name in meanings if name != "pi")
+
+
 @lru_cache(maxsize=1024)
 def _parse(text: str, names: tuple[str, ...], key: str) -> Expression:
     if len(text) > limits.EXPRESSION_LENGTH:

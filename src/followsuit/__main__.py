@@ -1,0 +1,5 @@
+"""`python -m followsuit` is the `followsuit` command."""
+
+from followsuit.cli import main
+
+main()

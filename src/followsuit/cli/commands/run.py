@@ -1,0 +1,54 @@
+"""`followsuit run`."""
+
+from typing import Annotated
+
+import typer
+
+from followsuit.cli.common import AsJson, Changes, Force, NoReport, Out, Source, Threads, open_scenario
+from followsuit.cli.terminal import terminal
+from followsuit.errors import DivergenceError
+
+
+def run(
+    source: Source,
+    changes: Changes = None,
+    out: Out = None,
+    no_report: NoReport = False,
+    csv: Annotated[bool, typer.Option("--csv", help="Also write result.csv.")] = False,
+    mat: Annotated[bool, typer.Option("--mat", help="Also write result.mat, for MATLAB.")] = False,
+    threads: Threads = None,
+    force: Force = False,
+    as_json: AsJson = False,
+) -> None:
+    """Simulate a scenario, sum it up, and write the result and a report."""
+    with terminal(as_json) as term:
+        from followsuit.cli.output import Output
+        from followsuit.results.simulate import simulate
+        from followsuit.scenario.outline import headline
+
+        scenario = open_scenario(source, changes)
+        wanted = {"result.npz": True, "result.csv": csv, "result.mat": mat, "report.html": not no_report}
+        output = Output(term, out, scenario.name, filter(wanted.get, wanted), force)
+        term.say(headline(scenario))
+        divergence = None
+        try:
+            result = simulate(scenario, threads=threads, progress=term.progress)
+        except DivergenceError as error:
+            result, divergence = error.result, error
+        term.data.update(result.to_dict())
+        if divergence:
+            term.say(f"The run broke down at t = {divergence.time:.6g} s. The files reach up to there.")
+        else:
+            term.show(result.summary())
+        for name, write in wanted.items():
+            if write and name == "report.html":
+                from followsuit.report.html import write_report
+
+                term.progress("Drawing the report", 0.0)
+                output.write(name, lambda path: write_report(result, path))
+            elif write:
+                output.write(name, result.save)
+            elif output.is_ours(name):
+                term.say(f"{output.folder / name} is from an earlier run.")
+        if divergence:
+            raise divergence

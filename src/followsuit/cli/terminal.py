@@ -1,0 +1,108 @@
+"""What a command shows: text, progress, JSON, errors and its exit status."""
+
+import json
+import sys
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any, NoReturn
+
+import typer
+
+from followsuit.errors import ComputationError, ScenarioError
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
+
+_BAR_AFTER = 0.5
+_LINE_EVERY = 5.0
+"""Seconds. Where standard error is not a terminal, progress is a plain line now and then."""
+
+
+class Terminal:
+    """With `--json`, `data` is printed when the command ends, and all else goes to standard error."""
+
+    def __init__(self, as_json: bool) -> None:
+        self.data: dict[str, Any] = {}
+        self._stream = sys.stderr if as_json else sys.stdout
+        self._since = time.monotonic()
+        self._bar: Progress | None = None
+
+    def say(self, text: str = "") -> None:
+        """Prints one line as it is, without markup or wrapping."""
+        self.end_progress()
+        print(_printable(text, self._stream.encoding), file=self._stream)
+
+    def facts(self, facts: Mapping[str, str]) -> None:
+        """Prints labels and values in two columns."""
+        width = max(map(len, facts))
+        for label, value in facts.items():
+            self.say(f"{label:<{width}}  {value}")
+
+    def show(self, renderable: Any) -> None:
+        """Prints a table, or anything else that Rich can."""
+        from rich.console import Console
+
+        self.end_progress()
+        Console(file=self._stream, markup=False, highlight=False, emoji=False).print(renderable)
+
+    def progress(self, doing: str, share: float) -> None:
+        """Pass it as a `progress` callback. Quick work shows nothing."""
+        waited = time.monotonic() - self._since
+        if self._bar is not None:
+            self._bar.update(self._bar.task_ids[0], description=doing, completed=share)
+        elif sys.stderr.isatty() and waited > _BAR_AFTER:
+            self._bar = _start_bar(doing, share)
+        elif waited > _LINE_EVERY:
+            self._since += waited
+            print(f"{doing}: {share:.0%}", file=sys.stderr, flush=True)
+
+    def end_progress(self) -> None:
+        if self._bar is not None:
+            self._bar.stop()
+        self._bar = None
+
+    def fail(self, status: int, message: str, **details: Any) -> NoReturn:
+        self.end_progress()
+        self.data["error"] = {"message": message, **details}
+        self._stream.flush()
+        print(_printable(f"error: {message}", sys.stderr.encoding), file=sys.stderr)
+        raise typer.Exit(status)
+
+
+@contextmanager
+def terminal(as_json: bool = False) -> Iterator[Terminal]:
+    """Turns bad input into exit status 2, a failed computation into 1 and Ctrl-C into 130."""
+    term = Terminal(as_json)
+    try:
+        yield term
+    except ScenarioError as error:
+        term.fail(2, str(error), file=error.file, key=error.key, cause=error.cause, fix=error.fix)
+    except ComputationError as error:
+        term.fail(1, str(error))
+    except MemoryError:
+        term.fail(1, "Memory ran out. Use fewer agents, or store fewer samples with simulation.record_time.")
+    except KeyboardInterrupt:
+        term.fail(130, "Interrupted.")
+    finally:
+        term.end_progress()
+        if as_json and term.data:
+            print(json.dumps(term.data, allow_nan=False))
+
+
+def _printable(text: str, encoding: str | None) -> str:
+    """Escapes what would steer the terminal, or what it cannot show."""
+    text = "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+    return text.encode(encoding or "utf-8", "backslashreplace").decode(encoding or "utf-8")
+
+
+def _start_bar(doing: str, share: float) -> "Progress":
+    from rich import progress
+    from rich.console import Console
+
+    label = progress.TextColumn("{task.description}", markup=False)
+    columns = label, progress.BarColumn(), progress.TaskProgressColumn(), progress.TimeElapsedColumn()
+    bar = progress.Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False)
+    bar.add_task(doing, total=1.0, completed=share)  # type: ignore[arg-type]
+    bar.start()
+    return bar

@@ -1,0 +1,116 @@
+"""A plant written as a plain NumPy function."""
+
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import casadi as ca
+import numpy as np
+from casadi import SX
+
+from followsuit.engine.tracing import Untraceable, compare, trace
+from followsuit.errors import ScenarioError
+from followsuit.parameters import Array, Parameters, PerAgent, rows
+from followsuit.phrases import count
+from followsuit.plants.equations import Equations, signal_names
+from followsuit.plants.plant import Symbols
+
+_KEY = "plant"
+_SPARE_INPUTS = 8
+"""How many inputs beyond the number of states are tried when their number is not given."""
+
+
+class Constants:
+    """Further entries of p, of any type, which the function gets as they are. It then always gets p."""
+
+    def __init__(self, values: Mapping[str, Any]) -> None:
+        self.values = dict(values)
+
+
+class FunctionPlant(Equations):
+    """x' = f(x, u), f(t, x, u) or f(t, x, u, p), where x and u are 1-D arrays and p is a dict of numbers.
+
+    The function is traced here and does not run during a simulation. Without `inputs`, it has as many
+    as it uses.
+    """
+
+    def __init__(
+        self,
+        function: Callable[..., Any],
+        states: int | Sequence[str],
+        inputs: int | Sequence[str] | None = None,
+        parameters: Parameters | None = None,
+        constants: Constants | None = None,
+    ) -> None:
+        super().__init__(self._rate, states, inputs or (), parameters)
+        self.function, self.arguments = function, 4 if constants else arguments(function)
+        self.constants = constants.values if constants else {}
+        if inputs is None:
+            self.traced = self._trace_any_inputs()
+            self.inputs = signal_names("u", self.traced.numel_in(2))
+        else:
+            self.traced = self._trace(len(self.inputs))
+
+    def compare(self, starts: Array) -> None:
+        """Refuses a function whose trace differs from it near the `starts`, (agent, state)."""
+        generator = np.random.default_rng(0)
+        for agent in np.linspace(0, len(starts) - 1, 4, dtype=int):
+            x = starts[agent] + 1e-3 * (1e-3 + abs(starts[agent])) * generator.uniform(
+                -1, 1, len(self.states)
+            )
+            t, u = generator.uniform(0.01, 0.1), generator.uniform(0.1, 1, len(self.inputs))
+            p = {k: rows(v)[agent if isinstance(v, PerAgent) else 0] for k, v in self.parameters.items()}
+            traced = self.traced(t, x, u, list(p.values()))
+            compare(self.function, self._chosen(t, x, u, p), traced.full().ravel(), _KEY)
+
+    def _rate(self, t: SX, x: SX, u: SX, p: Symbols) -> SX:
+        return SX(self.traced(t, x, u, ca.vertcat(*(p[name] for name in self.parameters))))
+
+    def _chosen(self, t: Any, x: Any, u: Any, p: Any) -> list[Any]:
+        return [x, u] if self.arguments == 2 else [t, x, u, {**self.constants, **p}][: self.arguments]
+
+    def _trace(self, inputs: int) -> ca.Function:
+        t, x, u = SX.sym("t"), SX.sym("x", len(self.states)), SX.sym("u", inputs)
+        p = {name: SX.sym("p") for name in self.parameters}
+        rate = trace(self.function, self._chosen(t, ca.vertsplit(x), ca.vertsplit(u), p), _KEY)
+        if rate.numel() != len(self.states):
+            cause = (
+                f"The function returns {count(rate.numel(), 'value')} for {count(len(self.states), 'state')}."
+            )
+            raise ScenarioError(_KEY, cause, "Return the rate of each state.")
+        return ca.Function("rate", [t, x, u, ca.vertcat(SX(0, 1), *p.values())], [rate])
+
+    def _trace_any_inputs(self) -> ca.Function:
+        """The trace with the most inputs, among those that use their last one."""
+        most, traces, errors = len(self.states) + _SPARE_INPUTS, [], []
+        for inputs in range(1, most + 1):
+            try:
+                traces.append(self._trace(inputs))
+            except Untraceable:
+                raise
+            except ScenarioError as error:
+                errors.append(error)
+        if not traces:
+            # A wrong number of inputs shows as an IndexError or a ValueError. Any other error says more.
+            raise min(errors, key=lambda error: isinstance(error.__cause__, IndexError | ValueError))
+        using = [traced for traced in traces if _uses_last_input(traced)]
+        if using and using[-1].numel_in(2) == most:
+            fix = 'State it: plant={"function": f, "inputs": 2}.'
+            raise ScenarioError(_KEY, "The function does not show how many inputs it has.", fix)
+        return using[-1] if using else traces[0]
+
+
+def arguments(function: Callable[..., Any]) -> int:
+    """How many arguments the function needs: 2, 3 or 4."""
+    found = inspect.signature(function).parameters.values()
+    positional = [p for p in found if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
+    needed = sum(p.default is p.empty or p.name in ("p", "params", "parameters") for p in positional)
+    if needed not in (2, 3, 4):
+        cause = f"The function needs {count(needed, 'argument')}."
+        raise ScenarioError(_KEY, cause, "Write it as f(x, u), f(t, x, u) or f(t, x, u, p).")
+    return needed
+
+
+def _uses_last_input(traced: ca.Function) -> bool:
+    t, x, u, p = traced.sx_in()
+    return any(ca.is_equal(symbol, u[-1]) for symbol in ca.symvar(traced(t, x, u, p)))

@@ -1,0 +1,87 @@
+"""Builds the `System` that a scenario's tables describe."""
+
+import operator
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Any, TypeVar
+
+import numpy as np
+
+from followsuit.errors import ScenarioError
+from followsuit.network.graph import Graph
+from followsuit.network.reach import require_reachable
+from followsuit.parameters import Array
+from followsuit.phrases import count
+from followsuit.plants.function import FunctionPlant
+from followsuit.plants.leader import Leader
+from followsuit.plants.plant import Plant
+from followsuit.scenario.context import Context
+from followsuit.scenario.format import check_tables, read
+from followsuit.scenario.groups import build_groups, build_plant
+from followsuit.simulation.system import Settings, System
+
+Part = TypeVar("Part")
+
+
+class Parts(dict[Callable[..., Any], tuple[tuple[Any, ...], Any, dict[str, str]]]):
+    """The costly parts of a scenario. A changed copy reuses those whose inputs are still the same objects."""
+
+    def built(self, build: Callable[..., Part], context: Context, *inputs: Any) -> Part:
+        if build not in self or not all(map(operator.is_, inputs, self[build][0])):
+            own = replace(context, files={})
+            self[build] = inputs, build(own, *inputs), own.files
+        _, part, files = self[build]
+        context.files.update(files)
+        return part
+
+
+def assemble(tables: Mapping[str, Any], context: Context, parts: Parts) -> System:
+    """Raises `ScenarioError` at the first fault."""
+    check_tables(tables)
+    graph = parts.built(_graph, context, tables.get("graph"))
+    context = replace(context, agents=graph.agents)
+    plant, leader, start = parts.built(_dynamics, context, graph, tables.get("plant"), tables.get("leader"))
+    context = replace(context, states=len(plant.states))
+    agents, settings = (read(name, tables.get(name), context) for name in ("agents", "simulation"))
+    _check_times(settings)
+    groups = build_groups(tables, plant, agents.overrides, context)
+    offsets = agents.places(plant, graph.agents)
+    initial, spread = agents.starts(plant, start + offsets, settings.seed)
+    for group in groups:
+        if isinstance(group.plant, FunctionPlant):
+            group.plant.compare(initial[group.agents])
+    for shared in (initial, offsets, spread):
+        shared.flags.writeable = False
+    return System(graph, groups, leader, initial, offsets, spread, settings)
+
+
+def _graph(context: Context, table: Any) -> Graph:
+    graph = read("graph", table, context)
+    if not isinstance(graph, Graph):
+        graph = graph.build(context)
+    require_reachable(graph)
+    return graph
+
+
+def _dynamics(context: Context, graph: Graph, plant_table: Any, table: Any) -> tuple[Plant, Leader, Array]:
+    """The plant, the leader, and the leader's state at time zero."""
+    leader = read("leader", table, context)
+    states = len(leader.start()) if isinstance(leader, Leader) else leader.states()
+    plant = build_plant(plant_table, replace(context, agents=graph.agents, states=states))
+    if not isinstance(leader, Leader):
+        leader = leader.build(plant, context)
+    start = leader.start()
+    if len(start) != len(plant.states):
+        raise ScenarioError(
+            "leader", f"It has {count(len(start), 'state')}.", f"Give it {len(plant.states)}."
+        )
+    if not np.isfinite(start).all():
+        cause = f"At t = 0 its state is {start}."
+        raise ScenarioError("leader.trajectory", cause, "Use a path that is finite from the start.")
+    return plant, leader, start
+
+
+def _check_times(settings: Settings) -> None:
+    if settings.metrics_from is not None and settings.metrics_from >= settings.duration:
+        cause = f"It is not before the end of the run, at {settings.duration:g} s."
+        raise ScenarioError("simulation.metrics_from", cause, "Make it earlier, or the duration longer.")

@@ -1,0 +1,100 @@
+"""Which tables a scenario has, and which model checks each."""
+
+from collections.abc import Collection
+from functools import cache
+from typing import Any
+
+from pydantic import BaseModel
+
+from followsuit.errors import ScenarioError
+from followsuit.laws.kinds import KINDS, law_type
+from followsuit.laws.law import Law
+from followsuit.network.graph import Graph
+from followsuit.phrases import listing, quote, suggest
+from followsuit.plants.leader import Leader
+from followsuit.plants.plant import Plant
+from followsuit.scenario.agents_table import AgentsTable
+from followsuit.scenario.arm_tables import TwoLinkTable, UrdfTable
+from followsuit.scenario.context import Context
+from followsuit.scenario.cost_table import CostTable
+from followsuit.scenario.graph_table import GraphTable
+from followsuit.scenario.leader_table import LeaderTable
+from followsuit.scenario.plant_tables import EquationsTable, FunctionTable, LinearTable
+from followsuit.scenario.validation import validate
+from followsuit.simulation.system import Settings
+
+MODELS: dict[str, type[BaseModel]] = {
+    "graph": GraphTable,
+    "leader": LeaderTable,
+    "agents": AgentsTable,
+    "cost": CostTable,
+    "simulation": Settings,
+}
+"""The tables with one model. That of `[plant]` and `[controller]` depends on their `kind`."""
+PLANTS: dict[str, type[BaseModel]] = {
+    "equations": EquationsTable,
+    "linear": LinearTable,
+    "two-link": TwoLinkTable,
+    "urdf": UrdfTable,
+}
+KINDS_OF: dict[str, Collection[str]] = {"plant": PLANTS, "controller": KINDS}
+TABLES = tuple(dict.fromkeys(["graph", "plant", "leader", "agents", "cost", "controller", *MODELS]))
+REQUIRED = ("graph", "plant", "leader")
+OBJECTS: dict[str, type] = {"graph": Graph, "plant": Plant, "leader": Leader, "controller": Law}
+"""What may stand in place of a table, ready made."""
+PYTHON = "python"
+"""The only key of the table that a stored scenario has in place of a Python object."""
+
+
+def check_tables(names: Collection[str]) -> None:
+    """Refuses an unknown table."""
+    for name in names:
+        if name in TABLES:
+            continue
+        if name in _homes():
+            raise ScenarioError(name, "This key stands outside a table.", f"Put it under [{_homes()[name]}].")
+        raise ScenarioError(name, "This table is unknown.", suggest(name, TABLES))
+
+
+def model_of(name: str, table: dict[str, Any]) -> Any:
+    """The model that checks this table."""
+    if name in MODELS:
+        return MODELS[name]
+    kind, kinds = table.get("kind"), KINDS_OF[name]
+    if name == "plant" and kind in (None, "function") and "function" in table:
+        return FunctionTable
+    if kind is None:
+        raise ScenarioError(f"{name}.kind", "It is missing.", f"Use {listing(kinds, 'or', most=40)}.")
+    if not isinstance(kind, str) or kind not in kinds:
+        raise ScenarioError(f"{name}.kind", f"{quote(kind)} is unknown.", suggest(str(kind), kinds))
+    return PLANTS[kind] if name == "plant" else law_type(kind)
+
+
+def read(name: str, table: Any, context: Context) -> Any:
+    """The table, checked and with its defaults. A ready-made object passes as it is."""
+    if isinstance(table, OBJECTS.get(name, ())):
+        return table
+    if table is None:
+        if name in REQUIRED:
+            raise ScenarioError(
+                name, "This table is missing.", f"Add [{name}]; `followsuit new` copies examples."
+            )
+        table = {"kind": "none"} if name == "controller" else {}
+    if not isinstance(table, dict):
+        raise ScenarioError(name, f"{quote(table)} is not a table.", f"Write [{name}], with its keys below.")
+    for value in (table, *table.values()):
+        if isinstance(value, dict) and list(value) == [PYTHON]:
+            cause = f"It was the Python object {quote(value[PYTHON])}, and files hold no code."
+            raise ScenarioError(name, cause, f"Pass it again, with scenario.replace({name}=...).")
+    model = model_of(name, table)
+    if name == "controller":
+        table = {key: value for key, value in table.items() if key != "kind"}
+    return validate(model, table, name, _homes(), context)
+
+
+@cache
+def _homes() -> dict[str, str]:
+    """The table in which each key belongs."""
+    models = [*(("plant", model) for model in PLANTS.values()), *MODELS.items()]
+    homes = {key: name for name, model in models for key in model.model_fields}
+    return {key: name for key, name in homes.items() if key not in ("kind", "file", "parameters")}

@@ -1,0 +1,60 @@
+"""Opens a scenario file or a bundled example."""
+
+import tomllib
+from collections.abc import Mapping
+from os import PathLike, fspath
+from pathlib import Path
+from typing import Any
+
+from followsuit import examples
+from followsuit.errors import ScenarioError
+from followsuit.files import read_text
+from followsuit.phrases import nearest
+from followsuit.scenario.objects import own_copy
+from followsuit.scenario.scenario import Scenario
+
+
+def load(scenario: str | PathLike[str], changes: Mapping[str, Any] | None = None) -> Scenario:
+    """The scenario at a path, or the bundled one of that name, with `changes` made as by `Scenario.set`.
+
+    Raises `ScenarioError`, which names the file, the key, the cause and the fix.
+    """
+    source = fspath(scenario)
+    path = _locate(source)
+    text = read_text(path, "")
+    try:
+        tables = own_copy(parse_toml(text), "")
+    except ScenarioError as error:
+        error.file = source
+        raise
+    return Scenario.unchecked(tables, path.stem, source, path.absolute().parent).set(changes or {})
+
+
+def parse_toml(text: str) -> dict[str, Any]:
+    try:
+        return tomllib.loads(text)
+    except RecursionError:
+        raise ScenarioError("", "It nests too deep.", "Use fewer brackets.") from None
+    except ValueError as error:
+        fix = "Text takes quotes, decimals a digit on each side of the point, and paths '/' rather than '\\'."
+        raise ScenarioError("", f"It is not valid TOML: {error}.", fix) from None
+
+
+def _locate(source: str) -> Path:
+    path, bundled = Path(source), examples.paths()
+    try:
+        if path.is_file():
+            return path
+        if source in bundled:
+            return bundled[source]
+        cause = "It is not a file." if path.exists() else "There is no such file or bundled scenario."
+        beside = [str(other) for other in path.parent.glob("*.toml")]
+    except OSError as error:
+        raise ScenarioError(
+            "", f"It cannot be opened: {error.strerror}.", "Check the path.", source
+        ) from None
+    match = nearest(source, [*bundled, *beside])
+    fix = (
+        f"Did you mean {match}?" if match else "Check the path; `followsuit examples` lists the bundled ones."
+    )
+    raise ScenarioError("", cause, fix, source)

@@ -1,0 +1,172 @@
+"""A whole experiment: graph, plant, leader, controller and settings."""
+
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from functools import cached_property
+from os import PathLike
+from pathlib import Path, PurePath
+from typing import Any, NoReturn, Self
+
+from followsuit.errors import ScenarioError
+from followsuit.files import atomic
+from followsuit.scenario import changes
+from followsuit.scenario.assembly import Parts, assemble
+from followsuit.scenario.context import Context
+from followsuit.scenario.format import KINDS_OF, TABLES, check_tables, read
+from followsuit.scenario.objects import as_table, own_copy, plain
+from followsuit.scenario.writing import to_toml
+from followsuit.simulation.system import System
+
+
+class Scenario:
+    """Immutable, and checked when it is made. `replace` and `set` give changed copies.
+
+    Each keyword is a table of the scenario file, as a dict, or an object that stands for it:
+
+    graph       a `Graph`, a list of edges, an adjacency matrix, a networkx graph or a CSV file's path
+    plant       a NumPy function, (A, B), a python-control system or a `Plant`
+    leader      a function of time
+    controller  a `Law`, or the kind of a built-in one
+    """
+
+    name: str
+    source: str | None
+    """The file that errors name."""
+    _tables: dict[str, Any]
+    _folder: Path
+    _files: Mapping[str, str]
+    _parts: Parts
+
+    def __init__(self, name: str = "scenario", **tables: Any) -> None:
+        vars(self).update(name=name, source=None, _tables={}, _folder=Path.cwd(), _files={}, _parts=Parts())
+        vars(self).update(vars(self.replace(**tables)))
+
+    @classmethod
+    def unchecked(
+        cls,
+        tables: Mapping[str, Any],
+        name: str,
+        source: str | None = None,
+        folder: Path | None = None,
+        files: Mapping[str, str] | None = None,
+    ) -> Self:
+        """A scenario that reports its faults only when `system` is first used."""
+        scenario = cls.__new__(cls)
+        given = {table: value for table, value in tables.items() if value is not None}
+        vars(scenario).update(
+            name=name, source=source, _tables=given, _folder=folder or Path(), _files=files or {}
+        )
+        vars(scenario)["_parts"] = Parts()
+        return scenario
+
+    @cached_property
+    def system(self) -> System:
+        """The numbers and objects that a run needs."""
+        context = Context(folder=self._folder, stored=self._files)
+        with self.blame():
+            system = assemble(self._tables, context, self._parts)
+        vars(self)["_files"] = context.files
+        return system
+
+    @property
+    def files(self) -> dict[str, str]:
+        """The text of each file that the scenario names, as it was when first read."""
+        return dict(self._files)
+
+    def replace(self, **tables: Any) -> Self:
+        """A copy with these tables replaced whole, or removed with None. `name` renames it."""
+        name = tables.pop("name", self.name)
+        with self.blame():
+            check_tables(tables)
+            new = {table: as_table(table, value, self._tables.get(table)) for table, value in tables.items()}
+        return self._with({**self._tables, **new}, name)
+
+    def set(self, values: Mapping[str, Any]) -> Self:
+        """A copy with single keys changed, as in {"cost.R": 2, "plant.masses[0]": 1.5}.
+
+        None removes a key. A new `kind` drops the keys that it does not share with the old one.
+        """
+        tables = dict(self._tables)
+        with self.blame():
+            paths = {key: changes.split(key) for key in values}
+            # Whole tables first, then kinds, so that neither undoes another change.
+            for key in sorted(values, key=lambda key: (len(paths[key]), paths[key][-1] != "kind")):
+                (name, *path), value = paths[key], values[key]
+                if not path:
+                    tables[name] = as_table(name, value, tables.get(name))
+                elif path == ["kind"] and name in KINDS_OF:
+                    tables[name] = changes.with_kind(name, tables.get(name), value)
+                else:
+                    tables[name] = changes.assign(tables.get(name), path, own_copy(value, key), key)
+        return self._with(tables, self.name)
+
+    def get(self, key: str) -> Any:
+        """The value of a key, such as "controller.gain", or its default."""
+        with self.blame():
+            name, *path = changes.split(key)
+            table = self._tables.get(name)
+            checked = read(name, table, Context(folder=self._folder, stored=self._files))
+            if name == "controller" and path == ["kind"]:
+                described = plain(table or checked)
+                return described.get("kind", type(checked).__name__)
+            return own_copy(changes.look_up(checked, path, key), key)
+
+    def check(self) -> list[str]:
+        """Traces the laws without a run, and returns their remarks. Raises `ScenarioError`."""
+        from followsuit.simulation.run import check
+
+        with self.blame():
+            return check(self.system) or []
+
+    @contextmanager
+    def blame(self) -> Iterator[None]:
+        """Names this scenario's file in a `ScenarioError` raised inside."""
+        try:
+            yield
+        except ScenarioError as error:
+            error.file = error.file or self.source
+            raise
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain data that holds the scenario's files too. A Python function or law is only named."""
+        return {"name": self.name, "tables": self._plain(), "files": self.files}
+
+    @classmethod
+    def from_dict(cls, data: Mapping[str, Any]) -> Self:
+        """Undoes `to_dict`. A Python object must be put back with `replace` before the scenario can run."""
+        return cls.unchecked(own_copy(data["tables"], ""), data["name"], files=dict(data["files"]))
+
+    def to_toml(self) -> str:
+        """The text of a scenario file."""
+        return to_toml(self._plain())
+
+    def save(self, path: str | PathLike[str]) -> Path:
+        """Writes a scenario file. The files that it names go into the folder `<its name>-files` beside it."""
+        path, moved = Path(path), dict[str, str]()
+        for index, (name, text) in enumerate(self._files.items()):
+            safe = re.sub(r"[^\w.-]", "_", PurePath(name).name)
+            moved[name] = f"{path.stem}-files/{index + 1}-{safe}"
+            with atomic(path.parent / moved[name]) as temporary:
+                temporary.write_text(text, encoding="utf-8")
+        with atomic(path) as temporary:
+            temporary.write_text(to_toml(self._plain(), moved), encoding="utf-8")
+        return path
+
+    def _plain(self) -> dict[str, Any]:
+        return {name: plain(self._tables[name]) for name in TABLES if name in self._tables}
+
+    def _with(self, tables: Mapping[str, Any], name: str) -> Self:
+        scenario = self.unchecked(tables, name, self.source, self._folder, self._files)
+        vars(scenario)["_parts"] = Parts(self._parts)
+        scenario.system  # noqa: B018  (building it is the check)
+        return scenario
+
+    def __setattr__(self, name: str, value: Any) -> NoReturn:
+        raise AttributeError(f"A Scenario is immutable. Use scenario.replace({name}=...).")
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "system"} | {"_parts": Parts()}
+
+    def __repr__(self) -> str:
+        return f"<Scenario {self.name!r}>"
