@@ -1,1 +1,1 @@
-"""Optimal consensus as a differential game: critics, ways to learn them, and the gap to a Nash equilibrium."""
+"""Optimal consensus as a differential game: critics, ways to learn them, and the Nash gap."""

@@ -13,7 +13,7 @@ from followsuit.parameters import Array
 
 @dataclass(frozen=True)
 class Rule:
-    """IF generalised input k is positive (`signs[k]` = 1) or negative (-1), for every k, THEN y = `output`."""
+    """IF each generalised input is positive or negative, as `signs` says (1 or -1), THEN y = `output`."""
 
     signs: tuple[int, ...]
     output: Array

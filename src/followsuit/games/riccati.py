@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from followsuit.errors import ScenarioError
-from followsuit.games.anderson import Improvement, Search, fixed_point
+from followsuit.games.fixed_point import Improvement, Search, accelerate, follow_flow
+from followsuit.laws.riccati import care
 from followsuit.parameters import Array
 
 TOLERANCE = 1e-8
@@ -64,7 +64,8 @@ class LinearGame:
     def equilibrium(self, start: Sequence[Array]) -> tuple[list[Array], Search]:
         """Gains at which every player's cost is stationary in its own gain, sought from a stabilising start.
 
-        The improvement is K_i⁺ = R_ii⁻¹ B_iᵀ P_i X C_iᵀ (C_i X C_iᵀ)⁻¹. Check `Search.step` against TOLERANCE.
+        The improvement is K_i⁺ = R_ii⁻¹ B_iᵀ P_i X C_iᵀ (C_i X C_iᵀ)⁻¹.
+        They were found if `Search.step` is under TOLERANCE.
         """
         cuts = np.cumsum([gain.size for gain in start])[:-1]
 
@@ -84,39 +85,8 @@ class LinearGame:
             return Improvement(np.concatenate(targets, axis=None), float(np.vdot(sum(P), self.starts)))
 
         first = np.concatenate(start, axis=None)
-        costs: list[float] = []
-        for mixing, limit in ((1.0, 1 if len(start) > 1 else 30), (0.3, 300), (0.05, 600)):
-            search = fixed_point(
-                improve, first, mixing=mixing, growth=1.5, tolerance=TOLERANCE**1.5, limit=limit
-            )
-            costs += search.costs
-            if search.step < TOLERANCE:
-                break
-        search.costs = costs
+        mixing = 0.3 if len(start) > 1 else 1.0
+        search = accelerate(improve, first, mixing=mixing, growth=1.5, tolerance=TOLERANCE / 1000, limit=150)
+        if search.step > TOLERANCE:
+            search = follow_flow(improve, first, tolerance=TOLERANCE / 10, limit=8000)
         return gains(search.weights), search
-
-
-def care(A: Array, B: Array, Q: Array, R: Array) -> Array:
-    """The stabilising root of AᵀP + PA - P B R⁻¹ Bᵀ P + Q = 0. Raises LinAlgError if there is none."""
-    from scipy.linalg import solve_continuous_are
-
-    try:
-        return solve_continuous_are(A, B, (Q + Q.T) / 2, R)
-    except ValueError as error:  # SciPy's word for a pencil that it cannot reorder.
-        raise np.linalg.LinAlgError(str(error)) from error
-
-
-def check_stabilisable(A: Array, B: Array, states: Sequence[str], key: str, margin: float = -1e-9) -> None:
-    """Refuse a mode whose real part is over `margin` and which no input reaches (the Hautus test)."""
-    scale = max(float(np.linalg.norm(A)), 1.0)
-    reach = B / np.maximum(np.linalg.norm(B, axis=0), np.finfo(float).tiny)
-    for mode in np.linalg.eigvals(A):
-        U, singular, _ = np.linalg.svd(np.hstack([(A - mode * np.eye(len(A))) / scale, reach]))
-        if mode.real > margin * scale and singular[-1] < 1e-9:
-            where = ", ".join(name for name, part in zip(states, U[:, -1], strict=True) if abs(part) > 0.1)
-            raise ScenarioError(
-                key,
-                f"The mode at {mode if mode.imag else mode.real:.4g} (in {where}) cannot be stabilised: "
-                "it does not decay, and no input reaches it.",
-                "Add an input that acts on it, or correct the dynamics.",
-            )

@@ -1,4 +1,4 @@
-"""Finds weights that are their own improvement, by Anderson acceleration with a guard on the cost."""
+"""Finds weights that are their own improvement, by Anderson acceleration or by Newton-like steps."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -9,6 +9,8 @@ from followsuit.parameters import Array
 
 MEMORY = 5
 SMALLEST_STEP = 1e-3
+SURPRISE = 1.0
+"""How far an implicit step may miss its prediction, relative to the improvement that it set out to make."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,8 +35,15 @@ class Search:
     costs: list[float] = field(default_factory=list)
     """Of each accepted iterate. Empty if the start itself was inadmissible."""
 
+    def accept(self, weights: Array, found: Improvement) -> None:
+        size = max(float(np.linalg.norm(found.whiten(found.target))), np.finfo(float).tiny)
+        step = float(np.linalg.norm(found.whiten(found.target - weights))) / size
+        self.costs.append(found.cost)
+        if step < self.step:
+            self.weights, self.step = weights, step
 
-def fixed_point(
+
+def accelerate(
     improve: Callable[[Array], Improvement | None],
     start: Array,
     *,
@@ -61,15 +70,42 @@ def fixed_point(
             weights = points[0] + damping * steps[0]
             continue
         points, steps = [*points[-MEMORY:], weights], [*steps[-MEMORY:], found.target - weights]
-        whitened = np.array([found.whiten(step) for step in steps])
-        size = max(float(np.linalg.norm(found.whiten(found.target))), np.finfo(float).tiny)
-        search.costs.append(found.cost)
-        if (step := float(np.linalg.norm(whitened[-1])) / size) < search.step:
-            search.weights, search.step = weights, step
-        if step < tolerance:
+        search.accept(weights, found)
+        if search.step < tolerance:
             break
+        whitened = np.array([found.whiten(step) for step in steps])
         mix = np.linalg.lstsq(np.diff(whitened, axis=0).T, whitened[-1], rcond=1e-8)[0]
         ahead = np.array(points) + damping * np.array(steps)
         weights = ahead[-1] - np.tensordot(mix, np.diff(ahead, axis=0), axes=1)
         damping = min(mixing, 1.5 * damping)
+    return search
+
+
+def follow_flow(
+    improve: Callable[[Array], Improvement | None], start: Array, *, tolerance: float, limit: int
+) -> Search:
+    """Integrate dθ/dτ = θ⁺ - θ with implicit steps that grow into Newton's (pseudo-transient continuation).
+
+    It is for few weights and a stiff flow, as on a cycle of unstable agents. The Jacobian comes from
+    differences, and is kept current by Broyden's update. `limit` counts evaluations.
+    """
+    search, weights, here = Search(start), start, improve(start)
+    identity, dt, used = np.eye(len(start)), 0.1, 0
+    slope, fresh = None, False
+    while here and used < limit and search.step > tolerance and dt > 1e-9:
+        rate = here.target - weights
+        if slope is None:
+            nudge = 1e-7 * (np.abs(weights).max() or 1)
+            moved = [improve(weights + nudge * row) or here for row in identity]
+            slope = np.transpose([found.target - here.target for found in moved]) / nudge - identity
+            fresh, used = True, used + len(start)
+        move = np.linalg.solve(identity / dt - slope, rate)
+        there, used = improve(weights + move), used + 1
+        surprise = there.target - here.target - move - slope @ move if there else np.inf
+        if there is None or np.linalg.norm(surprise) > SURPRISE * np.linalg.norm(rate):
+            slope, dt = slope if fresh else None, dt / 3
+            continue
+        slope += np.outer(surprise, move) / (move @ move or 1)
+        weights, here, fresh, dt = weights + move, there, False, 2 * dt
+        search.accept(weights, here)
     return search

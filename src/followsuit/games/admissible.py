@@ -1,0 +1,55 @@
+"""Finds a policy to start from: one under which the network settles, at a finite cost."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from followsuit.errors import LearningError
+from followsuit.games.candidates import GAINS, families, feedbacks_of
+from followsuit.games.critic import Critic
+from followsuit.games.feedback import Feedback
+from followsuit.games.game import Game, Starts
+from followsuit.games.pacing import explore, settling_time
+from followsuit.games.rollout import Loop
+
+NEARLY_CHEAPEST = 1.25
+
+
+@dataclass(frozen=True, eq=False)
+class _Tried:
+    critics: list[Critic]
+    cost: float
+    settling_time: float
+
+
+def admissible(game: Game, starts: Starts, threads: int, tick: Callable[[], None]) -> list[Sequence[Critic]]:
+    """Multiples of the Riccati critics under which these starts settle, the most promising first.
+
+    That is the quickest of the nearly cheapest. If none settles, they are those that at least
+    do not diverge, since learning may still succeed from there.
+    """
+    riccati = families(game)
+    loop = Loop.of(game, feedbacks_of(game, [*map(Critic.quadratic, riccati[0])]), threads)
+    settling: list[_Tried] = []
+    bounded: list[_Tried] = []
+    for family in riccati:
+        last = np.inf
+        for gain in (0, *GAINS) if family is riccati[0] else GAINS:
+            tick()
+            critics = [Critic.quadratic(gain * P) for P in family]
+            outcome = explore(loop.tuned(feedbacks_of(game, critics)), starts)
+            tried = _Tried(critics, outcome.total, settling_time(outcome))
+            if np.isfinite(tried.cost):
+                (settling if np.isfinite(tried.settling_time) else bounded).append(tried)
+            if tried.cost > last:
+                break
+            last = tried.cost if np.isfinite(tried.settling_time) else last
+    if not settling + bounded:
+        raise LearningError(
+            "No admissible start was found: the network diverged under every multiple of the Riccati gains. "
+            "Make agents.spread smaller, pin more agents, or give a controller.start that works."
+        )
+    cheap = NEARLY_CHEAPEST * min((tried.cost for tried in settling), default=0)
+    ranked = sorted(settling or bounded, key=lambda tried: (max(tried.cost, cheap), tried.settling_time))
+    return [tried.critics for tried in ranked]

@@ -1,0 +1,175 @@
+"""The stages by which a policy is learned from rollouts, each validated before the next builds on it."""
+
+import itertools
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from followsuit.errors import LearningError
+from followsuit.games.admissible import admissible
+from followsuit.games.candidates import feedbacks_of
+from followsuit.games.costate import CostateFit
+from followsuit.games.critic import Critic
+from followsuit.games.feedback import Feedback, Region
+from followsuit.games.fuzzy import FuzzyModel
+from followsuit.games.game import Game
+from followsuit.games.iteration import error_rules, iterate
+from followsuit.games.lanes import Clock
+from followsuit.games.pacing import accurate_clock
+from followsuit.games.rollout import Loop
+from followsuit.games.trials import MARGIN, Trial, Trials
+from followsuit.parameters import Array, Progress
+
+STARTS = 256
+EMPHASES = (1.0, 4.0, 6.0, 9.0)
+"""Training weights the cost by exp(emphasis t / horizon). Without that, selfish agents on a cycle
+leave a slow common mode to each other."""
+RIDGES = (0.1, 0.01, 0.001)
+ITERATIONS = 15
+WORTHWHILE = 0.99
+
+
+class Course:
+    """Finds and validates a start. `policy_iteration` and `costate` then add candidates to `trials`."""
+
+    def __init__(
+        self,
+        game: Game,
+        given: Sequence[Critic] | None,
+        *,
+        neighbours: bool,
+        actors: bool,
+        seed: int,
+        threads: int,
+        progress: Progress,
+    ) -> None:
+        self.game, self.seed, self.threads, self.progress = game, seed, threads, progress
+        self.starts, self._ticks = game.starts(STARTS, (seed, 0)), itertools.count()
+        found = [given] if given else admissible(game, self.starts[:32], threads, lambda: self._tick("start"))
+        candidates = [feedbacks_of(game, critics, neighbours) for critics in found[:3]]
+        if actors:
+            candidates = [[self._with_actor(i, f) for i, f in enumerate(each)] for each in candidates]
+        self.loop = Loop.of(game, candidates[0], threads)
+        self.trials = Trials.begin(self.loop, candidates, seed)
+        self.start = self.trials.tried[0]
+        if given and not self.start.passed:
+            raise LearningError(
+                f"The given start is not admissible: {self.start.stage.settled:.0%} of the starts settle under "
+                f"it and {self.start.stage.diverged:.0%} diverge. Give another controller.start, or none."
+            )
+        self.clock = self._clock(self.loop, 0)
+
+    def policy_iteration(self) -> Trial:
+        self._tick("policy iteration")
+        feedbacks, scale = self.with_error_rules()
+        count = max(1024, 2 ** int(np.ceil(np.log2(8 * len(feedbacks[0].critic.weights)))))
+        feedbacks, search = iterate(self.game, feedbacks, self.game.starts(count, (self.seed, 2), scale))
+        return self.trials.add(
+            "policy iteration", Loop.of(self.game, feedbacks, self.threads), feedbacks, search
+        )
+
+    def with_error_rules(self) -> tuple[list[Feedback], Array]:
+        """The start with rules on the errors that its rollouts reach, and that reach in units of the box."""
+        game, n = self.game, self.game.states
+        low, high = self._extent(self.loop)
+        scale = np.ones((game.agents, n))
+        if not game.adjacency.nnz:
+            seen = np.maximum(-low, high)[:, n : 2 * n] / game.system.graph.degree[:, None]
+            scale = np.maximum(scale, seen / game.system.spread)
+        feedbacks = []
+        for feedback, reach in zip(
+            self.start.feedbacks, abs(game.laplacian) @ scale * game.system.spread, strict=True
+        ):
+            critic = feedback.critic.with_error_rules(error_rules(reach))
+            feedbacks.append(replace(feedback, critic=critic))
+            widths = np.r_[np.zeros(n), reach]
+            feedbacks[-1] = self._bounded(len(feedbacks) - 1, feedbacks[-1], 0 * widths, widths)
+        return feedbacks, scale
+
+    def costate(self) -> None:
+        """Fits the start's own weights with more and more emphasis, then adds rules on the agent's state."""
+        fit, trial = CostateFit(self.loop, self.start.feedbacks), self.start
+        rungs: list[tuple[float, Trial]] = []
+        for emphasis in EMPHASES:
+            before = trial
+            trial = self._fit(f"emphasis {emphasis:g}", fit, trial, emphasis, RIDGES[1], STARTS // 2)
+            rungs.append((emphasis, trial))
+            if trial.passed and len(rungs) > 1 and trial.cost > WORTHWHILE * before.cost:
+                break
+        if self.game.linear:
+            return
+        # Rules tend to settle sooner, so they may do with one rung less.
+        emphasis, trial = min(rungs[-2:], key=lambda rung: rung[1].cost)
+        feedbacks = self.with_state_rules(trial.feedbacks)
+        fit, trial = (
+            CostateFit(Loop.of(self.game, feedbacks, self.threads), feedbacks),
+            Trial(feedbacks, trial.stage),
+        )
+        for ridge in RIDGES:
+            before, ridge = trial, ridge if ridge > RIDGES[-1] or trial.passed else RIDGES[1]
+            trial = self._fit(f"rules, ridge {ridge:g}", fit, trial, emphasis, ridge, STARTS)
+            if before.passed and ridge < RIDGES[0] and trial.cost > WORTHWHILE * before.cost:
+                break
+            if not trial.passed:
+                emphasis = max(1.25 * emphasis, emphasis + 1.5)
+
+    def with_state_rules(self, feedbacks: Sequence[Feedback]) -> list[Feedback]:
+        """These feedbacks with rules on the states that their rollouts reach, unless they have some."""
+        n, found = self.game.states, []
+        curved = np.max([model.curved() for model in self.game.models], axis=0)
+        curved = curved if curved.any() else np.ones(n)
+        for i, (feedback, low, high) in enumerate(
+            zip(feedbacks, *self._extent(self.loop.tuned(feedbacks)), strict=True)
+        ):
+            centre = np.r_[(low + high)[:n] / 2, np.zeros(len(low) - n)]
+            widths = np.maximum(high - centre, centre - low) * np.r_[curved, np.ones(len(low) - n)]
+            directions = min(int(curved.sum()) ** 2, max(8, n))
+            rules = FuzzyModel.covering(
+                (centre - widths)[:n], (centre + widths)[:n], directions, [-0.5, 0, 0.5], 2
+            )
+            if not len(feedback.critic.state_rules):
+                actor = feedback.actor and feedback.actor.with_state_rules(rules)
+                feedback = replace(feedback, critic=feedback.critic.with_state_rules(rules), actor=actor)
+            found.append(self._bounded(i, feedback, centre, MARGIN * widths))
+        return found
+
+    def _fit(
+        self, name: str, fit: CostateFit, near: Trial, emphasis: float, ridge: float, count: int
+    ) -> Trial:
+        self.clock = self._clock(fit.loop.tuned(near.feedbacks), emphasis)
+        feedbacks, search = fit.solve(
+            near.feedbacks, self.starts[:count], self.clock, ridge, ITERATIONS, lambda: self._tick(name)
+        )
+        return self.trials.add(name, fit.loop.tuned(feedbacks), feedbacks, search)
+
+    def _clock(self, loop: Loop, emphasis: float) -> Clock:
+        horizon = self.trials.horizon
+        return replace(accurate_clock(loop, self.starts[:16], horizon), growth=emphasis / horizon)
+
+    def _bounded(self, i: int, feedback: Feedback, centre: Array, widths: Array) -> Feedback:
+        """The feedback that gives way, outside this box, to the best validated policy without rules."""
+        plain = self.trials.best(plain=True)
+        return replace(feedback, region=plain and Region(centre, widths, plain.feedbacks[i].acting.P))
+
+    def _extent(self, loop: Loop) -> tuple[Array, Array]:
+        """The least and greatest (x, e, m) on the training rollouts that do not diverge: (agent, signal)."""
+
+        def extent(some: slice) -> tuple[Array, Array]:
+            outcome, history = loop.roll(self.starts[some], self.clock)
+            seen = np.concatenate([loop.recorded(history, name) for name in ("x", "heard")], axis=1)
+            seen = np.where(outcome.diverged, seen[:, :, :1], seen)
+            return seen.min(axis=(2, 3)), seen.max(axis=(2, 3))
+
+        lows, highs = zip(*loop.in_parts(extent, STARTS // 2, self.clock.steps), strict=True)
+        return np.min(lows, axis=0), np.max(highs, axis=0)
+
+    def _with_actor(self, i: int, feedback: Feedback) -> Feedback:
+        g = self.game.at(i, *self.game.samples(i)).g.mean(axis=-1)
+        return replace(
+            feedback, actor=Critic.quadratic(feedback.scale @ g.T @ feedback.critic.P, self.game.states)
+        )
+
+    def _tick(self, name: str) -> None:
+        """The number of iterations is not known ahead, so the share only approaches one."""
+        self.progress(f"Learning: {name}", 1 - 0.98 ** next(self._ticks))

@@ -1,0 +1,88 @@
+"""A group's plant in the control-affine form x' = f(t, x) + g(t, x) u, as its controller knows it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import casadi as ca
+import numpy as np
+from casadi import SX
+
+from followsuit.engine.batch import Batch
+from followsuit.errors import ScenarioError
+from followsuit.games.formula import Packed, formula
+from followsuit.parameters import Array
+from followsuit.simulation.system import Group
+
+
+@dataclass(frozen=True, eq=False)
+class Local:
+    """The model at some points. The batch is last."""
+
+    f: Array
+    g: Array
+    A: Array
+    """df/dx"""
+
+
+class Model:
+    def __init__(self, group: Group) -> None:
+        plant = group.plant
+        self.group, self.states, self.inputs = group, len(plant.states), len(plant.inputs)
+        self.parameters = Packed(plant.parameters, len(group.agents))
+        self.t, self.x, self.u = SX.sym("t"), SX.sym("x", self.states), SX.sym("u", self.inputs)
+        self.rate = plant.model(self.t, self.x, self.u, self.parameters.symbols)
+        self.limit = plant.input_limit(self.parameters.symbols)
+        slope = ca.jacobian(self.rate, self.u)
+        self.f, self.g = ca.substitute([self.rate, slope], [self.u], [SX.zeros(self.inputs)])
+        self.A = ca.jacobian(self.f, self.x)
+
+    def limited(self, u: SX) -> SX:
+        return u if self.limit is None else ca.fmin(ca.fmax(u, -self.limit), self.limit)
+
+    @cached_property
+    def _formula(self) -> Batch:
+        inputs = [self.t, self.x, self.u, self.parameters.vector]
+        return formula(inputs, [self.f, self.g, self.A, self.rate])
+
+    def _evaluate(self, row: int, t: Array, x: Array, u: Array) -> tuple[Local, Array]:
+        f, g, A, rate = self._formula(t, x, u, self.parameters.values[:, [row]])
+        n = self.states
+        return Local(f, g.reshape(n, self.inputs, -1), A.reshape(n, n, -1)), rate
+
+    def at(self, row: int, t: Array, x: Array) -> Local:
+        """For the group's agent number `row`, at times (batch,) and states (state, batch)."""
+        return self._evaluate(row, t, x, np.zeros((self.inputs, 1)))[0]
+
+    def check_affine(self, row: int, t: Array, x: Array) -> None:
+        rng = np.random.default_rng(0)
+        u = rng.normal(size=(self.inputs, len(t))) * np.logspace(-2, 2, len(t))
+        local, rate = self._evaluate(row, t, x, u)
+        if not np.isfinite(local.f).all():
+            raise ScenarioError(
+                "agents.spread",
+                "The plant's rate is not finite everywhere in the box of starts.",
+                "Make the box smaller, so that it stays where the model holds.",
+            )
+        pushed = np.einsum("amk,mk->ak", local.g, u)
+        wrong = ~(np.abs(rate - local.f - pushed) <= 1e-9 * (np.abs(local.f) + np.abs(pushed) + 1))
+        if wrong.any():
+            raise ScenarioError(
+                "plant",
+                f"The rate of {self.group.plant.states[wrong.any(axis=1).argmax()]} is not affine in the input, "
+                "and optimal consensus needs the form f(x) + g(x) u.",
+                "Take the nonlinear function of the input as a new input, or add an actuator state.",
+            )
+
+    def is_linear(self, local: Local, x: Array) -> bool:
+        """Whether f = A x and g is constant. The samples catch terms such as sign(x), which have no slope."""
+        varying = ca.depends_on(ca.horzcat(self.A, self.g), ca.vertcat(self.t, self.x))
+        exact = np.allclose(local.f, local.A[..., 0] @ x, rtol=1e-10, atol=1e-12 * np.abs(local.f).max())
+        return self.limit is None and not varying and exact
+
+    def curved(self) -> Array:
+        """1 for each state that the slopes of the dynamics depend on, now or later; else 0."""
+        found = np.array(ca.which_depends(ca.vec(ca.horzcat(self.A, self.g)), self.x, 1, False))
+        feeds = np.array(ca.DM(self.A.sparsity(), 1))
+        for _ in range(self.states):
+            found = found | (found @ feeds > 0)
+        return found.astype(float)
