@@ -1,0 +1,124 @@
+"""What the report's player shows: arms as chains of links, and other agents as points with trails."""
+
+from typing import Any
+
+import casadi as ca
+import numpy as np
+
+from followsuit.display import style
+from followsuit.display.traces import MOST_LINES
+from followsuit.parameters import Array, Indices
+from followsuit.plants.arm import Arm
+from followsuit.plants.rigid.body import BASE
+from followsuit.report.section import Animation
+from followsuit.results.result import Result
+from followsuit.simulation.system import System
+
+MOST_FRAMES, MOST_POINTS, MOST_ARMS = 600, 60, MOST_LINES
+BUDGET = 36_000
+"""Points in all frames together, which bounds the size of the page."""
+GRID = 2000
+"""Coordinates are whole numbers up to this."""
+
+
+def animation(result: Result, system: System | None) -> Animation:
+    arms = system is not None and all(isinstance(group.plant, Arm) for group in system.groups)
+    return _arms(result, system) if system and arms else _points(result)
+
+
+def _spaced(count: int, most: int) -> Indices:
+    return np.linspace(0, count - 1, min(count, most)).round().astype(np.intp)
+
+
+def _some(result: Result, agents: Indices) -> str:
+    total = len(result.states)
+    return f" These are {len(agents)} of the {total:,} agents." if len(agents) < total else ""
+
+
+def _track(points: Array, colour: str, **look: Any) -> dict[str, Any]:
+    """`points` is (frame, point, 2)."""
+    return {"points": points, "colour": colour, **look}
+
+
+def _points(result: Result) -> Animation:
+    agents = _spaced(len(result.states), MOST_POINTS)
+    frames = _spaced(len(result.time), min(MOST_FRAMES, BUDGET // (len(agents) + 1)))
+    paths = np.concatenate([result.states[agents, :2], result.leader[None, :2]])[..., frames]
+    labels = result.state_labels[:2]
+    if len(labels) == 1:
+        paths, labels = np.insert(paths, 0, result.time[frames], axis=1), ["time", *labels]
+    *followers, leader = paths.swapaxes(1, 2)[:, :, None]
+    few = len(result.states) <= MOST_LINES
+    tracks = [
+        _track(path, style.colour(agent if few else 0), label=str(agent + 1) if few else "")
+        for agent, path in zip(agents, followers, strict=True)
+    ]
+    caption = (
+        f"The agents in the plane of {' and '.join(labels)}. The ring is the leader.{_some(result, agents)}"
+    )
+    return _scene(caption, result.time[frames], [*tracks, _track(leader, style.INK, ghost=True)], labels)
+
+
+def _arms(result: Result, system: System) -> Animation:
+    joints = result.layout.tracked
+    agents = _spaced(len(result.states), MOST_ARMS)
+    frames = _spaced(len(result.time), min(MOST_FRAMES, BUDGET // (2 * len(agents) * (joints + 2))))
+    arms: list[Any] = [
+        group.plant.select(np.flatnonzero(group.agents == agent))
+        for agent in agents
+        for group in system.groups
+        if agent in group.agents
+    ]
+    angles = result.states[agents, :joints][..., frames]
+    poses = np.stack([angles, angles - result.tracking_errors[agents][..., frames]], axis=1)
+    chains = [_chain(arm, np.hstack(pair)) for arm, pair in zip(arms, poses, strict=True)]
+    view = _view(np.concatenate([chain.reshape(-1, 3) for chain in chains]))
+    chains = [chain @ view for chain in chains]
+    if not any("base" in arm.parameters for arm in arms):  # stand them in rows of five
+        pitch = np.ptp(np.concatenate([chain.reshape(-1, 2) for chain in chains]), axis=0) * [0.85, -1.1]
+        chains = [chain + pitch * divmod(k, 5)[::-1] for k, chain in enumerate(chains)]
+
+    targets = [_track(chain[len(frames) :], "#c3cad5", ghost=True) for chain in chains]
+    tracks = [
+        _track(chain[: len(frames)], style.colour(k), label=str(agent + 1))
+        for k, (agent, chain) in enumerate(zip(agents, chains, strict=True))
+    ]
+    caption = f"Each arm, over the pose that it should have, in grey.{_some(result, agents)}"
+    return _scene(caption, result.time[frames], targets + tracks, None)
+
+
+def _chain(arm: Arm, angles: Array) -> Array:
+    """(pose, point, 3): the base, the joints on the way to the tool, and the tool."""
+    q, p = ca.SX.sym("q", arm.tracked), arm.constants()
+    posture, body = arm.posture(q, p), arm.tool_body
+    points = [arm.tool_position(q, p)]
+    while body != BASE:
+        points.append(posture.locate(body, ca.SX.zeros(3)))
+        body = arm.bodies[body].parent
+    chain = ca.horzcat(ca.SX.zeros(3), *reversed(points))
+    if "base" in p:
+        chain = p["base"] @ ca.vertcat(chain, ca.SX.ones(1, chain.shape[1]))
+    return ca.Function("chain", [q], [chain])(angles).full().T.reshape(angles.shape[1], -1, 3)
+
+
+def _view(points: Array) -> Array:
+    """(3, 2): face on if all motion is in a plane of two axes, else from above and to one side."""
+    extent = np.ptp(points, axis=0)
+    if extent.min() <= 1e-6 * extent.max():
+        return np.delete(np.eye(3), extent.argmin(), axis=1)
+    turn, tilt = np.radians([30, 22])
+    across = [np.cos(turn), np.sin(turn), 0]
+    return np.array([across, [-np.sin(tilt) * np.sin(turn), np.sin(tilt) * np.cos(turn), np.cos(tilt)]]).T
+
+
+def _scene(caption: str, time: Array, tracks: list[dict[str, Any]], axes: list[str] | None) -> Animation:
+    """Without `axes`, both directions have the same scale."""
+    every = np.concatenate([track["points"].reshape(-1, 2) for track in tracks])
+    low, span = every.min(axis=0), np.ptp(every, axis=0)
+    span = np.where(span > 0, span, 1.0)
+    for track in tracks:
+        track["points"] = (
+            ((track["points"] - low) / span * GRID).round().astype(int).reshape(len(time), -1).tolist()
+        )
+    data = {"time": [float(f"{t:.6g}") for t in time], "tracks": tracks, "axes": axes, "grid": GRID}
+    return Animation(caption, {**data, "low": low.tolist(), "span": span.tolist()})

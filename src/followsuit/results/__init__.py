@@ -1,0 +1,1 @@
+"""What a run gives: labelled arrays, metrics, and their files."""

@@ -1,0 +1,54 @@
+"""What it takes to read a run's arrays."""
+
+from dataclasses import dataclass
+from typing import Self
+
+from followsuit.laws.kinds import KINDS
+from followsuit.network.graph import Graph
+from followsuit.parameters import Array
+from followsuit.plants.arm import Arm
+from followsuit.simulation.system import Settings, System
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    """A result file stores this too, so it can be read even where its law or plant, in Python, is missing."""
+
+    states: tuple[str, ...]
+    inputs: tuple[str, ...]
+    tracked: int
+    """How many of the leading states count in the tracking error."""
+    angular: bool
+    """Whether the agents are arms, so that the units are known."""
+    graph: Graph
+    offsets: Array
+    """(agent, state)"""
+    laws: tuple[str, ...]
+    settings: Settings
+    """With the sample time that the run took."""
+
+    @classmethod
+    def of(cls, system: System) -> Self:
+        plant = max((group.plant for group in system.groups), key=lambda plant: len(plant.inputs))
+        return cls(
+            states=tuple(plant.states),
+            inputs=tuple(plant.inputs),
+            tracked=plant.tracked,
+            angular=isinstance(plant, Arm),
+            graph=system.graph,
+            offsets=system.offsets,
+            laws=tuple(dict.fromkeys(_kind(type(group.law)) for group in system.groups)),
+            settings=system.settings.model_copy(update={"sample_time": system.sample_time}),
+        )
+
+    @property
+    def window(self) -> float:
+        """When the window of the metrics opens."""
+        chosen = self.settings.metrics_from
+        return 2 * self.settings.duration / 3 if chosen is None else chosen
+
+
+def _kind(law: type) -> str:
+    """A built-in law's kind, or the name of a user's class."""
+    place = f"{law.__module__}:{law.__name__}"
+    return next((kind for kind in KINDS if KINDS[kind] == place), law.__name__)

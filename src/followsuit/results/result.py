@@ -1,0 +1,122 @@
+"""The outcome of one run."""
+
+from functools import cached_property
+from html import escape
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from followsuit.display.table import Table
+from followsuit.errors import ScenarioError
+from followsuit.files import atomic
+from followsuit.parameters import Array
+from followsuit.results import export, metrics, pictures
+from followsuit.results.layout import Layout
+from followsuit.scenario.scenario import Scenario
+from followsuit.simulation.record import Record
+
+if TYPE_CHECKING:
+    import pandas
+    from matplotlib.axes import Axes
+
+
+class Result:
+    """Plain NumPy arrays with time last, and their labels. Row i of an array is agent i + 1.
+
+    time      (time,)
+    states    (agent, signal, time), named by `state_labels`
+    inputs    (agent, signal, time), named by `input_labels`
+    leader    (signal, time)
+    signals   the law's own, such as "weights" and "surface", each (agent, signal, time)
+    metrics   by name; they use every tick, not only the stored samples
+    failure   None, or the agent and the time at which the run broke down
+    notes     what a law that learns has to say about the run
+    """
+
+    def __init__(self, record: Record, scenario: Scenario, layout: Layout | None = None) -> None:
+        self.record, self.scenario = record, scenario
+        self.time, self.states, self.inputs = record.time, record.states, record.inputs
+        self.leader, self.signals, self.metrics = record.leader, record.signals, record.metrics
+        self.failure, self.notes = record.failure, record.notes
+        if layout is not None:
+            self.layout = layout
+
+    @cached_property
+    def layout(self) -> Layout:
+        return Layout.of(self.scenario.system)
+
+    @property
+    def state_labels(self) -> list[str]:
+        return list(self.layout.states)
+
+    @property
+    def input_labels(self) -> list[str]:
+        return list(self.layout.inputs)
+
+    @cached_property
+    def local_errors(self) -> Array:
+        """e_i = Σ_j a_ij (x_i - x_j) + b_i (x_i - x_0), offsets taken off first: (agent, state, time)."""
+        if self.record.local_errors is not None:
+            return self.record.local_errors
+        return self.layout.graph.local_errors(self.states, self.leader, self.layout.offsets)
+
+    @cached_property
+    def tracking_errors(self) -> Array:
+        """x_i - offset_i - x_0: (agent, signal, time). For an arm, the signals are its angles."""
+        tracked = self.layout.tracked
+        if self.record.reference is not None:
+            return self.states[:, :tracked] - self.record.reference
+        errors = self.states[:, :tracked] - self.leader[:tracked]
+        errors -= self.layout.offsets[:, :tracked, None]
+        return errors
+
+    def summary(self) -> Table:
+        """The metrics, with their units and meanings."""
+        return metrics.table(self.metrics, self.layout.angular)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The summary as plain data, ready for JSON."""
+        return {
+            "scenario": self.scenario.name,
+            "agents": len(self.states),
+            "metrics": {name: np.asarray(value).tolist() for name, value in self.metrics.items()},
+            "failure": self.failure and dict(vars(self.failure)),
+            "notes": list(self.notes),
+        }
+
+    def to_pandas(self) -> "pandas.DataFrame":
+        """A row for each agent at each time, and a column for each signal."""
+        return export.to_pandas(self)
+
+    def plot(self, signal: str = "error", *, ax: "Axes | None" = None) -> "Axes":
+        """Draw one quantity against time, for every agent. It never calls `show`.
+
+        `signal` is "error" (the size of the tracking error), a state's or an input's label, "e_" and a
+        state's label for a local error, or a name in `signals`.
+        """
+        return pictures.plot(self, signal, ax)
+
+    def save(self, path: str | PathLike[str]) -> Path:
+        """Write a `.npz` file, which `load_result` reopens whole, or export as `.csv` or `.mat`."""
+        from followsuit.results import storage
+
+        path = Path(path)
+        writers = {".npz": storage.write, ".csv": export.write_csv, ".mat": export.write_mat}
+        if path.suffix.lower() not in writers:
+            fix = "End the name with .npz, which reopens whole, or with .csv or .mat."
+            raise ScenarioError("", "The name does not say which format to write.", fix, str(path))
+        with atomic(path) as temporary:
+            writers[path.suffix.lower()](self, temporary)
+        return path
+
+    def __repr__(self) -> str:
+        agents, _, samples = self.states.shape
+        outcome = self.failure.message if self.failure else f"rms_error={self.metrics['rms_error']:.3g}"
+        return f"<Result of {self.scenario.name!r}: {agents} agents, {samples} samples, {outcome}>"
+
+    def _repr_html_(self) -> str:
+        failure = f"<p><b>{escape(self.failure.message)}</b></p>" if self.failure else ""
+        picture = pictures.tracking(self).to_html()
+        return f"<h4>{escape(self.scenario.name)}</h4>{failure}{self.summary().to_html()}{picture}"

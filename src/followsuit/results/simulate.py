@@ -1,0 +1,22 @@
+"""Runs a scenario."""
+
+from followsuit.errors import DivergenceError
+from followsuit.parameters import Progress
+from followsuit.results.result import Result
+from followsuit.scenario.scenario import Scenario
+from followsuit.simulation.run import run
+
+
+def simulate(scenario: Scenario, *, threads: int | None = None, progress: Progress | None = None) -> Result:
+    """Run `scenario`, learning first if its law needs to. `threads=1` keeps to one core.
+
+    Raises `ScenarioError` on bad input, and `DivergenceError`, whose `result` holds the run up to there,
+    if it blows up.
+    """
+    if not isinstance(scenario, Scenario):
+        raise TypeError(f"simulate takes a Scenario, not a {type(scenario).__name__}. Get one from load().")
+    with scenario.blame():
+        result = Result(run(scenario.system, threads=threads, progress=progress), scenario)
+    if failure := result.failure:
+        raise DivergenceError(failure.message, failure.agent, failure.time, result)
+    return result

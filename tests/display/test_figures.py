@@ -1,0 +1,63 @@
+from xml.etree import ElementTree
+
+import matplotlib
+import numpy as np
+import pytest
+from matplotlib.figure import Figure
+
+import followsuit as fs
+from followsuit.display import network, style
+from followsuit.display.decimation import extremes, hull
+from followsuit.display.picture import Picture
+from followsuit.display.traces import traces
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_decimation_keeps_every_peak_nearby(seed):
+    random = np.random.default_rng(seed)
+    values, slices = random.standard_cauchy(random.integers(1, 5000)), int(random.integers(3, 200))
+    kept = extremes(values, slices)
+    assert len(kept) <= 2 * slices + 2 and (kept[0], kept[-1]) == (0, len(values) - 1)
+    for index in random.integers(len(values), size=30):
+        near = values[kept[abs(kept - index) <= len(values) / slices + 1]]
+        assert near.min() <= values[index] <= near.max()
+    time, low, high = hull(np.arange(len(values)), values, values, slices)
+    assert len(time) <= slices and (low.min(), high.max()) == (values.min(), values.max())
+
+
+def test_chattering_at_every_tick_survives():
+    values = np.tile([1.0, -1.0], 50_000)
+    assert (np.diff(values[extremes(values, 500)]) != 0).sum() >= 999
+
+
+def test_many_agents_become_an_envelope():
+    ax, values = Figure().subplots(), np.random.default_rng(0).normal(size=(1000, 40))
+    traces(ax, np.arange(40.0), values)
+    (median,) = ax.lines
+    np.testing.assert_allclose(median.get_ydata(), np.median(values, axis=0))
+    band = ax.collections[0].get_paths()[0].vertices[:, 1]
+    assert (band.min(), band.max()) == (values.min(), values.max())
+
+
+def test_a_picture_saves_in_three_formats_and_leaves_matplotlib_as_it_was(tmp_path):
+    name, before = r"_<b> $\oops$ & more", dict(matplotlib.rcParams)
+
+    def draw(figure):
+        (ax,) = style.panels(figure, 1)
+        ax.plot([0, 1], label=style.literal(name))
+        style.legend(figure, ax)
+
+    picture = Picture("test", "", draw)
+    for suffix, start in (("pdf", b"%PDF"), ("PNG", b"\x89PNG"), ("svg", b"<?xml")):
+        assert picture.save(tmp_path / f"a.{suffix}").read_bytes().startswith(start)
+    assert name in ElementTree.fromstring(picture.to_html()).itertext()
+    assert dict(matplotlib.rcParams) == before
+    with pytest.raises(fs.ScenarioError, match="pdf, svg or png"):
+        picture.save(tmp_path / "a.docx")
+
+
+@pytest.mark.parametrize("edges", [[[0, 1]], [[0, k] for k in range(1, 9)], [[k, k + 1] for k in range(30)]])
+def test_nodes_never_overlap(edges):
+    place = network.positions(fs.Graph.from_edges(edges))
+    distances = np.linalg.norm(place[:, None] - place, axis=2) + np.eye(len(place))
+    assert distances.min() > 0.4
