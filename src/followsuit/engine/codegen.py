@@ -33,7 +33,7 @@ YIELD = "SwitchToThread" if sys.platform == "win32" else "sched_yield"
 
 
 class Module:
-    """LLVM assembly for a program. Each entry takes a thread's directory: the integers named in `directory`."""
+    """LLVM assembly for a program. An entry takes an array of the integers named in `directory`."""
 
     def __init__(self, storage: Storage, target: Target) -> None:
         self.storage, self.target = storage, target
@@ -144,9 +144,8 @@ class Function:
                 self._edges(statement)
             case Routine() if statement in self.storage.functions:
                 number = self.storage.functions.index(statement)
-                code.do(
-                    f"call void @routine{number}(ptr %directory, ptr %scratch, i64 {self.block}, i64 {self.slot})"
-                )
+                arguments = f"ptr %directory, ptr %scratch, i64 {self.block}, i64 {self.slot}"
+                code.do(f"call void @routine{number}({arguments})")
             case Routine():
                 self.write(statement.body)
             case Each():
@@ -238,7 +237,7 @@ class Function:
             code.store(self._join(statement.kind, code.load(pointer), value), pointer)
 
     def _combine(self, reductions: list[tuple[int, str]]) -> None:
-        """Joins the chunks in order, then the lanes (or across runs, the ways that stand for them) in pairs."""
+        """Joins the chunks in order, then the lanes (across runs: the ways) in pairs."""
         code = self.code
         totals = [
             [code.emit(f"alloca {code.vector}", first=True) for _ in range(self.ways)] for _ in reductions

@@ -120,6 +120,10 @@ class Machine:
         self._set("stride", buffer, stride)
         self._set("size", buffer, array.size)
 
+    def holds(self, field: SX) -> bool:
+        """Whether the field has memory. One that the program never reads from there has none."""
+        return id(field) in self.compiled.storage.fields
+
     def write(self, field: SX, values: ArrayLike) -> None:
         """Sets a whole field from (size, lanes). Either axis may be 1, and a single axis is the lanes."""
         if (place := self.compiled.storage.fields.get(id(field))) is None:

@@ -20,7 +20,7 @@ from typing import Literal, TypeAlias
 import casadi as ca
 from casadi import SX
 
-from followsuit.engine.tape import Tape, column, keys
+from followsuit.engine.tape import Tape, column, keys, stack
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +58,7 @@ class Assign:
     """Sets fields to expressions, all at once, in the lanes `where` a condition holds."""
 
     def __init__(self, *pairs: tuple[SX, object], where: SX | None = None) -> None:
-        targets, values = [SX(0, 1)], [SX(0, 1)]
+        targets, values = [], []
         for target, expression in pairs:
             value = column(expression)
             if value.numel() == 1:
@@ -67,7 +67,7 @@ class Assign:
                 raise ValueError(f"Cannot assign {value.numel()} values to {target.numel()} fields.")
             targets.append(target)
             values.append(value)
-        target, value = ca.vertcat(*targets), ca.vertcat(*values)
+        target, value = stack(*targets), stack(*values)
         self.targets = keys(target)
         self.tape = Tape.of(value if where is None or not self.targets else ca.if_else(where, value, target))
 

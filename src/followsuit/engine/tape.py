@@ -1,5 +1,6 @@
 """CasADi expressions as flat lists of operations."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -20,9 +21,14 @@ def keys(symbols: SX) -> list[int]:
     return [symbol.element_hash() for symbol in symbols.nonzeros()]
 
 
+def stack(*parts: SX) -> SX:
+    """The parts as one column, which may be empty."""
+    return ca.vertcat(SX(0, 1), *parts)
+
+
 def column(value: object) -> SX:
     """A number, list, array or expression as a dense column. A matrix runs row by row."""
-    matrix = ca.vertcat(*value) if isinstance(value, list | tuple) else value
+    matrix = stack(*value) if isinstance(value, list | tuple) else value
     return ca.densify(ca.vec(SX(matrix).T))
 
 
@@ -39,7 +45,7 @@ class Tape:
         output = column(expression)
         symbols = ca.symvar(output)
         names = [symbol.element_hash() for symbol in symbols]
-        function = ca.Function("tape", [ca.vertcat(SX(0, 1), *symbols)], [output], {"cse": True})
+        function = ca.Function("tape", [stack(*symbols)], [output], {"cse": True})
         operations: list[Operation] = []
         place: dict[int, int] = {}
         for k in range(function.n_instructions()):
@@ -59,3 +65,26 @@ class Tape:
                 operations.append(Operation(code, tuple(place[i] for i in inputs)))
             place[outputs[0]] = k
         return cls(tuple(operations), dict(zip(names, symbols, strict=True)), output.numel())
+
+    def rebuild(self, change: Callable[[int, list[SX]], SX | None]) -> SX:
+        """The expression again. `change(place, arguments)` may give another value for any operation."""
+        values: list[SX] = []
+        outputs = [SX(0)] * self.size
+        for place, (code, places, value) in enumerate(self.operations):
+            arguments = [values[k] for k in places]
+            if code == ca.OP_OUTPUT:
+                outputs[int(value)] = result = arguments[0]
+            elif code == ca.OP_INPUT:
+                result = self.symbols[int(value)]
+            elif (result := change(place, arguments)) is None:
+                build = SX.unary if len(arguments) == 1 else SX.binary
+                result = SX(value) if code == ca.OP_CONST else build(code, *arguments)
+            values.append(result)
+        return stack(*outputs)
+
+    def depends(self, symbols: SX) -> list[bool]:
+        """Whether each operation depends on any of the symbols."""
+        chosen, found = set(keys(symbols)), list[bool]()
+        for code, arguments, value in self.operations:
+            found.append(value in chosen if code == ca.OP_INPUT else any(found[k] for k in arguments))
+        return found

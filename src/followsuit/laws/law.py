@@ -6,9 +6,11 @@ from typing import TYPE_CHECKING, ClassVar
 
 from casadi import SX
 
+from followsuit.network.conditions import Actuators, Links, Sensors
 from followsuit.network.graph import Graph
 from followsuit.parameters import Array, Indices, Parameters
 from followsuit.plants.leader import Leader
+from followsuit.plants.path import Path
 from followsuit.plants.plant import Plant
 
 if TYPE_CHECKING:
@@ -39,6 +41,24 @@ class Design:
     leader: Leader
     sample_time: float | None
     seed: int
+    duration: float
+    initial: Array
+    """(agent, state)"""
+    offsets: Array
+    """(agent, state). `paths` adds to them, with a row for every agent of the network."""
+    paths: Path | None
+    links: Links | None
+    sensors: Sensors | None
+    actuators: Actuators | None
+
+    def targets(self, times: Array, order: int = 0) -> Array:
+        """Where each agent's tracked signals should be, or a derivative of that: (agent, signal, time)."""
+        tracked = self.plant.tracked
+        targets = self.leader.states(times, order)[:tracked] + (order == 0) * self.offsets[:, :tracked, None]
+        if self.paths:
+            paths = self.paths.sample(times, order)
+            targets += paths[self.agents % len(paths)]
+        return targets
 
 
 class Law(ABC):
@@ -50,6 +70,14 @@ class Law(ABC):
     def parameters(self, design: Design) -> Parameters:
         """The numbers that `control` finds in `agent.parameters`."""
         return {}
+
+    def notes(self, design: Design) -> list[str]:
+        """What `followsuit check` should say about the law on this network."""
+        return []
+
+    def lag(self) -> float:
+        """How far behind the leader the agents mean to be, in seconds. The metrics allow for it."""
+        return 0.0
 
     @abstractmethod
     def control(self, agent: "Agent") -> SX:

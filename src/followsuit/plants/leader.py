@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from typing import Self
 
 import casadi as ca
 import numpy as np
@@ -9,6 +10,7 @@ from casadi import SX
 from numpy.typing import ArrayLike
 
 from followsuit.parameters import Array, Parameters
+from followsuit.plants.path import Path, Pieces
 from followsuit.plants.plant import Plant, Symbols
 
 
@@ -17,6 +19,8 @@ class Leader(ABC):
 
     initial: Array
     parameters: Parameters
+    pieces: Pieces | None = None
+    """If set, p["piece"] is the row that is in force at t."""
 
     @abstractmethod
     def state(self, t: SX, z: SX, p: Symbols) -> SX:
@@ -32,9 +36,25 @@ class Leader(ABC):
 
     def start(self) -> Array:
         """x_0 at time zero."""
+        return self.states([0.0])[:, 0]
+
+    def states(self, times: ArrayLike, order: int = 0) -> Array:
+        """x_0, or one of its derivatives, as (signal, time). The times ascend, from zero or later."""
+        times = np.asarray(times, dtype=float)
         p = {name: SX(np.asarray(value, dtype=float)) for name, value in self.parameters.items()}
-        t, z = SX.sym("t"), SX.sym("z", len(self.initial))
-        return ca.Function("start", [t, z], [self.state(t, z, p)])(0, self.initial).full().ravel()
+        piece = self.pieces.at(times) if self.pieces else np.zeros((0, len(times)))
+        t, z, p["piece"] = SX.sym("t"), SX.sym("z", len(self.initial)), SX.sym("piece", len(piece))
+        value, own = self.state(t, z, p), np.repeat(self.initial[:, None], len(times), axis=1)
+        for _ in range(order):
+            value = self.derivative(value, t, z, p)
+        if len(own) and times[-1] > 0:
+            from scipy.integrate import odeint
+
+            rate = ca.Function("rate", [z, t], [self.rate(t, z, p)])
+            own = odeint(lambda *at: rate(*at).nonzeros(), self.initial, [0, *times])[1:].T
+        return (
+            ca.Function("leader", [t, z, p["piece"]], [value]).map(len(times))(times[None], own, piece).full()
+        )
 
 
 class FreeLeader(Leader):
@@ -58,6 +78,12 @@ class Trajectory(Leader):
     ) -> None:
         self.path, self.angles = path, angles
         self.initial, self.parameters = np.zeros(0), parameters or {}
+
+    @classmethod
+    def along(cls, path: Path, *, angles: bool = False) -> Self:
+        leader = cls(path.value, angles=angles, parameters=path.parameters)
+        leader.pieces = path.pieces
+        return leader
 
     def state(self, t: SX, z: SX, p: Symbols) -> SX:
         path = SX(self.path(t, p))

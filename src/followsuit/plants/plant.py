@@ -35,6 +35,10 @@ class Plant(ABC):
         """The largest magnitude of each input (inf for none), if the plant has limits."""
         return None
 
+    def tool(self, x: SX, p: Symbols) -> SX | None:
+        """A point in a frame that all agents share, if they work on one object: see `tool_drift`."""
+        return None
+
     @property
     def tracked(self) -> int:
         """How many of the leading states count in the tracking error."""

@@ -33,3 +33,9 @@ class Record:
     steps: int
     """Integration steps tried, by the agent that needed the most."""
     failure: Failure | None = None
+    reference: Array | None = None
+    """(agent, tracked, time): where each agent should be, if that is not the leader plus a fixed offset."""
+    local_errors: Array | None = None
+    """(agent, signal, time), if the graph switches or the offsets move."""
+    notes: tuple[str, ...] = ()
+    """What a law that learns has to say about the run."""

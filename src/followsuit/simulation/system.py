@@ -6,10 +6,12 @@ from functools import cached_property
 from pydantic import Field
 
 from followsuit.laws.law import Cost, Design, Law
+from followsuit.network.conditions import Actuators, Links, Phase, Sensors
 from followsuit.network.graph import Graph
 from followsuit.options import Options
 from followsuit.parameters import Array, Indices
 from followsuit.plants.leader import Leader
+from followsuit.plants.path import Path
 from followsuit.plants.plant import Plant
 
 DEFAULT_SAMPLE_TIME = 0.001
@@ -21,6 +23,8 @@ class Settings(Options):
     duration: float = Field(default=10.0, gt=0)
     sample_time: float | None = Field(default=None, gt=0)
     record_time: float | None = Field(default=None, gt=0)
+    record_signals: list[str] | None = None
+    """Which of the law's signals to store. Default: all whose names do not start with an underscore."""
     tolerance: float = Field(default=1e-6, ge=1e-13, le=1e-1)
     seed: int = Field(default=0, ge=0, lt=2**53)
     metrics_from: float | None = Field(default=None, ge=0)
@@ -51,14 +55,34 @@ class System:
     spread: Array
     """(state,): the half-widths of the box of starts around the leader."""
     settings: Settings
+    phases: tuple[Phase, ...] = ()
+    """Graphs that take turns, in a cycle. `graph` then has their time-averaged weights."""
+    paths: Path | None = None
+    """What moves each agent's offset, by the leader's time, in the tracked signals."""
+    links: Links | None = None
+    sensors: Sensors | None = None
+    actuators: Actuators | None = None
 
     @cached_property
     def sample_time(self) -> float | None:
         """The tick, or None for continuous feedback."""
-        sampled = any(group.law.sampled for group in self.groups)
+        sampled = self.links or self.sensors or self.actuators or any(g.law.sampled for g in self.groups)
         return self.settings.sample_time or (DEFAULT_SAMPLE_TIME if sampled else None)
 
     def design(self, group: Group) -> Design:
         return Design(
-            group.agents, group.plant, group.cost, self.graph, self.leader, self.sample_time, self.settings.seed
+            agents=group.agents,
+            plant=group.plant,
+            cost=group.cost,
+            graph=self.graph,
+            leader=self.leader,
+            sample_time=self.sample_time,
+            seed=self.settings.seed,
+            duration=self.settings.duration,
+            initial=self.initial[group.agents],
+            offsets=self.offsets[group.agents],
+            paths=self.paths,
+            links=self.links,
+            sensors=self.sensors,
+            actuators=self.actuators,
         )

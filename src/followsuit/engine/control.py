@@ -1,0 +1,60 @@
+"""Step-size control, and the signs by which an integration has failed."""
+
+from dataclasses import dataclass
+from enum import IntEnum
+
+import casadi as ca
+from casadi import SX
+
+MOST_DEBT = 20_000
+"""How many steps in a row may fall short of `Accuracy.usual` before the run counts as stalled."""
+
+
+class Breakdown(IntEnum):
+    UNBOUNDED = 1
+    UNDEFINED = 2
+    STALLED = 3
+
+
+@dataclass(frozen=True, eq=False)
+class Accuracy:
+    tolerance: SX
+    """Of one step's error, relative to 1 + |y|."""
+    bound: SX
+    """A state this large has diverged."""
+    usual: SX
+    """A run whose steps stay shorter than this would never end."""
+    watchful: SX
+    """The longest step where time drives the equation, so that no pulse is stepped over."""
+
+    def error(self, y: SX, estimate: SX) -> SX:
+        """The square of the scaled error: a step to `y` is good up to 1. It is never NaN."""
+        error = ca.sumsqr(estimate / (1 + ca.fabs(y)))
+        return ca.if_else(ca.logic_and(error < ca.inf, self.bounded(y)), error / self.tolerance**2, ca.inf)
+
+    def bounded(self, y: SX) -> SX:
+        return ca.sumsqr(y) < self.bound**2
+
+    def debt(self, debt: SX, advanced: SX) -> SX:
+        return ca.fmax(debt + 1 - advanced / self.usual, 0)
+
+    def hopeless(self, debt: SX, step: SX, t: SX) -> SX:
+        return ca.logic_or(debt > MOST_DEBT, step < 1e-16 * (t + self.usual))
+
+    def breakdown(self, y: SX, rates: SX) -> SX:
+        """Why steps from `y` keep failing, given the rates that the last one met."""
+        other = ca.if_else(ca.sumsqr(rates) < ca.inf, Breakdown.STALLED, Breakdown.UNDEFINED)
+        return ca.if_else(ca.sumsqr(y) > 1e-12 * self.bound**2, Breakdown.UNBOUNDED, other)
+
+
+def next_step(wanted: SX, taken: SX, growth: SX, overshoot: SX, accepted: SX) -> SX:
+    """The step to try next. One that an event cut short leaves `wanted` as it was."""
+    step = taken * ca.fmin(ca.fmax(0.9 * growth, 0.2), 5)
+    step = ca.if_else(ca.logic_and(accepted, growth > 1.2), ca.fmax(step, wanted * (taken < wanted)), step)
+    return ca.if_else(overshoot, ca.fmin(step, taken * ca.fmax(1 - overshoot, 0.05)), step)
+
+
+def fit_step(wanted: SX, left: SX, approach: SX) -> SX:
+    """The step to take: no further than the next switch, and all that is `left` if that is nearly as short."""
+    step = ca.if_else(1.01 * wanted >= left, left, wanted)
+    return ca.if_else(step * approach > 1, 1 / approach, step)

@@ -1,0 +1,35 @@
+"""The Dormand-Prince 5(4) pair and its fourth-order interpolant."""
+
+import numpy as np
+from casadi import SX
+
+NODES = (0, 1 / 5, 3 / 10, 4 / 5, 8 / 9, 1, 1)
+ROWS = (
+    (),
+    (1 / 5,),
+    (3 / 40, 9 / 40),
+    (44 / 45, -56 / 15, 32 / 9),
+    (19372 / 6561, -25360 / 2187, 64448 / 6561, -212 / 729),
+    (9017 / 3168, -355 / 33, 46732 / 5247, 49 / 176, -5103 / 18656),
+    (35 / 384, 0, 500 / 1113, 125 / 192, -2187 / 6784, 11 / 84),
+)
+"""Stage s is evaluated at y + dt Σ ROWS[s][j] k_j. The last is the step's result."""
+ERROR = (71 / 57600, 0, -71 / 16695, 71 / 1920, -17253 / 339200, 22 / 525, -1 / 40)
+_QUARTIC = (
+    -12715105075 / 11282082432,
+    0,
+    87487479700 / 32700410799,
+    -10690763975 / 1880347072,
+    701980252875 / 199316789632,
+    -1453857185 / 822651844,
+    69997945 / 29380423,
+)
+
+
+def interpolation(share: SX | float) -> list[SX | float]:
+    """The weights of the slopes for the state at `share` of the step."""
+    unit, rest = np.eye(len(NODES)).tolist(), 1 - share
+    return [
+        share * (b + rest * (first - b + share * (2 * b - first - last + rest * d)))
+        for b, first, last, d in zip((*ROWS[-1], 0), unit[0], unit[-1], _QUARTIC, strict=True)
+    ]

@@ -1,0 +1,23 @@
+"""The laws that a scenario can name. Each is imported only when it is used."""
+
+import pkgutil
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from followsuit.laws.law import Law
+
+KINDS = {
+    "none": "followsuit.laws.linear:NoInput",
+    "linear": "followsuit.laws.linear:Linear",
+    "lqr": "followsuit.laws.lqr:Lqr",
+    "fadp-published": "followsuit.laws.fadp_published:FadpPublished",
+    "neural-smc-published": "followsuit.laws.neural_smc_published:NeuralSmcPublished",
+    "fadp": "followsuit.games.fadp:Fadp",
+    "actor-critic": "followsuit.games.actor_critic:ActorCritic",
+    "neural-smc": "followsuit.laws.neural_smc:NeuralSmc",
+    "sliding-mode": "followsuit.laws.sliding_mode:SlidingMode",
+}
+
+
+def law_type(kind: str) -> "type[Law]":
+    return pkgutil.resolve_name(KINDS[kind])

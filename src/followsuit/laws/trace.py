@@ -1,0 +1,108 @@
+"""A law's equations for one agent: all that the simulator, a node and exported code need."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+import casadi as ca
+from casadi import SX
+
+from followsuit.engine.program import Body, Buffer
+from followsuit.engine.tape import keys, stack
+from followsuit.parameters import Array
+
+NEVER = -1e9
+"""The stamp of a message that has not been heard."""
+
+
+@dataclass(frozen=True, eq=False)
+class Channel:
+    """A part of the message that an agent sends in one round, and how it combines those that it hears.
+
+    difference  Σ a_ij (v_i - v_j) + b_i (v_i - v_0)
+    sum         Σ a_ij v_j + b_i v_0
+    total       Σ v_j, whatever the weights
+    leader      v_0, or the agent's own value until it has heard the leader
+    newest      the value whose first row is largest, the agent's own included
+    """
+
+    name: str
+    kind: Literal["difference", "sum", "total", "leader", "newest"]
+    value: SX
+    leader: SX | None
+    """v_0, in `Trace.leader_time` and `Trace.leader_state`. None if the leader takes no part."""
+    result: SX
+    weight: SX
+    """The total weight of the senders that count."""
+    round: int
+    smooth: bool = False
+    """Whether a late value may be carried forward along its slope."""
+
+    @property
+    def sent(self) -> SX:
+        return stack() if self.kind == "leader" else self.value
+
+
+@dataclass(frozen=True, eq=False)
+class Step:
+    """Engine statements that a law runs in a round, before it sends. `pure` ones may be repeated."""
+
+    body: Body
+    round: int
+    pure: bool
+
+
+@dataclass(eq=False)
+class Memory:
+    symbols: SX
+    initial: SX
+    rate: SX | None = None
+    update: SX | None = None
+
+    def after(self, dt: SX) -> SX:
+        """The value at the next tick."""
+        if self.update is not None:
+            return self.update
+        return self.symbols if self.rate is None else self.symbols + dt * self.rate
+
+
+@dataclass(eq=False)
+class Trace:
+    """Expressions of these symbols, the parameters, the memory, the channels' results and `fields`."""
+
+    t: SX
+    dt: SX | None
+    measurement: SX
+    degree: SX = field(default_factory=lambda: SX.sym("degree"))
+    lane: SX = field(default_factory=lambda: SX.sym("lane"))
+    """Which share of each of `stores` is this agent's."""
+    leader_time: SX = field(default_factory=lambda: SX.sym("leader_time"))
+    leader_state: dict[int, SX] = field(default_factory=dict)
+    """The leader's state and its derivatives, by order."""
+    channels: list[Channel] = field(default_factory=list)
+    steps: list[Step] = field(default_factory=list)
+    fields: list[SX] = field(default_factory=list)
+    """What the steps write."""
+    tables: dict[Buffer, Array] = field(default_factory=dict)
+    stores: dict[Buffer, int] = field(default_factory=dict)
+    """Buffers that start at zero, with so many numbers for each agent."""
+    memory: dict[str, Memory] = field(default_factory=dict)
+    shown: dict[str, SX] = field(default_factory=dict)
+    input: SX = field(default_factory=stack)
+    known_in: dict[int, int] = field(default_factory=dict)
+    """The round in which a symbol gets its value, if not the first."""
+
+    @property
+    def rounds(self) -> int:
+        return max((channel.round + 1 for channel in self.channels), default=0)
+
+    def round_of(self, value: SX) -> int:
+        return max((self.known_in.get(key, 0) for key in keys(stack(*ca.symvar(value)))), default=0)
+
+    def signals(self) -> dict[str, SX]:
+        return {name: memory.symbols for name, memory in self.memory.items()} | self.shown
+
+    def expressions(self) -> SX:
+        """Everything that the law computes, outside its steps."""
+        parts = [part for m in self.memory.values() for part in (m.initial, m.rate, m.update)]
+        parts += [part for channel in self.channels for part in (channel.value, channel.leader)]
+        return stack(self.input, *self.shown.values(), *(part for part in parts if part is not None))

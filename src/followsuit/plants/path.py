@@ -1,0 +1,121 @@
+"""Functions of time: the leader's trajectory, and each agent's own path beside it."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+import casadi as ca
+import numpy as np
+from casadi import SX
+from numpy.typing import ArrayLike
+
+from followsuit.engine.program import Buffer, Load
+from followsuit.engine.tape import Tape, stack
+from followsuit.parameters import Array, Parameters, PerAgent, rows
+from followsuit.plants.plant import Symbols
+
+
+@dataclass(frozen=True, eq=False)
+class Pieces:
+    """Rows of numbers, each in force for `spacing` seconds from time zero. The last stays in force."""
+
+    spacing: float
+    table: Array
+    """(piece, column, number)"""
+
+    def load(self, piece: SX, buffer: Buffer, t: SX, p: Symbols) -> Load:
+        count, columns, size = self.table.shape
+        index = ca.fmin(ca.fmax(ca.floor(t / self.spacing), 0), count - 1)
+        return Load(piece, buffer, (index * columns + p.get("column", 0)) * size)
+
+    def at(self, times: Array, column: int = 0) -> Array:
+        """(number, time)"""
+        return self.table[np.clip(times // self.spacing, 0, len(self.table) - 1).astype(int), column].T
+
+    def padded(self) -> Array:
+        """The table as a buffer, which must be longer than a block."""
+        return np.append(self.table, np.zeros(8))
+
+
+class Path(ABC):
+    """value(t, p). With `pieces`, p["piece"] is the row that is in force at t."""
+
+    parameters: Parameters
+    pieces: Pieces | None = None
+
+    @abstractmethod
+    def value(self, t: SX, p: Symbols) -> SX: ...
+
+    def derivatives(self, time: SX, p: Symbols, order: int) -> list[SX]:
+        """The value and its derivatives up to `order`, at any expression `time`."""
+        t = SX.sym("t")
+        found = [SX(self.value(t, p))]
+        for _ in range(order):
+            found.append(ca.densify(ca.jacobian(found[-1], t)))
+        return list(ca.substitute(found, [t], [SX(time)]))
+
+    def sample(self, times: ArrayLike, order: int = 0) -> Array:
+        """A derivative's numbers: (agent, signal, time), with one agent if nothing is per agent."""
+        times = np.asarray(times, dtype=float)
+        values = {name: rows(value) for name, value in self.parameters.items()}
+        p = {name: SX.sym(name, value[0].size) for name, value in values.items()}
+        p["piece"], t = SX.sym("piece", self.pieces.table.shape[2] if self.pieces else 0), SX.sym("t")
+        function = ca.Function("path", [t, *p.values()], [self.derivatives(t, p, order)[-1]]).map(len(times))
+        found = []
+        for agent in range(max(map(len, values.values()), default=1)):
+            piece = self.pieces.at(times, agent) if self.pieces else np.zeros((0, len(times)))
+            own = (value[agent % len(value)].ravel() for value in values.values())
+            found.append(function(times[None], *own, piece).full())
+        return np.array(found)
+
+
+class Formulas(Path):
+    """An expression of time for each agent and signal.
+
+    Their constants become parameters, so agents whose formulas differ only in numbers share the work.
+    """
+
+    def __init__(self, t: SX, formulas: list[list[SX]]) -> None:
+        self.t, self.forms = t, [dict[tuple, Tape]() for _ in formulas[0]]
+        choices, constants = np.zeros((len(formulas), len(self.forms))), {}
+        for agent, row in enumerate(formulas):
+            for signal, (formula, forms) in enumerate(zip(row, self.forms, strict=True)):
+                tape = Tape.of(formula)
+                form = tuple(operation[:2] for operation in tape.operations)
+                forms.setdefault(form, tape)
+                choices[agent, signal] = choice = list(forms).index(form)
+                for place, operation in enumerate(tape.operations):
+                    if operation.code == ca.OP_CONST:
+                        name = f"{signal} {choice} {place}"
+                        constants.setdefault(name, np.full(len(formulas), operation.value))[agent] = (
+                            operation.value
+                        )
+        self.parameters = {name: PerAgent(values) for name, values in {**constants, "form": choices}.items()}
+
+    def value(self, t: SX, p: Symbols) -> SX:
+        def formula(signal: int, choice: int, tape: Tape) -> SX:
+            value = tape.rebuild(lambda place, _: p.get(f"{signal} {choice} {place}"))
+            return ca.if_else(p["form"][signal] == choice, ca.substitute(value, self.t, t), 0)
+
+        return stack(
+            *(
+                sum(formula(signal, choice, tape) for choice, tape in enumerate(forms.values()))
+                for signal, forms in enumerate(self.forms)
+            )
+        )
+
+
+class Spline(Path):
+    """Polynomials on even knots: the same for all, or one for each agent."""
+
+    def __init__(self, spacing: float, coefficients: Array) -> None:
+        """`coefficients` is (piece, agent, power, signal), lowest power first, in the piece's own time."""
+        count, agents, _, self.signals = coefficients.shape
+        starts = np.broadcast_to(spacing * np.arange(count)[:, None, None], (count, agents, 1))
+        self.pieces = Pieces(spacing, np.dstack([starts, coefficients.reshape(count, agents, -1)]))
+        self.parameters = {"column": PerAgent(np.arange(agents))} if agents > 1 else {}
+
+    def value(self, t: SX, p: Symbols) -> SX:
+        total = SX(0)
+        for power in reversed(ca.vertsplit(p["piece"][1:], self.signals)):
+            total = total * (t - p["piece"][0]) + power
+        return total

@@ -1,0 +1,82 @@
+"""Many runs at once, sharing SIMD lanes and threads."""
+
+import threading
+from collections import defaultdict
+from collections.abc import Hashable, Iterator, Sequence
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
+from typing import Any
+
+from followsuit.engine.target import Target
+from followsuit.parameters import Progress
+from followsuit.simulation.learner import learner_of
+from followsuit.simulation.record import Record
+from followsuit.simulation.run import run
+from followsuit.simulation.setup import Setup
+from followsuit.simulation.simulation import Simulation, cores
+from followsuit.simulation.system import System
+
+MOST_AGENTS = 256
+"""A larger network fills its blocks by itself, and stays in cache better alone."""
+
+
+def run_many(
+    systems: Sequence[System],
+    *,
+    threads: int | None = None,
+    samples: bool = True,
+    progress: Progress | None = None,
+) -> list[Record]:
+    """The records that `run` would give, bit for bit. Without `samples`, they hold only the metrics.
+
+    An exception from `progress` cancels the work.
+    """
+    records: dict[int, Record] = {}
+    cancelled, width = threading.Event(), Target.host().width
+
+    def watch(*_: object) -> None:
+        if cancelled.is_set():
+            raise CancelledError
+
+    def alone(index: int, system: System) -> None:
+        records[index] = run(system, threads=1, progress=watch)
+
+    def together(batch: dict[int, Setup]) -> None:
+        simulation = Simulation(list(batch.values()), threads=1, across_runs=len(batch) > 1, keep=samples)
+        simulation.advance(progress=watch)
+        readout = simulation.readout()
+        records.update({index: readout.record(lane) for lane, index in enumerate(batch)})
+
+    def start(pool: ThreadPoolExecutor) -> Iterator[Future[None]]:
+        """Each batch starts as soon as it is full, while the next ones are being set up."""
+        waiting: dict[Hashable, dict[int, Setup]] = defaultdict(dict)
+        memory: dict[Hashable, Any] = {}
+        for index, system in enumerate(systems):
+            if learner := learner_of(system):
+                system = learner.prepare(system, progress)
+            if learner_of(system):
+                yield pool.submit(alone, index, system)
+                continue
+            setup = Setup(system, memory)
+            key = setup.key, *(cohort.agents.tobytes() for cohort in setup.cohorts)
+            waiting[key][index] = setup
+            if len(waiting[key]) == width or system.graph.agents > MOST_AGENTS:
+                yield pool.submit(together, waiting.pop(key))
+        for batch in waiting.values():
+            agents = next(iter(batch.values())).system.graph.agents
+            shared = agents < len(batch) * -(-agents // width)
+            for part in [batch] if shared else [{index: setup} for index, setup in batch.items()]:
+                yield pool.submit(together, part)
+
+    pool = ThreadPoolExecutor(threads or cores())
+    try:
+        pending = set(start(pool))
+        while pending:
+            done, pending = wait(pending, timeout=0.1)
+            for future in done:
+                future.result()
+            if progress:
+                progress("Simulating", len(records) / len(systems))
+    finally:
+        cancelled.set()
+        pool.shutdown(cancel_futures=True)
+    return [records[index] for index in range(len(systems))]

@@ -1,0 +1,81 @@
+"""Which lane holds which agent, and which edge slot which edge."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from followsuit.parameters import Array, Indices
+from followsuit.simulation.setup import Setup
+
+
+class Layout:
+    """One run has an agent in each lane. Across runs, a block is one agent in every run.
+
+    A *position* numbers the lanes of all cohorts in turn, spare ones included.
+    """
+
+    def __init__(self, setups: Sequence[Setup], width: int, across_runs: bool) -> None:
+        self.width, self.step = width, width if across_runs else 1
+        self.setups = [*setups, *[setups[-1]] * (self.step - len(setups))]
+        self.agents = [cohort.agents for cohort in setups[0].cohorts]
+        self.lanes = [len(agents) * self.step for agents in self.agents]
+        self.padded = [-(-lanes // width) * width for lanes in self.lanes]
+        *self.starts, self.positions = np.cumsum([0, *self.padded]).tolist()
+
+    def spread(self, cohort: int, values: Sequence[ArrayLike]) -> Array:
+        """Each run's (agent, size), as (size, lanes)."""
+        runs = np.array(values, dtype=float).reshape(len(values), len(self.agents[cohort]), -1)
+        return runs.transpose(2, 1, 0).reshape(-1, self.lanes[cohort])
+
+    def pad(self, cohort: int, values: np.ndarray) -> np.ndarray:
+        """Repeats the last lane to fill the last block."""
+        return values[..., np.minimum(np.arange(self.padded[cohort]), self.lanes[cohort] - 1)]
+
+    def collect(self, parts: Sequence[Array], run: int = 0) -> Array:
+        """One run's (agent, size, ...), from each cohort's (..., size, lanes). Short rows end in zeros."""
+        views = [part[..., run : lanes : self.step].T for part, lanes in zip(parts, self.lanes, strict=True)]
+        if len(views) == 1:
+            return views[0]
+        shape = sum(map(len, views)), max(view.shape[1] for view in views), *views[0].shape[2:]
+        whole = np.zeros(shape)
+        for agents, view in zip(self.agents, views, strict=True):
+            whole[agents, : view.shape[1]] = view
+        return whole
+
+    @cached_property
+    def first_position(self) -> Indices:
+        """Of each node in the first run. The leader has none."""
+        found = np.zeros(1 + sum(map(len, self.agents)), dtype=np.intp)
+        for start, agents in zip(self.starts, self.agents, strict=True):
+            found[agents + 1] = start + self.step * np.arange(len(agents))
+        return found
+
+    @cached_property
+    def _slots(self) -> list[tuple[Indices, Indices]]:
+        graphs, nodes = [setup.system.graph for setup in self.setups], len(self.first_position)
+        senders = np.concatenate([graph.senders for graph in graphs])
+        owners = np.concatenate([graph.receivers + run * nodes for run, graph in enumerate(graphs)])
+        between = np.flatnonzero(senders)
+        between = between[np.lexsort((senders[between], owners[between]))]
+        degrees = np.bincount(owners[between], minlength=nodes * len(graphs))
+        firsts, found = np.cumsum(degrees) - degrees, []
+        for cohort, agents in enumerate(self.agents):
+            owner = self.pad(cohort, (agents[:, None] + 1 + nodes * np.arange(self.step)).ravel())
+            owner = owner.reshape(-1, self.width)
+            slots = degrees[owner].max(axis=1)
+            rank = (np.arange(slots.sum()) - np.repeat(np.cumsum(slots) - slots, slots))[:, None]
+            owner = np.repeat(owner, slots, axis=0)
+            places = np.where(rank < degrees[owner], firsts[owner] + rank, len(between))
+            found.append((slots, np.append(between, -1)[places.ravel()]))
+        return found
+
+    def slots(self, cohort: int) -> Indices:
+        """How many edge slots each block has: as many as its agent with the most neighbours."""
+        return self._slots[cohort][0]
+
+    def on_edges(self, cohort: int, values: Sequence[ArrayLike]) -> Array:
+        """Each run's (size, edge) over its graph's edges, as (size, lanes of the slots). Empty ones get zero."""
+        runs = [np.atleast_2d(np.asarray(value, dtype=float)) for value in values]
+        return np.hstack([*runs, np.zeros((len(runs[0]), 1))])[:, self._slots[cohort][1]]

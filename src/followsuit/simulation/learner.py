@@ -1,0 +1,28 @@
+"""Laws that need more than a kernel: learning before a run, or updates between its chunks."""
+
+from collections.abc import Sequence
+
+from followsuit.laws.law import Law
+from followsuit.parameters import Progress
+from followsuit.simulation.simulation import Simulation
+from followsuit.simulation.system import System
+
+
+class Learner(Law):
+    """Each hook is called once a run, on the law of the first group that has a learner."""
+
+    def check(self, system: System) -> list[str]:
+        """Refuses a system that it cannot learn on, without learning. Gives notes for `followsuit check`."""
+        return []
+
+    def prepare(self, system: System, progress: Progress | None) -> System:
+        """The system to run, with whatever had to be learned first."""
+        return system
+
+    def drive(self, simulation: Simulation, progress: Progress | None) -> Sequence[str] | None:
+        """May advance the simulation in chunks, and change its memory between them. Gives notes for the result."""
+        return None
+
+
+def learner_of(system: System) -> Learner | None:
+    return next((group.law for group in system.groups if isinstance(group.law, Learner)), None)

@@ -1,0 +1,33 @@
+"""Runs a system from start to end."""
+
+from dataclasses import replace
+
+from followsuit.errors import ScenarioError
+from followsuit.parameters import Progress
+from followsuit.simulation.learner import learner_of
+from followsuit.simulation.record import Record
+from followsuit.simulation.setup import Setup
+from followsuit.simulation.simulation import Simulation, cores
+from followsuit.simulation.system import System
+
+
+def run(system: System, *, threads: int | None = None, progress: Progress | None = None) -> Record:
+    """Learns first if the law has to. A blow-up is the record's `failure`."""
+    if threads is not None and (not isinstance(threads, int) or threads < 1):
+        raise ScenarioError("threads", f"It is {threads!r}.", "Use a whole number from 1, or leave it out.")
+    if learner := learner_of(system):
+        system = learner.prepare(system, progress)
+    simulation = Simulation([Setup.of(system)], threads=threads and min(threads, cores()))
+    notes = learner.drive(simulation, progress) if (learner := learner_of(system)) else None
+    simulation.advance(progress=progress)
+    return replace(simulation.record(), notes=tuple(notes)) if notes else simulation.record()
+
+
+def check(system: System) -> list[str]:
+    """Raises whatever a run would before its first step, short of learning. Gives the laws' notes."""
+    if learner := learner_of(system):
+        return learner.check(system)
+    Simulation([Setup.of(system)], threads=1)
+    return list(
+        dict.fromkeys(note for group in system.groups for note in group.law.notes(system.design(group)))
+    )

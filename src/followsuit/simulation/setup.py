@@ -1,0 +1,162 @@
+"""Splits a system into equations, which decide the machine code, and numbers, which do not."""
+
+import math
+import threading
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any, TypeVar
+
+import numpy as np
+
+from followsuit.errors import ScenarioError
+from followsuit.parameters import Array, Indices, Parameters, rows, select
+from followsuit.phrases import name_agents
+from followsuit.simulation.equations import AgentEquations, LeaderEquations, Name, Values, pattern
+from followsuit.simulation.identity import identity
+from followsuit.simulation.system import DEFAULT_SAMPLE_TIME, Group, System
+from followsuit.simulation.timing import Timing
+
+T = TypeVar("T")
+REMEMBERED = 128
+_traced: dict[Hashable, Any] = {}
+_tracing = threading.RLock()
+
+
+def remember(memory: dict[Hashable, T], key: Hashable, make: Callable[[], T]) -> T:
+    """A small cache. One thread traces at a time, since CasADi's expressions are not made to be shared."""
+    with _tracing:
+        if key not in memory:
+            if len(memory) >= REMEMBERED:
+                del memory[next(iter(memory))]
+            memory[key] = make()
+        return memory[key]
+
+
+@dataclass(frozen=True, eq=False)
+class Cohort:
+    """The agents (counted from zero) that share equations, and so a kernel."""
+
+    equations: AgentEquations
+    agents: Indices
+    values: Values
+
+    def join(self, other: "Cohort") -> "Cohort":
+        def joined(mine: Array, theirs: Array) -> Array:
+            if len(mine) == 1 and np.array_equal(mine, theirs):
+                return mine
+            parts = (mine, self.agents), (theirs, other.agents)
+            return np.concatenate([np.broadcast_to(v, (len(a), *v.shape[1:])) for v, a in parts])[order]
+
+        agents = np.concatenate([self.agents, other.agents])
+        order = agents.argsort()
+        return Cohort(
+            self.equations, agents[order], {k: joined(v, other.values[k]) for k, v in self.values.items()}
+        )
+
+
+def _values(owner: str, parameters: Parameters) -> dict[Name, Array]:
+    return {(owner, name): rows(value) for name, value in parameters.items()}
+
+
+class Setup:
+    """One run. Those with the same `key` run on the same machine code.
+
+    Users' own laws and plants are traced anew every time, unless a `memory` is given to keep them in.
+    """
+
+    def __init__(self, system: System, memory: dict[Hashable, Any] | None = None) -> None:
+        self._memory, self.lasting = memory, True
+        self.system = system
+        self.cohorts = self._cohorts()
+        if system.sample_time is None and any(cohort.equations.chatters for cohort in self.cohorts):
+            settings = system.settings.model_copy(update={"sample_time": DEFAULT_SAMPLE_TIME})
+            self.system = system = replace(system, settings=settings)
+            self.cohorts = self._cohorts()
+        self.leader_values = _values("leader", system.leader.parameters)
+        shapes = pattern(self.leader_values)
+        self.leader = self._trace(partial(LeaderEquations, system.leader, shapes), (system.leader,), shapes)
+        self.lag = max(group.law.lag() for group in system.groups) if system.sample_time else 0.0
+        self.signals = self._signals()
+        per_agent = max(c.equations.x.numel() + c.equations.u.numel() for c in self.cohorts)
+        self.timing = Timing(system, per_agent + sum(self.signals.values()))
+
+    @classmethod
+    def of(cls, system: System) -> "Setup":
+        """The setup, kept on the system if nothing in it can change."""
+        if (setup := vars(system).get("setup")) is None and (setup := cls(system)).lasting:
+            vars(system)["setup"] = setup
+        return setup
+
+    def _trace(self, make: Callable[[], T], objects: tuple[object, ...], *facts: Hashable) -> T:
+        described, trusted = identity(*objects) or (None, False)
+        self.lasting &= trusted
+        memory = _traced if trusted else self._memory
+        return remember({} if described is None or memory is None else memory, (described, facts), make)
+
+    def _cohorts(self) -> list[Cohort]:
+        cohorts: dict[str, Cohort] = {}
+        for cohort in map(self._cohort, self.system.groups):
+            key = cohort.equations.key
+            cohorts[key] = cohorts[key].join(cohort) if key in cohorts else cohort
+        return list(cohorts.values())
+
+    def _cohort(self, group: Group) -> Cohort:
+        system, plant, cost = self.system, group.plant, group.cost
+        values = _values("plant", plant.parameters) | _values(
+            "law", group.law.parameters(system.design(group))
+        )
+        values |= _values("path", select(system.paths.parameters, group.agents) if system.paths else {})
+        values |= _values("agent", {"Q": cost.Q, "R": cost.R}) | {
+            ("agent", "offset"): system.offsets[group.agents]
+        }
+        for (owner, name), value in values.items():
+            if len(value) not in (1, len(group.agents)) or np.isnan(value).any():
+                cause = f"The {owner}'s parameter '{name}' holds a NaN, or has no row for each agent."
+                raise ScenarioError("controller" if owner == "law" else "plant", cause, "Correct its values.")
+        measured = plant.tracked if system.sensors and system.sensors.encoder_bits else len(plant.states)
+        facts = pattern(values), system.sample_time is not None, measured, len(system.groups) > 1
+        objects = plant, group.law, system.paths
+        equations = self._trace(partial(AgentEquations, *objects, *facts), objects, *facts)
+        deaf = group.agents[system.graph.pinning[group.agents] == 0]
+        if len(deaf) and any(channel.kind == "leader" for channel in equations.trace.channels):
+            cause = f"This law needs the leader's own signal, which does not reach {name_agents((deaf + 1).tolist())}."
+            raise ScenarioError(
+                "graph", cause, 'Pin every agent (kind = "star"), or choose a distributed law.'
+            )
+        return Cohort(equations, group.agents, values)
+
+    def _signals(self) -> dict[str, int]:
+        """The law's signals that are stored, and the most rows that each has."""
+        sizes: dict[str, int] = {}
+        for cohort in self.cohorts:
+            for name, value in cohort.equations.trace.signals().items():
+                sizes[name] = max(sizes.get(name, 0), value.numel())
+        public, wanted = [name for name in sizes if name[:1] != "_"], self.system.settings.record_signals
+        if unknown := [name for name in wanted or () if name not in sizes]:
+            fix = f"Choose from {public}." if public else "Remove it: this law has none."
+            raise ScenarioError("simulation.record_signals", f"The law has no signal {unknown[0]!r}.", fix)
+        return {name: sizes[name] for name in (public if wanted is None else wanted)}
+
+    @cached_property
+    def pairs(self) -> tuple[tuple[int, int], ...]:
+        """The products u_a u_b that some neighbour's cost weighs."""
+        used = np.any([group.cost.R_neighbour != 0 for group in self.system.groups], axis=0)
+        return tuple((a, b) for a, b in np.argwhere(used | used.T).tolist() if a <= b)
+
+    @cached_property
+    def bound(self) -> float:
+        """A state this large has diverged."""
+        return 1e12 * max(1, math.sqrt(np.square(self.system.initial).sum(axis=1).max()))
+
+    @cached_property
+    def key(self) -> Hashable:
+        system, links, sensors = self.system, self.system.links, self.system.sensors
+        return (
+            tuple((c.equations.key, tuple(len(v) > 1 for v in c.values.values())) for c in self.cohorts),
+            (self.leader.key, len(system.phases), self.pairs, self.lag > 0),
+            (tuple(self.signals), self.timing.between_ticks),
+            links and (len(links.outages), links.extrapolate),
+            sensors and bool(np.any(sensors.noise)),
+            bool(system.actuators and system.actuators.latency),
+        )

@@ -1,0 +1,101 @@
+"""Runs in progress."""
+
+import os
+from collections.abc import Hashable, Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from followsuit.engine.machine import Machine
+from followsuit.parameters import Array, Progress
+from followsuit.simulation.continuous import ContinuousLoop
+from followsuit.simulation.layout import Layout
+from followsuit.simulation.loop import Loop
+from followsuit.simulation.readout import Readout
+from followsuit.simulation.record import Record
+from followsuit.simulation.sampled import SampledLoop
+from followsuit.simulation.setup import Setup, remember
+
+WORK_PER_THREAD = 12_000
+"""Operations on blocks, in one pass, that make a further thread worth its waiting."""
+
+_loops: dict[Hashable, Loop] = {}
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def loop_for(setup: Setup, across_runs: bool, keep: bool) -> Loop:
+    kind = SampledLoop if setup.system.sample_time else ContinuousLoop
+    return remember(_loops, (setup.key, across_runs, keep), lambda: kind(setup, across_runs, keep))
+
+
+class Simulation:
+    """One run, or with `across_runs` up to a block's width of runs that share a `Setup.key` and their agents.
+
+    Without `keep`, only the metrics are kept. By default, threads are used where they pay.
+    """
+
+    def __init__(
+        self,
+        setups: Sequence[Setup],
+        *,
+        threads: int | None = None,
+        across_runs: bool = False,
+        keep: bool = True,
+    ) -> None:
+        self.system = setups[0].system
+        loop = self.loop = loop_for(setups[0], across_runs, keep)
+        layout = self.layout = Layout(setups, loop.compiled.width, across_runs)
+        if threads is None:
+            work = (
+                sum(p.equations.size * n for p, n in zip(loop.parts, layout.padded, strict=True))
+                // layout.width
+            )
+            threads = max(1, min(cores(), work // WORK_PER_THREAD, layout.positions // (4 * layout.width)))
+        lanes = {part.table: layout.lanes[part.index] for part in loop.parts}
+        slots = {part.table: layout.slots(part.index) for part in loop.parts}
+        self.machine = Machine(loop.compiled, lanes, slots, threads)
+        self._buffers = loop.wiring.load(self.machine, layout)
+        self.machine.run("start", brief=True)
+
+    @property
+    def time(self) -> float:
+        return float(self.machine.read(self.loop.clock.t)[0, 0])
+
+    @property
+    def failed(self) -> bool:
+        return bool(self.machine.read(self.loop.clock.failed)[0, 0])
+
+    def advance(self, until: float = np.inf, progress: Progress | None = None) -> None:
+        """Runs on to `until` (under sampling, to the first tick from then), or to the end or a failure."""
+        self.machine.write(self.loop.clock.until, until)
+        duration = self.system.settings.duration
+        self.machine.run("advance", progress and (lambda: progress("Simulating", self.time / duration)))
+
+    def readout(self) -> Readout:
+        return Readout(self.loop, self.machine, self.layout, self._buffers)
+
+    @property
+    def states(self) -> Array:
+        """(agent, state), now."""
+        return self.readout().agents(self.loop.states.__getitem__, 0)
+
+    @property
+    def leader(self) -> Array:
+        """The leader's own state z, now. It is empty for a trajectory."""
+        return self.machine.read(self.loop.leader.y)[:, 0]
+
+    def read(self, name: str) -> Array:
+        """A memory of the laws', as (agent, row)."""
+        return self.readout().agents(lambda part: self.loop.memory[part][name], 0)
+
+    def write(self, name: str, values: ArrayLike) -> None:
+        """Sets a memory from (agent, row). Rows beyond an agent's own are ignored."""
+        for part, agents in zip(self.loop.parts, self.layout.agents, strict=True):
+            field = self.loop.memory[part][name]
+            self.machine.write(field, np.asarray(values, dtype=float)[agents, : field.numel()].T)
+
+    def record(self) -> Record:
+        return self.readout().record(0)
