@@ -8,12 +8,11 @@ import numpy as np
 from followsuit.errors import LearningError
 from followsuit.games.candidates import GAINS, families, feedbacks_of
 from followsuit.games.critic import Critic
-from followsuit.games.feedback import Feedback
 from followsuit.games.game import Game, Starts
 from followsuit.games.pacing import explore, settling_time
 from followsuit.games.rollout import Loop
 
-NEARLY_CHEAPEST = 1.25
+NEARLY_CHEAPEST = 1.1
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,6 +1,7 @@
 """The stages by which a policy is learned from rollouts, each validated before the next builds on it."""
 
 import itertools
+import time
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -18,6 +19,7 @@ from followsuit.games.iteration import error_rules, iterate
 from followsuit.games.lanes import Clock
 from followsuit.games.pacing import accurate_clock
 from followsuit.games.rollout import Loop
+from followsuit.games.training import Training
 from followsuit.games.trials import MARGIN, Trial, Trials
 from followsuit.parameters import Array, Progress
 
@@ -40,10 +42,10 @@ class Course:
         *,
         neighbours: bool,
         actors: bool,
-        seed: int,
         threads: int,
-        progress: Progress,
+        progress: Progress | None,
     ) -> None:
+        self.began, seed = time.perf_counter(), game.system.settings.seed
         self.game, self.seed, self.threads, self.progress = game, seed, threads, progress
         self.starts, self._ticks = game.starts(STARTS, (seed, 0)), itertools.count()
         found = [given] if given else admissible(game, self.starts[:32], threads, lambda: self._tick("start"))
@@ -58,7 +60,26 @@ class Course:
                 f"The given start is not admissible: {self.start.stage.settled:.0%} of the starts settle under "
                 f"it and {self.start.stage.diverged:.0%} diverge. Give another controller.start, or none."
             )
-        self.clock = self._clock(self.loop, 0)
+        self.clock = self.clock_for(self.loop, 0)
+
+    def account(self, method: str, chosen: Trial) -> Training:
+        trials, notes = self.trials, list(self.trials.notes)
+        if chosen is self.start:
+            notes.append(
+                "No learned policy both passed validation and cost less, so the policy is the start."
+            )
+        if chosen.feedbacks[0].acting.has_rules and not chosen.feedbacks[0].region:
+            notes.append("No policy without rules was validated, so there is no fallback for large errors.")
+        return Training(
+            method=method,
+            seed=self.seed,
+            seconds=time.perf_counter() - self.began,
+            stages=[trial.stage for trial in trials.tried],
+            chosen=trials.tried.index(chosen),
+            horizon=self.clock.horizon,
+            step=self.clock.step,
+            notes=notes,
+        )
 
     def policy_iteration(self) -> Trial:
         self._tick("policy iteration")
@@ -66,7 +87,7 @@ class Course:
         count = max(1024, 2 ** int(np.ceil(np.log2(8 * len(feedbacks[0].critic.weights)))))
         feedbacks, search = iterate(self.game, feedbacks, self.game.starts(count, (self.seed, 2), scale))
         return self.trials.add(
-            "policy iteration", Loop.of(self.game, feedbacks, self.threads), feedbacks, search
+            "policy iteration", Loop.of(self.game, feedbacks, self.threads), feedbacks, search, patience=4
         )
 
     def with_error_rules(self) -> tuple[list[Feedback], Array]:
@@ -137,13 +158,13 @@ class Course:
     def _fit(
         self, name: str, fit: CostateFit, near: Trial, emphasis: float, ridge: float, count: int
     ) -> Trial:
-        self.clock = self._clock(fit.loop.tuned(near.feedbacks), emphasis)
+        self.clock = self.clock_for(fit.loop.tuned(near.feedbacks), emphasis)
         feedbacks, search = fit.solve(
             near.feedbacks, self.starts[:count], self.clock, ridge, ITERATIONS, lambda: self._tick(name)
         )
         return self.trials.add(name, fit.loop.tuned(feedbacks), feedbacks, search)
 
-    def _clock(self, loop: Loop, emphasis: float) -> Clock:
+    def clock_for(self, loop: Loop, emphasis: float) -> Clock:
         horizon = self.trials.horizon
         return replace(accurate_clock(loop, self.starts[:16], horizon), growth=emphasis / horizon)
 
@@ -172,4 +193,5 @@ class Course:
 
     def _tick(self, name: str) -> None:
         """The number of iterations is not known ahead, so the share only approaches one."""
-        self.progress(f"Learning: {name}", 1 - 0.98 ** next(self._ticks))
+        if self.progress:
+            self.progress(f"Learning: {name}", 1 - 0.98 ** next(self._ticks))

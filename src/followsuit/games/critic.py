@@ -29,6 +29,8 @@ class Critic:
     """(state, state), or (state, 2 state) with neighbours' errors."""
     state_rules: FuzzyModel
     error_rules: FuzzyModel
+    printed: bool = False
+    """The paper's own critic, V = F(e): P is zero, and F keeps its value and tangent."""
 
     @classmethod
     def quadratic(cls, P: ArrayLike, states: int | None = None) -> Self:
@@ -81,7 +83,7 @@ class Critic:
             if a <= b or (a in skew and b in skew)
         ]
         block = np.kron(np.eye(1 + len(self.state_rules)), np.transpose(free) / np.linalg.norm(free, axis=1))
-        extra = len(self.error_rules)
+        block, extra = block[:, :0] if self.printed else block, len(self.error_rules)
         return np.block(
             [[block, np.zeros((len(block), extra))], [np.zeros((extra, block.shape[1])), np.eye(extra)]]
         )
@@ -92,6 +94,9 @@ class Critic:
         for name, rules in (("state", self.state_rules), ("error", self.error_rules)):
             if len(rules):
                 found[f"{name}_rules"] = rules.phi[:, None] * np.c_[rules.directions, -rules.translations]
+        if len(rules := self.error_rules):
+            # The slope of tanh is 1 - tanh², so taking off the tangent replaces the 1 by tanh² at e = 0.
+            found["error_tangents"] = np.maximum(np.tanh(rules.phi * rules.translations) ** 2, self.printed)
         return found
 
     def half_gradient(self, p: Symbols, x: SX, heard: SX) -> SX:
@@ -105,7 +110,7 @@ class Critic:
         found = matrix.reshape((columns, rows)).T @ heard
         if len(self.error_rules):
             rules = p["error_rules"]
-            slopes = ca.tanh(rules[:, -1]) ** 2 - ca.tanh(rules @ ca.vertcat(heard[:rows], 1)) ** 2
+            slopes = p["error_tangents"] - ca.tanh(rules @ ca.vertcat(heard[:rows], 1)) ** 2
             found += rules[:, :-1].T @ (p["weights"][count:] * slopes) / 2
         return found
 
@@ -113,6 +118,8 @@ class Critic:
         """V with the neighbours' errors at zero: (state, batch) twice -> (batch,)."""
         n, rules = len(self.P), self.error_rules
         e = np.reshape(e, (n, -1))
+        if self.printed:
+            return rules(e)
         matrices = (self.P.reshape(-1, 1) + self.state_rules(x)).reshape(n, self.P.shape[1], -1)
         tangent = rules.weights * rules.phi / np.cosh(rules.phi * rules.translations) ** 2 @ rules.directions
         return (

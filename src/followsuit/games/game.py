@@ -11,7 +11,7 @@ from casadi import SX
 
 from followsuit.engine.batch import Batch
 from followsuit.errors import ScenarioError
-from followsuit.games.model import Local, Model
+from followsuit.games.model import Local, models_of
 from followsuit.games.path import follow, motion
 from followsuit.laws.law import Cost
 from followsuit.parameters import Array, Indices
@@ -47,12 +47,10 @@ class Game:
     """Agents count from zero. y_i = x_i - offset_i - x_0 is the tracking error, and e = (L + B) y."""
 
     def __init__(self, system: System) -> None:
-        self.system = system
+        self.system = self._given = system
         self.agents, self.states = system.initial.shape
-        _check_size(system)
-        self.models = [Model(group) for group in system.groups]
-        places = {int(i): (model, row) for model in self.models for row, i in enumerate(model.group.agents)}
-        self.places = [places[i] for i in range(self.agents)]
+        _check_scope(system)
+        self.models, self.places = models_of(system)
         self.path = follow(system.leader, system.settings.duration)
         self.linear = True
         for i, (model, row) in enumerate(self.places):
@@ -138,6 +136,13 @@ class Game:
         """x_0 and its rate at these points."""
         return self._motion(points.t, points.z)[1:]
 
+    def placed(self, points: Starts) -> Starts:
+        """States of a run of the given system, as states of this game, whose leader may have been moved."""
+        if self.system is self._given:
+            return points
+        leader = motion(self._given.leader).map(len(points))(points.t[None], points.z)[1].full()
+        return Starts(points.t, points.z[:0], points.x - self._given.offsets[..., None] - leader)
+
     @cached_property
     def _motion(self) -> Batch:
         return Batch(motion(self.system.leader))
@@ -188,7 +193,15 @@ class Game:
             )
 
 
-def _check_size(system: System) -> None:
+def _check_scope(system: System) -> None:
+    for key, used, what in (
+        ("graph.phases", system.phases, "a switching graph"),
+        ("agents.offsets", system.paths, "offsets that move"),
+        ("leader.file", system.leader.pieces, "a recorded leader"),
+    ):
+        if used:
+            fix = "Learn without it. To run with it, name the saved policy in controller.file."
+            raise ScenarioError(key, f"The game is not defined for {what}.", fix)
     if system.initial.size > MOST_STATES:
         cause = f"The network has {system.initial.size:,} states in all."
         raise ScenarioError("graph", cause, f"Learning and verification take at most {MOST_STATES:,}.")

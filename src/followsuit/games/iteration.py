@@ -31,6 +31,7 @@ def error_rules(reach: Array) -> FuzzyModel:
 class Equations:
     """σᵀθ + r = 0 for one agent, at many states. The batch is last."""
 
+    e: Array
     sigma: Array
     """(free weight, batch)"""
     r: Array
@@ -89,7 +90,7 @@ class Hamiltonian:
             sigma = features(row, t, x[i], heard[i], error_rates[i])[:, 0]
             size = ((e / game.system.spread[:, None] / game.system.graph.degree[i]) ** 2).sum(axis=0)
             theta = features.basis.T @ feedbacks[i].critic.weights
-            found.append(Equations(sigma, r, theta, features.basis, 1 / (size + 0.01)))
+            found.append(Equations(e, sigma, r, theta, features.basis, 1 / (size + 0.01)))
         return found
 
 

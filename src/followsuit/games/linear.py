@@ -17,10 +17,6 @@ MOST_STATES = 80
 """Agents times states. An iteration takes time of order agents⁴, so larger networks use rollouts."""
 
 
-def is_exact(game: Game) -> bool:
-    return game.linear and game.agents * game.states <= MOST_STATES
-
-
 def linear_game(game: Game, neighbours: bool) -> LinearGame:
     """The network in its tracking errors y, with C_i y = e_i, or e_i above m_i."""
     from scipy.linalg import block_diag
@@ -47,7 +43,7 @@ def learn_exactly(
     maps = [game.scale(i) @ B[i * n : (i + 1) * n].T for i, B in enumerate(linear.B)]
 
     def wide(P: Array) -> Array:
-        return np.pad(P, ((0, 0), (0, len(linear.C[0]) - P.shape[1])))
+        return Critic.quadratic(P).widened().P if neighbours else P
 
     def gains(matrices: Sequence[Array]) -> list[Array]:
         return [D @ wide(P) for D, P in zip(maps, matrices, strict=True)]

@@ -11,7 +11,7 @@ from followsuit.engine.batch import Batch
 from followsuit.errors import ScenarioError
 from followsuit.games.formula import Packed, formula
 from followsuit.parameters import Array
-from followsuit.simulation.system import Group
+from followsuit.simulation.system import Group, System
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,3 +86,10 @@ class Model:
         for _ in range(self.states):
             found = found | (found @ feeds > 0)
         return found.astype(float)
+
+
+def models_of(system: System) -> tuple[list[Model], list[tuple[Model, int]]]:
+    """A model for each group, and each agent's model and row."""
+    models = [Model(group) for group in system.groups]
+    places = {int(i): (model, row) for model in models for row, i in enumerate(model.group.agents)}
+    return models, [places[i] for i in range(len(places))]

@@ -56,7 +56,7 @@ def follow(leader: Leader, duration: float) -> Path:
             "LSODA",
             t,
             events=escape,
-            rtol=1e-5,
+            rtol=1e-4,
             atol=1e-9,
         )
         t, z = solved.t, solved.y

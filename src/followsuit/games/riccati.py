@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from followsuit.games.fixed_point import Improvement, Search, accelerate, follow_flow
-from followsuit.laws.riccati import care
 from followsuit.parameters import Array
 
 TOLERANCE = 1e-8
@@ -56,10 +55,18 @@ class LinearGame:
 
     def best_response(self, i: int, K: Sequence[Array]) -> float:
         """The least cost that player i can reach with the whole state, the others' gains being fixed."""
+        from scipy.linalg import solve_continuous_lyapunov
+
         others = [gain * (j != i) for j, gain in enumerate(K)]
-        return float(
-            np.vdot(care(self.closed(others), self.B[i], self.weight(i, others), self.R[i][i]), self.starts)
-        )
+        A, B, Q, R = self.closed(others), self.B[i], self.weight(i, others), self.R[i][i]
+        gain, best = K[i] @ self.C[i], np.inf
+        for _ in range(100):  # Kleinman's iteration, from a gain that is known to stabilise.
+            P = solve_continuous_lyapunov((A - B @ gain).T, -Q - gain.T @ R @ gain)
+            gain, cost = np.linalg.solve(R, B.T @ P), float(np.vdot(P, self.starts))
+            if not cost < (1 - 1e-11) * best:
+                break
+            best = cost
+        return best
 
     def equilibrium(self, start: Sequence[Array]) -> tuple[list[Array], Search]:
         """Gains at which every player's cost is stationary in its own gain, sought from a stabilising start.

@@ -67,27 +67,44 @@ class Trials:
 
     @property
     def deadline(self) -> float:
-        """Half as long again as the start takes, but within the scenario's duration if the start is."""
+        """Half as long again as the start takes, but within the scenario's duration if the start is.
+
+        A long scenario allows more: half of its duration, up to three times what the start takes.
+        """
         duration = self.game.system.settings.duration
-        return duration if 1.1 * self.horizon < duration < 1.5 * self.horizon else 1.5 * self.horizon
+        if 1.1 * self.horizon < duration < 1.5 * self.horizon:
+            return duration
+        return max(1.5 * self.horizon, min(duration / 2, 3 * self.horizon))
 
     def add(
-        self, name: str, loop: Loop, feedbacks: Sequence[Feedback], search: Search | None = None
+        self,
+        name: str,
+        loop: Loop,
+        feedbacks: Sequence[Feedback],
+        search: Search | None = None,
+        patience: float = 1.0,
     ) -> Trial:
-        # The extra quarter shows that the errors stay in the band.
-        horizon = 1.25 * self.deadline
+        """`patience` stretches the deadline, for a method that cannot be asked to hurry."""
+        deadline = patience * self.deadline
+        horizon = 1.25 * deadline  # The extra quarter shows that the errors stay in the band.
         step = min(stable_step(loop, self.starts[:32]) / 2, horizon / 400)
         outcome = loop.outcome(self.starts, Clock(max(step, horizon / MOST_STEPS / 8), 0).over(horizon))
         stage = Stage(
             name=name,
             curve=search.costs if search else [],
-            step=search.step if search and search.costs else None,
+            step=search.step if search and np.isfinite(search.step) else None,
             cost=None if outcome.diverged.any() else outcome.total,
-            settled=float((outcome.settling_time <= self.deadline).mean()),
+            settled=float((outcome.settling_time <= deadline).mean()),
+            deadline=deadline,
             diverged=float(outcome.diverged.mean()),
         )
         self.tried.append(Trial(feedbacks, stage))
         return self.tried[-1]
+
+    def quick_cost(self, loop: Loop) -> float:
+        """The summed cost on a few of the starts, which is infinite if any diverges."""
+        few = self.starts[:32]
+        return loop.outcome(few, Clock(stable_step(loop, few), 0).over(self.horizon)).total
 
     def best(self, *, plain: bool = False) -> Trial | None:
         """The cheapest that passed. With `plain`, among those without rules."""

@@ -1,0 +1,44 @@
+"""`followsuit learn`."""
+
+from typing import Annotated
+
+import typer
+
+from followsuit.cli.common import AsJson, Changes, Force, NoReport, Out, Source, Threads, open_scenario
+from followsuit.cli.terminal import terminal
+
+
+def learn(
+    source: Source,
+    changes: Changes = None,
+    out: Out = None,
+    no_report: NoReport = False,
+    rules: Annotated[bool, typer.Option("--rules", help="Also print each critic as IF-THEN rules.")] = False,
+    threads: Threads = None,
+    force: Force = False,
+    as_json: AsJson = False,
+) -> None:
+    """Learn an optimal consensus policy, validate it, and write policy.json and a report."""
+    with terminal(as_json) as term:
+        from followsuit.cli.output import Output
+        from followsuit.report import learning
+        from followsuit.report.page import write_page
+        from followsuit.results.learning import learn
+        from followsuit.scenario.outline import headline
+
+        scenario = open_scenario(source, changes)
+        output = Output(term, out, scenario.name, ["policy.json", "learning.html"][: 2 - no_report], force)
+        term.say(headline(scenario))
+        policy = learn(scenario, threads=threads, progress=term.progress)
+        term.data.update(scenario=scenario.name, weights=policy.weights, **policy.training.model_dump())
+        term.show(learning.stages(policy.training))
+        for line in policy.training.summary():
+            term.say(line)
+        for agent in range(1, len(policy.feedbacks) + 1) if rules else ():
+            for line in ("", f"Agent {agent}", *policy.rules(agent).splitlines()):
+                term.say(line)
+        path = output.write("policy.json", policy.save)
+        if not no_report:
+            title = f"{scenario.name}: learning"
+            output.write("learning.html", lambda page: write_page(page, title, learning.sections(policy)))
+        term.say(f"To use it: --set controller.file={path.resolve()}")

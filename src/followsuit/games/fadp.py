@@ -1,0 +1,76 @@
+"""Optimal consensus by fuzzy adaptive dynamic programming, with one critic for each agent and no actor."""
+
+from collections.abc import Sequence
+from typing import Self
+
+from pydantic import Field, model_validator
+
+from followsuit.errors import ScenarioError
+from followsuit.games.critic import Critic
+from followsuit.games.game import Game
+from followsuit.games.learning import Method, learn_policy
+from followsuit.games.online import Online
+from followsuit.games.policy import Policy, with_law
+from followsuit.games.start import Start
+from followsuit.games.trained import Trained
+from followsuit.laws.probing import Probing
+from followsuit.parameters import Progress
+from followsuit.simulation.system import System
+
+
+class Fadp(Trained):
+    """u_i = -½ (l_ii + b_i) R⁻¹ g_i(x_i)ᵀ ∂V_i/∂e_i, equation (25) of Zhang et al. (arXiv:1711.11419).
+
+    V_i is a quadratic form plus fuzzy hyperbolic rules (`Critic`). It is learned from the model on the
+    box `agents.spread`, for the scenario's `[cost]`: raising Q makes the agents quicker, and raising R
+    makes them gentler. Learning is central, and the policy is local.
+    """
+
+    method: Method = Field("auto", description="How the critics are learned.")
+    start: Start | None = Field(None, description="The critic to start from. Default: one is found.")
+    online: bool = Field(False, description="Learn during the run, from the states that it visits.")
+    probing: Probing | None = Field(None, description="Online only. Default: enough to fill the box.")
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.probing and not self.online:
+            raise ScenarioError("controller.probing", "Only online learning probes.", "Set online = true.")
+        if self.online and (self.file or self.saved):
+            cause = "A saved policy is run as it is, without learning."
+            raise ScenarioError("controller.online", cause, "Remove `online` or `file`.")
+        return self
+
+    @property
+    def learns(self) -> bool:
+        return super().learns and not self.online
+
+    def learn(
+        self, system: System, start: Sequence[Critic] | None, threads: int | None, progress: Progress | None
+    ) -> Policy:
+        if self.online:
+            return self._online(system, start, threads, progress).learn(progress)
+        game = Game(system)
+        start = start or (self.start and self.start.critics(game))
+        return learn_policy(
+            system,
+            game,
+            method=self.method,
+            neighbours=self.neighbours,
+            start=start,
+            threads=threads,
+            progress=progress,
+        )
+
+    def prepare(self, system: System, progress: Progress | None, threads: int | None = None) -> System:
+        if self.online and self.of(system):
+            return with_law(system, self._online(system, None, threads, progress))
+        return super().prepare(system, progress, threads)
+
+    def _online(
+        self, system: System, start: Sequence[Critic] | None, threads: int | None, progress: Progress | None
+    ) -> Online:
+        game = Game(system)
+        start = start or (self.start and self.start.critics(game))
+        return Online.begin(
+            system, game, start, self.method, self.neighbours, self.probing, threads, progress
+        )

@@ -1,0 +1,85 @@
+"""Chooses how a system's policy is learned, and learns it."""
+
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Literal
+
+from followsuit.errors import LearningError, ScenarioError
+from followsuit.games import linear
+from followsuit.games.course import Course
+from followsuit.games.critic import Critic
+from followsuit.games.game import Game
+from followsuit.games.policy import Policy
+from followsuit.games.purpose import Purpose
+from followsuit.games.training import Training
+from followsuit.parameters import Progress
+from followsuit.simulation.simulation import cores as available
+from followsuit.simulation.system import System
+
+Method = Literal["auto", "costate", "policy-iteration"]
+SOLVED = 0.01
+"""Policy iteration has solved the HJ equation if its relative residual is under this."""
+
+
+@contextmanager
+def cores(threads: int | None) -> Iterator[int]:
+    """Yields how many threads to use, and keeps BLAS from starting more of its own under each."""
+    import scipy.linalg  # noqa: F401  (its BLAS must be loaded to be limited)
+    from threadpoolctl import threadpool_limits
+
+    with threadpool_limits(1, "blas"):
+        yield threads or min(available(), 8)
+
+
+def uses_iteration(game: Game, method: Method, neighbours: bool) -> bool:
+    """V is a function of e alone for an agent that hears only a leader at rest."""
+    if method == "policy-iteration" and neighbours:
+        cause = "The paper's policy iteration has critics of the agent's own error only."
+        raise ScenarioError("controller.method", cause, 'Use "costate", or information = "own".')
+    return method == "policy-iteration" or (method == "auto" and not game.adjacency.nnz and game.at_rest)
+
+
+def learn_policy(
+    system: System,
+    game: Game,
+    *,
+    method: Method = "auto",
+    neighbours: bool = False,
+    actors: bool = False,
+    start: Sequence[Critic] | None = None,
+    threads: int | None = None,
+    progress: Progress | None = None,
+) -> Policy:
+    """The exact iteration for small linear networks, policy iteration for agents that hear only a leader
+    at rest, and otherwise the costate fit. Raises LearningError if no policy passes validation.
+    """
+    began, seed, alone = time.perf_counter(), system.settings.seed, not game.adjacency.nnz
+    neighbours = (neighbours and not alone) or bool(start and start[0].P.shape[1] > game.states)
+    iterating = uses_iteration(game, method, neighbours) and not actors
+    small = game.agents * game.states <= linear.MOST_STATES
+    plain = not (actors or (start and start[0].has_rules))
+    with cores(threads) as threads:
+        if method == "auto" and game.linear and small and plain:
+            feedbacks, stage = linear.learn_exactly(game, neighbours, start)
+            seconds = time.perf_counter() - began
+            training = Training(
+                method="exact iteration", seed=seed, seconds=seconds, stages=[stage], chosen=0
+            )
+            return Policy(feedbacks, training, Purpose.of(system), system)
+        course = Course(game, start, neighbours=neighbours, actors=actors, threads=threads, progress=progress)
+        solved = False
+        if iterating:
+            trial = course.policy_iteration()
+            solved = trial is course.trials.best() and trial.stage.curve[-1] < SOLVED
+            if method == "policy-iteration" and not trial.passed:
+                raise LearningError(
+                    f"The policy of the paper's iteration failed validation: {trial.stage.diverged:.0%} of fresh "
+                    f"starts diverged and {trial.stage.settled:.0%} settled. Its HJ residual is "
+                    f"{trial.stage.curve[-1]:.0%}. Leave controller.method out, so that the costate fit is used."
+                )
+        if method != "policy-iteration" and not solved:
+            course.costate()
+    winner = course.trials.winner()
+    used = "policy iteration" if solved or method == "policy-iteration" else "costate fit"
+    return Policy(winner.feedbacks, course.account(used, winner), Purpose.of(system), system)

@@ -1,0 +1,123 @@
+"""The policy file: versioned JSON that holds numbers only."""
+
+import functools
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, is_dataclass
+from typing import Any
+
+import numpy as np
+
+from followsuit.errors import ScenarioError
+from followsuit.games.critic import Critic
+from followsuit.games.feedback import Feedback, Region
+from followsuit.games.fuzzy import FuzzyModel
+from followsuit.games.purpose import Purpose
+from followsuit.games.training import Training
+from followsuit.parameters import Array
+from followsuit.phrases import count, listing, quote
+from followsuit.simulation.system import System
+
+FORMAT, VERSION = "followsuit policy", 1
+KEY = "controller.file"
+_AGAIN = "Make a new one with `followsuit learn`."
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Saved:
+    feedbacks: Sequence[Feedback]
+    training: Training
+    learned_for: Purpose
+
+    def text(self) -> str:
+        data = {"format": FORMAT, "version": VERSION, "learned_for": self.learned_for.model_dump()}
+        data |= {"training": self.training.model_dump(), "agents": [*map(_plain, self.feedbacks)]}
+        return json.dumps(data, allow_nan=False) + "\n"
+
+    def check(self, system: System, strict: bool) -> None:
+        """Refuses a system of another shape and, if `strict`, one that poses another problem."""
+        agents, states = len(self.feedbacks), len(self.learned_for.states)
+        if system.initial.shape != (agents, states) or any(
+            len(self.feedbacks[i].scale) != len(group.plant.inputs)
+            for group in system.groups
+            for i in group.agents
+        ):
+            inputs = listing(sorted({len(feedback.scale) for feedback in self.feedbacks}), "or")
+            cause = f"The policy is for {count(agents, 'agent')} with {count(states, 'state')} and {inputs} input(s)."
+            raise ScenarioError(KEY, cause, _AGAIN)
+        if strict and (different := self.learned_for.differences(system)):
+            raise ScenarioError(
+                KEY,
+                f"The policy was learned and validated for another {listing(different)}.",
+                "Learn again, or set controller.strict = false to run it anyway.",
+            )
+
+
+@functools.lru_cache(maxsize=8)
+def parse(text: str) -> Saved:
+    try:
+        data = json.loads(text)
+        if data["format"] != FORMAT:
+            raise KeyError
+        if (version := data["version"]) == VERSION:
+            return _saved(data)
+    except (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError):
+        raise ScenarioError(KEY, "This is not a policy file, or it is damaged.", _AGAIN) from None
+    cause = f"The policy file has version {quote(version)}, and this followsuit reads version {VERSION}."
+    raise ScenarioError(KEY, cause, "Upgrade followsuit, or learn the policy again.")
+
+
+def _plain(value: Any) -> Any:
+    if is_dataclass(value):
+        return {field.name: _plain(getattr(value, field.name)) for field in fields(value)}
+    return value.tolist() if isinstance(value, np.ndarray) else value
+
+
+def _saved(data: dict[str, Any]) -> Saved:
+    purpose = Purpose.model_validate(data["learned_for"])
+    n = len(purpose.states)
+    feedbacks = [_feedback(agent, n) for agent in data["agents"]]
+    _array(purpose.offsets, len(feedbacks), n), _array(purpose.points, -1, 1 + n)
+    shapes = {
+        (
+            f.critic.P.shape,
+            len(f.acting.state_rules),
+            len(f.acting.error_rules),
+            f.actor is None,
+            f.region is None,
+        )
+        for f in feedbacks
+    }
+    if len(shapes) != 1 or feedbacks[0].critic.P.shape not in ((n, n), (n, 2 * n)):
+        raise ValueError
+    return Saved(feedbacks, Training.model_validate(data["training"]), purpose)
+
+
+def _feedback(data: dict[str, Any], n: int) -> Feedback:
+    inputs, heard = len(data["scale"]), len(data["critic"]["P"][0])
+    actor = None if data["actor"] is None else _critic(data["actor"], n, inputs, heard)
+    region = data["region"]
+    if region is not None:
+        box = (_array(region[name], n + heard) for name in ("centre", "half_widths"))
+        region = Region(*box, fallback=_array(region["fallback"], inputs if actor else n, heard))  # type: ignore[misc]
+    return Feedback(
+        _array(data["scale"], inputs, inputs), _critic(data["critic"], n, n, heard), actor, region
+    )
+
+
+def _critic(data: dict[str, Any], n: int, rows: int, heard: int) -> Critic:
+    def rules(part: dict[str, Any], *output: int) -> FuzzyModel:
+        m = len(part["phi"])
+        shapes = {"directions": (m, n), "translations": (m,), "phi": (m,), "weights": (m, *output)}
+        return FuzzyModel(**{name: _array(part[name], *shape) for name, shape in shapes.items()})
+
+    return Critic(
+        _array(data["P"], rows, heard), rules(data["state_rules"], rows * heard), rules(data["error_rules"])
+    )
+
+
+def _array(values: Any, *shape: int) -> Array:
+    array = np.asarray_chkfinite(values, dtype=float)
+    if array.size and array.ndim != len(shape):
+        raise ValueError
+    return array.reshape(shape)

@@ -1,0 +1,97 @@
+"""What the laws that learn a policy before the run have in common."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal, Self
+
+from casadi import SX
+from pydantic import Field
+
+from followsuit.errors import ScenarioError
+from followsuit.games import policy_file
+from followsuit.games.critic import Critic
+from followsuit.games.game import Game
+from followsuit.games.policy import Frozen, Policy, with_law
+from followsuit.laws.agent import Agent
+from followsuit.options import Options
+from followsuit.parameters import Progress
+from followsuit.simulation.learner import Learner
+from followsuit.simulation.simulation import Simulation
+from followsuit.simulation.system import System
+
+
+class Trained(Options, Learner):
+    """`prepare` replaces it with the law of a policy: a saved one, or one that it learns."""
+
+    information: Literal["own", "neighbours"] = Field(
+        "own", description="Whose local errors the policy uses, besides the agent's own state."
+    )
+    file: str | None = Field(None, description="A saved policy, which is run in place of learning one.")
+    saved: str | None = Field(None, description="The text of such a file.", repr=False)
+    strict: bool = Field(True, description="Refuse a saved policy that was for another graph, plant or cost.")
+
+    @abstractmethod
+    def learn(
+        self, system: System, start: Sequence[Critic] | None, threads: int | None, progress: Progress | None
+    ) -> Policy:
+        """A new policy, whether or not one is saved."""
+
+    @staticmethod
+    def of(system: System) -> "Trained | None":
+        """The law that learns, if there is one. All agents must then share it."""
+        laws = [group.law for group in system.groups]
+        found = next((law for law in laws if isinstance(law, Trained)), None)
+        if found and any(law != found for law in laws):
+            cause = "The agents learn together, so their controllers cannot differ."
+            fix = "Remove the controller overrides, or learn without them and give the policy as controller.file."
+            raise ScenarioError("agents.overrides", cause, fix)
+        return found
+
+    @property
+    def neighbours(self) -> bool:
+        return self.information == "neighbours"
+
+    @property
+    def learns(self) -> bool:
+        """Whether a run begins by learning a policy."""
+        return self.saved is None
+
+    def with_files(self, read: Callable[[str, str], str]) -> Self:
+        return self.model_copy(update={"saved": read(policy_file.KEY, self.file)}) if self.file else self
+
+    def policy(self, system: System, threads: int | None, progress: Progress | None) -> Policy:
+        if self.saved is None:
+            return self.learn(system, None, threads, progress)
+        return Policy.of(policy_file.parse(self.saved), system, self.strict)
+
+    def check(self, system: System) -> list[str]:
+        if self.saved is not None:
+            self.prepare(system, None)
+            return policy_file.parse(self.saved).training.summary()
+        self.of(system), Game(system)
+        return ["A run first learns a policy. `followsuit learn` saves one, for controller.file."]
+
+    def prepare(self, system: System, progress: Progress | None, threads: int | None = None) -> System:
+        if self.saved is None:
+            self.of(system)
+            policy = self.policy(system, threads, progress)
+            return with_law(system, _JustLearned(policy.feedbacks, policy.training.summary()))
+        law = Frozen(self.policy(system, threads, progress).feedbacks)
+        groups = tuple(replace(group, law=law) if group.law == self else group for group in system.groups)
+        rest = next((group.law for group in groups if isinstance(group.law, Trained)), None)
+        return (
+            rest.prepare(replace(system, groups=groups), progress) if rest else replace(system, groups=groups)
+        )
+
+    def control(self, agent: Agent) -> SX:
+        cause = "This law has no equations until it has a policy."
+        raise ScenarioError("controller", cause, "Run `followsuit learn`, and set controller.file.")
+
+
+@dataclass(frozen=True, eq=False)
+class _JustLearned(Frozen, Learner):
+    summary: Sequence[str]
+
+    def drive(self, simulation: Simulation, progress: Progress | None) -> Sequence[str]:
+        return self.summary

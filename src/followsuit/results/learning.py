@@ -1,0 +1,144 @@
+"""Learns and verifies the optimal consensus of a scenario."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from followsuit.errors import ScenarioError
+from followsuit.files import read_text
+from followsuit.games import policy_file
+from followsuit.games.critic import Critic
+from followsuit.games.fadp import Fadp
+from followsuit.games.feedback import Feedback
+from followsuit.games.fuzzy import FuzzyModel
+from followsuit.games.game import Game
+from followsuit.games.learning import cores
+from followsuit.games.policy import Policy
+from followsuit.games.trained import Trained
+from followsuit.games.verification import Verification, verify_game
+from followsuit.laws.fadp_published import FadpPublished
+from followsuit.parameters import Progress
+from followsuit.results.replay import final_weights
+from followsuit.results.simulate import simulate
+from followsuit.scenario.scenario import Scenario
+from followsuit.simulation.system import System
+
+Critics = Policy | Critic | ArrayLike
+"""A policy's critics, one critic for every agent, or the matrix P of V = eᵀPe."""
+
+
+def learn(
+    scenario: Scenario,
+    *,
+    seed: int | None = None,
+    start: Critics | None = None,
+    threads: int | None = None,
+    progress: Progress | None = None,
+) -> Policy:
+    """Learn and validate a policy, with the options of `[controller]` if its kind is one that learns.
+
+    `seed` replaces `simulation.seed`, and `start` replaces `controller.start`. Raises LearningError if
+    no policy passes validation.
+    """
+    scenario = _checked(scenario) if seed is None else _checked(scenario).set({"simulation.seed": seed})
+    with scenario.blame():
+        system = scenario.system
+        critics = None if start is None else _critics(start, system, "start")
+        return (Trained.of(system) or Fadp()).learn(system, critics, threads, progress)
+
+
+def load_policy(path: str | PathLike[str], scenario: Scenario, *, strict: bool = True) -> Policy:
+    """Open a saved policy. With `strict`, the scenario must have the graph, plant and cost that it was for."""
+    try:
+        return Policy.of(policy_file.parse(read_text(Path(path), "")), _checked(scenario).system, strict)
+    except ScenarioError as error:
+        error.file, error.key = str(path), ""
+        raise
+
+
+def verify(
+    scenario: Scenario,
+    policy: Policy | None = None,
+    *,
+    ideal: Critics | None = None,
+    agents: Sequence[int] | None = None,
+    starts: int | None = None,
+    threads: int | None = None,
+    progress: Progress | None = None,
+) -> Verification:
+    """Measure `policy`, or else the scenario's own controller, which is learned first if it has to be.
+
+    `ideal` gives the ideal weights, for the bounds (31) to (33). `agents` limits whose Nash gaps are
+    measured, and `starts` sets how many starts they are measured on.
+    """
+    with _checked(scenario).blame():
+        system = scenario.system
+        if any(agent not in range(1, system.graph.agents + 1) for agent in agents or ()):
+            raise ScenarioError("agents", "There is no such agent.", f"Use 1 to {system.graph.agents}.")
+        if starts is not None and starts not in range(1, 10**5 + 1):
+            raise ScenarioError("starts", f"{starts!r} is not valid.", "Use 1 to 100,000.")
+        wanted = None if ideal is None else _critics(ideal, system, "ideal")
+        game, law, rate, notes = Game(system), system.groups[0].law, None, ()
+        if policy:
+            policy = Policy.of(policy, system, strict=False)
+        elif trained := Trained.of(system):
+            policy = trained.policy(system, threads, progress)
+        feedbacks = policy.feedbacks if policy else None
+        if not policy and isinstance(law, FadpPublished) and all(group.law == law for group in system.groups):
+            feedbacks, rate = _published(scenario, game, law, threads, progress), law.learning_rate
+            notes = ("The weights are those at the end of the scenario's run, frozen.",)
+        with cores(threads) as threads:
+            found = verify_game(
+                game,
+                feedbacks,
+                ideal=wanted,
+                learning_rate=rate,
+                agents=None if agents is None else [agent - 1 for agent in agents],
+                starts=starts,
+                threads=threads,
+                progress=progress,
+            )
+    return replace(found, policy=policy, notes=(*notes, *found.notes))
+
+
+def _published(
+    scenario: Scenario, game: Game, law: FadpPublished, threads: int | None, progress: Progress | None
+) -> list[Feedback]:
+    W, d = law.generalised(game.states)
+    blank = Critic.quadratic(np.zeros((game.states, game.states)))
+    weights = final_weights(
+        simulate(scenario.set({"simulation.record_signals": None}), threads=threads, progress=progress)
+    )
+    return [
+        Feedback(
+            game.scale(i), replace(blank, error_rules=FuzzyModel(W, d, np.ones(len(d)), theta), printed=True)
+        )
+        for i, theta in enumerate(weights)
+    ]
+
+
+def _critics(given: Critics, system: System, key: str) -> list[Critic]:
+    agents, n = system.initial.shape
+    try:
+        if isinstance(given, Policy):
+            critics = [feedback.critic for feedback in given.feedbacks]
+        else:
+            critics = [
+                given if isinstance(given, Critic) else Critic.quadratic(np.asarray_chkfinite(given, float))
+            ] * agents
+    except (TypeError, ValueError):
+        critics = []
+    if len(critics) != agents or critics[0].P.shape not in ((n, n), (n, 2 * n)):
+        fix = f"Give a policy for this network, a critic of {n} states, or a {n} by {n} matrix."
+        raise ScenarioError(key, "It does not fit the scenario.", fix)
+    return critics
+
+
+def _checked(scenario: Scenario) -> Scenario:
+    if not isinstance(scenario, Scenario):
+        raise TypeError(f"This takes a Scenario, not a {type(scenario).__name__}. Get one from load().")
+    return scenario
