@@ -2,6 +2,7 @@
 
 AGENTS = 1_000_000
 EDGES = 10_000_000
+PHASES = 100
 SIGNALS = 200
 """States, or inputs, of one agent."""
 GROUPS = 100

@@ -21,7 +21,9 @@ from followsuit.phrases import quote
 
 _NUMBER = re.compile(r"[+-]?(?:[0-9]+(?:[.,][0-9]*)?|[.,][0-9]+)(?:[eE][+-]?[0-9]+)?")
 _THOUSANDS = re.compile(r"[+-]?[1-9][0-9]{0,2},[0-9]{3}")
-_UNIT = re.compile(r"[(\[].*")
+_UNIT = re.compile(r"[(\[](.*)[)\]]$")
+_COMMENT = re.compile(r"#(?!N/A|[A-Z/0]+[!?]|##+$)")
+"""A spreadsheet's errors, such as #DIV/0!, are faulty cells and not comments."""
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,8 @@ class Sheet:
     name: str
     header: tuple[str, ...]
     """A name for each column, in lower case and without its bracketed unit. Empty if there is no header."""
+    units: tuple[str, ...]
+    """For each name, the unit in its brackets, or else an empty string."""
     columns: list[tuple[str, ...]]
     lines: list[int]
     """The line of the file on which each row stands."""
@@ -85,10 +89,15 @@ def read_sheet(text: str, key: str, name: str) -> Sheet:
     # Above the numbers, a lone cell is a title. A row that holds a number is a faulty record.
     while start and _filled(rows[start - 1]) > 1 and _numeric(rows[start - 1]):
         start -= 1
-    header = next((row for row in reversed(rows[:start]) if _filled(row) > 1), [])
+    above = [row for row in rows[:start] if _filled(row) > 1]
+    header = above.pop() if above else []
+    if above and all(cell in ("", "-") or _UNIT.match(cell) for cell in header):  # A row of units.
+        header = [f"{name} {unit.strip('-')}" for name, unit in zip_longest(above[-1], header, fillvalue="")]
     columns = [column for column in zip_longest(header, *rows[start:], fillvalue="") if any(column)]
-    names = tuple(_UNIT.sub("", column[0]).strip().casefold() for column in columns) if header else ()
-    return Sheet(key, name, names, [column[1:] for column in columns], [line for line, _ in numbered[start:]])
+    titles = [(*_UNIT.split(column[0]), "") for column in columns if header]
+    names, units = tuple(title[0].strip().casefold() for title in titles), tuple(title[1] for title in titles)
+    lines = [line for line, _ in numbered[start:]]
+    return Sheet(key, name, names, units, [column[1:] for column in columns], lines)
 
 
 def _rows(text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
@@ -97,7 +106,7 @@ def _rows(text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
     for row in reader:
         cells = [cell.strip() for cell in row]
-        if any(cells) and not cells[0].startswith("#"):
+        if any(cells) and not _COMMENT.match(cells[0]):
             yield reader.line_num, cells
 
 

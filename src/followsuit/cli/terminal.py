@@ -14,8 +14,8 @@ from followsuit.errors import ComputationError, ScenarioError
 if TYPE_CHECKING:
     from rich.progress import Progress
 
-_BAR_AFTER = 0.5
-_LINE_EVERY = 5.0
+BAR_AFTER = 0.5
+LINE_EVERY = 5.0
 """Seconds. Where standard error is not a terminal, progress is a plain line now and then."""
 
 
@@ -51,9 +51,9 @@ class Terminal:
         waited = time.monotonic() - self._since
         if self._bar is not None:
             self._bar.update(self._bar.task_ids[0], description=doing, completed=share)
-        elif sys.stderr.isatty() and waited > _BAR_AFTER:
+        elif sys.stderr.isatty() and waited > BAR_AFTER:
             self._bar = _start_bar(doing, share)
-        elif waited > _LINE_EVERY:
+        elif waited > LINE_EVERY:
             self._since += waited
             print(f"{doing}: {share:.0%}", file=sys.stderr, flush=True)
 

@@ -37,6 +37,11 @@ def per_agent(values: float | list[float], agents: int, key: str) -> float | Per
     return PerAgent(np.array(values))
 
 
+def positions(plant: Plant) -> tuple[str, ...]:
+    """The states that a path gives: an arm's angles, or else all."""
+    return plant.states[: plant.tracked] if isinstance(plant, Arm) else plant.states
+
+
 def whole_states(values: Array, plant: Plant, key: str) -> Array:
     """Values whose last axis is a state. For an arm, angles alone get velocities of zero."""
     length, arm = values.shape[-1], isinstance(plant, Arm)
@@ -47,3 +52,14 @@ def whole_states(values: Array, plant: Plant, key: str) -> Array:
         alone = f", or for the {plant.tracked} angles alone" if arm else ""
         raise ScenarioError(key, cause, f"Give one each for {listing(plant.states)}{alone}.")
     return values
+
+
+def agent_rows(values: list[Any], plant: Plant, agents: int, key: str) -> Array:
+    """A row per agent, as (agent, state). With one agent or one state, the list may be flat."""
+    rows = array(values, key)
+    if rows.ndim == 1:
+        rows = rows[None] if agents == 1 else rows[:, None]
+    if len(rows) != agents:
+        cause = f"It has {count(len(rows), 'row')} for {count(agents, 'agent')}."
+        raise ScenarioError(key, cause, f"Give a row per agent, or remove it (--set {key}=).")
+    return whole_states(rows, plant, key)

@@ -8,16 +8,21 @@ from typing import Any, TypeVar
 import numpy as np
 
 from followsuit.errors import ScenarioError
+from followsuit.network.conditions import Phase
 from followsuit.network.graph import Graph
 from followsuit.network.reach import require_reachable
 from followsuit.parameters import Array
 from followsuit.phrases import count
+from followsuit.plants.arm import Arm
 from followsuit.plants.function import FunctionPlant
 from followsuit.plants.leader import Leader
+from followsuit.plants.path import Path
 from followsuit.plants.plant import Plant
+from followsuit.scenario.conditions import CONDITIONS, check_conditions
 from followsuit.scenario.context import Context
 from followsuit.scenario.format import check_tables, read
 from followsuit.scenario.groups import build_groups, build_plant
+from followsuit.scenario.offsets import build_offsets
 from followsuit.simulation.system import Settings, System
 
 Part = TypeVar("Part")
@@ -38,29 +43,37 @@ class Parts(dict[Callable[..., Any], tuple[tuple[Any, ...], Any, dict[str, str]]
 def assemble(tables: Mapping[str, Any], context: Context, parts: Parts) -> System:
     """Raises `ScenarioError` at the first fault."""
     check_tables(tables)
-    graph = parts.built(_graph, context, tables.get("graph"))
+    graph, phases = parts.built(_graph, context, tables.get("graph"))
     context = replace(context, agents=graph.agents)
     plant, leader, start = parts.built(_dynamics, context, graph, tables.get("plant"), tables.get("leader"))
     context = replace(context, states=len(plant.states))
     agents, settings = (read(name, tables.get(name), context) for name in ("agents", "simulation"))
     _check_times(settings)
     groups = build_groups(tables, plant, agents.overrides, context)
-    offsets = agents.places(plant, graph.agents)
-    initial, spread = agents.starts(plant, start + offsets, settings.seed)
+    offsets, paths, places = parts.built(_offsets, context, plant, tables.get("agents"))
+    initial, spread = agents.starts(plant, start + places, settings.seed)
+    conditions = {name: read(name, tables[name], context) for name in CONDITIONS if name in tables}
+    check_conditions(conditions, graph, plant)
     for group in groups:
+        if isinstance(arm := group.plant, Arm) and agents.initial is None:
+            angles = group.agents, slice(arm.tracked)
+            initial[angles] = initial[angles].clip(arm.limits.lower, arm.limits.upper)
         if isinstance(group.plant, FunctionPlant):
             group.plant.compare(initial[group.agents])
     for shared in (initial, offsets, spread):
         shared.flags.writeable = False
-    return System(graph, groups, leader, initial, offsets, spread, settings)
+    return System(graph, groups, leader, initial, offsets, spread, settings, phases, paths, **conditions)
 
 
-def _graph(context: Context, table: Any) -> Graph:
-    graph = read("graph", table, context)
-    if not isinstance(graph, Graph):
-        graph = graph.build(context)
+def _graph(context: Context, table: Any) -> tuple[Graph, tuple[Phase, ...]]:
+    given = read("graph", table, context)
+    graph, phases = (given, ()) if isinstance(given, Graph) else given.build(context)
     require_reachable(graph)
-    return graph
+    return graph, phases
+
+
+def _offsets(context: Context, plant: Plant, table: Any) -> tuple[Array, Path | None, Array]:
+    return build_offsets(context, plant, None if table is None else read("agents", table, context).offsets)
 
 
 def _dynamics(context: Context, graph: Graph, plant_table: Any, table: Any) -> tuple[Plant, Leader, Array]:

@@ -15,6 +15,7 @@ from followsuit.plants.leader import Leader
 from followsuit.plants.plant import Plant
 from followsuit.scenario.agents_table import AgentsTable
 from followsuit.scenario.arm_tables import TwoLinkTable, UrdfTable
+from followsuit.scenario.conditions import CONDITIONS
 from followsuit.scenario.context import Context
 from followsuit.scenario.cost_table import CostTable
 from followsuit.scenario.graph_table import GraphTable
@@ -28,6 +29,7 @@ MODELS: dict[str, type[BaseModel]] = {
     "leader": LeaderTable,
     "agents": AgentsTable,
     "cost": CostTable,
+    **CONDITIONS,
     "simulation": Settings,
 }
 """The tables with one model. That of `[plant]` and `[controller]` depends on their `kind`."""

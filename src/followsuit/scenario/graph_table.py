@@ -1,5 +1,7 @@
 """The `[graph]` table."""
 
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Literal
 
 import numpy as np
@@ -8,6 +10,7 @@ from pydantic import Field
 from followsuit import limits
 from followsuit.errors import ScenarioError
 from followsuit.network import generators
+from followsuit.network.conditions import Phase
 from followsuit.network.graph import Graph, check_size
 from followsuit.options import Options
 from followsuit.phrases import count, listing
@@ -21,13 +24,21 @@ _RECEIVER = ("receiver", "target", "to")
 _SHAPE_KEYS = {"columns": "grid", "neighbours": "random", "seed": "random"}
 
 
+class PhaseTable(Options):
+    """One graph of a cycle."""
+
+    duration: float = Field(gt=0)
+    edges: list[list[float]]
+
+
 class GraphTable(Options):
-    """Who hears whom. Node 0 is the leader. Give one of `edges`, `kind`, `file` and `adjacency`."""
+    """Who hears whom. Node 0 is the leader. Give one of edges, kind, file, adjacency and phases."""
 
     edges: list[list[float]] | None = Field(None, description="Each [sender, receiver] or [.., weight].")
     kind: Literal["ring", "chain", "star", "grid", "random"] | None = None
     file: str | None = Field(None, description="A CSV file with sender, receiver and weight.")
     adjacency: list[list[float]] | None = Field(None, description="Row i, column j: how much i hears j.")
+    phases: list[PhaseTable] | None = Field(None, min_length=1, max_length=limits.PHASES)
     agents: int | None = Field(None, ge=1, le=limits.AGENTS)
     pinned: list[int] | None = Field(None, description="The agents that hear the leader, with gain 1.")
     pinning: list[float] | None = Field(None, description="The gain b_i of each agent.")
@@ -35,22 +46,30 @@ class GraphTable(Options):
     neighbours: int = Field(3, ge=1, description="How many others each agent of a random graph hears.")
     seed: int = Field(0, ge=0, description="Of a random graph.")
 
-    def build(self, context: Context) -> Graph:
-        source = one_of(self, "graph", "edges", "kind", "file", "adjacency")
+    def build(self, context: Context) -> tuple[Graph, tuple[Phase, ...]]:
+        """The graph and its phases. If there are phases, the graph has their time-averaged weights."""
+        source = one_of(self, "graph", "edges", "kind", "file", "adjacency", "phases")
         for key, kind in _SHAPE_KEYS.items():
             if key in self.model_fields_set and self.kind != kind:
                 raise ScenarioError(f"graph.{key}", f'It applies only to kind = "{kind}".', "Remove it.")
-        try:
+        if self.phases:
+            phases = self._phases(self.phases)
+            return average(phases), phases
+        with _blame(f"graph.{source}"):
             graph = self._unpinned(context)
-        except ScenarioError as error:
-            error.key = f"graph.{source}" if error.key == "graph" else error.key
-            raise
         if self.agents not in (None, graph.agents):
             raise ScenarioError(
                 "graph.agents", f"The matrix has {count(graph.agents, 'agent')}.", "Remove it."
             )
-        gains = self._gains(graph.agents)
-        return graph if gains is None else graph.pin(gains)
+        return self._pinned(graph), ()
+
+    def _phases(self, tables: list[PhaseTable]) -> tuple[Phase, ...]:
+        nodes = (node for table in tables for edge in table.edges for node in edge[:2])
+        agents, phases = self.agents or int(min(max(nodes, default=0), limits.AGENTS)), []
+        for index, table in enumerate(tables):
+            with _blame(f"graph.phases[{index}].edges"):
+                phases.append(Phase(table.duration, self._pinned(Graph.from_edges(table.edges, agents))))
+        return tuple(phases)
 
     def _unpinned(self, context: Context) -> Graph:
         if self.edges is not None:
@@ -78,18 +97,39 @@ class GraphTable(Options):
                 return generators.random(agents, self.neighbours, self.seed)
         return generators.chain(1)  # A star's agents hear only the leader.
 
-    def _gains(self, agents: int) -> np.ndarray | None:
-        """The pinning gains that the table adds to its edges."""
+    def _pinned(self, graph: Graph) -> Graph:
+        """With the edges from the leader that the table adds."""
         if self.pinning is not None:
             one_of(self, "graph", "pinned", "pinning")
-            return np.array(self.pinning)
+            return graph.pin(self.pinning)
         if self.kind == "star":
-            return np.ones(agents)
+            return graph.pin(np.ones(graph.agents))
         if self.pinned is None and self.kind is None:
-            return None
+            return graph
         pinned = [1] if self.pinned is None else self.pinned
-        check_agents(pinned, agents, "graph.pinned")
-        return np.bincount(np.array(pinned, dtype=int) - 1, minlength=agents)
+        check_agents(pinned, graph.agents, "graph.pinned")
+        return graph.pin(np.bincount(np.array(pinned, dtype=int) - 1, minlength=graph.agents))
+
+
+def average(phases: Sequence[Phase]) -> Graph:
+    """Every edge of the phases, with its mean weight over a cycle."""
+    shares = np.array([phase.duration for phase in phases]) / max(phase.duration for phase in phases)
+    graphs = [phase.graph for phase in phases]
+    pairs = np.concatenate([[graph.senders, graph.receivers] for graph in graphs], axis=1)
+    weights = np.concatenate(
+        [share * graph.weights for share, graph in zip(shares / shares.sum(), graphs, strict=True)]
+    )
+    (senders, receivers), places = np.unique(pairs, axis=1, return_inverse=True)
+    return Graph(senders, receivers, np.bincount(places.ravel(), weights), graphs[0].agents)
+
+
+@contextmanager
+def _blame(key: str) -> Iterator[None]:
+    try:
+        yield
+    except ScenarioError as error:
+        error.key = key if error.key == "graph" else error.key
+        raise
 
 
 def check_agents(numbers: list[int], agents: int, key: str) -> None:

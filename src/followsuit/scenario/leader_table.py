@@ -17,27 +17,38 @@ from followsuit.phrases import count, listing, suggest
 from followsuit.plants.arm import Arm
 from followsuit.plants.leader import FreeLeader, Leader, Trajectory
 from followsuit.plants.plant import Plant
-from followsuit.scenario.arrays import Matrix, array, size, whole_states
+from followsuit.scenario.arrays import Matrix, array, positions, size, whole_states
 from followsuit.scenario.context import Context
 from followsuit.scenario.expressions import check_names, parse
+from followsuit.scenario.recordings import read_path
 from followsuit.scenario.validation import one_of
 
 _PATH = "leader.trajectory"
 
 
 class LeaderTable(Options):
-    """What the agents follow. Give `state` or `trajectory`."""
+    """What the agents follow. Give one of state, trajectory and file."""
 
     state: list[float] | None = Field(None, description="Its start. It follows the plant with zero input.")
     trajectory: list[str | float] | SkipJsonSchema[Callable[..., Any]] | None = Field(
         None, description="Expressions of t: the angles for arms, else the whole state."
     )
+    file: str | None = Field(None, description="A CSV file: the time, then the columns of a trajectory.")
+    smoothing: float | None = Field(None, gt=0, description="Seconds between the knots of the file's spline.")
     parameters: dict[str, Matrix] = Field(
         default_factory=dict, description="Its own values of the plant's, or names for the trajectory."
     )
 
     def build(self, plant: Plant, context: Context) -> Leader:
-        if one_of(self, "leader", "state", "trajectory") == "trajectory":
+        source = one_of(self, "leader", "state", "trajectory", "file")
+        if self.file is not None:
+            if self.parameters:
+                raise ScenarioError("leader.parameters", "A recorded path has no parameters.", "Remove them.")
+            path = read_path(context, "leader.file", self.file, positions(plant), 1, self.smoothing)
+            return Trajectory.along(path, angles=isinstance(plant, Arm))
+        if self.smoothing is not None:
+            raise ScenarioError("leader.smoothing", "It applies only to a file.", "Remove it.")
+        if source == "trajectory":
             return self._trajectory(plant)
         if isinstance(plant, Arm) and plant.under_gravity:
             fix = 'Give its angles over time instead, as in trajectory = ["0.3 * sin(t)", "0.5"].'
@@ -81,13 +92,12 @@ class LeaderTable(Options):
             names = check_names({"leader.parameters": self.parameters})
             parts = [parse(text, names, f"{_PATH}[{k}]") for k, text in enumerate(self.trajectory or ())]
             length, path = len(parts), lambda t, p: ca.vertcat(*(part({**p, "t": t}) for part in parts))
-        angles = isinstance(plant, Arm)
-        wanted = plant.states[: plant.tracked] if angles else plant.states
+        wanted = positions(plant)
         if length != len(wanted):
             raise ScenarioError(
                 _PATH, f"It has {count(length, 'value')}.", f"Give one each for {listing(wanted)}."
             )
-        return Trajectory(path, angles=angles, parameters=self.parameters)
+        return Trajectory(path, angles=isinstance(plant, Arm), parameters=self.parameters)
 
     def _traced(self) -> ca.Function:
         assert callable(self.trajectory)

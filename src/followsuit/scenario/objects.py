@@ -26,6 +26,8 @@ def as_table(name: str, value: Any, previous: Any = None) -> Any:
     """What a user passes for the table `name`, as that table or as a ready-made object."""
     if isinstance(value, OBJECTS.get(name, ())) or value is None:
         return value
+    if name == "controller" and callable(getattr(value, "table", None)):
+        value = value.table()  # A learned policy.
     if isinstance(value, Mapping | BaseModel) and not hasattr(value, "tocsr"):
         table = own_copy(value, name)
         if name == "agents" and isinstance(table.get("overrides"), list):

@@ -117,7 +117,7 @@ class Scenario:
         from followsuit.simulation.run import check
 
         with self.blame():
-            return check(self.system) or []
+            return check(self.system)
 
     @contextmanager
     def blame(self) -> Iterator[None]:

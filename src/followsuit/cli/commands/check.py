@@ -36,10 +36,12 @@ def check(source: Source, changes: Changes = None, as_json: AsJson = False) -> N
         term.say(f"{source} is valid.")
         term.say()
         parts = f"no, the agents form {analysis.components:,} components"
+        phases = len(scenario.system.phases)
+        cycle = f", averaged over a cycle of {count(phases, 'phase')}" if phases else ""
         term.facts(
             {
                 **outline(scenario),
-                "Graph": f"{count(graph.agents, 'agent')}, {count(len(graph.weights), 'edge')}",
+                "Graph": f"{count(graph.agents, 'agent')}, {count(len(graph.weights), 'edge')}{cycle}",
                 "Pinned": name_agents(pinned),
                 "Reachable": f"yes, every agent hears the leader within {count(analysis.depth, 'hop')}",
                 "Strongly connected": "yes" if analysis.strongly_connected else parts,

@@ -1,10 +1,12 @@
 """`followsuit run`."""
 
+from functools import partial
 from typing import Annotated
 
 import typer
 
 from followsuit.cli.common import AsJson, Changes, Force, NoReport, Out, Source, Threads, open_scenario
+from followsuit.cli.pages import Figures, write_pages
 from followsuit.cli.terminal import terminal
 from followsuit.errors import DivergenceError
 
@@ -16,6 +18,7 @@ def run(
     no_report: NoReport = False,
     csv: Annotated[bool, typer.Option("--csv", help="Also write result.csv.")] = False,
     mat: Annotated[bool, typer.Option("--mat", help="Also write result.mat, for MATLAB.")] = False,
+    figures: Figures = None,
     threads: Threads = None,
     force: Force = False,
     as_json: AsJson = False,
@@ -40,15 +43,25 @@ def run(
             term.say(f"The run broke down at t = {divergence.time:.6g} s. The files reach up to there.")
         else:
             term.show(result.summary())
+        for note in result.notes:
+            term.say(f"Note: {note}")
         for name, write in wanted.items():
-            if write and name == "report.html":
-                from followsuit.report.html import write_report
-
-                term.progress("Drawing the report", 0.0)
-                output.write(name, lambda path: write_report(result, path))
-            elif write:
+            if write and name.startswith("result"):
                 output.write(name, result.save)
-            elif output.is_ours(name):
+            elif not write and output.is_ours(name):
                 term.say(f"{output.folder / name} is from an earlier run.")
+        if figures or not no_report:
+            from followsuit.report.html import report_sections, subtitle
+
+            sections = partial(report_sections, result)
+            write_pages(
+                output,
+                sections,
+                scenario.name,
+                subtitle(result),
+                report=not no_report,
+                figures=figures,
+                force=force,
+            )
         if divergence:
             raise divergence

@@ -1,0 +1,26 @@
+"""The tables `[links]`, `[sensors]` and `[actuators]`. Each is ideal when absent."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from pydantic import BaseModel
+
+from followsuit.errors import ScenarioError
+from followsuit.network.conditions import Actuators, Links, Sensors
+from followsuit.network.graph import Graph
+from followsuit.plants.arm import Arm
+from followsuit.plants.plant import Plant
+
+CONDITIONS: dict[str, type[BaseModel]] = {"links": Links, "sensors": Sensors, "actuators": Actuators}
+
+
+def check_conditions(tables: Mapping[str, Any], graph: Graph, plant: Plant) -> None:
+    """Refuses conditions that do not fit the graph or the plant."""
+    if "sensors" in tables and tables["sensors"].encoder_bits is not None and not isinstance(plant, Arm):
+        raise ScenarioError("sensors.encoder_bits", "Only arms have encoders.", "Remove it, or use noise.")
+    if "links" in tables and any(outage.edges for outage in tables["links"].outages):
+        edges = set(zip(graph.senders.tolist(), graph.receivers.tolist(), strict=True))
+        for index, outage in enumerate(tables["links"].outages):
+            if unknown := [edge for edge in outage.edges or () if edge not in edges]:
+                cause = f"The graph has no edge {list(unknown[0])}."
+                raise ScenarioError(f"links.outages[{index}].edges", cause, "Edges run [sender, receiver].")

@@ -1,0 +1,88 @@
+import numpy as np
+import pytest
+
+import followsuit as fs
+
+
+@pytest.fixture
+def arms(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return fs.Scenario(graph=[[0, 1], [1, 2]], plant={"kind": "two-link"}, leader={"trajectory": [0, 0]})
+
+
+def recorded(arms, *columns, header="", **keys):
+    np.savetxt("path.csv", np.column_stack(columns), delimiter=",", header=header, comments="")
+    return arms.replace(leader={"file": "path.csv", **keys}).system.leader
+
+
+def wave(t, order=0):
+    return np.array([0.3 * w**order * np.cos(w * t + order * np.pi / 2) for w in (np.pi, 1.0)])
+
+
+@pytest.mark.parametrize(("noise", "bounds"), [(0, [1e-6, 1e-4, 1e-2]), (1e-3, [1e-3, 1e-2, 0.1])])
+def test_an_uneven_recording_gives_the_path_and_its_derivatives(arms, noise, bounds):
+    random = np.random.default_rng(0)
+    t = np.arange(0, 10, 0.01) + np.append(0, random.uniform(-0.004, 0.004, 999))
+    leader = recorded(arms, 1.7e9 + t, *(wave(t) + noise * random.normal(size=(2, 1000))))
+    inside = np.linspace(0.5, 9.5, 777)
+    for order, bound in enumerate(bounds):
+        assert np.abs(leader.states(inside, order)[:2] - wave(inside, order)).max() < bound
+
+
+@pytest.mark.parametrize("times", [[0, 1], [0, 1, 1.1, 4, 9], np.arange(0, 30, 1.0)])
+def test_waypoints_are_passed_through(arms, times):
+    points = np.random.default_rng(0).uniform(-1, 1, (2, len(times)))
+    np.testing.assert_allclose(recorded(arms, times, *points).states(times)[:2], points, atol=1e-3)
+
+
+def test_a_path_that_ends_in_motion_brakes_smoothly_to_rest(arms):
+    t = np.linspace(0, 2, 201)
+    leader, after = recorded(arms, t, t, -t), np.arange(1.5, 4, 1e-3)
+    (q, _, v, _), a = leader.states(after), leader.states(after, 2)[0]
+    np.testing.assert_allclose(v[after <= 2], 1, atol=1e-6)
+    assert np.abs(np.diff(a)).max() < 0.05 and np.all(np.diff(v) < 1e-6)
+    assert not v[after > 2.7].any() and 2 < q[-1] < 2.4
+    assert leader.states([1e6])[0, 0] == q[-1]
+
+
+def test_a_gap_in_a_recording_is_bridged(arms):
+    t = np.delete(np.arange(0, 10, 0.01), range(400, 430))
+    inside = np.linspace(3.9, 4.4, 50)
+    assert np.abs(recorded(arms, t, *wave(t)).states(inside)[:2] - wave(inside)).max() < 0.02
+
+
+def test_smoothing_sets_what_counts_as_noise(arms):
+    t = np.arange(0, 10, 0.01)
+    ripple = 0.1 * np.sin(30 * t)
+    assert np.abs(recorded(arms, t, ripple, t).states(t)[0] - ripple).max() < 1e-3
+    assert np.abs(recorded(arms, t, ripple, t, smoothing=2).states(t[100:-100])[0]).max() < 0.01
+
+
+def test_named_columns_may_come_in_any_order(arms):
+    leader = recorded(arms, [2, 2], [0, 1], [1, 1], header="Q2,Time (s),q1")
+    np.testing.assert_allclose(leader.start(), [1, 2, 0, 0], atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("columns", "header", "message"),
+    [
+        ([[0, 1], [0, 0]], "", "2 columns. Give the time, then q1 and q2"),
+        ([[0, 1, 1]] * 3, "t,a,b", "does not advance in time on line 4"),
+        ([[0]] * 3, "", "one row"),
+        ([[0, 1]] * 3, "time (ms),a,b", "'time' in other units"),
+        ([[0, 1]] * 3, "time,q1_deg,q2_deg", "'q1_deg' in other units"),
+    ],
+)
+def test_a_faulty_recording_is_refused(arms, columns, header, message):
+    with pytest.raises(fs.ScenarioError, match=rf"leader\.file: path\.csv .*{message}"):
+        recorded(arms, *columns, header=header)
+
+
+def test_offsets_from_expressions_and_from_a_file_agree(arms):
+    t = np.linspace(0, 3, 301)
+    paths = np.array([[1 + np.sin(t), 0 * t], [0.5 * t, 2 + 0 * t]])
+    np.savetxt("offsets.csv", np.column_stack([t, *paths.reshape(4, -1)]))
+    for offsets in ([["1 + sin(t)", 0], ["0.5 * t", 2]], "offsets.csv"):
+        system = arms.replace(agents={"offsets": offsets, "spread": 0}).system
+        np.testing.assert_allclose(system.paths.sample(t), paths, atol=1e-5)
+        np.testing.assert_allclose(system.initial, [[1, 0, 0, 0], [0, 2, 0, 0]], atol=1e-5)
