@@ -6,6 +6,8 @@ from enum import IntEnum
 import casadi as ca
 from casadi import SX
 
+STRETCH = 1e-9
+"""The share by which a step may grow so as to leave no sliver of its span."""
 MOST_DEBT = 20_000
 """How many steps in a row may fall short of `Accuracy.usual` before the run counts as stalled."""
 
@@ -51,10 +53,10 @@ def next_step(wanted: SX, taken: SX, growth: SX, overshoot: SX, accepted: SX) ->
     """The step to try next. One that an event cut short leaves `wanted` as it was."""
     step = taken * ca.fmin(ca.fmax(0.9 * growth, 0.2), 5)
     step = ca.if_else(ca.logic_and(accepted, growth > 1.2), ca.fmax(step, wanted * (taken < wanted)), step)
-    return ca.if_else(overshoot, ca.fmin(step, taken * ca.fmax(1 - overshoot, 0.05)), step)
+    return ca.if_else(overshoot, ca.fmin(step, taken * ca.fmax(1 - ca.fmax(overshoot, 2 * STRETCH), 0.05)), step)
 
 
 def fit_step(wanted: SX, left: SX, approach: SX) -> SX:
-    """The step to take: no further than the next switch, and all that is `left` if that is nearly as short."""
-    step = ca.if_else(1.01 * wanted >= left, left, wanted)
+    """The step to take: no further than the next switch, or than what is `left`."""
+    step = ca.if_else((1 + STRETCH) * wanted >= left, left, wanted)
     return ca.if_else(step * approach > 1, 1 / approach, step)

@@ -25,7 +25,7 @@ class Kutta:
         k = slope.rate
         self.history = stack(self.breakdown, self.failed_at, self.tries, self.step, *slope.history)
         """All that one span leaves for the next, apart from `y`."""
-        longest = ca.fmin(span, accuracy.watchful) if slope.varies else span
+        longest = 1.01 * (ca.fmin(span, accuracy.watchful) if slope.varies else span)
         finished = dt >= end - now
 
         error = accuracy.error(point, estimate)
