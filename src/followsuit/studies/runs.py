@@ -1,0 +1,236 @@
+"""The outcome of a sweep."""
+
+from collections.abc import Collection, Mapping, Sequence
+from functools import cached_property
+from html import escape
+from numbers import Real
+from os import PathLike
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from followsuit.display import style
+from followsuit.display.table import Cell, Table
+from followsuit.errors import ScenarioError
+from followsuit.files import atomic
+from followsuit.parameters import Array
+from followsuit.phrases import count, quote, suggest
+from followsuit.results import metrics
+from followsuit.results.export import write_columns
+from followsuit.results.layout import Layout
+from followsuit.scenario.scenario import Scenario
+from followsuit.studies import sweep_pictures
+from followsuit.studies.outcome import Outcome
+from followsuit.studies.plan import Plan, numbers
+
+if TYPE_CHECKING:
+    import pandas
+    from matplotlib.axes import Axes
+
+SHARES = (0.05, 0.5, 0.95)
+NOTHING_RANDOM = (
+    "Every seed gave the same run, as nothing in this scenario is random: "
+    "for random starts, remove agents.initial and set agents.spread."
+)
+
+
+class Sweep:
+    """Many runs of one scenario. Arrays have the run last.
+
+    metrics    by name, each (run,), and "cost" (agent, run). All are inf for a run that diverged,
+               and so is one that a run lacks, such as the settling time of a run that never settles.
+    diverged   (run,), with `failure_time` and `failure_agent` where it is true
+    failed     (run,): diverged, or over one of `limits`
+    curves     {run: (time, error)} for the first few runs
+    resumed    how many runs came from the checkpoint
+    """
+
+    def __init__(self, plan: Plan, limits: Mapping[str, float]) -> None:
+        self.plan, self.limits, self.resumed = plan, dict(limits), 0
+        self.angular = Layout.of(plan.base.system).angular
+        self.metrics: dict[str, Array] = {name: np.full(len(plan), np.inf) for name in metrics.USUAL}
+        self.metrics["cost"] = np.full((plan.base.system.graph.agents, len(plan)), np.inf)
+        self.finished = np.zeros(len(plan), dtype=bool)
+        self.failure_time, self.failure_agent = np.full(len(plan), np.inf), np.full(len(plan), -1, np.int32)
+        self.curves: dict[int, tuple[Array, Array]] = {}
+
+    def add(self, outcome: Outcome) -> None:
+        run = outcome.run
+        if outcome.curve:
+            self.curves[run] = np.array(outcome.curve[0]), np.array(outcome.curve[1])
+        if outcome.failure:
+            self.failure_agent[run], self.failure_time[run] = outcome.failure
+        else:
+            for name, value in outcome.metrics.items():
+                self._store(name, run, value)
+        self.finished[run] = True
+
+    def _store(self, name: str, run: int, value: float | list[float]) -> None:
+        if name not in self.metrics:
+            self.metrics[name] = np.full((*np.shape(value), len(self)), np.inf)
+        if isinstance(value, list):  # one per agent; where their number varies, those not there have zero
+            if (missing := len(value) - len(self.metrics[name])) > 0:
+                self.metrics[name] = np.pad(self.metrics[name], [(0, missing), (0, 0)])
+            value = value + [0.0] * -missing
+        self.metrics[name][..., run] = value
+
+    def __len__(self) -> int:
+        return len(self.finished)
+
+    @property
+    def diverged(self) -> NDArray[np.bool_]:
+        return self.failure_agent >= 0
+
+    @property
+    def failed(self) -> NDArray[np.bool_]:
+        return np.any(
+            [self.diverged, *(self.totals(name) > most for name, most in self.limits.items())], axis=0
+        )
+
+    @property
+    def failure_rate(self) -> float:
+        return float(self.failed.mean())
+
+    def failure_interval(self, confidence: float = 0.95) -> tuple[float, float]:
+        """The exact (Clopper-Pearson) interval of the failure rate, for independent runs."""
+        from scipy.special import betaincinv
+
+        failures, tail = int(self.failed.sum()), (1 - confidence) / 2
+        others = len(self) - failures
+        low = betaincinv(failures, others + 1, tail) if failures else 0.0
+        return float(low), float(betaincinv(failures + 1, others, 1 - tail) if others else 1.0)
+
+    def totals(self, metric: str) -> Array:
+        """One number for each run: the metric, or its sum over the agents."""
+        check_metric(metric, self.metrics)
+        return np.atleast_2d(self.metrics[metric]).sum(axis=0)
+
+    def quantiles(self, metric: str = "rms_error", shares: Sequence[float] = SHARES) -> Array:
+        """Over all runs, so those that diverged count as the worst. Each is the value of an actual run."""
+        return np.quantile(self.totals(metric), shares, method="inverted_cdf")
+
+    def scenario(self, run: int) -> Scenario:
+        """The scenario of one run. `simulate` replays it bit for bit."""
+        return self.plan.scenario(range(len(self))[run])
+
+    def worst_run(self, metric: str = "rms_error") -> int:
+        """The run that diverged soonest, or else that with the largest `metric`. Failed runs come first."""
+        return int(np.lexsort((-self.totals(metric), ~self.failed, self.failure_time))[0])
+
+    def worst(self, metric: str = "rms_error") -> Scenario:
+        return self.scenario(self.worst_run(metric))
+
+    @cached_property
+    def values(self) -> dict[str, np.ndarray]:
+        """What each varied key was, the seed included: (run,), or (..., run) for a key with several numbers."""
+        columns: dict[str, np.ndarray] = {key: np.empty(len(self), object) for key in self.plan.changes(0)}
+        for run in range(len(self)):
+            for key, value in self.plan.changes(run).items():
+                columns[key][run] = value
+        for key, column in columns.items():
+            if numbers(listed := column.tolist()) is not None:
+                columns[key] = np.moveaxis(np.array(listed), 0, -1)
+        return columns
+
+    @property
+    def identical(self) -> bool:
+        """Whether there are repeats and all came out alike, as they do when nothing is random."""
+        outcomes = np.stack([self.totals("cost"), self.totals("rms_error"), self.failure_time])
+        repeats = outcomes.reshape(3, self.plan.repeats, -1)
+        return self.plan.repeats > 1 and bool((repeats == repeats[:, :1]).all())
+
+    def summary(self) -> Table:
+        """Quantiles of each metric."""
+        rows: list[list[Cell]] = [
+            [name, *self.quantiles(name, (0, *SHARES, 1)), metrics.unit(name, self.angular)]
+            for name in metrics.ordered(self.metrics)
+        ]
+        endless = any(np.isinf(values).any() for values in self.metrics.values())
+        caption = "inf marks a run that diverged, or that never settled." if endless else ""
+        return Table(["Metric", "Least", "5%", "Median", "95%", "Most", "Unit"], rows, caption)
+
+    def verdict(self) -> str:
+        """The failures, in a sentence."""
+        low, high = self.failure_interval()
+        over = "".join(f", or had {name} over {most:g}" for name, most in self.limits.items())
+        text = f"{self.failed.sum():,} of {count(len(self), 'run')} diverged{over}"
+        if self.plan.learned_once:
+            text = f"With one policy, learned for the scenario as given, {text}"
+        if self.identical:
+            return f"{text}. {NOTHING_RANDOM}"
+        if self.plan.points > 1 or len(self) == 1:  # a grid is no random sample
+            return f"{text}."
+        return f"{text}: a failure rate of {self.failure_rate:.2%} (95% interval {low:.2%} to {high:.2%})."
+
+    def varied(self) -> dict[str, np.ndarray]:
+        """`values`, with each number of a list under a name of its own, such as `plant.masses[0]`."""
+        return {
+            key + "".join(f"[{k}]" for k in index): values[index]
+            for key, values in self.values.items()
+            for index in np.ndindex(values.shape[:-1])
+        }
+
+    def columns(self) -> dict[str, np.ndarray]:
+        """Each (run,): its number, what was varied, its outcome and its metrics."""
+        outcome = {"diverged": self.diverged, "failed": self.failed}
+        totals = {name: self.totals(name) for name in metrics.ordered(self.metrics)}
+        return {"run": np.arange(len(self)), **self.varied(), **outcome, **totals}
+
+    def to_pandas(self) -> "pandas.DataFrame":
+        """A row for each run."""
+        import pandas
+
+        return pandas.DataFrame(self.columns())
+
+    def save_csv(self, path: str | PathLike[str]) -> None:
+        """Write the table that `to_pandas` gives."""
+        with atomic(path) as temporary:
+            write_columns(self.columns(), temporary)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The summary as plain data, ready for JSON. A quantile that is inf becomes None."""
+        names = "least", "5%", "median", "95%", "most"
+        spread = {name: map(finite, self.quantiles(name, (0, *SHARES, 1))) for name in self.metrics}
+        return {
+            "scenario": self.plan.base.name,
+            "runs": len(self),
+            "resumed": self.resumed,
+            "diverged": int(self.diverged.sum()),
+            "failed": int(self.failed.sum()),
+            "failure_rate": self.failure_rate,
+            "failure_interval": self.failure_interval(),
+            "quantiles": {name: dict(zip(names, values, strict=True)) for name, values in spread.items()},
+        }
+
+    def plot(self, metric: str = "rms_error", *, ax: "Axes | None" = None) -> "Axes":
+        """Draw the histogram of a metric. It never calls `show`."""
+        with style.axes(ax) as ax:
+            sweep_pictures.histogram(self, metric, ax)
+        return ax
+
+    def _repr_html_(self) -> str:
+        picture = sweep_pictures.histograms(self).to_html()
+        return f"<p>{escape(self.verdict())}</p>{self.summary().to_html()}{picture}"
+
+    def __repr__(self) -> str:
+        return f"<Sweep of {self.plan.base.name!r}: {count(len(self), 'run')}, {self.failed.sum():,} failed>"
+
+
+def finite(value: float) -> float | None:
+    """For JSON, which has no inf."""
+    return float(value) if np.isfinite(value) else None
+
+
+def check_metric(name: str, known: Collection[str]) -> None:
+    if name not in known:
+        raise ScenarioError("metric", f"There is no metric {quote(name)}.", suggest(name, known))
+
+
+def check_limits(limits: Mapping[str, float]) -> None:
+    for name, most in limits.items():
+        check_metric(name, metrics.MEANINGS)
+        if not (isinstance(most, Real) and float(most) >= 0):
+            raise ScenarioError(
+                "limits", f"That of {name} is {quote(most)}.", "Use a number, not below zero."
+            )

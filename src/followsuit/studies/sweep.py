@@ -1,0 +1,86 @@
+"""Grids and Monte Carlo: many runs of one scenario."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
+from os import PathLike
+from typing import Any
+
+import numpy as np
+
+from followsuit.parameters import Progress
+from followsuit.phrases import count
+from followsuit.scenario.scenario import Scenario
+from followsuit.studies.distributions import Distribution
+from followsuit.studies.journal import Journal, open_journal
+from followsuit.studies.learning import learned
+from followsuit.studies.outcome import Outcome
+from followsuit.studies.plan import Plan, Vary, whole
+from followsuit.studies.runs import Sweep, check_limits
+from followsuit.studies.workers import Workers, open_workers
+
+RUNS, CURVES = 100, 96
+
+
+def sweep(
+    scenario: Scenario,
+    runs: int | None = None,
+    vary: Vary | None = None,
+    *,
+    seed: int | None = None,
+    limits: Mapping[str, float] | None = None,
+    curves: int = CURVES,
+    checkpoint: str | PathLike[str] | None = None,
+    threads: int | None = None,
+    scheduler: Any = None,
+    progress: Progress | None = None,
+) -> Sweep:
+    """Run `scenario` many times. A run that diverges is counted, and disturbs no other.
+
+    runs        how many at each point of the grid, with the seeds `seed`, `seed` + 1, ...
+                The default is 100, or 1 for a plain grid. `seed` defaults to the scenario's.
+    vary        {key: a list of values, which is an axis of the grid, or a `Distribution`}
+    limits      {metric: the most that passes}. A run over one counts as failed.
+    curves      how many of the first runs keep their error against time. With 0, only metrics are kept.
+    checkpoint  a file that keeps each finished run. The same call goes on from there.
+    scheduler   the address of a Dask scheduler, or a `distributed.Client`. The default is local threads.
+    """
+    check_limits(limits or {})
+    if runs is None:
+        runs = 1 if vary and not any(isinstance(choice, Distribution) for choice in vary.values()) else RUNS
+    curves = whole("curves", curves, 0, 10_000)
+    plan = Plan.of(scenario, vary, runs, seed)
+    with (
+        open_workers(threads, scheduler) as workers,
+        nullcontext() if checkpoint is None else open_journal(checkpoint, plan) as journal,
+    ):
+        plan = learned(plan, threads, progress)
+        return carry_out(plan, workers, limits=limits, curves=curves, journal=journal, progress=progress)
+
+
+def carry_out(
+    plan: Plan,
+    workers: Workers,
+    *,
+    limits: Mapping[str, float] | None = None,
+    curves: int = 0,
+    journal: Journal | None = None,
+    progress: Progress | None = None,
+) -> Sweep:
+    """Makes the runs of `plan` that `journal` does not hold yet."""
+    runs = Sweep(plan, limits or {})
+    for outcome in journal.read(len(plan)) if journal else ():
+        runs.add(outcome)
+    runs.resumed = done = int(runs.finished.sum())
+
+    def receive(outcomes: Sequence[Outcome]) -> None:
+        nonlocal done
+        if journal and outcomes:
+            journal.write(outcomes)
+        for outcome in outcomes:
+            runs.add(outcome)
+        done += len(outcomes)
+        if progress and not outcomes:
+            progress(f"Making {count(len(plan), 'run')}", done / len(plan))
+
+    workers.run(plan, np.flatnonzero(~runs.finished), curves, receive)
+    return runs

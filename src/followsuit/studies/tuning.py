@@ -1,0 +1,124 @@
+"""The outcome of tuning, measured on seeds that the search never saw."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import partial
+from html import escape
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from followsuit.display import style
+from followsuit.display.picture import Picture
+from followsuit.display.table import Cell, Table
+from followsuit.display.text import number
+from followsuit.parameters import Array
+from followsuit.phrases import count, listing
+from followsuit.results import metrics
+from followsuit.results.pictures import grid
+from followsuit.scenario.scenario import Scenario
+from followsuit.studies.runs import NOTHING_RANDOM, Sweep, finite
+from followsuit.studies.sweep_pictures import error_bands
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+def is_peak(metric: str) -> bool:
+    return metric.startswith("peak_")
+
+
+def level(metric: str, values: Array) -> float:
+    """What a limit applies to: the largest of a peak over the runs, and the mean of any other metric."""
+    return float(values.max() if is_peak(metric) else values.mean())
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Tuning:
+    scenario: Scenario
+    """The tuned one."""
+    values: Mapping[str, Any]
+    metric: str
+    limits: Mapping[str, float]
+    before: Sweep
+    """The scenario as given, on the fresh seeds."""
+    after: Sweep
+    """The tuned one, on the same seeds."""
+    history: Array
+    """The objective of the best candidate so far: at the start, then after each generation."""
+
+    @property
+    def improvement(self) -> float:
+        """How many times lower the metric's mean is on the fresh seeds."""
+        before, after = (float(runs.totals(self.metric).mean()) for runs in (self.before, self.after))
+        return 1.0 if before == after else before / after if after else np.inf
+
+    @property
+    def broken(self) -> list[str]:
+        """The limits that the tuned scenario passes on the fresh seeds."""
+        return [name for name, most in self.limits.items() if level(name, self.after.totals(name)) > most]
+
+    @property
+    def holds(self) -> bool:
+        """Whether, on the fresh seeds, no run diverged and every limit was kept."""
+        return not (self.broken or self.after.diverged.any())
+
+    def verdict(self) -> str:
+        factor = self.improvement
+        change = f"fell {number(factor)}x" if factor > 1 else "did not fall"
+        text = f"On {count(self.after.plan.repeats, 'fresh seed')}, the mean {self.metric} {change}."
+        if self.after.diverged.any():
+            text += f" {self.after.diverged.sum():,} of those runs diverged."
+        elif self.limits:
+            text += f" {listing(self.broken)} went over the limit." if self.broken else " Every limit held."
+        return f"{text} {NOTHING_RANDOM}" if self.after.identical else text
+
+    def summary(self) -> Table:
+        rows: list[list[Cell]] = []
+        for name in dict.fromkeys([self.metric, *self.limits, *metrics.MAIN]):
+            label = f"{'largest' if is_peak(name) else 'mean'} {name}"
+            levels = [level(name, runs.totals(name)) for runs in (self.before, self.after)]
+            rows.append([label, *levels, self.limits.get(name), metrics.unit(name, self.after.angular)])
+        return Table(["On the fresh seeds", "Before", "After", "Limit", "Unit"], rows)
+
+    def changes(self) -> Table:
+        rows = [[key, str(self.before.plan.base.get(key)), str(value)] for key, value in self.values.items()]
+        return Table(["Option", "Before", "After"], rows)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain data, ready for JSON. A figure that is inf becomes None."""
+        levels = {
+            when: {name: finite(level(name, runs.totals(name))) for name in runs.metrics}
+            for when, runs in (("before", self.before), ("after", self.after))
+        }
+        return {
+            "scenario": self.scenario.name,
+            "metric": self.metric,
+            "values": dict(self.values),
+            "fresh_seeds": [self.after.plan.seed, self.after.plan.seed + self.after.plan.repeats - 1],
+            **levels,
+            "limits": {name: finite(most) for name, most in self.limits.items()},
+            "improvement": finite(self.improvement),
+            "holds": self.holds,
+        }
+
+    def picture(self) -> Picture:
+        caption = (
+            "The tracking error on fresh seeds, as the median and the range, and the course of the search."
+        )
+        bands = partial(error_bands, {"before": self.before, "after": self.after})
+        return grid("tuning", caption, {"errors": bands, "search": self._search})
+
+    def _search(self, ax: "Axes") -> None:
+        ax.plot(np.ma.masked_invalid(self.history), color=style.INK, drawstyle="steps-post")
+        if style.spans_decades(self.history):
+            style.logarithmic(ax)
+        ax.locator_params("x", integer=True)
+        ax.set(title=f"{metrics.title(self.metric, self.after.angular)}, best so far", xlabel="generation")
+
+    def __repr__(self) -> str:
+        return f"<Tuning of {self.scenario.name!r}: {self.verdict()}>"
+
+    def _repr_html_(self) -> str:
+        parts = self.summary(), self.changes(), self.picture()
+        return f"<p>{escape(self.verdict())}</p>" + "".join(part.to_html() for part in parts)

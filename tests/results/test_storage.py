@@ -1,0 +1,126 @@
+import csv
+import json
+
+import numpy as np
+import pytest
+import scipy.io
+from small_scenarios import Damper, decay, risky, short_arms
+
+import followsuit as fs
+from followsuit.report.html import write_report
+
+
+def assert_same(first, second):
+    for name in (
+        "time",
+        "states",
+        "inputs",
+        "leader",
+        "local_errors",
+        "tracking_errors",
+        "signals",
+        "metrics",
+    ):
+        np.testing.assert_equal(getattr(first, name), getattr(second, name))
+    assert (first.state_labels, first.failure, first.notes) == (
+        second.state_labels,
+        second.failure,
+        second.notes,
+    )
+
+
+def test_a_result_reopens_whole_and_runs_again_without_its_files(tmp_path):
+    edges = tmp_path / "edges.csv"
+    edges.write_text("sender,receiver,weight\n0,1,1\n0,2,2.5\n")
+    result = fs.simulate(short_arms().replace(graph=edges))
+    path = result.save(tmp_path / "new folder" / "result.npz")
+    edges.unlink()
+    reopened = fs.load_result(path)
+    assert_same(reopened, result)
+    assert_same(fs.simulate(reopened.scenario), result)
+    with np.load(path) as members:
+        np.testing.assert_array_equal(members["states"], result.states)
+
+
+def test_a_python_law_reopens_without_its_code(tmp_path):
+    result = fs.simulate(decay().replace(controller=Damper()))
+    reopened = fs.load_result(fs.load_result(result.save(tmp_path / "a.npz")).save(tmp_path / "b.npz"))
+    assert_same(reopened, result)
+    assert "Damper" in write_report(reopened, tmp_path / "report.html").read_text(encoding="utf-8")
+    with pytest.raises(fs.ScenarioError, match="Damper"):
+        fs.simulate(reopened.scenario)
+    assert_same(fs.simulate(reopened.scenario.replace(controller=Damper())), result)
+
+
+def test_a_failure_is_kept(tmp_path):
+    with pytest.raises(fs.DivergenceError) as raised:
+        fs.simulate(risky().set({"agents.initial": [[4.0]]}))
+    assert_same(fs.load_result(raised.value.result.save(tmp_path / "a.npz")), raised.value.result)
+
+
+@pytest.fixture
+def saved(tmp_path):
+    return fs.simulate(decay(record_time=0.5)).save(tmp_path / "result.npz")
+
+
+def rewrite(path, **changes):
+    with np.load(path) as members:
+        members = {**members, **changes}
+    np.savez(path, **members)
+
+
+def test_a_newer_version_is_refused_by_name(saved):
+    rewrite(
+        saved,
+        manifest=np.frombuffer(json.dumps({"format": "followsuit result", "version": 2}).encode(), "u1"),
+    )
+    with pytest.raises(fs.ScenarioError, match=r"result\.npz.*version 2.*Upgrade"):
+        fs.load_result(saved)
+
+
+@pytest.mark.parametrize("states", [np.array([{"a": 1}], dtype=object), np.zeros((2, 2))])
+def test_pickled_or_misshapen_arrays_are_refused(saved, states):
+    rewrite(saved, states=states)
+    with pytest.raises(fs.ScenarioError, match="damaged"):
+        fs.load_result(saved)
+
+
+def test_damage_is_refused_or_harmless(saved):
+    data, whole, random = saved.read_bytes(), fs.load_result(saved), np.random.default_rng(0)
+    for place in random.integers(len(data), size=150):
+        saved.write_bytes(data[:place] + bytes([data[place] ^ 0x55]) + data[place + 1 :])
+        try:
+            assert_same(fs.load_result(saved), whole)
+        except fs.ScenarioError as error:
+            assert error.file == str(saved)
+    for broken in (b"", data[:-30], b"time,x\n0,1\n"):
+        saved.write_bytes(broken)
+        with pytest.raises(fs.ScenarioError, match="not a followsuit result"):
+            fs.load_result(saved)
+    with pytest.raises(fs.ScenarioError, match="No such file"):
+        fs.load_result(saved.with_name("missing.npz"))
+
+
+def test_csv_keeps_every_digit_and_defuses_names(tmp_path):
+    plant = {"kind": "linear", "A": [[0, 1], [0, 0]], "B": [[0], [1]], "states": ["=1+1", "time"]}
+    scenario = decay().replace(plant=plant, leader={"state": [0, 0]}, controller="lqr")
+    result = fs.simulate(scenario)
+    with result.save(tmp_path / "a.CSV").open(newline="") as file:
+        header, *rows = csv.reader(file)
+    assert header[:4] == ["time", "agent", "'=1+1", "time_"]
+    np.testing.assert_array_equal(np.array(rows, dtype=float), result.to_pandas().to_numpy())
+
+
+def test_matlab_gets_the_same_arrays(tmp_path):
+    result = fs.simulate(short_arms())
+    data = scipy.io.loadmat(result.save(tmp_path / "a.mat"), simplify_cells=True)
+    np.testing.assert_array_equal(data["states"], result.states)
+    np.testing.assert_array_equal(data["signals"]["weights"], result.signals["weights"])
+    assert data["metrics"]["rms_error"] == result.metrics["rms_error"]
+    assert list(data["state_labels"]) == result.state_labels and "two-link" in data["scenario"]
+
+
+def test_an_unknown_suffix_writes_nothing(tmp_path):
+    with pytest.raises(fs.ScenarioError, match=r"\.npz"):
+        fs.simulate(decay()).save(tmp_path / "result.xlsx")
+    assert not list(tmp_path.iterdir())

@@ -1,0 +1,70 @@
+import numpy as np
+import pytest
+from small_scenarios import Damper, decay, risky
+
+import followsuit as fs
+
+
+def test_the_least_cost_is_at_the_riccati_gain():
+    tuning = fs.tune(
+        decay(rate=1.0, duration=10.0).set({"controller.K": [[9.0]]}), metric="cost", limits={}, runs=4
+    )
+    assert tuning.values["controller.K"] == [[pytest.approx(1 + np.sqrt(2), rel=0.02)]]
+    assert tuning.improvement == pytest.approx((82 / 16) / (1 + np.sqrt(2)), rel=1e-3)
+    assert (np.diff(tuning.history) <= 0).all()
+
+
+def test_a_limit_binds_and_an_own_law_can_be_tuned():
+    """The peak input is the gain times the start, and nothing is random, so no margin is kept."""
+    scenario = decay(agents=1).set({"agents.initial": [[0.5]]}).replace(controller=Damper(1.0))
+    tuning = fs.tune(scenario, {"gain": (0.1, 50)}, limits={"peak_input": 2.0}, runs=2, fresh=2)
+    assert 3.9 < tuning.scenario.get("controller.gain") <= 4.0 and tuning.holds
+
+
+def test_the_outcome_is_measured_on_other_seeds_and_repeats(tmp_path):
+    def tuned(threads):
+        vary = {"plant.parameters.rate": fs.Uniform(-1, 1)}
+        return fs.tune(decay(), "K", "cost", {}, runs=8, fresh=5, vary=vary, generations=4, threads=threads)
+
+    tuning = tuned(1)
+    assert tuning.after.values["simulation.seed"].tolist() == [8, 9, 10, 11, 12]
+    np.testing.assert_equal(tuning.before.values, tuning.after.values)
+    assert tuned(3).values == tuning.values
+    reloaded = fs.load(tuning.scenario.save(tmp_path / "tuned.toml"), tuning.after.plan.changes(2))
+    assert fs.simulate(reloaded).metrics["rms_error"] == tuning.after.metrics["rms_error"][2]
+
+
+def test_it_finds_its_way_out_of_divergence():
+    tuning = fs.tune(risky(), "K", "cost", {}, runs=32, generations=8)
+    assert tuning.before.diverged.any() and not tuning.after.diverged.any()
+    with pytest.raises(fs.ComputationError, match="diverged"):
+        fs.tune(risky(), {"K": (0.1, 0.2)}, runs=32, generations=2)
+
+
+def test_a_limit_that_cannot_be_met_is_reported():
+    tuning = fs.tune(decay(), {"K": (1, 3)}, limits={"peak_input": 0.01}, runs=4, generations=2)
+    assert not tuning.holds and "peak_input went over" in tuning.verdict()
+
+
+def test_published_arms_gain_tenfold_within_their_limits():
+    scenario = fs.load("published-arms", {"agents.initial": None, "agents.spread": 5.0})
+    tuning = fs.tune(scenario, runs=16, generations=12)
+    before, after = tuning.before.metrics, tuning.after.metrics
+    assert len(tuning.after) == 50 and after["rms_error"].mean() <= before["rms_error"].mean() / 10
+    assert after["peak_input"].max() <= before["peak_input"].max()
+    assert after["input_variation"].mean() <= before["input_variation"].mean()
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"options": ["plant.parameters.rate"]}, "lower and upper bound"),
+        ({"options": {"K": (2, 1)}}, "the lower first"),
+        ({"options": []}, "0 numbers"),
+        ({"metric": "speed"}, "no metric"),
+        ({"vary": {"K": fs.Within(0.1)}}, "both tuned and varied"),
+    ],
+)
+def test_bad_input_names_its_cause(options, message):
+    with pytest.raises(fs.ScenarioError, match=message):
+        fs.tune(decay(), **options)
