@@ -53,7 +53,9 @@ def next_step(wanted: SX, taken: SX, growth: SX, overshoot: SX, accepted: SX) ->
     """The step to try next. One that an event cut short leaves `wanted` as it was."""
     step = taken * ca.fmin(ca.fmax(0.9 * growth, 0.2), 5)
     step = ca.if_else(ca.logic_and(accepted, growth > 1.2), ca.fmax(step, wanted * (taken < wanted)), step)
-    return ca.if_else(overshoot, ca.fmin(step, taken * ca.fmax(1 - ca.fmax(overshoot, 2 * STRETCH), 0.05)), step)
+    return ca.if_else(
+        overshoot, ca.fmin(step, taken * ca.fmax(1 - ca.fmax(overshoot, 2 * STRETCH), 0.05)), step
+    )
 
 
 def fit_step(wanted: SX, left: SX, approach: SX) -> SX:

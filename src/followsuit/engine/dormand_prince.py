@@ -15,6 +15,8 @@ ROWS = (
 )
 """Stage s is evaluated at y + dt Σ ROWS[s][j] k_j. The last is the step's result."""
 ERROR = (71 / 57600, 0, -71 / 16695, 71 / 1920, -17253 / 339200, 22 / 525, -1 / 40)
+CORNER_CAUTION = 100
+"""By how much ERROR can fall short of the true error when the slope is not smooth."""
 _QUARTIC = (
     -12715105075 / 11282082432,
     0,

@@ -35,6 +35,8 @@ class Slope:
         self.first: Body = [plain]
         self.later: Body = [plain]
         self.approach = SX(0)
+        self.cornered = SX(0)
+        """Whether sliding has begun or ended since `first`, which puts a corner in the slope."""
         self.history: list[SX] = []
         if not self.switches:
             return
@@ -57,9 +59,12 @@ class Slope:
         noted = Assign((self.begun, self.arguments), (self.rates, rates), (self.touching, touching))
         self.first = [*choices, plain, noted]
         if moving:
+            self.slid = table.field(count)
+            self.cornered = ca.norm_1(sliding - self.slid) > 0
             resolve = Routine(self._resolve(table, values, rates, moving, sliding, step))
-            self.first = [*self.first, Assign((sliding, 0)), If(ca.sum1(self.touching), [resolve])]
             self.later = [plain, If(ca.sum1(self.touching), [resolve])]
+            unsettled = Assign((sliding, 0), (self.slid, 0))
+            self.first = [*self.first, unsettled, self.later[-1], Assign((self.slid, sliding))]
         approach = stack(*(s.approach(self.begun[k], self.rates[k]) for k, s in enumerate(self.switches)))
         self.approach = largest(ca.if_else(self.touching, 0, approach), SX(0))
 
@@ -86,7 +91,7 @@ class Slope:
             Assign(
                 (gains, ca.jacobian(arguments, self.y) @ F[: self.y.numel(), :]),
                 (value, ca.if_else(touching, leaving, held)),
-                (drift, rates[moving] + arguments / step),
+                (drift, rates[moving] + ca.if_else(self.slid, self.begun, self.arguments)[moving] / step),
             ),
             Assign((attracts, ca.logic_and(touching, ca.diag(B) < 0))),
             *slide(table, value, held, attracts, drift, B, status),

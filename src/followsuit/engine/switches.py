@@ -38,7 +38,7 @@ class Switch:
         """One over the time until the margin is used up, if the argument keeps its rate."""
         if self.code == ca.OP_FLOOR:
             return ca.fabs(rate) / ca.if_else(rate > 0, self.held + 1 - argument, argument - self.held)
-        return ca.if_else(argument, -rate / argument, 0)
+        return ca.if_else(self.held * argument > 0, -rate / argument, 0)
 
 
 def hold_switches(values: SX, t: SX, y: SX, others: SX) -> tuple[SX, list[Switch]]:

@@ -1,12 +1,13 @@
 """What every control law provides."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar
 
 from casadi import SX
 
-from followsuit.network.conditions import Actuators, Links, Sensors
+from followsuit.network.conditions import Actuators, Links, Phase, Sensors
 from followsuit.network.graph import Graph
 from followsuit.parameters import Array, Indices, Parameters
 from followsuit.plants.leader import Leader
@@ -47,6 +48,8 @@ class Design:
     offsets: Array
     """(agent, state). `paths` adds to them, with a row for every agent of the network."""
     paths: Path | None
+    phases: tuple[Phase, ...]
+    """Empty if the graph is fixed."""
     links: Links | None
     sensors: Sensors | None
     actuators: Actuators | None
@@ -73,6 +76,10 @@ class Law(ABC):
 
     def notes(self, design: Design) -> list[str]:
         """What `followsuit check` should say about the law on this network."""
+        return []
+
+    def remarks(self, time: Array, signals: Mapping[str, Array]) -> list[str]:
+        """What the user should be told after a run, from the stored signals of all agents."""
         return []
 
     def lag(self) -> float:

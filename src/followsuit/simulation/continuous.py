@@ -171,7 +171,8 @@ class ContinuousLoop(Loop):
             )
 
         def error(mover: Mover) -> SX:
-            return accuracy.error(mover.point, self.dt * mover.blend(scheme.ERROR))
+            caution = ca.if_else(mover.slope.cornered, scheme.CORNER_CAUTION, 1)
+            return accuracy.error(mover.point, caution * self.dt * mover.blend(scheme.ERROR))
 
         def ended(mover: Mover) -> Assign:
             return Assign((mover.end_state, mover.point), (mover.end, mover.extras))
@@ -209,7 +210,7 @@ class ContinuousLoop(Loop):
         end = self._tick(self.new_time, self.accepted, in_window, 0, dt / 6)
         passes, half = self.passes(), scheme.interpolation(0.5)
         if recorder.keep:
-            due = recorder.before(self.new_time, self.new_time >= clock.duration)
+            due = recorder.before(self.new_time * (1 - 1e-12), self.new_time >= clock.duration)
             again = self.passes().hub(
                 *recorder.each(self.hub, self._store), Assign((recorder.taken, recorder.due))
             )

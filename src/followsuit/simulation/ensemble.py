@@ -52,7 +52,7 @@ def run_many(
         memory: dict[Hashable, Any] = {}
         for index, system in enumerate(systems):
             if learner := learner_of(system):
-                system = learner.prepare(system, progress)
+                system = learner.prepare(system, progress, threads)
             if learner_of(system):
                 yield pool.submit(alone, index, system)
                 continue

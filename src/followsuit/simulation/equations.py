@@ -110,14 +110,14 @@ class AgentEquations(Equations):
             _ = agent.error
         try:
             trace.input = column(law.control(agent))
+        except NotImplementedError as error:
+            cause = f"{type(law).__name__}.control returned or used something that CasADi cannot take."
+            raise ScenarioError("controller", cause, "Return the input as a column or a list.") from error
         except RuntimeError as error:
             if "truth value" not in str(error):
                 raise
             cause = f"{type(law).__name__}.control branches on a symbol, which has no value yet."
             raise ScenarioError("controller", cause, "Use casadi.if_else, fmin or fmax.") from error
-        except NotImplementedError as error:
-            cause = f"{type(law).__name__}.control returned or used something that CasADi cannot take."
-            raise ScenarioError("controller", cause, "Return the input as a column or a list.") from error
 
         extras = [part for part in (self.limit, self.tool) if part is not None]
         tape = Tape.of([trace.expressions(), self.rate, *extras])

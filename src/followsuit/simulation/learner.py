@@ -15,7 +15,7 @@ class Learner(Law):
         """Refuses a system that it cannot learn on, without learning. Gives notes for `followsuit check`."""
         return []
 
-    def prepare(self, system: System, progress: Progress | None) -> System:
+    def prepare(self, system: System, progress: Progress | None, threads: int | None = None) -> System:
         """The system to run, with whatever had to be learned first."""
         return system
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -111,16 +112,18 @@ class Readout:
         )
         time, signals = time[: leader.shape[1]], {name[4:]: value for name, value in arrays.items()}
 
-        retries = self.agents(loop.retries.__getitem__, run).max() if loop.retries else 0
-        steps = retries + (
-            round(self.hub(loop.clock.t, run) / system.sample_time)
-            if system.sample_time
-            else self.hub(loop.clock.tick, run)
+        tick, clock = system.sample_time, loop.clock
+        steps = self.hub(clock.tick, run)
+        if tick:
+            steps = self.hub(clock.t, run) / tick + self.agents(loop.retries.__getitem__, run).max()
+        record = Record(
+            time, states, inputs, leader, signals, self.metrics(run), round(steps), failure, sample_time=tick
         )
-        derived = _derived(system, time, states, leader, delayed, setup.lag) if len(time) else {}
-        return Record(
-            time, states, inputs, leader, signals, self.metrics(run), int(steps), failure, **derived
-        )
+        if not len(time):
+            return record
+        remarks = (note for group in system.groups for note in group.law.remarks(time, signals))
+        derived = _derived(system, time, states, leader, delayed, setup.lag)
+        return replace(record, notes=tuple(dict.fromkeys(remarks)), **derived)
 
 
 def _neighbours_cost(system: System, pairs: tuple[tuple[int, int], ...], products: Array) -> Array | float:

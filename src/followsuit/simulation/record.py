@@ -37,5 +37,7 @@ class Record:
     """(agent, tracked, time): where each agent should be, if that is not the leader plus a fixed offset."""
     local_errors: Array | None = None
     """(agent, signal, time), if the graph switches or the offsets move."""
+    sample_time: float | None = None
+    """The tick that was used, or None for continuous feedback."""
     notes: tuple[str, ...] = ()
     """What a law that learns has to say about the run."""

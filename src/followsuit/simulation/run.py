@@ -16,11 +16,12 @@ def run(system: System, *, threads: int | None = None, progress: Progress | None
     if threads is not None and (not isinstance(threads, int) or threads < 1):
         raise ScenarioError("threads", f"It is {threads!r}.", "Use a whole number from 1, or leave it out.")
     if learner := learner_of(system):
-        system = learner.prepare(system, progress)
+        system = learner.prepare(system, progress, threads)
     simulation = Simulation([Setup.of(system)], threads=threads and min(threads, cores()))
     notes = learner.drive(simulation, progress) if (learner := learner_of(system)) else None
     simulation.advance(progress=progress)
-    return replace(simulation.record(), notes=tuple(notes)) if notes else simulation.record()
+    record = simulation.record()
+    return replace(record, notes=(*notes, *record.notes)) if notes else record
 
 
 def check(system: System) -> list[str]:

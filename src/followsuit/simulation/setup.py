@@ -1,6 +1,5 @@
 """Splits a system into equations, which decide the machine code, and numbers, which do not."""
 
-import math
 import threading
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
@@ -147,7 +146,7 @@ class Setup:
     @cached_property
     def bound(self) -> float:
         """A state this large has diverged."""
-        return 1e12 * max(1, math.sqrt(np.square(self.system.initial).sum(axis=1).max()))
+        return 1e12 * float(np.clip(np.abs(self.system.initial).max(), 1, 1e100))
 
     @cached_property
     def key(self) -> Hashable:

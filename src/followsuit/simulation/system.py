@@ -81,6 +81,7 @@ class System:
             duration=self.settings.duration,
             initial=self.initial[group.agents],
             offsets=self.offsets[group.agents],
+            phases=self.phases,
             paths=self.paths,
             links=self.links,
             sensors=self.sensors,
