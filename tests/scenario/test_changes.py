@@ -53,6 +53,13 @@ def test_a_new_kind_drops_only_the_keys_that_were_there_before():
         small({"controller.K": 1, "controller.kind": "lqr"})
 
 
+def test_another_source_starts_its_table_afresh():
+    ring = small({"graph.agents": 3, "graph.pinned": [2], "graph.kind": "ring"})
+    assert ring.set({"graph.kind": "grid"}).system.graph.pinning.tolist() == [0, 1, 0]
+    assert ring.set({"graph.edges": [[0, 1], [1, 2], [2, 3]]}).system.graph.pinning.tolist() == [1, 0, 0]
+    assert ring.set({"leader.trajectory": [5, 6]}).system.leader.start().tolist() == [5, 6]
+
+
 @pytest.mark.parametrize(
     "key", ["", "cost..R", "plant.dynamics[2]", "plant.dynamics.a", "simulation.duration.x"]
 )
@@ -92,6 +99,15 @@ def test_a_stored_scenario_outlives_its_files(tmp_path):
         assert copy.system.graph.weights.tolist() == [1, 0.5, 1]
         assert copy.system.groups[0].law == Linear(K=[3, 4])
     assert scenario.replace(graph=[[0, 1], [1, 2], [2, 3]]).files == {}
+
+
+def test_a_file_is_read_again_only_when_it_is_named_again(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "edges.csv").write_text("0,1\n0,2\n0,3\n0,4\n0,5\n")
+    scenario = fs.load("published-game", {"graph": {"file": "edges.csv"}})
+    (tmp_path / "edges.csv").write_text("0,1\n1,2\n2,3\n3,4\n4,5\n")
+    assert scenario.set({"graph.agents": 5}).system.graph.pinning.sum() == 5
+    assert scenario.set({"graph.file": "edges.csv"}).system.graph.pinning.sum() == 1
 
 
 def test_toml_keeps_every_digit_and_any_label(tmp_path):

@@ -3,7 +3,7 @@
 import copy
 import dataclasses
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from pydantic import BaseModel
@@ -11,7 +11,7 @@ from pydantic import BaseModel
 from followsuit.errors import ScenarioError
 from followsuit.laws.law import Law
 from followsuit.phrases import count, quote, suggest
-from followsuit.scenario.format import KINDS_OF, check_tables, model_of
+from followsuit.scenario.format import KINDS_OF, MODELS, check_tables, model_of
 from followsuit.scenario.validation import validate
 
 _KEY = re.compile(r"[^.\[\]]+(\.[^.\[\]]+|\[[0-9]{1,9}\]){0,8}")
@@ -54,6 +54,17 @@ def assign(node: Any, path: list[str], value: Any, key: str) -> Any:
         table[part] = assign(table.get(part), rest, value, key)
         return {name: item for name, item in table.items() if item is not None}
     raise ScenarioError(key, f"{quote(node)} has no part {quote(part)}.", "Set the whole value.")
+
+
+def without_old_sources(tables: Mapping[str, Any], paths: Iterable[list[str]]) -> dict[str, Any]:
+    """Drops a table that is about to get another source, such as a graph's `kind` in place of `edges`."""
+    kept = dict(tables)
+    for name, *keys in paths:
+        old = tables.get(name)
+        is_source = len(keys) == 1 and keys[0] in getattr(MODELS.get(name), "sources", ())
+        if is_source and not (isinstance(old, dict) and keys[0] in old):
+            kept.pop(name, None)
+    return kept
 
 
 def with_kind(name: str, table: Any, kind: Any) -> dict[str, Any]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Literal
+from typing import ClassVar, Literal
 
 import numpy as np
 from pydantic import Field
@@ -34,6 +34,7 @@ class PhaseTable(Options):
 class GraphTable(Options):
     """Who hears whom. Node 0 is the leader. Give one of edges, kind, file, adjacency and phases."""
 
+    sources: ClassVar = ("edges", "kind", "file", "adjacency", "phases")
     edges: list[list[float]] | None = Field(None, description="Each [sender, receiver] or [.., weight].")
     kind: Literal["ring", "chain", "star", "grid", "random"] | None = None
     file: str | None = Field(None, description="A CSV file with sender, receiver and weight.")
@@ -48,7 +49,7 @@ class GraphTable(Options):
 
     def build(self, context: Context) -> tuple[Graph, tuple[Phase, ...]]:
         """The graph and its phases. If there are phases, the graph has their time-averaged weights."""
-        source = one_of(self, "graph", "edges", "kind", "file", "adjacency", "phases")
+        source = one_of(self, "graph", *self.sources)
         for key, kind in _SHAPE_KEYS.items():
             if key in self.model_fields_set and self.kind != kind:
                 raise ScenarioError(f"graph.{key}", f'It applies only to kind = "{kind}".', "Remove it.")

@@ -1,7 +1,7 @@
 """The `[leader]` table."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, ClassVar
 
 import casadi as ca
 import numpy as np
@@ -29,6 +29,7 @@ _PATH = "leader.trajectory"
 class LeaderTable(Options):
     """What the agents follow. Give one of state, trajectory and file."""
 
+    sources: ClassVar = ("state", "trajectory", "file")
     state: list[float] | None = Field(None, description="Its start. It follows the plant with zero input.")
     trajectory: list[str | float] | SkipJsonSchema[Callable[..., Any]] | None = Field(
         None, description="Expressions of t: the angles for arms, else the whole state."
@@ -40,7 +41,7 @@ class LeaderTable(Options):
     )
 
     def build(self, plant: Plant, context: Context) -> Leader:
-        source = one_of(self, "leader", "state", "trajectory", "file")
+        source = one_of(self, "leader", *self.sources)
         if self.file is not None:
             if self.parameters:
                 raise ScenarioError("leader.parameters", "A recorded path has no parameters.", "Remove them.")

@@ -10,7 +10,7 @@ from followsuit import examples
 from followsuit.errors import ScenarioError
 from followsuit.files import read_text
 from followsuit.phrases import nearest
-from followsuit.scenario.objects import own_copy
+from followsuit.scenario.objects import own_copy, texts
 from followsuit.scenario.scenario import Scenario
 
 
@@ -21,13 +21,24 @@ def load(scenario: str | PathLike[str], changes: Mapping[str, Any] | None = None
     """
     source = fspath(scenario)
     path = _locate(source)
+    if path.suffix.lower() == ".npz":
+        fix = "Open it with `followsuit report`, or in Python with load_result."
+        raise ScenarioError("", "It is a result, not a scenario.", fix, source)
     text = read_text(path, "")
     try:
         tables = own_copy(parse_toml(text), "")
     except ScenarioError as error:
         error.file = source
         raise
-    return Scenario.unchecked(tables, path.stem, source, path.absolute().parent).set(changes or {})
+    folder, files = path.absolute().parent, {}
+    if path != Path(source):
+        # An example brings its own files. Any that the user names are in the current folder.
+        beside = {file.name for file in folder.iterdir()}
+        folder, files = (
+            Path.cwd(),
+            {name: read_text(folder / name, "") for name in texts(tables) if name in beside},
+        )
+    return Scenario.unchecked(tables, path.stem, source, folder, files).set(changes or {})
 
 
 def parse_toml(text: str) -> dict[str, Any]:

@@ -2,7 +2,7 @@
 
 import numbers
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from os import PathLike, fspath
 from typing import Any
 
@@ -77,6 +77,18 @@ def plain(value: Any) -> Any:
     if isinstance(value, list):
         return [item if type(item) in _PLAIN else plain(item) for item in value]
     return value if type(value) in _PLAIN else {PYTHON: _name(value)}
+
+
+def texts(value: Any) -> Iterator[str]:
+    """Each key's value that is text, and so may name a file."""
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict):
+        for item in value.values():
+            yield from texts(item)
+    elif isinstance(value, list) and value and isinstance(value[0], dict):
+        for item in value:
+            yield from texts(item)
 
 
 def _name(value: Any) -> str:

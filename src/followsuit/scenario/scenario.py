@@ -14,7 +14,7 @@ from followsuit.scenario import changes
 from followsuit.scenario.assembly import Parts, assemble
 from followsuit.scenario.context import Context
 from followsuit.scenario.format import KINDS_OF, TABLES, check_tables, read
-from followsuit.scenario.objects import as_table, own_copy, plain
+from followsuit.scenario.objects import as_table, own_copy, plain, texts
 from followsuit.scenario.writing import to_toml
 from followsuit.simulation.system import System
 
@@ -80,16 +80,18 @@ class Scenario:
         with self.blame():
             check_tables(tables)
             new = {table: as_table(table, value, self._tables.get(table)) for table, value in tables.items()}
-        return self._with({**self._tables, **new}, name)
+        return self._with({**self._tables, **new}, name, new)
 
     def set(self, values: Mapping[str, Any]) -> Self:
         """A copy with single keys changed, as in {"cost.R": 2, "plant.masses[0]": 1.5}.
 
-        None removes a key. A new `kind` drops the keys that it does not share with the old one.
+        None removes a key. A new `kind` drops the keys that it does not share with the old one, and
+        another source of the graph or the leader (`kind` for `edges`, say) starts its table afresh.
         """
-        tables = dict(self._tables)
         with self.blame():
             paths = {key: changes.split(key) for key in values}
+            given = (path for key, path in paths.items() if values[key] is not None)
+            tables = changes.without_old_sources(self._tables, given)
             # Whole tables first, then kinds, so that neither undoes another change.
             for key in sorted(values, key=lambda key: (len(paths[key]), paths[key][-1] != "kind")):
                 (name, *path), value = paths[key], values[key]
@@ -99,7 +101,7 @@ class Scenario:
                     tables[name] = changes.with_kind(name, tables.get(name), value)
                 else:
                     tables[name] = changes.assign(tables.get(name), path, own_copy(value, key), key)
-        return self._with(tables, self.name)
+        return self._with(tables, self.name, dict(values))
 
     def get(self, key: str) -> Any:
         """The value of a key, such as "controller.gain", or its default."""
@@ -156,8 +158,11 @@ class Scenario:
     def _plain(self) -> dict[str, Any]:
         return {name: plain(self._tables[name]) for name in TABLES if name in self._tables}
 
-    def _with(self, tables: Mapping[str, Any], name: str) -> Self:
-        scenario = self.unchecked(tables, name, self.source, self._folder, self._files)
+    def _with(self, tables: Mapping[str, Any], name: str, given: dict[str, Any]) -> Self:
+        """A file that is named anew in `given` is read anew, if it is there."""
+        fresh = [file for file in texts(given) if file in self._files and (self._folder / file).is_file()]
+        files = {file: text for file, text in self._files.items() if file not in fresh}
+        scenario = self.unchecked(tables, name, self.source, self._folder, files)
         vars(scenario)["_parts"] = Parts(self._parts)
         scenario.system  # noqa: B018  (building it is the check)
         return scenario
