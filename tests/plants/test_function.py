@@ -73,6 +73,8 @@ FUNCTIONS = {
     "masks": (lambda t, x, u: ((x > 0) & (t < 0.5)) * np.maximum(x, u[0]) + ~(x < 0.2) + x % 0.3, 1),
     "cross": (lambda x, u: np.cross(np.append(x, 1), u.reshape(3))[:2], 3),
     "column": (lambda x, u: A @ x.reshape(2, 1) + u[0], 1),
+    "flat B": (lambda x, u: A @ x + np.array([0, 1]) * u, 1),
+    "second input": (lambda x, u: np.array([np.radians(x[0]), u[1]]).astype(float), 2),
     "constant": (lambda x, u, gain=2: [gain, 0], 1),
 }
 
@@ -123,6 +125,8 @@ def endless(x, u):
         (lambda x, u: [x[2], u[0]], "IndexError"),
         (lambda t, x, u, p: [u[1], p["mass"]], "KeyError.*mass"),
         (lambda x, u: x + u.sum(), "how many inputs"),
+        (lambda t, x: -x, r"takes \(t, x\)"),
+        (lambda x, u, t: -x, r"f\(t, x, u\)"),
         (lambda x: x, r"f\(x, u\)"),
     ],
 )

@@ -33,11 +33,7 @@ def _scalar(plain: Callable[..., float], name: str) -> Callable[..., Any]:
     return function
 
 
-_MATH = {name.replace("arc", "a"): name for name in OPERATIONS if name != "remainder"} | {
-    "pow": "power",
-    "radians": "deg2rad",
-    "degrees": "rad2deg",
-}
+_MATH = {name.replace("arc", "a"): name for name in OPERATIONS if name != "remainder"} | {"pow": "power"}
 _STAND_INS: dict[int, Any] = {
     **{id(make): _array for make in (np.array, np.asarray)},
     **{id(make): _maker(make) for make in (np.zeros, np.ones, np.eye)},

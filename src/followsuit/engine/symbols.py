@@ -40,8 +40,8 @@ OPERATIONS: dict[str, Callable[..., SX]] = {
     "log1p": lambda x: ca.log(1 + x),
     "log2": lambda x: ca.log(x) / math.log(2),
     "log10": lambda x: ca.log(x) / math.log(10),
-    "deg2rad": lambda x: x * (math.pi / 180),
-    "rad2deg": lambda x: x * (180 / math.pi),
+    **dict.fromkeys(("deg2rad", "radians"), lambda x: x * (math.pi / 180)),
+    **dict.fromkeys(("rad2deg", "degrees"), lambda x: x * (180 / math.pi)),
     "floor_divide": lambda x, y: ca.floor(x / y),
     "remainder": lambda x, y: x - y * ca.floor(x / y),
     "heaviside": lambda x, middle: (x > 0) + middle * (1 - (x > 0) - (x < 0)),
@@ -141,6 +141,10 @@ class Symbols(_Traced, np.ndarray):
     """An object array of symbols and numbers."""
 
     clip = _clip  # type: ignore[assignment]
+
+    def astype(self, dtype: Any, *values: Any, **options: Any) -> Any:
+        """Symbols stand for floats already."""
+        return self.copy() if np.dtype(dtype) == float else super().astype(dtype, *values, **options)
 
 
 class Symbol(_Traced):

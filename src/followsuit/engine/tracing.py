@@ -34,12 +34,13 @@ def trace(function: Callable[..., Any], arguments: Sequence[Any], key: str) -> S
         place = _place(error, function)
         if any(isinstance(link, NumberNeeded) for link in (error, error.__cause__)):
             fix = (
-                "Use NumPy's functions, not float(), int(), SciPy or a look-up table, "
+                "Use NumPy's functions, not float(), int(), math, SciPy or a look-up table, "
                 "and gather results in a list or np.zeros_like(x)."
             )
             raise Untraceable(key, f"The function needs a plain number{place}.", fix) from error
-        cause = f"Called on symbols, the function raised {type(error).__name__}{place}: {error}."
-        raise ScenarioError(key, cause, "Mend it, using only arithmetic and NumPy's functions.") from error
+        cause = f"Called on symbols, the function raised {type(error).__name__}{place}: {error}"
+        fix = "Use arithmetic, element-wise NumPy functions and np.where, and write a lone input as u[0]."
+        raise ScenarioError(key, cause.rstrip(".") + ".", fix) from error
 
 
 def compare(function: Callable[..., Any], arguments: Sequence[Any], traced: Array, key: str) -> None:

@@ -81,7 +81,7 @@ class FunctionPlant(Equations):
         return ca.Function("rate", [t, x, u, ca.vertcat(SX(0, 1), *p.values())], [rate])
 
     def _trace_any_inputs(self) -> ca.Function:
-        """The trace with the most inputs, among those that use their last one."""
+        """The trace with the most inputs, among those that use them all."""
         most, traces, errors = len(self.states) + _SPARE_INPUTS, [], []
         for inputs in range(1, most + 1):
             try:
@@ -93,7 +93,7 @@ class FunctionPlant(Equations):
         if not traces:
             # A wrong number of inputs shows as an IndexError or a ValueError. Any other error says more.
             raise min(errors, key=lambda error: isinstance(error.__cause__, IndexError | ValueError))
-        using = [traced for traced in traces if _uses_last_input(traced)]
+        using = [traced for traced in traces if _uses_every_input(traced)]
         if using and using[-1].numel_in(2) == most:
             fix = 'State it: plant={"function": f, "inputs": 2}.'
             raise ScenarioError(_KEY, "The function does not show how many inputs it has.", fix)
@@ -104,13 +104,18 @@ def arguments(function: Callable[..., Any]) -> int:
     """How many arguments the function needs: 2, 3 or 4."""
     found = inspect.signature(function).parameters.values()
     positional = [p for p in found if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
-    needed = sum(p.default is p.empty or p.name in ("p", "params", "parameters") for p in positional)
-    if needed not in (2, 3, 4):
-        cause = f"The function needs {count(needed, 'argument')}."
+    names = [p.name for p in positional if p.default is p.empty or p.name in ("p", "params", "parameters")]
+    meant = {2: "xu", 3: "txu", 4: "txup"}.get(len(names))
+    # SciPy's f(t, x) would pass for f(x, u), were it not for its names.
+    if not meant or any(
+        name in ("t", "time", "x", "u") and name[0] != m for name, m in zip(names, meant, strict=True)
+    ):
+        cause = f"The function takes ({', '.join(names)})."
         raise ScenarioError(_KEY, cause, "Write it as f(x, u), f(t, x, u) or f(t, x, u, p).")
-    return needed
+    return len(names)
 
 
-def _uses_last_input(traced: ca.Function) -> bool:
+def _uses_every_input(traced: ca.Function) -> bool:
     t, x, u, p = traced.sx_in()
-    return any(ca.is_equal(symbol, u[-1]) for symbol in ca.symvar(traced(t, x, u, p)))
+    used = {symbol.element_hash() for symbol in ca.symvar(traced(t, x, u, p))}
+    return all(symbol.element_hash() in used for symbol in ca.vertsplit(u))
