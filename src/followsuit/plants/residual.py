@@ -1,0 +1,45 @@
+"""The part of an identified arm model that rigid bodies and plain friction leave unexplained."""
+
+from dataclasses import dataclass
+
+import casadi as ca
+import numpy as np
+from casadi import SX
+
+from followsuit.parameters import Array, Parameters
+from followsuit.plants.plant import Symbols
+
+
+@dataclass(frozen=True, eq=False)
+class Residual:
+    """τ = weights σ, with Gaussian nodes σ_k = exp(-‖sharpness_k ∘ (x - centres_k)‖²) of x = (q, q').
+
+    `centres` and `sharpness` are (node, state), and `weights` is (joint, node), in N m. A node ignores
+    the states in which its sharpness is zero, and fades away from the data that placed it.
+    """
+
+    centres: Array
+    sharpness: Array
+    weights: Array
+
+    def nodes(self, x: Array) -> Array:
+        """σ as (node, ...) for x as (state, ...)."""
+        exponent = np.zeros((len(self.centres), *x.shape[1:]))
+        for state, values in enumerate(x):
+            used = np.flatnonzero(self.sharpness[:, state])
+            distance = np.subtract.outer(self.centres[used, state], values)
+            exponent[used] += (distance.T * self.sharpness[used, state]).T ** 2
+        return np.exp(-exponent)
+
+    @property
+    def parameters(self) -> Parameters:
+        """What `residual_torque` reads."""
+        return {f"model_{name}": value for name, value in vars(self).items()}
+
+
+def residual_torque(q: SX, v: SX, p: Symbols) -> SX:
+    """The network's torque, or zero if the controller's model has none."""
+    if "model_weights" not in p:
+        return SX.zeros(q.shape)
+    x = ca.repmat(ca.vertcat(q, v).T, p["model_centres"].shape[0], 1)
+    return p["model_weights"] @ ca.exp(-ca.sum2((p["model_sharpness"] * (x - p["model_centres"])) ** 2))
