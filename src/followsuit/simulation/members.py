@@ -87,7 +87,8 @@ class Part:
             else:
                 wiring.shared(partial(entries, name), symbols)
 
-        # The engine needs the true offset, which a law has by its own clock.
+        # The metrics need the offset by the true time, less the lag. A law has it by its own clock.
+        self.lag = wiring.shared(lambda setup: setup.lag) if example.lag else None
         self.truth = Trace(SX.sym("t"), None, equations.x)
         self.offset = equations.agent(self.truth).offset
         for symbols in (trace.t, self.truth.t, trace.lane, *trace.fields, *self.truth.fields):
@@ -110,7 +111,7 @@ class Part:
     def at(self, time: SX, skew: SX | float = 0) -> list[Statement]:
         """Sets the true time and the agent's clock. Every pass over the cohort starts with this."""
         clocks = Assign(
-            (self.truth.t, time), (self.trace.t, time + skew), (self.trace.lane, self.table.position)
+            (self.truth.t, ca.fmax(time - self.lag, 0) if self.lag is not None else time), (self.trace.t, time + skew), (self.trace.lane, self.table.position)
         )
         return [clocks, *(statement for step in self.truth.steps for statement in step.body)]
 
