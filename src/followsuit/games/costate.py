@@ -7,7 +7,6 @@ input, so each iteration takes the weights that come nearest to it along the rol
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-import casadi as ca
 import numpy as np
 
 from followsuit.games.adjoint import Adjoint
@@ -131,7 +130,7 @@ class CostateFit:
 def _features(model: Model, feedbacks: Sequence[Feedback]) -> Features:
     """The slopes of the input, in units in which its cost is its square, times a weight for each sample."""
     first, root = feedbacks[model.group.agents[0]], np.linalg.cholesky(model.group.cost.R).T
-    driven = sorted(set(ca.sparsify(model.g).sparsity().row())) if model.inputs > 1 else []
+    driven = model.driven if model.inputs > 1 else []
     basis = np.eye(len(first.actor.weights)) if first.actor else first.critic.basis(driven)
     return Features(
         model,

@@ -109,31 +109,32 @@ class Course:
         return feedbacks, scale
 
     def costate(self) -> None:
-        """Fits the start's own weights with more and more emphasis, then adds rules on the agent's state."""
-        fit, trial = CostateFit(self.loop, self.start.feedbacks), self.start
-        rungs: list[tuple[float, Trial]] = []
-        for emphasis in EMPHASES:
-            before = trial
-            trial = self._fit(f"emphasis {emphasis:g}", fit, trial, emphasis, RIDGES[1], STARTS // 2)
-            rungs.append((emphasis, trial))
-            if trial.passed and len(rungs) > 1 and trial.cost > WORTHWHILE * before.cost:
-                break
+        """Fits the start's own weights, then adds rules on the agent's state, with less and less ridge."""
+        emphasis, trial = self._choose_emphasis()
         if self.game.linear:
             return
-        # Rules tend to settle sooner, so they may do with one rung less.
-        emphasis, trial = min(rungs[-2:], key=lambda rung: rung[1].cost)
-        feedbacks = self.with_state_rules(trial.feedbacks)
-        fit, trial = (
-            CostateFit(Loop.of(self.game, feedbacks, self.threads), feedbacks),
-            Trial(feedbacks, trial.stage),
-        )
+        trial = Trial(self.with_state_rules(trial.feedbacks), trial.stage)
+        fit = CostateFit(Loop.of(self.game, trial.feedbacks, self.threads), trial.feedbacks)
         for ridge in RIDGES:
-            before, ridge = trial, ridge if ridge > RIDGES[-1] or trial.passed else RIDGES[1]
+            before, ridge = trial, ridge if trial.passed else max(ridge, RIDGES[1])
             trial = self._fit(f"rules, ridge {ridge:g}", fit, trial, emphasis, ridge, STARTS)
             if before.passed and ridge < RIDGES[0] and trial.cost > WORTHWHILE * before.cost:
                 break
             if not trial.passed:
                 emphasis = max(1.25 * emphasis, emphasis + 1.5)
+
+    def _choose_emphasis(self) -> tuple[float, Trial]:
+        """Climbs until the policy passes and, on a nonlinear plant, more emphasis no longer lowers the cost."""
+        fit, rungs = CostateFit(self.loop, self.start.feedbacks), [(0.0, self.start)]
+        for emphasis in EMPHASES:
+            before = rungs[-1][1]
+            trial = self._fit(f"emphasis {emphasis:g}", fit, before, emphasis, RIDGES[1], STARTS // 2)
+            rungs.append((emphasis, trial))
+            levelled = before is not self.start and trial.cost > WORTHWHILE * before.cost
+            if trial.passed and (self.game.linear or levelled):
+                break
+        # Rules tend to settle sooner, so they may do with one rung less.
+        return min(rungs[1:][-2:], key=lambda rung: rung[1].cost)
 
     def with_state_rules(self, feedbacks: Sequence[Feedback]) -> list[Feedback]:
         """These feedbacks with rules on the states that their rollouts reach, unless they have some."""
@@ -162,7 +163,9 @@ class Course:
         feedbacks, search = fit.solve(
             near.feedbacks, self.starts[:count], self.clock, ridge, ITERATIONS, lambda: self._tick(name)
         )
-        return self.trials.add(name, fit.loop.tuned(feedbacks), feedbacks, search)
+        # A linear loop that decays at all will settle, so it need not be hurried away from its equilibrium.
+        patience = 3 if self.game.linear else 1
+        return self.trials.add(name, fit.loop.tuned(feedbacks), feedbacks, search, patience)
 
     def clock_for(self, loop: Loop, emphasis: float) -> Clock:
         horizon = self.trials.horizon

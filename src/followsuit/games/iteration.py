@@ -37,7 +37,7 @@ class Equations:
     r: Array
     theta: Array
     """The critic's free weights."""
-    basis: Array
+    features: Features
     importance: Array
     """1 / (|e|² + 0.01), with e in units of the box, so that small errors count as much as large ones."""
 
@@ -47,12 +47,11 @@ class Equations:
         size = np.linalg.norm(self.importance * self.r)
         return float(np.linalg.norm(self.importance * (self.theta @ self.sigma + self.r)) / (size or 1))
 
-    def change(self, damping: float) -> Array:
-        """What to add to the critic's weights to solve them by least squares."""
+    def change(self, ridge: float) -> Array:
+        """What to add to the critic's weights to solve them by least squares, with a ridge on the rules."""
         rows = self.sigma * self.importance
-        return self.basis @ ridge_step(
-            rows @ rows.T, -rows @ (self.r * self.importance), self.theta, 0, damping
-        )
+        G, y = rows @ rows.T, -rows @ (self.r * self.importance)
+        return self.features.basis @ ridge_step(G, y, self.theta, ridge * self.features.ruled, 1e-11)
 
 
 class Hamiltonian:
@@ -90,7 +89,7 @@ class Hamiltonian:
             sigma = features(row, t, x[i], heard[i], error_rates[i])[:, 0]
             size = ((e / game.system.spread[:, None] / game.system.graph.degree[i]) ** 2).sum(axis=0)
             theta = features.basis.T @ feedbacks[i].critic.weights
-            found.append(Equations(e, sigma, r, theta, features.basis, 1 / (size + 0.01)))
+            found.append(Equations(e, sigma, r, theta, features, 1 / (size + 0.01)))
         return found
 
 
@@ -103,7 +102,7 @@ def iterate(game: Game, feedbacks: Sequence[Feedback], points: Starts) -> tuple[
         improved = [f.with_weights(f.critic.weights + c) for f, c in zip(feedbacks, changes, strict=True)]
         search.costs.append(max(each.residual for each in equations))
         search.step = max(
-            float(np.linalg.norm(change @ each.basis @ each.sigma) / (np.linalg.norm(each.r) or 1))
+            float(np.linalg.norm(change @ each.features.basis @ each.sigma) / (np.linalg.norm(each.r) or 1))
             for change, each in zip(changes, equations, strict=True)
         )
         equations = hamiltonian.equations(improved, points)
@@ -113,6 +112,22 @@ def iterate(game: Game, feedbacks: Sequence[Feedback], points: Starts) -> tuple[
         if search.step < 1e-5:
             break
     return feedbacks, search
+
+
+def completed(game: Game, feedbacks: Sequence[Feedback], points: Starts) -> list[Feedback]:
+    """The same policy, with the entries of P that it does not use fitted to the HJ residual."""
+    found = []
+    for i, each in enumerate(Hamiltonian(game, feedbacks).equations(feedbacks, points)):
+        critic, basis = feedbacks[i].critic, each.features.basis
+        used = np.zeros(critic.P.shape)
+        used[game.places[i][0].driven] = 1
+        free = ~each.features.ruled & ~basis[: used.size][used.ravel() > 0].any(axis=0)
+        residual = (each.theta @ each.sigma + each.r) * each.importance
+        change = np.linalg.lstsq((each.sigma[free] * each.importance).T, -residual)[0]
+        found.append(
+            replace(feedbacks[i], critic=critic.with_weights(critic.weights + basis[:, free] @ change))
+        )
+    return found
 
 
 def _features(model: Model, feedbacks: Sequence[Feedback]) -> Features:

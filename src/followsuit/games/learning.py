@@ -10,6 +10,7 @@ from followsuit.games import linear
 from followsuit.games.course import Course
 from followsuit.games.critic import Critic
 from followsuit.games.game import Game
+from followsuit.games.iteration import completed
 from followsuit.games.policy import Policy
 from followsuit.games.purpose import Purpose
 from followsuit.games.training import Training
@@ -80,6 +81,9 @@ def learn_policy(
                 )
         if method != "policy-iteration" and not solved:
             course.costate()
-    winner = course.trials.winner()
-    used = "policy iteration" if solved or method == "policy-iteration" else "costate fit"
-    return Policy(winner.feedbacks, course.account(used, winner), Purpose.of(system), system)
+        winner = course.trials.winner()
+        if solved or method == "policy-iteration":
+            used, feedbacks = "policy iteration", list(winner.feedbacks)
+        else:
+            used, feedbacks = "costate fit", completed(game, winner.feedbacks, course.starts)
+    return Policy(feedbacks, course.account(used, winner), Purpose.of(system), system)

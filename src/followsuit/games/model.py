@@ -35,6 +35,8 @@ class Model:
         slope = ca.jacobian(self.rate, self.u)
         self.f, self.g = ca.substitute([self.rate, slope], [self.u], [SX.zeros(self.inputs)])
         self.A = ca.jacobian(self.f, self.x)
+        self.driven = sorted(set(ca.sparsify(self.g).sparsity().row()))
+        """The states that an input acts on directly."""
 
     def limited(self, u: SX) -> SX:
         return u if self.limit is None else ca.fmin(ca.fmax(u, -self.limit), self.limit)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NoReturn, Self
 
+import casadi as ca
 import numpy as np
 from casadi import SX
 
@@ -31,6 +32,7 @@ STORED = 500
 """How many states a run stores, evenly spaced in time."""
 EXCITED = 0.01
 """The least excitation at which the weights are updated."""
+FADE = 1.1
 PROBED = 0.6
 """The share of the run that is probed by default."""
 
@@ -78,13 +80,18 @@ class Online(Frozen, Learner):
         return {
             **super().parameters(design),
             **probing,
+            "spread": self.system.spread,
             "probing_amplitude": PerAgent(self.amplitudes[design.agents]),
         }
 
     def control(self, agent: Agent) -> SX:
         agent.memory("excitation")
         weights = agent.memory("weights", agent.parameters["weights"])
-        return self.input(agent, {**agent.parameters, "weights": weights}) + self.probing.signal(agent)
+        p, size = agent.parameters, ca.sumsqr((agent.error / agent.degree / agent.parameters["spread"]) ** 4)
+        # The probing fades beyond the box, outside which the start may not hold the plant.
+        return self.input(agent, {**p, "weights": weights}) + self.probing.signal(agent) / (
+            1 + size / FADE**8
+        )
 
     def drive(self, simulation: Simulation, progress: Progress | None) -> Sequence[str]:
         trial, excitation = self._run(simulation, progress)
@@ -131,7 +138,7 @@ class Online(Frozen, Learner):
                         search.costs.append(measure)
                         simulation.write("weights", [feedback.critic.weights for feedback in feedbacks])
             return update.course.trials.add(
-                update.name, update.loop.tuned(feedbacks), feedbacks, search, 4
+                update.name, update.loop.tuned(feedbacks), feedbacks, search, update.patience
             ), excitation
 
 
@@ -162,7 +169,7 @@ def _probing_for(update: Update) -> tuple[float, Array]:
             (closed, model.g[..., np.argsort((model.g**2).sum(axis=(0, 1)))[model.g.shape[-1] // 2]])
         )
     rates = np.abs(np.linalg.eigvals([closed for closed, _ in loops])).clip(1e-9)
-    pace = max(float(np.exp(np.log(rates).mean())) / 2, 40 / game.system.settings.duration)
+    pace = max(float(np.exp(np.log(rates).mean())) / 4, 20 / game.system.settings.duration)
     amplitudes = []
     for closed, g in loops:
         responses = np.linalg.solve(1j * pace * FREQUENCIES[:, None, None] * np.eye(n) - closed, g[None])

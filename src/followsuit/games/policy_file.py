@@ -12,7 +12,7 @@ from followsuit.errors import ScenarioError
 from followsuit.games.critic import Critic
 from followsuit.games.feedback import Feedback, Region
 from followsuit.games.fuzzy import FuzzyModel
-from followsuit.games.purpose import Purpose
+from followsuit.games.purpose import PROBES, Purpose
 from followsuit.games.training import Training
 from followsuit.parameters import Array
 from followsuit.phrases import count, listing, quote
@@ -77,7 +77,7 @@ def _saved(data: dict[str, Any]) -> Saved:
     purpose = Purpose.model_validate(data["learned_for"])
     n = len(purpose.states)
     feedbacks = [_feedback(agent, n) for agent in data["agents"]]
-    _array(purpose.offsets, len(feedbacks), n), _array(purpose.points, -1, 1 + n)
+    _array(purpose.offsets, len(feedbacks), n), _array(purpose.points, PROBES, 1 + n)
     shapes = {
         (
             f.critic.P.shape,
@@ -90,7 +90,10 @@ def _saved(data: dict[str, Any]) -> Saved:
     }
     if len(shapes) != 1 or feedbacks[0].critic.P.shape not in ((n, n), (n, 2 * n)):
         raise ValueError
-    return Saved(feedbacks, Training.model_validate(data["training"]), purpose)
+    training = Training.model_validate(data["training"])
+    if training.chosen not in range(len(training.stages)):
+        raise ValueError
+    return Saved(feedbacks, training, purpose)
 
 
 def _feedback(data: dict[str, Any], n: int) -> Feedback:

@@ -43,13 +43,8 @@ def gains(control: Control, row: int) -> Array | None:
     function = ca.Function("gain", control.arguments, [-slope, control.u - slope @ control.heard])
     # A term such as sign(e) has no slope, but it leaves a remainder.
     probes = np.random.default_rng(0).normal(size=(6, control.heard.numel())) * np.logspace(-2, 3, 6)[:, None]
-    found = [function(0, 0, s, *numbers) for s in probes]
-    K = found[0][0].full()
-    return (
-        K
-        if all(
-            np.abs(rest).max() <= 1e-9 * np.abs(K @ s).max()
-            for (_, rest), s in zip(found, probes, strict=True)
-        )
-        else None
-    )
+    for heard in probes:
+        K, rest = (part.full() for part in function(0, 0, heard, *numbers))
+        if not np.abs(rest).max() <= 1e-9 * np.abs(K @ heard).max():
+            return None
+    return K

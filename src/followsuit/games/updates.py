@@ -19,8 +19,11 @@ class Update(ABC):
     name: str
     count: int
     """How many updates a run has."""
+    patience: float
+    """Stretches the deadline of validation."""
     reach: float
-    """The RMS tracking error that probing aims for, in units of the box."""
+    """The RMS error, in units of the box, that the probing would cause if it did not fade. A large one
+    holds the agent against the sides of the box, which fills its corners."""
 
     def __init__(self, course: Course, feedbacks: Sequence[Feedback]) -> None:
         self.course, self.game, self.first = course, course.game, feedbacks
@@ -45,14 +48,14 @@ class Update(ABC):
         e = (game.laplacian @ y.reshape(game.agents, -1)).reshape(y.shape) / game.system.graph.degree[
             :, None, None
         ]
-        products = e[:, a] * e[:, b] / ((e**2).sum(axis=1, keepdims=True) + 0.1)
-        return products @ products.mT / len(points)
+        products = e[:, a] * e[:, b] / ((e**2).sum(axis=1, keepdims=True) + 0.02)
+        return products @ products.mT / max(len(points), len(self.course.starts))
 
 
 class LocalUpdate(Update):
     """Half a step of policy iteration on the agent's own stored states, with σ and r free of the probing."""
 
-    name, count, reach = "online policy iteration", 50, 0.6
+    name, count, patience, reach = "online policy iteration", 50, 4.0, 4.0
 
     def __init__(self, course: Course) -> None:
         super().__init__(course, course.with_error_rules()[0])
@@ -61,7 +64,7 @@ class LocalUpdate(Update):
     def improve(self, feedbacks: Sequence[Feedback], stored: Starts) -> tuple[Sequence[Feedback], float]:
         equations = [*map(self._inside, feedbacks, self.hamiltonian.equations(feedbacks, stored))]
         pairs = zip(feedbacks, equations, strict=True)
-        improved = [f.with_weights(f.critic.weights + 0.5 * each.change(1e-6)) for f, each in pairs]
+        improved = [f.with_weights(f.critic.weights + 0.5 * each.change(1e-8)) for f, each in pairs]
         return improved, max(each.residual for each in equations)
 
     def _inside(self, feedback: Feedback, equations: Equations) -> Equations:
@@ -74,7 +77,7 @@ class LocalUpdate(Update):
 class CoordinatedUpdate(Update):
     """A few steps of the costate fit, on rollouts from stored states of the whole network."""
 
-    name, count, reach = "online costate fit", 10, 0.4
+    name, count, patience, reach = "online costate fit", 10, 2.0, 0.4
     REPLAYED = 64
 
     def __init__(self, course: Course) -> None:

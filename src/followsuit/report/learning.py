@@ -23,7 +23,7 @@ def stages(training: Training) -> Table:
         [s.name, len(s.curve) or None, s.step, s.cost, f"{s.settled:.1%}", s.deadline, f"{s.diverged:.1%}"]
         for s in training.stages
     ]
-    header = ["Stage", "Iterations", "Last step", "Summed cost", "Settled", "by (s)", "Diverged"]
+    header = ["Stage", "Steps", "Last step", "Cost", "Settled", "by (s)", "Diverged"]
     bold = frozenset((training.chosen, column) for column in range(len(header)))
     return Table(header, rows, bold=bold)  # type: ignore[arg-type]
 
@@ -70,7 +70,7 @@ def _curves(stages: list[Stage], figure: "Figure") -> None:
 
 
 def _surfaces(policy: Policy, agents: list[int], figure: "Figure") -> None:
-    system, names = policy.system, [style.literal(f"e {name}") for name in policy.learned_for.states]
+    system, names = policy.system, [style.literal(f"e_{name}") for name in policy.learned_for.states]
     shown = min(len(names), 2)
     for ax, agent in zip(style.panels(figure, len(agents)), agents, strict=True):
         reach = system.graph.degree[agent - 1] * system.spread[:shown]

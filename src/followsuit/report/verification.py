@@ -31,7 +31,8 @@ def tables(found: Verification) -> list[Table]:
         }
         caption += (
             " The residual of (22), relative to the running cost, and Remark 9's range for the rate of law (24)"
-            " are estimates over the box. No V(e) can make the residual zero if the agent hears others."
+            " are estimates over the box. The range is never wider than (0, 2)."
+            " In general no V(e) makes the residual zero for an agent that hears others."
         )
     made.append(_table(theory, caption))
     if bounds := found.bounds:

@@ -1,0 +1,131 @@
+"""How long optimal consensus takes to learn, and how good the policies are.
+
+    python benchmarks/learning.py [PART ...]
+
+The parts are time (the default, under a minute), scaling, seeds, linear, plants and known, or all.
+"""
+
+import resource
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+from scipy.optimize import minimize
+
+import followsuit as fs
+from followsuit.display.table import Table
+
+sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
+from games import oracles, problems
+
+
+def timed(scenario, **options):
+    began, used = time.perf_counter(), time.process_time()
+    policy = fs.learn(scenario, **options)
+    return policy, time.perf_counter() - began, time.process_time() - used
+
+
+def time_part():
+    """One network against two, on van-der-pol."""
+    scenario, rows = fs.load("van-der-pol"), []
+    fs.learn(problems.quadratic_value()[0])  # Imports are not what is measured.
+    for kind, threads in (("fadp", 2), ("fadp", 1), ("actor-critic", 2)):
+        policy, seconds, cpu = timed(scenario.replace(controller=kind), threads=threads)
+        cost = oracles.van_der_pol_costs(oracles.as_control(policy), 1024)[0].mean()
+        rows.append(
+            [kind, threads, policy.weights, seconds, cpu, seconds / (rows[0][3] if rows else seconds), cost]
+        )
+    return Table(["Law", "Threads", "Weights", "Seconds", "CPU seconds", "Time ratio", "Summed cost"], rows)
+
+
+def scaling_part():
+    """Van der Pol rings in which every fifth agent is pinned."""
+    rows = []
+    fs.learn(problems.quadratic_value()[0])
+    for agents in (5, 100):
+        changes = {"graph.agents": agents, "graph.pinned": list(range(3, agents + 1, 5))}
+        changes["plant.parameters.b"] = np.resize(problems.ACTUATORS["b"], agents)
+        policy, seconds, cpu = timed(fs.load("van-der-pol", changes), threads=2)
+        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (
+            2**20 if sys.platform == "darwin" else 2**10
+        )
+        cost = policy.training.stages[policy.training.chosen].cost / agents
+        rows.append([agents, seconds, cpu, seconds / (rows[0][1] if rows else seconds), peak, cost])
+    return Table(
+        ["Agents", "Seconds", "CPU seconds", "Time ratio", "Peak MiB", "Validation cost per agent"], rows
+    )
+
+
+def seeds_part():
+    """Five training seeds on van-der-pol, each scored on the same 1,024 starts by a plain RK4."""
+
+    def linear_cost(K):
+        return oracles.van_der_pol_costs(oracles.linear_control(K.reshape(5, 2)), 1024)[0].mean()
+
+    found = minimize(linear_cost, oracles.BEST_LINEAR.ravel(), method="L-BFGS-B", options={"maxiter": 6})
+    rows = [["best linear gains", None, found.fun, 1.0, None, None]]
+    for information in ("own", "neighbours"):
+        for seed in range(5):
+            scenario = fs.load(
+                "van-der-pol", {"controller.information": information, "simulation.seed": seed}
+            )
+            verified = fs.verify(scenario)
+            costs, errors = oracles.van_der_pol_costs(oracles.as_control(verified.policy), 1024)
+            figures = costs.mean(), costs.mean() / found.fun, 100 * (errors < 0.02).mean()
+            rows.append([information, seed, *figures, 100 * verified.nash_gap.max()])
+    return Table(["Information", "Seed", "Summed cost", "Ratio", "Settled (%)", "Largest Nash gap (%)"], rows)
+
+
+def linear_part():
+    """100 random linear games, half of them unstable, against BFGS on each agent's own gain."""
+    gaps, failures = [], 0
+    for seed in range(100):
+        scenario = problems.random_linear(seed)
+        network = oracles.LinearNetwork(scenario)
+        try:
+            K = network.gains(fs.learn(scenario))
+        except fs.LearningError:
+            failures += 1
+        else:
+            gaps += [network.local_gap(i, K) for i in range(network.agents)]
+    return Table(
+        ["Games", "Clear failures", "Largest gap to the best local gain"], [[100, failures, max(gaps)]]
+    )
+
+
+def plants_part():
+    """Rings of other plants, with the defaults."""
+    rows = []
+    for name, make in problems.NETWORKS.items():
+        learned, lqr = (fs.verify(make().replace(controller=kind), agents=[]) for kind in ("fadp", "lqr"))
+        figures = learned.cost.sum(), 100 * learned.settled, lqr.cost.sum(), 100 * lqr.settled
+        rows.append([name, *figures, learned.policy.training.seconds])
+    return Table(["Plant", "fadp cost", "Settled (%)", "lqr cost", "Settled (%)", "Seconds to learn"], rows)
+
+
+def known_part():
+    """Relative RMS policy error over the unit box, from three times the Riccati gain. Online, the worst of 5 seeds."""
+    rows, start = [], {"kind": "fadp", "start": {"gain": 3}}
+    for problem, states in (
+        (problems.quadratic_value, 2),
+        (problems.quartic_value, 2),
+        (problems.four_states, 4),
+    ):
+        scenario, optimal = problem(controller=start, simulation={"duration": 50})
+        online = scenario.set({"controller.online": True})
+        policies = [fs.learn(scenario), *(fs.learn(online, seed=seed) for seed in range(5))]
+        errors = [problems.policy_error(policy, optimal, states) for policy in policies]
+        rows.append([problem.__name__.replace("_", " "), errors[0], max(errors[1:])])
+    return Table(["Problem", "Offline", "Online, by 50 s"], rows)
+
+
+if __name__ == "__main__":
+    parts = {
+        name.removesuffix("_part"): part for name, part in list(globals().items()) if name.endswith("_part")
+    }
+    names = list(parts) if sys.argv[1:] == ["all"] else sys.argv[1:] or ["time"]
+    if not set(names) <= set(parts):
+        sys.exit(__doc__)
+    for name in names:
+        print(f"{parts[name].__doc__}\n\n{parts[name]()}", flush=True)

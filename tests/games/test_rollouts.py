@@ -1,0 +1,137 @@
+"""The engine's rollouts and adjoints, on a network with all that can differ between agents."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from games.problems import equations
+from scipy.integrate import solve_ivp
+
+import followsuit as fs
+from followsuit.games.adjoint import Adjoint
+from followsuit.games.critic import Critic
+from followsuit.games.feedback import Feedback, Region
+from followsuit.games.game import Game
+from followsuit.games.lanes import Clock
+from followsuit.games.purpose import Purpose
+from followsuit.games.rollout import Loop
+from followsuit.games.training import Stage, Training
+
+EDGES = [[0, 1, 1.5], [1, 2, 0.7], [2, 3, 1.2], [3, 1, 0.4], [1, 3, 0.3]]
+OFFSETS = np.array([[0.0, 0], [1, 0], [-2, 0]])
+Q, R = [np.eye(2), np.eye(2), np.diag([2.0, 0.5])], [np.eye(1), np.diag([1.0, 3]), 2 * np.eye(1)]
+R_NEIGHBOUR, CLOCK = np.diag([0.2, 0.1]), Clock(0.0025, 800, growth=0.3)
+
+
+def inputs(i, x):
+    return (
+        np.array([[0, 1], [1, np.sin(x[1])]])
+        if i == 1
+        else np.array([[0], [[1, 0, -0.5][i] * (2 + np.cos(x[0]))]])
+    )
+
+
+@pytest.fixture(scope="module")
+def network():
+    overrides = [
+        {
+            "agents": [2],
+            "plant": {"inputs": ["u", "v"], "dynamics": ["x2 + v", "sin(t) - x2^3 + u + sin(x2) * v"]},
+            "cost": {"R": [1, 3]},
+        },
+        {"agents": [3], "cost": {"Q": [2, 0.5], "R": 2}},
+    ]
+    scenario = equations(
+        ["x2", "sin(t) - x2^3 + b * (2 + cos(x1)) * u"],
+        leader=[0.5, 1.0],
+        graph={"edges": EDGES},
+        parameters={"b": [1, 1, -0.5]},
+        agents={"spread": 1.0, "offsets": OFFSETS, "overrides": overrides},
+        cost={"R_neighbour": [0.2, 0.1]},
+        simulation={"duration": 2.0, "tolerance": 1e-9},
+    )
+    game, rng = Game(scenario.system), np.random.default_rng(0)
+    rules = fs.FuzzyModel.covering([-2, -2], [2, 2], 2, [-0.5, 0.5])
+    critic = Critic.quadratic([[1, 0.5], [0.5, 1]]).widened().with_state_rules(rules).with_error_rules(rules)
+    region = Region(np.zeros(6), np.array([0, 0, 2, 2, 3, 3.0]), critic.P)
+    feedbacks = [
+        Feedback(game.scale(i), critic.with_weights(rng.normal(critic.weights, 0.05)), region=region)
+        for i in range(3)
+    ]
+    training = Training(method="by hand", seed=0, seconds=0, stages=[Stage(name="given")], chosen=0)
+    policy = fs.Policy(feedbacks, training, Purpose.of(scenario.system), scenario.system)
+    return scenario, policy, Loop.of(game, feedbacks, threads=1), game.starts(8, 0)
+
+
+def plain_costs(policy, t0, leader, x, growth):
+    def rate(t, flat):
+        x = flat[:8].reshape(4, 2)
+        y, e = x - np.vstack([[0, 0], OFFSETS]), np.zeros((4, 2))
+        for sender, receiver, weight in EDGES:
+            e[receiver] += weight * (y[receiver] - y[sender])
+        u = [policy.control(i, x[i], e[i], dict(enumerate(e)))[:, 0] for i in (1, 2, 3)]
+        rates, costs = np.c_[x[:, 1], np.sin(t0 + t) - x[:, 1] ** 3], np.zeros(3)
+        for i, own in enumerate(u):
+            own = own[: len(R[i])]
+            rates[i + 1] += inputs(i, x[i + 1]) @ own
+            costs[i] = e[i + 1] @ Q[i] @ e[i + 1] + own @ R[i] @ own
+            costs[i] += sum(u[j - 1] @ R_NEIGHBOUR @ u[j - 1] for j, k, _ in EDGES if j and k == i + 1)
+        return np.r_[rates.ravel(), np.exp(growth * t) * costs]
+
+    return solve_ivp(rate, (0, 2), np.r_[leader, x.ravel(), 0, 0, 0], rtol=1e-7, atol=1e-9).y[8:, -1]
+
+
+def test_rollout_costs_match_scipy(network):
+    _, policy, loop, starts = network
+    expected = plain_costs(policy, starts.t[3], starts.z[:, 3], starts.x[..., 3], CLOCK.growth)
+    np.testing.assert_allclose(loop.outcome(starts, CLOCK, floor=0).cost[:, 3], expected, rtol=2e-5)
+
+
+def test_the_law_in_the_simulator_is_the_same_policy(network):
+    scenario, policy, *_ = network
+    result = fs.simulate(scenario.replace(controller=policy.table()))
+    expected = plain_costs(policy, 0, [0.5, 1], scenario.system.initial, 0)
+    np.testing.assert_allclose(result.metrics["cost"], expected, rtol=1e-5)
+
+
+@pytest.mark.parametrize("agent", range(3))
+def test_the_costate_is_the_slope_of_the_cost(network, agent):
+    *_, loop, starts = network
+    outcome, history = loop.roll(starts, CLOCK)
+    slopes = []
+    for nudge in 1e-6 * np.eye(2):
+        moved = replace(starts, x=starts.x + np.eye(3)[agent, :, None, None] * nudge[:, None])
+        slopes.append((loop.roll(moved, CLOCK, 0)[0].cost - outcome.cost)[agent] / 1e-6)
+    expected = [
+        inputs(agent, x).T @ slope for x, slope in zip(starts.x[agent].T, np.transpose(slopes), strict=True)
+    ]
+    pulls = Adjoint(loop, range(3)).pulls(history, CLOCK)[agent, : len(R[agent]), 0]
+    np.testing.assert_allclose(pulls.T, expected, atol=0.01 * np.abs(expected).max())
+
+
+def test_the_value_has_the_gradient_that_the_policy_uses(network):
+    _, policy, *_ = network
+    x, e, critic = np.array([0.3, -0.4]), np.array([0.2, 0.5]), policy.critic(1)
+    symmetric = critic.with_weights(critic.basis() @ critic.basis().T @ critic.weights)
+    policy = replace(policy, feedbacks=[replace(each, critic=symmetric) for each in policy.feedbacks])
+    slope = (symmetric.value(x, e[:, None] + 1e-7 * np.eye(2)) - symmetric.value(x, e)) / 1e-7
+    expected = -1.9 / 2 * inputs(0, x).T @ slope
+    np.testing.assert_allclose(policy.control(1, x, e, {3: [0, 0]})[:, 0], [expected[0], 0], atol=1e-6)
+    assert symmetric.value(x, [0, 0]) == pytest.approx(0, abs=1e-15)
+
+
+def test_control_says_what_is_missing(network):
+    _, policy, *_ = network
+    with pytest.raises(ValueError, match="local errors of agents 1 and 2"):
+        policy.control(3, [0, 0], [0, 0], {1: [0, 0]})
+    with pytest.raises(ValueError, match="no agent 0"):
+        policy.control(0, [0, 0], [0, 0])
+    with pytest.raises(ValueError, match=r"\(state, batch\)"):
+        policy.control(1, np.zeros((5, 2)), np.zeros((5, 2)))
+
+
+def test_adjoints_follow_only_short_cycles():
+    scenario = fs.load("van-der-pol", {"plant.parameters.b": 1.0, "graph.agents": 40})
+    game = Game(scenario.system)
+    loop = Loop.of(game, [Feedback(game.scale(i), Critic.quadratic(np.eye(2))) for i in range(40)], 1)
+    assert Adjoint(loop, range(40)).members.tolist() == list(range(40))
