@@ -37,7 +37,6 @@ def path(tmp_path):
         ({"simulation.duration": np.inf}, "simulation.duration", "finite"),
         ({"simulation.duration": True}, "simulation.duration", "Use a number"),
         ({"simulation.duration": "long"}, "simulation.duration", "Use a number"),
-        ({"simulation.metrics_from": 2}, "simulation.metrics_from", "before the end"),
         ({"graph.edges": [[0, 1], [2, 1], [3, 2]]}, "graph", "Agents 2 and 3 never hear"),
         ({"graph.edges[1]": [1, 1]}, "graph.edges", "itself"),
         ({"graph.edges[1][0]": "one"}, "graph.edges[1][0]", "Use a number"),
@@ -174,6 +173,11 @@ def test_phases_need_to_reach_every_agent_only_together():
         (1, [5, 1, 0]),
     ]
     assert system.graph.edges() == [[0, 1, 2], [1, 2, 0.25], [2, 3, 0.75]]
+
+
+def test_check_refuses_a_window_that_starts_after_the_run():
+    with pytest.raises(fs.ScenarioError, match=r"simulation\.metrics_from"):
+        small({"simulation.metrics_from": 2}).check()
 
 
 def test_equations_mean_what_they_say():

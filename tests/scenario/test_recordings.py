@@ -86,3 +86,24 @@ def test_offsets_from_expressions_and_from_a_file_agree(arms):
         system = arms.replace(agents={"offsets": offsets, "spread": 0}).system
         np.testing.assert_allclose(system.paths.sample(t), paths, atol=1e-5)
         np.testing.assert_allclose(system.initial, [[1, 0, 0, 0], [0, 2, 0, 0]], atol=1e-5)
+
+
+@pytest.mark.parametrize("sample_time", [None, 0.001])
+def test_agents_follow_a_recorded_leader_at_their_recorded_offsets(tmp_path, sample_time):
+    t = np.linspace(0, 5, 501)
+    np.savetxt(tmp_path / "leader.csv", np.column_stack([t, np.sin(t)]))
+    np.savetxt(tmp_path / "offsets.csv", np.column_stack([t, t, -t]))
+    scenario = fs.Scenario(
+        graph=[[0, 1], [0, 2]],
+        plant=(0, 1),
+        leader={"file": tmp_path / "leader.csv"},
+        agents={"offsets": tmp_path / "offsets.csv", "spread": 0},
+        controller={"kind": "linear", "K": 1},
+        simulation={"duration": 5, "sample_time": sample_time},
+    )
+    result = fs.simulate(scenario)
+    t = result.time
+    np.testing.assert_allclose(result.leader[0], np.sin(t), atol=1e-6)
+    # x' = sin t ± t - x, from rest.
+    wave, ramp = (np.sin(t) - np.cos(t) + np.exp(-t)) / 2, t - 1 + np.exp(-t)
+    np.testing.assert_allclose(result.states[:, 0], [wave + ramp, wave - ramp], atol=sample_time or 2e-5)

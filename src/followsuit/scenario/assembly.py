@@ -23,7 +23,7 @@ from followsuit.scenario.context import Context
 from followsuit.scenario.format import check_tables, read
 from followsuit.scenario.groups import build_groups, build_plant
 from followsuit.scenario.offsets import build_offsets
-from followsuit.simulation.system import Settings, System
+from followsuit.simulation.system import System
 
 Part = TypeVar("Part")
 
@@ -48,7 +48,6 @@ def assemble(tables: Mapping[str, Any], context: Context, parts: Parts) -> Syste
     plant, leader, start = parts.built(_dynamics, context, graph, tables.get("plant"), tables.get("leader"))
     context = replace(context, states=len(plant.states))
     agents, settings = (read(name, tables.get(name), context) for name in ("agents", "simulation"))
-    _check_times(settings)
     groups = build_groups(tables, plant, agents.overrides, context)
     offsets, paths, places = parts.built(_offsets, context, plant, tables.get("agents"))
     initial, spread = agents.starts(plant, start + places, settings.seed)
@@ -92,9 +91,3 @@ def _dynamics(context: Context, graph: Graph, plant_table: Any, table: Any) -> t
         cause = f"At t = 0 its state is {start}."
         raise ScenarioError("leader.trajectory", cause, "Use a path that is finite from the start.")
     return plant, leader, start
-
-
-def _check_times(settings: Settings) -> None:
-    if settings.metrics_from is not None and settings.metrics_from >= settings.duration:
-        cause = f"It is not before the end of the run, at {settings.duration:g} s."
-        raise ScenarioError("simulation.metrics_from", cause, "Make it earlier, or the duration longer.")
