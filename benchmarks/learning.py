@@ -105,7 +105,7 @@ def plants_part():
 
 
 def known_part():
-    """Relative RMS policy error over the unit box, from three times the Riccati gain. Online, the worst of 5 seeds."""
+    """Relative RMS policy error on the box, from three times the Riccati gain. Online: worst of 5 seeds."""
     rows, start = [], {"kind": "fadp", "start": {"gain": 3}}
     for problem, states in (
         (problems.quadratic_value, 2),

@@ -88,7 +88,7 @@ NETWORKS = {
 
 
 def random_linear(seed):
-    """Three to six agents with two to four states. Odd seeds are unstable, and half of the graphs are rings."""
+    """Three to six agents with two to four states. Odd seeds are unstable. Half the graphs are rings."""
     rng = np.random.default_rng(seed)
     agents, n, m = (int(k) for k in rng.integers((3, 2, 1), (7, 5, 3)))
     A = rng.normal(size=(n, n))

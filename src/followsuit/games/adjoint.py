@@ -17,7 +17,7 @@ import casadi as ca
 import numpy as np
 
 from followsuit.engine.machine import Compiled, Machine, aligned
-from followsuit.engine.program import Assign, Buffer, Each, If, Load, Program, Store, While
+from followsuit.engine.program import Assign, Body, Buffer, Each, If, Load, Program, Store, While
 from followsuit.games.closed_loop import Slopes
 from followsuit.games.lanes import Clock, EdgeLanes, Neighbours, Stages, item_lanes
 from followsuit.games.rollout import Loop
@@ -77,10 +77,11 @@ def _circles(loop: Loop, owners: Sequence[int]) -> list[Indices]:
     """For each owner, itself and then the agents on the shortest cycles through it."""
     from scipy.sparse.csgraph import dijkstra
 
-    reach = sum(abs(matrix) for matrix in loop.hearing)
+    reach = abs(loop.hearing[0]) + abs(loop.hearing[-1])
     circles = []
     for i in owners:
-        cycle = sum(dijkstra(way, indices=i, unweighted=True, limit=CIRCLE) for way in (reach, reach.T))
+        out, back = (dijkstra(way, indices=i, unweighted=True, limit=CIRCLE) for way in (reach, reach.T))
+        cycle = out + back
         nearest = np.argsort(cycle, kind="stable")[:CIRCLE]
         circles.append(nearest[np.isfinite(cycle[nearest])])
     return circles
@@ -108,7 +109,7 @@ class _Kernel:
         pull = now["g"].T @ costate
         through = now["gain"].T @ (pull + 2 * weight * R @ now["u"])
         own = ca.vertcat(2 * weight * Q @ now["heard"][:n], ca.SX((kinds - 1) * n, 1))
-        send = [
+        send: Body = [
             Load(later, self.history, self.history_lane + step * history_step, dense=True),
             Load(earlier, self.history, self.history_lane + ca.fmax(step - 1, 0) * history_step, dense=True),
             Assign((local, now["drift"].T @ costate + through[:n]), (passing, through[n:] + own)),
@@ -119,12 +120,12 @@ class _Kernel:
             ),
         ]
         term = edges.value.reshape((n, kinds)) @ edges.weights
-        receive = [
+        receive: Body = [
             *edges.gather(heard, term, self.passed, 0),
             stages.advance(table, costate, local + heard)[1],
         ]
         timing = Assign((weight, ca.exp(stages.growth * (step - stages.within) * stages.step)))
-        stage = [timing, Each({table: send}), Each({table: receive}), stages.count()]
+        stage: Body = [timing, Each({table: send}), Each({table: receive}), stages.count()]
         program.entries["sweep"] = [While(stages.index + stages.stage / 4 <= stages.steps, stage)]
         self.compiled = Compiled(program)
 

@@ -73,7 +73,7 @@ class CostateFit:
     def step(
         self, feedbacks: Sequence[Feedback], starts: Starts, clock: Clock, ridge: float
     ) -> tuple[list[Feedback], float, list[Array]] | None:
-        """The fitted feedbacks, the cost of the given ones, and a root of each Gram matrix. None if they diverge."""
+        """The fitted feedbacks, the given ones' cost, and each Gram matrix's root. None if they diverge."""
         loop = self.loop.tuned(feedbacks)
         cost, grams = 0.0, [np.zeros(1)] * len(feedbacks)
         for part in loop.in_parts(

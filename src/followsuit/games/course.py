@@ -57,8 +57,8 @@ class Course:
         self.start = self.trials.tried[0]
         if given and not self.start.passed:
             raise LearningError(
-                f"The given start is not admissible: {self.start.stage.settled:.0%} of the starts settle under "
-                f"it and {self.start.stage.diverged:.0%} diverge. Give another controller.start, or none."
+                f"The given start is not admissible. {self.start.stage.verdict()} "
+                "Give another controller.start, or none."
             )
         self.clock = self.clock_for(self.loop, 0)
 
@@ -70,6 +70,8 @@ class Course:
             )
         if chosen.feedbacks[0].acting.has_rules and not chosen.feedbacks[0].region:
             notes.append("No policy without rules was validated, so there is no fallback for large errors.")
+        if self.game.system.sample_time:
+            notes.append("It was validated under continuous feedback, with ideal links and sensors.")
         return Training(
             method=method,
             seed=self.seed,
@@ -83,9 +85,9 @@ class Course:
 
     def policy_iteration(self) -> Trial:
         self._tick("policy iteration")
-        feedbacks, scale = self.with_error_rules()
-        count = max(1024, 2 ** int(np.ceil(np.log2(8 * len(feedbacks[0].critic.weights)))))
-        feedbacks, search = iterate(self.game, feedbacks, self.game.starts(count, (self.seed, 2), scale))
+        first, scale = self.with_error_rules()
+        count = max(1024, 2 ** int(np.ceil(np.log2(8 * len(first[0].critic.weights)))))
+        feedbacks, search = iterate(self.game, first, self.game.starts(count, (self.seed, 2), scale))
         return self.trials.add(
             "policy iteration", Loop.of(self.game, feedbacks, self.threads), feedbacks, search, patience=4
         )
@@ -98,14 +100,10 @@ class Course:
         if not game.adjacency.nnz:
             seen = np.maximum(-low, high)[:, n : 2 * n] / game.system.graph.degree[:, None]
             scale = np.maximum(scale, seen / game.system.spread)
-        feedbacks = []
-        for feedback, reach in zip(
-            self.start.feedbacks, abs(game.laplacian) @ scale * game.system.spread, strict=True
-        ):
-            critic = feedback.critic.with_error_rules(error_rules(reach))
-            feedbacks.append(replace(feedback, critic=critic))
-            widths = np.r_[np.zeros(n), reach]
-            feedbacks[-1] = self._bounded(len(feedbacks) - 1, feedbacks[-1], 0 * widths, widths)
+        feedbacks, reaches = [], abs(game.laplacian) @ scale * game.system.spread
+        for i, (start, reach) in enumerate(zip(self.start.feedbacks, reaches, strict=True)):
+            ruled = replace(start, critic=start.critic.with_error_rules(error_rules(reach)))
+            feedbacks.append(self._bounded(i, ruled, np.zeros(2 * n), np.r_[np.zeros(n), reach]))
         return feedbacks, scale
 
     def costate(self) -> None:
@@ -124,7 +122,7 @@ class Course:
                 emphasis = max(1.25 * emphasis, emphasis + 1.5)
 
     def _choose_emphasis(self) -> tuple[float, Trial]:
-        """Climbs until the policy passes and, on a nonlinear plant, more emphasis no longer lowers the cost."""
+        """Climbs until the policy passes and, unless the plant is linear, its cost no longer falls."""
         fit, rungs = CostateFit(self.loop, self.start.feedbacks), [(0.0, self.start)]
         for emphasis in EMPHASES:
             before = rungs[-1][1]
@@ -141,9 +139,8 @@ class Course:
         n, found = self.game.states, []
         curved = np.max([model.curved() for model in self.game.models], axis=0)
         curved = curved if curved.any() else np.ones(n)
-        for i, (feedback, low, high) in enumerate(
-            zip(feedbacks, *self._extent(self.loop.tuned(feedbacks)), strict=True)
-        ):
+        extents = zip(feedbacks, *self._extent(self.loop.tuned(feedbacks)), strict=True)
+        for i, (feedback, low, high) in enumerate(extents):
             centre = np.r_[(low + high)[:n] / 2, np.zeros(len(low) - n)]
             widths = np.maximum(high - centre, centre - low) * np.r_[curved, np.ones(len(low) - n)]
             directions = min(int(curved.sum()) ** 2, max(8, n))
@@ -174,7 +171,9 @@ class Course:
     def _bounded(self, i: int, feedback: Feedback, centre: Array, widths: Array) -> Feedback:
         """The feedback that gives way, outside this box, to the best validated policy without rules."""
         plain = self.trials.best(plain=True)
-        return replace(feedback, region=plain and Region(centre, widths, plain.feedbacks[i].acting.P))
+        return replace(
+            feedback, region=Region(centre, widths, plain.feedbacks[i].acting.P) if plain else None
+        )
 
     def _extent(self, loop: Loop) -> tuple[Array, Array]:
         """The least and greatest (x, e, m) on the training rollouts that do not diverge: (agent, signal)."""

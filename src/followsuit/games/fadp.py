@@ -26,10 +26,10 @@ class Fadp(Trained):
     makes them gentler. Learning is central, and the policy is local.
     """
 
-    method: Method = Field("auto", description="How the critics are learned.")
-    start: Start | None = Field(None, description="The critic to start from. Default: one is found.")
-    online: bool = Field(False, description="Learn during the run, from the states that it visits.")
-    probing: Probing | None = Field(None, description="Online only. Default: enough to fill the box.")
+    method: Method = Field(default="auto", description="How the critics are learned.")
+    start: Start | None = Field(default=None, description="The critic to start from. Default: one is found.")
+    online: bool = Field(default=False, description="Learn during the run, from the states that it visits.")
+    probing: Probing | None = Field(default=None, description="Online only. Default: enough to fill the box.")
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -50,7 +50,7 @@ class Fadp(Trained):
         if self.online:
             return self._online(system, start, threads, progress).learn(progress)
         game = Game(system)
-        start = start or (self.start and self.start.critics(game))
+        start = start or (self.start.critics(game) if self.start else None)
         return learn_policy(
             system,
             game,
@@ -70,7 +70,7 @@ class Fadp(Trained):
         self, system: System, start: Sequence[Critic] | None, threads: int | None, progress: Progress | None
     ) -> Online:
         game = Game(system)
-        start = start or (self.start and self.start.critics(game))
+        start = start or (self.start.critics(game) if self.start else None)
         return Online.begin(
             system, game, start, self.method, self.neighbours, self.probing, threads, progress
         )

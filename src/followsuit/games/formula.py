@@ -18,7 +18,7 @@ class Packed:
 
     def __init__(self, parameters: Parameters, agents: int = 1, *, sparse: bool = True) -> None:
         self.values = pack(parameters, agents)
-        kept = self.values.any(axis=1) | (not sparse)
+        kept = (np.count_nonzero(self.values, axis=1) > 0) | (not sparse)
         self.values, self.vector = self.values[kept], SX.sym("p", int(kept.sum()))
         entries, self.symbols = SX.zeros(len(kept)), {}
         entries[np.flatnonzero(kept).tolist(), 0] = self.vector

@@ -185,9 +185,9 @@ class Game:
             stray = np.flatnonzero(drift)
             raise ScenarioError(
                 "agents.offsets" if self.system.offsets[stray].any() else "leader",
-                f"Zero input cannot hold the formation: in place, {name_agents(stray + 1)} would drift from the "
-                f"leader at up to {drift.max():.3g} per second. Holding it takes input for ever, so the cost is "
-                "infinite.",
+                f"Zero input cannot hold the formation: in place, {name_agents(stray + 1)} would drift "
+                f"from the leader at up to {drift.max():.3g} per second. Holding it takes input for ever, "
+                "so the cost is infinite.",
                 "Give agents and leader the same drift f, with offsets along which f does not change, "
                 "or add the holding input to the dynamics.",
             )

@@ -50,7 +50,7 @@ class Equations:
     def change(self, ridge: float) -> Array:
         """What to add to the critic's weights to solve them by least squares, with a ridge on the rules."""
         rows = self.sigma * self.importance
-        G, y = rows @ rows.T, -rows @ (self.r * self.importance)
+        G, y = rows @ rows.T, -np.matmul(rows, self.r * self.importance)
         return self.features.basis @ ridge_step(G, y, self.theta, ridge * self.features.ruled, 1e-11)
 
 
@@ -121,7 +121,7 @@ def completed(game: Game, feedbacks: Sequence[Feedback], points: Starts) -> list
         critic, basis = feedbacks[i].critic, each.features.basis
         used = np.zeros(critic.P.shape)
         used[game.places[i][0].driven] = 1
-        free = ~each.features.ruled & ~basis[: used.size][used.ravel() > 0].any(axis=0)
+        free = (each.features.ruled == 0) & ~basis[: used.size][used.ravel() > 0].any(axis=0)
         residual = (each.theta @ each.sigma + each.r) * each.importance
         change = np.linalg.lstsq((each.sigma[free] * each.importance).T, -residual)[0]
         found.append(

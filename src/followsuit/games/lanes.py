@@ -42,7 +42,7 @@ class Stages:
         """The stage's part in an integral."""
 
     def write(self, machine: Machine, clock: Clock) -> None:
-        machine.write(self.settings, [[clock.step], [clock.steps], [clock.growth]])
+        machine.write(self.settings, np.c_[[clock.step, clock.steps, clock.growth]])
 
     def count(self) -> Assign:
         return Assign((self.stage, (self.stage + 1) * (1 - self.last)), (self.index, self.index + self.last))
@@ -65,7 +65,10 @@ class Neighbours:
 
     def gather(self, total: SX, term: SX, buffer: Buffer, offset: SX) -> Body:
         """Sets `total` to the sum of `term`, an expression of the edge's `weights` and `value`."""
-        body = [Load(self.value, buffer, self.source + offset, dense=True), Assign((total, total + term))]
+        body: Body = [
+            Load(self.value, buffer, self.source + offset, dense=True),
+            Assign((total, total + term)),
+        ]
         return [Assign((total, 0)), Edges(self.table, body)]
 
     def write(self, machine: Machine, edges: "EdgeLanes") -> None:

@@ -75,9 +75,9 @@ def learn_policy(
             solved = trial is course.trials.best() and trial.stage.curve[-1] < SOLVED
             if method == "policy-iteration" and not trial.passed:
                 raise LearningError(
-                    f"The policy of the paper's iteration failed validation: {trial.stage.diverged:.0%} of fresh "
-                    f"starts diverged and {trial.stage.settled:.0%} settled. Its HJ residual is "
-                    f"{trial.stage.curve[-1]:.0%}. Leave controller.method out, so that the costate fit is used."
+                    f"The paper's iteration failed validation, with an HJ residual of "
+                    f"{trial.stage.curve[-1]:.0%}. {trial.stage.verdict()} Leave controller.method out, so "
+                    "that the costate fit is used."
                 )
         if method != "policy-iteration" and not solved:
             course.costate()

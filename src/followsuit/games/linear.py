@@ -27,7 +27,7 @@ def linear_game(game: Game, neighbours: bool) -> LinearGame:
     C = [np.kron(hearing[:, i], np.eye(n)) for i in agents]
     return LinearGame(
         A=block_diag(*(model.A[..., 0] for model in models)),
-        B=[np.kron(np.eye(game.agents)[:, [i]], models[i].g[..., 0]) for i in agents],
+        B=[np.kron(np.eye(game.agents)[:, [i]], models[i].g[..., 0]).astype(float) for i in agents],
         C=C,
         Q=[C[i][:n].T @ game.cost(i).Q @ C[i][:n] for i in agents],
         R=[game.efforts(i) for i in agents],
@@ -62,7 +62,7 @@ def learn_exactly(
     if search.step > TOLERANCE:
         raise LearningError(
             f"No equilibrium of local gains was found: they still move by {search.step:.1e} a step. The game "
-            'may have none. Pin more agents, or set controller.method = "costate" for a policy that only settles.'
+            'may have none. Pin more agents, or set controller.method = "costate", which needs none.'
         )
     feedbacks = [
         Feedback(game.scale(i), _critic(Critic.quadratic(wide(P)), D, gain))

@@ -68,9 +68,10 @@ class Model:
         pushed = np.einsum("amk,mk->ak", local.g, u)
         wrong = ~(np.abs(rate - local.f - pushed) <= 1e-9 * (np.abs(local.f) + np.abs(pushed) + 1))
         if wrong.any():
+            state = self.group.plant.states[wrong.any(axis=1).argmax()]
             raise ScenarioError(
                 "plant",
-                f"The rate of {self.group.plant.states[wrong.any(axis=1).argmax()]} is not affine in the input, "
+                f"The rate of {state} is not affine in the input, "
                 "and optimal consensus needs the form f(x) + g(x) u.",
                 "Take the nonlinear function of the input as a new input, or add an actuator state.",
             )

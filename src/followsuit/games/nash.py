@@ -56,12 +56,12 @@ def solve_nash(
             "The game may have none. Try another start, or weights Q that see every undamped mode."
         )
     P = found[0]
-    K = [np.linalg.solve(game.R[i][i], game.B[i].T @ P[i]) for i in range(len(P))]
+    K = [np.linalg.solve(game.R[i][i], game.B[i].T @ P[i]).astype(float) for i in range(len(P))]
     closed, residual = game.closed(K), 0.0
     for i, value in enumerate(P):
         terms = np.array([closed.T @ value, value @ closed, game.weight(i, K)])
         residual = max(residual, float(np.abs(terms.sum(axis=0)).max() / (np.abs(terms).max() or 1)))
-    return NashSolution(P, K, residual, np.sort_complex(np.linalg.eigvals(closed)), len(search.costs))
+    return NashSolution(P, K, residual, np.sort(np.linalg.eigvals(closed).astype(complex)), len(search.costs))
 
 
 def _game(

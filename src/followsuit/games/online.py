@@ -98,7 +98,7 @@ class Online(Frozen, Learner):
         return [] if simulation.failed else _notes(trial, excitation)
 
     def learn(self, progress: Progress | None) -> Policy:
-        """The policy that a run ends with. Raises LearningError unless it was excited and passes validation."""
+        """The policy that a run ends with. Raises LearningError if unexcited, or if it fails validation."""
         simulation = Simulation([Setup.of(with_law(self.system, self))], threads=1)
         trial, excitation = self._run(simulation, progress)
         if failure := simulation.record().failure:
@@ -146,15 +146,14 @@ def _notes(trial: Trial, excitation: Array) -> list[str]:
     stage, weak = trial.stage, np.flatnonzero(excitation < EXCITED) + 1
     if len(weak):
         return [
-            f"There was too little excitation to learn from, for {name_agents(weak)}: {excitation.min():.2g}, "
-            f"where states spread over the box give 1 and {EXCITED} is needed. The weights were not updated. "
-            "Raise controller.probing.amplitude, or leave controller.probing out."
+            f"There was too little excitation to learn from, for {name_agents(weak)}: "
+            f"{excitation.min():.2g}, where states spread over the box give 1 and {EXCITED} is needed. "
+            "The weights were not updated. Raise controller.probing.amplitude, or leave probing out."
         ]
     return [
         f"Online learning made {len(stage.curve)} updates, with an excitation of {excitation.min():.2g} "
         "(states spread over the box give 1).",
-        f"The final weights {'passed' if trial.passed else 'failed'} validation: of fresh starts, "
-        f"{stage.settled:.1%} settled by {stage.deadline:.3g} s and {stage.diverged:.1%} diverged.",
+        f"The final weights {'passed' if trial.passed else 'failed'} validation. {stage.verdict()}",
     ]
 
 

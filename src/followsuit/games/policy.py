@@ -103,7 +103,7 @@ class Policy(Saved):
         return Path(path)
 
     def table(self) -> dict[str, Any]:
-        """A `[controller]` table that runs this policy as it is, even if the plant or the graph is changed."""
+        """A `[controller]` table that runs this policy as it is, even on another plant or graph."""
         return {
             "kind": "actor-critic" if self.feedbacks[0].actor else "fadp",
             "saved": self.text(),

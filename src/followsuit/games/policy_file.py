@@ -43,8 +43,8 @@ class Saved:
             for i in group.agents
         ):
             inputs = listing(sorted({len(feedback.scale) for feedback in self.feedbacks}), "or")
-            cause = f"The policy is for {count(agents, 'agent')} with {count(states, 'state')} and {inputs} input(s)."
-            raise ScenarioError(KEY, cause, _AGAIN)
+            shape = f"{count(agents, 'agent')} with {count(states, 'state')} and {inputs} input(s)"
+            raise ScenarioError(KEY, f"The policy is for {shape}.", _AGAIN)
         if strict and (different := self.learned_for.differences(system)):
             raise ScenarioError(
                 KEY,

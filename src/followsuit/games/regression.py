@@ -39,8 +39,8 @@ class Features:
         slopes = ca.sparsify(ca.jacobian(value, weights) @ ca.sparsify(SX(basis)))
         used = sorted(set(slopes.sparsity().get_col()))
         self.basis, self.fixed = basis[:, used], np.vstack([model.parameters.values, fixed.values])
-        self.ruled = ~self.basis[: own[0].acting.P.size].any(axis=0)
-        """Which free weights belong to rules."""
+        self.ruled: Array = (np.count_nonzero(self.basis[: own[0].acting.P.size], axis=0) == 0).astype(float)
+        """1 for each free weight that belongs to a rule, else 0."""
         inputs = [model.t, model.x, heard, more, ca.vertcat(model.parameters.vector, fixed.vector)]
         self._formula = formula(inputs, [slopes[:, used].T])
 
@@ -54,6 +54,6 @@ def ridge_step(G: Array, y: Array, theta: Array, ridge: Array | float, damping: 
     """The change of θ that minimises θᵀGθ - 2 yᵀθ + Σ ridge_k G_kk θ_k². What G does not see stays."""
     size = np.sqrt(G.diagonal())
     size[size == 0] = 1
-    ridge = ridge * (G.diagonal() > 0)
+    ridge = np.where(G.diagonal() > 0, ridge, 0.0)
     scaled = G / size / size[:, None] + np.diag(ridge + damping)
     return np.linalg.solve(scaled, (y - G @ theta) / size - ridge * size * theta) / size

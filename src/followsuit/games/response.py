@@ -35,7 +35,7 @@ def _descend(loop: Loop, adjoint: Adjoint, agent: int, starts: Starts, clock: Cl
     """An extra input (step, input, start), held over each step. L-BFGS runs on all starts side by side."""
     R, inputs = loop.game.cost(agent).R, loop.program.inputs
     R = np.pad(R, (0, inputs - len(R)))
-    inverse = np.linalg.pinv(2 * clock.step * R)
+    inverse = np.linalg.pinv(2 * clock.step * R).astype(float)
 
     def evaluate(push: Array) -> tuple[Array, Array]:
         held = np.concatenate([push, np.zeros_like(push[:1])])

@@ -82,7 +82,7 @@ class Loop:
         )
 
     def in_parts(self, work: Callable[[slice], T], count: int, recorded_steps: int = 0) -> Iterator[T]:
-        """Does `work` on slices of the starts, on threads. How they are cut does not depend on the threads."""
+        """Does `work` on slices of the starts, on threads. The slices do not depend on the threads."""
         each = 8 * recorded_steps * self.game.agents * self.slopes.size
         size = next((size for size in (32, 16) if size * each <= HISTORY_BYTES and 2 * size <= count), 8)
         with ThreadPoolExecutor(self.threads) as pool:
@@ -125,7 +125,7 @@ class Loop:
                 (kernel.push_lane, np.tile(np.arange(count), len(own))),
                 (kernel.pushed, (own == pusher).repeat(count)),
                 (kernel.t, np.tile(starts.t, len(own))),
-                (kernel.point, np.vstack([np.hstack(starts.x[own]), np.tile(starts.z, len(own))])),
+                (kernel.point, np.vstack([np.hstack([*starts.x[own]]), np.tile(starts.z, len(own))])),
                 (kernel.offset, game.system.offsets[own].T.repeat(count, axis=1)),
                 (kernel.plant, model.parameters.values.repeat(count, axis=1)),
                 (kernel.law, law.repeat(count, axis=1)),

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import casadi as ca
 
 from followsuit.engine.machine import Compiled
-from followsuit.engine.program import Assign, Buffer, Each, If, Load, Program, Reduce, Store, While
+from followsuit.engine.program import Assign, Body, Buffer, Each, If, Load, Program, Reduce, Store, While
 from followsuit.games.closed_loop import Control, Slopes, stage_function
 from followsuit.games.game import Game
 from followsuit.games.lanes import Neighbours, Stages
@@ -31,7 +31,7 @@ class RolloutProgram:
         self.groups = [GroupKernel(self, control) for control in controls]
         elapsed = (stages.index + stages.within) * stages.step
         timing = Assign((self.elapsed, elapsed), (self.weight, ca.exp(stages.growth * elapsed)))
-        stage = [timing, Each({group.table: group.stage for group in self.groups}), stages.count()]
+        stage: Body = [timing, Each({group.table: group.stage for group in self.groups}), stages.count()]
         # The first stage of one more step records the end.
         unfinished = stages.index + stages.stage / 4 <= stages.steps
         program.entries["roll"] = [
@@ -57,12 +57,8 @@ class GroupKernel:
         self.watch = table.field(4, kept=True)
         """The last time outside the band; the largest scaled error now; the largest late |e| and |y|."""
         self.neighbours = edges = Neighbours(table, size // n, n)
-        x, z, heard, push = (
-            self.point[:n, 0],
-            self.point[n:, 0],
-            table.field(size),
-            table.field(shared.inputs),
-        )
+        x, z = self.point[:n, 0], self.point[n:, 0]
+        heard, push = table.field(size), table.field(shared.inputs)
 
         def error(elapsed: ca.SX) -> ca.SX:
             return x - self.offset - shared.leader(self.t + elapsed, z)[1]
@@ -81,30 +77,19 @@ class GroupKernel:
         outside = ca.if_else(scaled <= BAND, self.watch[0], shared.elapsed + stages.step)
         after = (stages.index + ca.if_else(stages.stage > 1.5, 1, 0.5)) * stages.step
 
-        self.begin = [start, Store(shared.errors, self.lane, error(ca.SX(0)), dense=True)]
-        self.stage = [
-            *edges.gather(
-                heard, ca.kron(edges.weights, edges.value), shared.errors, stages.parity * shared.half
-            ),
+        self.begin: Body = [start, Store(shared.errors, self.lane, error(ca.SX(0)), dense=True)]
+        term = ca.kron(edges.weights, edges.value)
+        watch = Assign((self.watch, ca.vertcat(outside, scaled, ca.fmax(self.watch[2:], late))))
+        record = Store(
+            shared.history, self.history_lane + stages.index * shared.history_step, recorded, dense=True
+        )
+        self.stage: Body = [
+            *edges.gather(heard, term, shared.errors, stages.parity * shared.half),
             Load(push, shared.pushes, self.push_lane + stages.index * shared.push_step, dense=True),
-            If(
-                stages.first,
-                [Assign((self.watch, ca.vertcat(outside, scaled, ca.fmax(self.watch[2:], late))))],
-            ),
+            If(stages.first, [watch]),
             Reduce("max", shared.largest, self.watch[1]),
             If(1 - recording, [Assign(*found)]),
-            If(
-                recording,
-                [
-                    Assign(*found, (recorded, slopes)),
-                    Store(
-                        shared.history,
-                        self.history_lane + stages.index * shared.history_step,
-                        recorded,
-                        dense=True,
-                    ),
-                ],
-            ),
+            If(recording, [Assign(*found, (recorded, slopes)), record]),
             Assign(
                 (self.error_moments, self.error_moments + ca.kron(share * e, e)),
                 (self.input_moments, self.input_moments + ca.kron(share * inputs, inputs)),

@@ -18,16 +18,16 @@ class StartRule(Options):
 
     direction: list[float]
     translation: float = 0.0
-    phi: float = Field(1.5, gt=0)
+    phi: float = Field(default=1.5, gt=0)
     weight: float
 
 
 class Start(Options):
     """V = gain · eᵀPe plus the rules, for every agent."""
 
-    P: list[list[float]] | None = Field(None, description="Default: each agent's own Riccati root.")
-    gain: float = Field(1.0, ge=0)
-    rules: list[StartRule] = Field([], max_length=1000)
+    P: list[list[float]] | None = Field(default=None, description="Default: each agent's own Riccati root.")
+    gain: float = Field(default=1.0, ge=0)
+    rules: list[StartRule] = Field(default=[], max_length=1000)
 
     def critics(self, game: Game) -> list[Critic]:
         n, key = game.states, "controller.start"

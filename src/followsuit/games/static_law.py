@@ -27,7 +27,7 @@ def traced(system: System, model: Model) -> Control:
     if u is None or trace.memory or trace.steps or len(trace.channels) > 1:
         raise ScenarioError(
             "controller",
-            "A best response is defined against static feedback, and this law has memory or messages of its own.",
+            "A best response needs static feedback, and this law has memory or messages of its own.",
             "Verify a law of the time, the agent's state and its local error, such as lqr or fadp.",
         )
     return Control(model, e, p, u)

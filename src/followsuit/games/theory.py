@@ -88,7 +88,7 @@ def bounds(
         found.append(
             [weights, error if np.isfinite(weights) else np.inf, reach * weights / np.sqrt(2), distance, a]
         )
-    return Bounds(*np.transpose(found))
+    return Bounds(*np.array(found, dtype=float).T)
 
 
 def _weights_in(critic: Critic, ideal: Critic) -> Array:

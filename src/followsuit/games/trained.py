@@ -25,11 +25,15 @@ class Trained(Options, Learner):
     """`prepare` replaces it with the law of a policy: a saved one, or one that it learns."""
 
     information: Literal["own", "neighbours"] = Field(
-        "own", description="Whose local errors the policy uses, besides the agent's own state."
+        default="own", description="Whose local errors the policy uses, besides the agent's own state."
     )
-    file: str | None = Field(None, description="A saved policy, which is run in place of learning one.")
-    saved: str | None = Field(None, description="The text of such a file.", repr=False)
-    strict: bool = Field(True, description="Refuse a saved policy that was for another graph, plant or cost.")
+    file: str | None = Field(
+        default=None, description="A saved policy, which is run in place of learning one."
+    )
+    saved: str | None = Field(default=None, description="The text of such a file.", repr=False)
+    strict: bool = Field(
+        default=True, description="Refuse a saved policy that was for another graph, plant or cost."
+    )
 
     @abstractmethod
     def learn(
@@ -44,7 +48,7 @@ class Trained(Options, Learner):
         found = next((law for law in laws if isinstance(law, Trained)), None)
         if found and any(law != found for law in laws):
             cause = "The agents learn together, so their controllers cannot differ."
-            fix = "Remove the controller overrides, or learn without them and give the policy as controller.file."
+            fix = "Remove the controller overrides, or learn without them and set controller.file."
             raise ScenarioError("agents.overrides", cause, fix)
         return found
 

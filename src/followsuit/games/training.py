@@ -1,5 +1,7 @@
 """The account of how a policy was learned and validated."""
 
+from pydantic import Field
+
 from followsuit.options import Options
 
 
@@ -7,7 +9,7 @@ class Stage(Options):
     """One candidate policy."""
 
     name: str
-    curve: list[float] = []
+    curve: list[float] = Field(default=[])
     """The summed cost that was being minimised, at each iteration. Policy iteration gives the HJ residual."""
     step: float | None = None
     """The relative change of the input that one more iteration would have made."""
@@ -17,6 +19,10 @@ class Stage(Options):
     """The share of the validation starts that had settled by `deadline` seconds."""
     deadline: float | None = None
     diverged: float = 0.0
+
+    def verdict(self) -> str:
+        settled = f"{self.settled:.1%} settled by {self.deadline or 0:.3g} s"
+        return f"Of the validation starts, {settled} and {self.diverged:.1%} diverged."
 
 
 class Training(Options):
@@ -30,18 +36,13 @@ class Training(Options):
     """Of the training rollouts, in seconds."""
     step: float | None = None
     """Of the training rollouts, in seconds."""
-    notes: list[str] = []
+    notes: list[str] = Field(default=[])
 
     def summary(self) -> list[str]:
         """What was done and what was checked, in sentences."""
         stage, done = self.stages[self.chosen], f"Learned by {self.method} in {self.seconds:.2g} s."
         if stage.deadline is None:
-            checked = (
-                "The closed loop's poles are stable, and each agent's cost is stationary in its own gain."
-            )
+            checked = "The poles are stable, and each agent's cost is stationary in its own gain."
         else:
-            checked = (
-                f"The policy is that of the stage '{stage.name}'. Of its validation starts, {stage.settled:.1%} "
-                f"settled by {stage.deadline:.3g} s and {stage.diverged:.1%} diverged."
-            )
+            checked = f"The policy is that of the stage '{stage.name}'. {stage.verdict()}"
         return [f"{done} {checked}", *self.notes]

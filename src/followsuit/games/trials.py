@@ -1,4 +1,4 @@
-"""Validates candidate policies on starts that they were not trained on, and keeps the cheapest that passes."""
+"""Validates policies on starts that they were not trained on, and keeps the cheapest that passes."""
 
 import itertools
 from collections.abc import Sequence
@@ -117,7 +117,7 @@ class Trials:
             return best
         nearest = max((trial.stage for trial in self.tried), key=lambda s: (-s.diverged, s.settled))
         raise LearningError(
-            f"No policy passed validation. Under the best, {nearest.diverged:.0%} of fresh starts diverged and "
-            f"{nearest.settled:.0%} settled by {self.deadline:.3g} s, where none may diverge and {SETTLED:.0%} "
-            "must settle. Make agents.spread smaller, pin more agents, or give a controller.start that works."
+            f"No policy passed validation, in which {SETTLED:.0%} of the starts must settle and none may "
+            f"diverge. The stage '{nearest.name}' came nearest. {nearest.verdict()} Make agents.spread "
+            "smaller, pin more agents, or give a controller.start that works."
         )

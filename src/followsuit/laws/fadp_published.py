@@ -24,12 +24,12 @@ class FadpPublished(Options, Law):
     Without translations the critic is odd, so it cannot be a value function: use `fadp` for control.
     """
 
-    learning_rate: float = Field(0.1, ge=0)
+    learning_rate: float = Field(default=0.1, ge=0)
     initial_weights: float | list[float] | list[list[float]] = Field(
-        0.0, description="A number, one for each generalised input, or such a row for each agent."
+        default=0.0, description="A number, one for each generalised input, or such a row for each agent."
     )
     translations: list[float] | list[list[float]] | None = Field(
-        None, description="A list for every state alike, or a list for each state."
+        default=None, description="A list for every state alike, or a list for each state."
     )
     probing: Probing | None = None
 

@@ -18,7 +18,7 @@ class Probing(Options):
     """The mean of six sines on each input. It is smooth in time, so it suits continuous feedback too."""
 
     amplitude: float = Field(ge=0, description="The most that it adds to an input.")
-    until: float | None = Field(None, ge=0, description="When it stops, in seconds. Default: never.")
+    until: float | None = Field(default=None, ge=0, description="When it stops, in seconds. Default: never.")
 
     def parameters(self, design: Design, pace: float = 1.0) -> Parameters:
         """Each agent and input has its own phases, and frequencies up to 15% off `pace` times the usual."""

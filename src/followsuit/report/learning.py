@@ -25,7 +25,7 @@ def stages(training: Training) -> Table:
     ]
     header = ["Stage", "Steps", "Last step", "Cost", "Settled", "by (s)", "Diverged"]
     bold = frozenset((training.chosen, column) for column in range(len(header)))
-    return Table(header, rows, bold=bold)  # type: ignore[arg-type]
+    return Table(header, rows, bold=bold)
 
 
 def sections(policy: Policy) -> list[Section]:

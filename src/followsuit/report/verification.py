@@ -10,16 +10,14 @@ from followsuit.report.section import Alert, Headline, Part, Section
 
 
 def tables(found: Verification) -> list[Table]:
-    gaps = {"Nash gap (%)": 100 * found.nash_gap}
-    if not found.exact:
+    if found.exact:
+        gaps = {"Nash gap (%)": 100 * found.nash_gap}
+        caption = "Costs and gaps are exact, from Lyapunov and Riccati equations."
+    else:
         gaps = {"Nash gap, at least (%)": 100 * found.nash_gap, "± (%)": 100 * found.gap_error}
-    caption = (
-        "Costs and gaps are exact, from Lyapunov and Riccati equations."
-        if found.exact
-        else f"Costs are estimates. Each gap is a lower bound on {found.starts} starts, with its standard error."
-    )
+        caption = f"Costs are estimates. Gaps are lower bounds on {found.starts} starts, ± a standard error."
     observed = {"UUB |e|": found.error_bound, "CUUB |x - x0|": found.tracking_bound}
-    caption += f" UUB and CUUB are the largest errors seen in the last third of {found.horizon:.3g} s, not guarantees."
+    caption += f" UUB and CUUB are only the largest errors seen in the last third of {found.horizon:.3g} s."
     made = [_table({"Cost": found.cost, **gaps, **observed}, caption)]
 
     theory = {"max σ(Rjj⁻¹ Rij)": found.weight_ratio, "min σ(Rii)": found.least_effort}
@@ -30,8 +28,8 @@ def tables(found: Verification) -> list[Table]:
             "Learning rate below": found.learning_rate_limit,
         }
         caption += (
-            " The residual of (22), relative to the running cost, and Remark 9's range for the rate of law (24)"
-            " are estimates over the box. The range is never wider than (0, 2)."
+            " The residual of (22), relative to the running cost, and Remark 9's range for the rate of"
+            " law (24) are estimates over the box. The range is never wider than (0, 2)."
             " In general no V(e) makes the residual zero for an agent that hears others."
         )
     made.append(_table(theory, caption))

@@ -19,7 +19,8 @@ from followsuit.games.game import Game
 from followsuit.games.learning import cores
 from followsuit.games.policy import Policy
 from followsuit.games.trained import Trained
-from followsuit.games.verification import Verification, verify_game
+from followsuit.games.verification import Verification
+from followsuit.games.verifier import Verifier
 from followsuit.laws.fadp_published import FadpPublished
 from followsuit.parameters import Progress
 from followsuit.results.replay import final_weights
@@ -52,7 +53,7 @@ def learn(
 
 
 def load_policy(path: str | PathLike[str], scenario: Scenario, *, strict: bool = True) -> Policy:
-    """Open a saved policy. With `strict`, the scenario must have the graph, plant and cost that it was for."""
+    """Open a saved policy. With `strict`, it must be for the scenario's graph, plant and cost."""
     try:
         return Policy.of(policy_file.parse(read_text(Path(path), "")), _checked(scenario).system, strict)
     except ScenarioError as error:
@@ -82,7 +83,7 @@ def verify(
         if starts is not None and starts not in range(1, 10**5 + 1):
             raise ScenarioError("starts", f"{starts!r} is not valid.", "Use 1 to 100,000.")
         wanted = None if ideal is None else _critics(ideal, system, "ideal")
-        game, law, rate, notes = Game(system), system.groups[0].law, None, ()
+        game, law, rate, notes = Game(system), system.groups[0].law, None, []
         if policy:
             policy = Policy.of(policy, system, strict=False)
         elif trained := Trained.of(system):
@@ -90,18 +91,11 @@ def verify(
         feedbacks = policy.feedbacks if policy else None
         if not policy and isinstance(law, FadpPublished) and all(group.law == law for group in system.groups):
             feedbacks, rate = _published(scenario, game, law, threads, progress), law.learning_rate
-            notes = ("The weights are those at the end of the scenario's run, frozen.",)
+            notes.append("The weights are those at the end of the scenario's run, frozen.")
         with cores(threads) as threads:
-            found = verify_game(
-                game,
-                feedbacks,
-                ideal=wanted,
-                learning_rate=rate,
-                agents=None if agents is None else [agent - 1 for agent in agents],
-                starts=starts,
-                threads=threads,
-                progress=progress,
-            )
+            verifier = Verifier(game, feedbacks, starts, threads)
+            chosen = range(game.agents) if agents is None else [agent - 1 for agent in agents]
+            found = verifier.with_critics(verifier.measure(chosen, progress), wanted, rate)
     return replace(found, policy=policy, notes=(*notes, *found.notes))
 
 
