@@ -10,10 +10,20 @@ class Assembly:
 
     def __init__(self, width: int, declarations: dict[str, None]) -> None:
         self.width, self.declarations = width, declarations
-        self.vector = self.of("double")
         self.prologue: list[str] = []
         self.lines: list[str] = []
         self.count = 0
+
+    @property
+    def vector(self) -> str:
+        return self.of("double")
+
+    @contextmanager
+    def lanes(self, width: int) -> Iterator[None]:
+        """The enclosed code works on this many lanes."""
+        outer, self.width = self.width, width
+        yield
+        self.width = outer
 
     def of(self, element: str) -> str:
         return f"<{self.width} x {element}>"
@@ -49,6 +59,15 @@ class Assembly:
         """Calls an outside function that returns `kind`. Arguments are (type, value)."""
         self.declarations[f"declare {kind} @{function}({', '.join(k for k, _ in arguments)})"] = None
         return self.emit(f"call {kind} @{function}({', '.join(f'{k} {v}' for k, v in arguments)})")
+
+    def fma(self, a: str, b: str, c: str) -> str:
+        """a b + c, rounded once if the processor can."""
+        return self.call(
+            self.vector, f"llvm.fmuladd.v{self.width}f64", *((self.vector, v) for v in (a, b, c))
+        )
+
+    def least(self, a: str, b: str) -> str:
+        return self.call("i64", "llvm.umin.i64", ("i64", a), ("i64", b))
 
     def element(self, pointer: str, index: int | str, kind: str | None = None) -> str:
         return self.emit(f"getelementptr {kind or self.vector}, ptr {pointer}, i64 {index}")

@@ -1,5 +1,6 @@
 """The Dormand-Prince 5(4) pair and its fourth-order interpolant."""
 
+import casadi as ca
 import numpy as np
 from casadi import SX
 
@@ -35,3 +36,12 @@ def interpolation(share: SX | float) -> list[SX | float]:
         share * (b + rest * (first - b + share * (2 * b - first - last + rest * d)))
         for b, first, last, d in zip((*ROWS[-1], 0), unit[0], unit[-1], _QUARTIC, strict=True)
     ]
+
+
+def growth(error: SX, last: SX) -> tuple[SX, SX]:
+    """By how much the step may grow after a squared `error`, and what to pass as `last` next time (first 0).
+
+    Weighing the error's trend too (Gustafsson's PI rule) avoids most rejected steps.
+    """
+    logarithm = ca.log(error + 1e-30)
+    return ca.exp(0.04 * last - 0.07 * logarithm), ca.fmax(logarithm, -18)

@@ -1,39 +1,56 @@
 """LLVM code for what CasADi cannot express: indexing a buffer, and counter-based random numbers."""
 
 from collections.abc import Callable
+from functools import partial
 
 from followsuit.engine.assembly import Assembly
+
+Write = Callable[[int, str], None]
 
 
 class Access:
     """`rows` rows of a buffer at each lane's index, as whole vectors where the indices count up by one."""
 
-    def __init__(self, code: Assembly, base: str, stride: str, size: str, index: str, rows: int) -> None:
-        self.code, self.base, self.stride, self.index, self.rows = code, base, stride, index, rows
-        self.end = code.emit(
-            f"sub i64 {size}, {code.emit(f'mul i64 {stride}, {rows - 1}', first=True)}", first=True
-        )
+    def __init__(self, code: Assembly, base: str, stride: str, size: str, rows: int) -> None:
+        self.code, self.base, self.stride, self.rows = code, base, stride, rows
+        last_row = code.emit(f"mul i64 {stride}, {rows - 1}", first=True)
+        self.end = code.emit(f"sub i64 {size}, {last_row}", first=True)
 
-    def load(self, write: Callable[[int, str], None], dense: bool) -> None:
+    def load(self, index: str, write: Write, dense: bool) -> None:
+        def apart() -> None:
+            self._load_apart([self._address(index, lane, 1) for lane in range(self.code.width)], write)
+
+        self._either(index, partial(self._load_together, write=write), apart, dense)
+
+    def gather(self, offset: str, route: str, reach: str, write: Write) -> None:
+        """`route` points to the first index if they count up, or else to -1 and then all of them."""
+        code, start = self.code, self._address(offset, 0, reach)
+
+        def index(k: int) -> str:
+            return code.emit(f"sext i32 {code.emit(f'load i32, ptr {code.element(route, k, kind)}')} to i64")
+
+        kind, end = "i32", code.name()
+        first = index(0)
+        with code.when(code.integer("icmp slt", first, 0), then=end):
+            self._load_apart([code.element(start, index(1 + k), "double") for k in range(code.width)], write)
+        self._load_together(code.element(start, first, "double"), write)
+        code.do(f"br label %{end}\n{end}:")
+
+    def _load_together(self, start: str, write: Write) -> None:
+        for row in range(self.rows):
+            write(row, self.code.load(self._row(start, row)))
+
+    def _load_apart(self, starts: list[str], write: Write) -> None:
         code = self.code
+        for row in range(self.rows):
+            vector = "poison"
+            for lane, start in enumerate(starts):
+                value = code.emit(f"load double, ptr {self._row(start, row)}")
+                vector = code.emit(f"insertelement {code.vector} {vector}, double {value}, i32 {lane}")
+            write(row, vector)
 
-        def together(start: str) -> None:
-            for row in range(self.rows):
-                write(row, code.load(self._row(start, row)))
-
-        def apart(indices: str) -> None:
-            lanes = [self._lane(indices, lane) for lane in range(code.width)]
-            for row in range(self.rows):
-                vector = "poison"
-                for lane, start in enumerate(lanes):
-                    value = code.emit(f"load double, ptr {self._row(start, row)}")
-                    vector = code.emit(f"insertelement {code.vector} {vector}, double {value}, i32 {lane}")
-                write(row, vector)
-
-        self._either(together, apart, dense)
-
-    def store(self, values: list[str], dense: bool) -> None:
-        code = self.code
+    def store(self, index: str, values: list[str], dense: bool) -> None:
+        code, dense = self.code, dense or self.code.width == 1
         if not dense:  # Staged in memory, the scattered case is a short loop however many rows there are.
             staged = code.emit(f"alloca [{self.rows} x {code.vector}]", first=True)
             for row, value in enumerate(values):
@@ -43,43 +60,37 @@ class Access:
             for row, value in enumerate(values):
                 code.store(value if dense else code.load(code.element(staged, row)), self._row(start, row))
 
-        def apart(indices: str) -> None:
+        def apart() -> None:
             with code.range(0, code.width) as lane:
-                start = self._lane(indices, lane)
+                start = self._address(index, lane, 1)
                 with code.range(0, self.rows) as row:
                     value = code.emit(
                         f"load double, ptr {code.element(code.element(staged, row), lane, 'double')}"
                     )
                     code.do(f"store double {value}, ptr {self._row(start, row)}")
 
-        self._either(together, apart, dense)
+        self._either(index, together, apart, dense)
 
     def _row(self, start: str, row: int | str) -> str:
         return self.code.element(start, self.code.integer("mul", self.stride, row), "double")
 
-    def _lane(self, indices: str, lane: int | str) -> str:
-        return self._address(self.code.emit(f"extractelement {self.code.vector} {indices}, i64 {lane}"), 1)
-
-    def _address(self, index: str, lanes: int) -> str:
-        """Never outside the buffer, whatever the index is."""
+    def _address(self, index: str, lane: int | str, length: int | str) -> str:
+        """Of `length` numbers from one lane's index: never outside the buffer, whatever that is."""
         code = self.code
-        whole = code.emit(f"freeze i64 {code.emit(f'fptosi double {index} to i64')}")
-        last = code.emit(f"sub i64 {self.end}, {lanes}", first=True)
-        return code.element(
-            self.base, code.call("i64", "llvm.umin.i64", ("i64", whole), ("i64", last)), "double"
-        )
+        scalar = code.emit(f"extractelement {code.vector} {index}, i64 {lane}")
+        whole = code.emit(f"freeze i64 {code.emit(f'fptosi double {scalar} to i64')}")
+        last = code.emit(f"sub i64 {self.end}, {length}", first=True)
+        return code.element(self.base, code.least(whole, last), "double")
 
-    def _either(self, together: Callable[[str], None], apart: Callable[[str], None], dense: bool) -> None:
-        code = self.code
-        first = code.emit(f"extractelement {code.vector} {self.index}, i32 0")
-        if dense:
-            together(self._address(first, code.width))
-            return
-        unequal = code.emit(f"fcmp une {code.vector} {self.index}, {counting(code, first)}")
-        end = code.name()
-        with code.when(any_lane(code, unequal), then=end):
-            apart(self.index)
-        together(self._address(first, code.width))
+    def _either(
+        self, index: str, together: Callable[[str], None], apart: Callable[[], None], dense: bool
+    ) -> None:
+        code, end = self.code, self.code.name()
+        if not dense and code.width > 1:
+            counted = counting(code, code.emit(f"extractelement {code.vector} {index}, i32 0"))
+            with code.when(any_lane(code, code.emit(f"fcmp une {code.vector} {index}, {counted}")), then=end):
+                apart()
+        together(self._address(index, 0, code.width))
         code.do(f"br label %{end}\n{end}:")
 
 

@@ -1,5 +1,6 @@
 """Maps each CasADi operation to LLVM instructions on a block of doubles."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator
 
 import casadi as ca
@@ -7,6 +8,7 @@ import casadi as ca
 from followsuit.engine.assembly import Assembly
 from followsuit.engine.tape import Tape
 from followsuit.engine.target import Target
+from followsuit.engine.trigonometry import Angle
 
 ARITHMETIC = {ca.OP_ADD: "fadd", ca.OP_SUB: "fsub", ca.OP_MUL: "fmul", ca.OP_DIV: "fdiv"}
 COMPARISONS = {ca.OP_LT: "olt", ca.OP_LE: "ole", ca.OP_EQ: "oeq", ca.OP_NE: "une"}
@@ -24,16 +26,23 @@ LIBM = {ca.OP_CONSTPOW: "pow"} | {
 
 
 class Lowering:
-    """Multiplies and adds may fuse. Nothing else is relaxed, so NaN and infinity show."""
+    """A product that only feeds a sum is fused with it. That is decided here and not by LLVM, so that the
+    result is the same at every width. Nothing else is relaxed, so NaN and infinity show.
+    """
 
     def __init__(self, code: Assembly, target: Target) -> None:
         self.code, self.target = code, target
         self.masks: dict[str, str] = {}
+        self.factors: dict[str, tuple[str, str]] = {}
+        self.angles: dict[str, Angle] = {}
 
     def outputs(self, tape: Tape, read: Callable[[int], str]) -> Iterator[tuple[int, str]]:
         """Yields each output's index and value as soon as it is known. `read` loads a symbol by its key."""
         values: list[str] = []
-        for code, arguments, value in tape.operations:
+        uses = Counter(k for operation in tape.operations for k in operation.arguments)
+        self.factors.clear()
+        self.angles.clear()
+        for place, (code, arguments, value) in enumerate(tape.operations):
             if code == ca.OP_OUTPUT:
                 values.append("")
                 yield int(value), values[arguments[0]]
@@ -43,6 +52,8 @@ class Lowering:
                 values.append(self.code.constant(value))
             else:
                 values.append(self._operation(code, *(values[k] for k in arguments)))
+                if code in (ca.OP_MUL, ca.OP_SQ) and uses[place] == 1:
+                    self.factors[values[-1]] = values[arguments[0]], values[arguments[-1]]
 
     def mask(self, value: str) -> str:
         """Which lanes are not zero."""
@@ -66,8 +77,16 @@ class Lowering:
 
     def _operation(self, operation: int, a: str, b: str = "") -> str:
         code, vector = self.code, self.code.vector
+        if operation in (ca.OP_ADD, ca.OP_SUB) and (a in self.factors or b in self.factors):
+            signed = (lambda v: self._operation(ca.OP_NEG, v)) if operation == ca.OP_SUB else str
+            if b in self.factors:
+                return code.fma(signed(self.factors[b][0]), self.factors[b][1], a)
+            return code.fma(*self.factors[a], signed(b))
+        if operation in (ca.OP_SIN, ca.OP_COS) and self.target.inline_sines:
+            angle = self.angles.get(a) or self.angles.setdefault(a, Angle(code, a))
+            return angle.sine() if operation == ca.OP_SIN else angle.cosine()
         if operation in ARITHMETIC:
-            return code.emit(f"{ARITHMETIC[operation]} contract {vector} {a}, {b}")
+            return code.emit(f"{ARITHMETIC[operation]} {vector} {a}, {b}")
         if operation in COMPARISONS:
             return self._truth(self.compare(COMPARISONS[operation], a, b))
         arguments = [a, b] if b else [a]
@@ -80,7 +99,7 @@ class Lowering:
             case ca.OP_ASSIGN:
                 return a
             case ca.OP_NEG:
-                return code.emit(f"fneg contract {vector} {a}")
+                return code.emit(f"fneg {vector} {a}")
             case ca.OP_SQ:
                 return self._operation(ca.OP_MUL, a, a)
             case ca.OP_TWICE:
@@ -115,6 +134,11 @@ class Lowering:
                 result = code.emit(f"insertelement {code.vector} {result}, double {value}, i32 {lane}")
             return result
         kind, parts = f"<{lanes} x double>", []
+        if code.width < lanes:  # The hub's one lane must get the very bits that a block's would.
+            pieces = [code.shuffle(a, "poison", code.vector, [0] * lanes) for a in arguments]
+            return code.shuffle(
+                code.call(kind, symbol, *((kind, piece) for piece in pieces)), "poison", kind, [0]
+            )
         for first in range(0, code.width, lanes):
             pieces = [
                 code.shuffle(a, "poison", code.vector, [*range(first, first + lanes)]) for a in arguments

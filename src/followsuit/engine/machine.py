@@ -16,7 +16,7 @@ from followsuit.engine.target import Target, link
 from followsuit.parameters import Array, Indices
 
 MOST_CHUNKS = 32
-LEAST_CHUNK = 2
+LEAST_CHUNK = 4
 """In blocks. A chunk is the least work that a thread takes."""
 CACHE_LINE = 64
 
@@ -64,25 +64,27 @@ class Machine:
     ) -> None:
         self.compiled, self.width = compiled, compiled.width
         storage, hub, width = compiled.storage, compiled.program.hub, compiled.width
-        ways = width if compiled.program.across_runs else 1
-        self.lanes = {hub: width, **lanes}
+        ways = compiled.program.hub_width(width)
+        self.lanes = {hub: ways, **lanes}
         self.data: dict[Table, Array] = {}
         self._held: dict[Hashable, np.ndarray] = {}
         self._directory = np.zeros((threads, len(compiled.directory) + CACHE_LINE // 8), dtype=np.int64)
-        thread, chunks = np.arange(threads), 0
+        chunks = 0
         for table, count in lanes.items():
             blocks = -(-count // width)
             chunk = ways * max(LEAST_CHUNK, -(-blocks // (ways * MOST_CHUNKS)))
             own = -(-blocks // chunk)
-            for name, value in (
-                ("lanes", count),
-                ("blocks", blocks),
-                ("chunk", chunk),
-                ("earlier chunks", chunks),
-            ):
+            cuts = [thread * own // threads for thread in range(threads + 1)]
+            ends = [min(cut * chunk, blocks) for cut in cuts]
+            numbers: dict[str, ArrayLike] = {"lanes": count, "chunk": chunk, "earlier chunks": chunks}
+            numbers |= {
+                "first chunk": cuts[:-1],
+                "end chunk": cuts[1:],
+                "first block": ends[:-1],
+                "end block": ends[1:],
+            }
+            for name, value in numbers.items():
                 self._set(name, table, value)
-            self._set("first", table, thread * own // threads)
-            self._set("end", table, (thread + 1) * own // threads)
             chunks += own
             starts = np.zeros(blocks + 1, dtype=np.int64)
             if slots and table in slots:
@@ -91,8 +93,8 @@ class Machine:
             self.lanes[table.edges] = int(starts[-1]) * width
             for part, length in ((table, blocks), (table.edges, int(starts[-1]))):
                 self.data[part] = self._point("data", part, aligned(length, storage.height[part], width))
-        self.data[hub] = aligned(threads, storage.height[hub] + 8, width)
-        self._set("data", hub, address(self.data[hub]) + thread * self.data[hub].strides[0])
+        self.data[hub] = aligned(threads, storage.height[hub] + 2 * CACHE_LINE // 8, ways)
+        self._set("data", hub, address(self.data[hub]) + np.arange(threads) * self.data[hub].strides[0])
         self._set("threads", None, threads)
         self._set("chunks", None, chunks)
         self._point("partials", None, aligned(max(chunks, 1) * ways, storage.reductions, width))
@@ -120,6 +122,13 @@ class Machine:
         self._set("stride", buffer, stride)
         self._set("size", buffer, array.size)
 
+    def route(self, table: Table, indices: Indices) -> None:
+        """Sets where `Gather` reads for each lane of the table's edge slots."""
+        slots = indices.reshape(self.lanes[table.edges] // self.width, self.width)
+        first = np.where((np.diff(slots) == 1).all(axis=1), slots[:, 0], -1)
+        self._point("routes", table, np.column_stack([first, slots]).astype(np.int32))
+        self._set("reach", table, indices.max(initial=0) + 1)
+
     def holds(self, field: SX) -> bool:
         """Whether the field has memory. One that the program never reads from there has none."""
         return id(field) in self.compiled.storage.fields
@@ -145,7 +154,11 @@ class Machine:
         if (place := self.compiled.storage.fields.get(id(field))) is None:
             raise ValueError("Only a whole field that was declared `kept` can be read.")
         memory, lanes = self.data[place[0].table][:, place[1]], self.lanes[place[0].table]
-        return memory.transpose(1, 0, 2).copy().reshape(memory.shape[1], len(memory) * self.width)[:, :lanes]
+        return (
+            memory.transpose(1, 0, 2)
+            .copy()
+            .reshape(memory.shape[1], len(memory) * memory.shape[2])[:, :lanes]
+        )
 
     def run(self, entry: str, watch: Callable[[], None] | None = None, *, brief: bool = False) -> None:
         """Runs an entry point without the GIL, calling `watch` ten times a second.

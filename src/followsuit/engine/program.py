@@ -79,6 +79,14 @@ class Load:
         self.targets, self.buffer, self.tape, self.dense = keys(target), buffer, Tape.of(index), dense
 
 
+class Gather(Load):
+    """Inside `Edges`: a quicker `Load`, from the indices given to `Machine.route` plus one `offset` for all."""
+
+    def __init__(self, target: SX, buffer: Buffer, table: Table, offset: object) -> None:
+        super().__init__(target, buffer, offset)
+        self.table = table
+
+
 class Store:
     """Writes to a buffer. Indices out of range are moved into it, here and in `Load`."""
 
@@ -157,7 +165,7 @@ def walk(body: Body) -> Iterator[Statement]:
 class Program:
     """Tables and named entry points.
 
-    Usually a table's lanes are the parts of one run, and the hub's lanes are copies of each other.
+    Usually a table's lanes are the parts of one run, and the hub has a single lane.
     With `across_runs`, lane k of every block and of the hub belongs to run k, and `Reduce` keeps them apart.
     """
 
@@ -166,6 +174,9 @@ class Program:
         self.hub = Table()
         self.tables: list[Table] = []
         self.entries: dict[str, Body] = {}
+
+    def hub_width(self, width: int) -> int:
+        return width if self.across_runs else 1
 
     def table(self) -> Table:
         self.tables.append(Table())

@@ -53,6 +53,11 @@ class Target:
         # Two registers a block give the processor independent work while a result is on its way.
         return cls(min(8, 2 * _register_width()))
 
+    @property
+    def inline_sines(self) -> bool:
+        fused = _features().get("fma") or llvm.get_process_triple().startswith(("aarch64", "arm64"))
+        return self.vector_maths and bool(fused)
+
     def function(self, name: str, arguments: int) -> tuple[str, int]:
         """The symbol of the widest form of a libm function, and how many lanes it takes."""
         lanes = min(self.width, _register_width())

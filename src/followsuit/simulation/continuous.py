@@ -44,7 +44,9 @@ class ContinuousLoop(Loop):
         clock, hub, leader = self.clock, self.hub, self.leader
         self.wanted = self.wiring.shared(lambda setup: 1e-4 * setup.system.settings.duration)
         self.dt, self.new_time, self.fresh, self.accepted, self.debt = (hub.field() for _ in range(5))
-        self.error, self.overshoot, self.approach, self.hopeless = (hub.field() for _ in range(4))
+        self.error, self.last_error, self.overshoot, self.approach, self.hopeless = (
+            hub.field() for _ in range(5)
+        )
         self.connect({part: part.trace.measurement for part in self.parts}, leader.t, ideal=True)
         slope = Slope(
             hub,
@@ -186,7 +188,8 @@ class ContinuousLoop(Loop):
         worst = ca.if_else(accuracy.bounded(self.leader.state), ca.fmax(self.error, error(lead)), ca.inf)
         overshoot = ca.fmax(self.overshoot, lead.slope.overshoot()) if self.switched else SX(0)
         accepted = ca.logic_and(clock.running, ca.logic_and(worst <= 1, ca.logic_not(overshoot)))
-        wanted = ca.fmin(next_step(self.wanted, self.dt, worst**-0.1, overshoot, accepted), self.longest)
+        growth, last_error = scheme.growth(worst, self.last_error)
+        wanted = ca.fmin(next_step(self.wanted, self.dt, growth, overshoot, accepted), self.longest)
         debt = accuracy.debt(self.debt, accepted * self.dt)
         passes.hub(
             ended(lead),
@@ -196,6 +199,10 @@ class ContinuousLoop(Loop):
                 (self.hopeless, ca.logic_and(clock.running, accuracy.hopeless(debt, wanted, clock.t))),
                 (self.wanted, wanted),
                 (self.debt, debt),
+                (
+                    self.last_error,
+                    ca.if_else(accepted * (self.dt >= self.wanted), last_error, self.last_error),
+                ),
                 (clock.tick, clock.tick + clock.running),
             ),
             If(self.hopeless, self._blame()),

@@ -75,6 +75,11 @@ class Layout:
         """How many edge slots each block has: as many as its agent with the most neighbours."""
         return self._slots[cohort][0]
 
+    def sources(self, cohort: int) -> Indices:
+        """The position of each edge slot's sender."""
+        senders = self.on_edges(cohort, [setup.system.graph.senders for setup in self.setups])[0]
+        return self.first_position[senders.astype(np.intp)] + np.arange(len(senders)) % self.step
+
     def on_edges(self, cohort: int, values: Sequence[ArrayLike]) -> Array:
         """Each run's (size, edge) over its graph's edges, as (size, lanes of the slots). Empty ones get zero."""
         runs = [np.atleast_2d(np.asarray(value, dtype=float)) for value in values]

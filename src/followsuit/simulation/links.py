@@ -152,7 +152,7 @@ class LinkedMailbox(Mailbox):
     def from_neighbour(self, part: Part, round_: int) -> Heard:
         receiver = Receiver(part.table.edges, self.sent(part, round_), self.extrapolate)
         self.receivers[part, round_, False], near = receiver, self.neighbours[part]
-        load = self.load(receiver.incoming, part, round_, self.oldest)
+        load = Load(receiver.incoming, self.buffers[round_], self.start(round_, self.oldest) + near.source)
         cut = self.wiring.on_edges(part.index, _cut, self.outages)
         return self._hear(part, receiver, load, near.sender, near.weight, cut)
 

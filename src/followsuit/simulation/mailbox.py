@@ -9,7 +9,7 @@ import casadi as ca
 from casadi import SX
 
 from followsuit.engine.machine import aligned
-from followsuit.engine.program import Assign, Body, Buffer, Edges, Load, Statement, Store, Table
+from followsuit.engine.program import Assign, Body, Buffer, Edges, Gather, Statement, Store, Table
 from followsuit.engine.tape import stack
 from followsuit.errors import ScenarioError
 from followsuit.laws.trace import Channel
@@ -106,12 +106,11 @@ class Mailbox(ABC):
     def store(self, part: Part, round_: int, generation: SX, *header: SX) -> list[Statement]:
         if not (sent := self.sent(part, round_)):
             return []
-        index = generation * self.rows[round_] * self.positions + self.starts[part] + part.table.position
+        index = self.start(round_, generation) + self.starts[part] + part.table.position
         return [Store(self.buffers[round_], index, stack(*header, *(c.value for c in sent)), dense=True)]
 
-    def load(self, message: SX, part: Part, round_: int, generation: SX) -> Load:
-        index = generation * self.rows[round_] * self.positions + self.neighbours[part].source
-        return Load(message, self.buffers[round_], index)
+    def start(self, round_: int, generation: SX) -> SX:
+        return generation * (self.rows[round_] * self.positions)
 
     def receive(self, part: Part, round_: int) -> list[Statement]:
         if not (channels := [channel for channel in self.channels[part] if channel.round == round_]):
@@ -165,5 +164,7 @@ class IdealMailbox(Mailbox):
 
     def from_neighbour(self, part: Part, round_: int) -> Heard:
         message = part.table.field(self.rows[round_])
-        load = self.load(message, part, round_, SX(0) if round_ else self.side)
+        load = Gather(
+            message, self.buffers[round_], part.table, self.start(round_, SX(0) if round_ else self.side)
+        )
         return Heard([load], split(message, self.sent(part, round_)), self.neighbours[part].weight)

@@ -111,7 +111,9 @@ class Part:
     def at(self, time: SX, skew: SX | float = 0) -> list[Statement]:
         """Sets the true time and the agent's clock. Every pass over the cohort starts with this."""
         clocks = Assign(
-            (self.truth.t, ca.fmax(time - self.lag, 0) if self.lag is not None else time), (self.trace.t, time + skew), (self.trace.lane, self.table.position)
+            (self.truth.t, ca.fmax(time - self.lag, 0) if self.lag is not None else time),
+            (self.trace.t, time + skew),
+            (self.trace.lane, self.table.position),
         )
         return [clocks, *(statement for step in self.truth.steps for statement in step.body)]
 

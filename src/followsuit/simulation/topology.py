@@ -65,7 +65,7 @@ class Neighbours:
         degree = part.own(lambda setup: setup.system.graph.degree, part.trace.degree)
         self.weight = wiring.on_edges(part.index, lambda setup: setup.system.graph.weights)
         self.sender = wiring.on_edges(part.index, lambda setup: setup.system.graph.senders)
-        self.source = wiring.fill(table.edges, 1, self._sources)
+        self.source = wiring.fill(table.edges, 1, lambda layout: layout.sources(part.index))
         """The sender's position."""
         self.refresh: Body = []
         if cycle.phases:
@@ -79,10 +79,6 @@ class Neighbours:
                     ],
                 )
             ]
-
-    def _sources(self, layout: Layout) -> Array:
-        senders = layout.on_edges(self.index, [setup.system.graph.senders for setup in layout.setups])[0]
-        return layout.first_position[senders.astype(int)] + np.arange(len(senders)) % layout.step
 
     def _lanes(self, name: str, layout: Layout, phase: int) -> Array:
         values = [

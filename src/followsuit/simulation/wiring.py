@@ -73,6 +73,8 @@ class Wiring:
         for field, values in self._fields:
             if machine.holds(field):
                 machine.write(field, values(layout))
+        for cohort, table in enumerate(self.tables):
+            machine.route(table, layout.sources(cohort))
         arrays = {}
         for buffer, make in self._buffers.items():
             arrays[buffer], stride = make(layout)
