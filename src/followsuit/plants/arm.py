@@ -10,8 +10,10 @@ import numpy as np
 from casadi import SX
 from numpy.typing import ArrayLike
 
+from followsuit.errors import ScenarioError
 from followsuit.parameters import Array, PerAgent, rows
 from followsuit.plants.plant import Plant, Symbols
+from followsuit.plants.residual import Residual, residual_torque
 from followsuit.plants.rigid.body import Body, point_mass, regroup
 from followsuit.plants.rigid.frames import pose, without_rounding
 from followsuit.plants.rigid.posture import Posture, solve_definite
@@ -42,6 +44,9 @@ class Arm(Plant):
     A controller knows the parameters named `model_*`. They start as the true ones, and each `with_*`
     method returns an arm in which one side has changed.
     """
+
+    urdf: str | None = None
+    """The text that the arm was read from."""
 
     def __init__(
         self,
@@ -107,9 +112,16 @@ class Arm(Plant):
         moments: ArrayLike | None = None,
         damping: ArrayLike | None = None,
         friction: ArrayLike | None = None,
+        armature: ArrayLike | None = None,
+        residual: Residual | None = None,
     ) -> Self:
-        """Gives the controller other moments (body, 10) or friction (joint,). The plant stays as it is."""
-        changes = {}
+        """Gives the controller another model, and leaves the plant as it is.
+
+        `moments` is (body, 10). Friction and `armature`, the rotors' inertia (kg m²), are per joint.
+        """
+        changes = dict(residual.parameters) if residual else {}
+        if armature is not None:
+            changes["model_armature"] = self._per_joint(armature)
         if moments is not None:
             changes["model_moments"] = regroup(self.bodies, self.value("origins"), moments)
         if damping is not None:
@@ -155,36 +167,46 @@ class Arm(Plant):
         moments = p["moments"] + (t >= p["payload_time"]) * p["payload"] if "payload" in p else p["moments"]
         if self.disturbance is not None:
             u = u - self.disturbance(t, x)
-        return self._forward(x, u, p, moments, p["damping"], p["friction"])
+        return self._forward(x, u, {**p, "moments": moments}, "")
 
     def model(self, t: SX, x: SX, u: SX, p: Symbols) -> SX:
-        return self._forward(x, u, p, p["model_moments"], p["model_damping"], p["model_friction"])
+        return self._forward(x, u - residual_torque(*ca.vertsplit(x, self.tracked), p), p, "model_")
 
-    def _forward(self, x: SX, u: SX, p: Symbols, moments: SX, damping: SX, friction: SX) -> SX:
-        q, v = x[: self.tracked], x[self.tracked :]
+    def _forward(self, x: SX, u: SX, p: Symbols, side: str) -> SX:
+        q, v = ca.vertsplit(x, self.tracked)
         posture = self.posture(q, p)
-        bias = posture.torques(moments, p["gravity"], v, SX.zeros(self.tracked))
-        net = u - bias - damping * v - friction * ca.sign(v)
-        return ca.vertcat(v, solve_definite(posture.inertia(moments), net))
+        bias = posture.torques(p[f"{side}moments"], p["gravity"], v, SX.zeros(self.tracked))
+        net = u - bias - p[f"{side}damping"] * v - p[f"{side}friction"] * ca.sign(v)
+        return ca.vertcat(v, solve_definite(self._inertia(posture, p, side), net))
+
+    def _inertia(self, posture: Posture, p: Symbols, side: str) -> SX:
+        D = posture.inertia(p[f"{side}moments"])
+        return D + ca.diag(p[f"{side}armature"]) if f"{side}armature" in p else D
 
     def posture(self, q: SX, p: Symbols) -> Posture:
         return Posture(self.bodies, p["origins"], q)
 
     def inverse_dynamics(self, q: SX, v: SX, v_r: SX, a_r: SX, p: Symbols) -> SX:
-        """D a_r + C(q, v) v_r + G of the controller's model, in one pass."""
+        """D a_r + C(q, v) v_r + G of the controller's model, in one pass, plus its residual if it has one."""
         velocities = v if v_r is v else ca.horzcat(v, v_r)
-        return self.posture(q, p).torques(p["model_moments"], p["gravity"], velocities, a_r)
+        rigid = self.posture(q, p).torques(p["model_moments"], p["gravity"], velocities, a_r)
+        return rigid + p.get("model_armature", 0) * a_r + residual_torque(q, v, p)
+
+    def inertial_torque(self, q: SX, a: SX, p: Symbols) -> SX:
+        """D a of the controller's model."""
+        rigid = self.posture(q, p).torques(p["model_moments"], SX.zeros(3), SX.zeros(self.tracked), a)
+        return rigid + p.get("model_armature", 0) * a
 
     def gravity_torque(self, q: SX, p: Symbols) -> SX:
         """G of the controller's model."""
         rest = SX.zeros(self.tracked)
-        return self.inverse_dynamics(q, rest, rest, rest, p)
+        return self.posture(q, p).torques(p["model_moments"], p["gravity"], rest, rest)
 
     def rigid(self, q: SX, v: SX, p: Symbols) -> tuple[SX, SX, SX]:
         """D, the Christoffel C and G of the controller's model."""
         v_r = SX.sym("v_r", self.tracked)
         C = ca.jacobian(self.inverse_dynamics(q, v, v_r, SX.zeros(self.tracked), p), v_r)
-        return self.posture(q, p).inertia(p["model_moments"]), C, self.gravity_torque(q, p)
+        return self._inertia(self.posture(q, p), p, "model_"), C, self.gravity_torque(q, p)
 
     def regressor(self, q: SX, v: SX, v_r: SX, a_r: SX, p: Symbols) -> SX:
         """Y (joint, 10 * body), such that D a_r + C(q, v) v_r + G = Y @ moments.ravel()."""
@@ -203,6 +225,13 @@ class Arm(Plant):
     def constants(self) -> Symbols:
         """The parameters as constant expressions, to pass as `p` outside a run."""
         return {name: SX(ca.DM(self.value(name))) for name in self.parameters}
+
+
+def require_arm(plant: Plant) -> Arm:
+    if not isinstance(plant, Arm):
+        fix = 'Set plant.kind to "two-link" or "urdf", or choose another law.'
+        raise ScenarioError("controller.kind", "This law is for arms, and the plant is not one.", fix)
+    return plant
 
 
 def labels(joints: int, *prefixes: str) -> tuple[str, ...]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Literal
+from typing import Any, Literal
 
 import casadi as ca
 import numpy as np
@@ -41,6 +41,7 @@ class ArmTable(Options):
     disturbance: list[str | float] | None = None
     payload: Payload | None = None
     base: list[float] | list[list[float]] | None = None
+    model: str | dict[str, Any] | None = None
 
     def equip(self, arm: Arm, context: Context) -> Arm:
         arm = arm.with_unknown(
@@ -52,7 +53,13 @@ class ArmTable(Options):
         arm = arm.with_limits(self._limits(arm), torque=torque)
         if self.payload is not None:
             arm = arm.with_payload(self.payload.mass, self.payload.time)
-        return arm if self.base is None else arm.mounted(self._bases(context))
+        if self.base is not None:
+            arm = arm.mounted(self._bases(context))
+        if self.model is not None:
+            from followsuit.identification.model_file import with_saved_model
+
+            arm = with_saved_model(arm, self.model, context.read)
+        return arm
 
     def _per_joint(self, key: str, arm: Arm) -> Array:
         return per_joint(getattr(self, key), arm.tracked, f"plant.{key}")

@@ -76,6 +76,7 @@ def _assemble(text: str, chosen: tuple[str, ...] | None, tool: str | None, gravi
         torque_limit=[joint.largest("effort") for joint in free],
         limits=Limits(lower, upper, velocity, np.full(len(free), np.inf)),
     )
+    arm.urdf = text
     _require_inertia(arm, free)
     return arm
 

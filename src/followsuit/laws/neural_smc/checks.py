@@ -1,0 +1,132 @@
+"""What is refused before a run, and what `followsuit check` reports."""
+
+import numpy as np
+
+from followsuit.errors import ScenarioError
+from followsuit.laws.law import Design
+from followsuit.laws.neural_smc import defaults
+from followsuit.laws.neural_smc.options import NeuralSmcOptions
+from followsuit.laws.neural_smc.supervisor import CAUSES
+from followsuit.network.graph import Graph
+from followsuit.network.reach import hops
+from followsuit.parameters import Array
+from followsuit.phrases import name_agents
+from followsuit.plants.arm import Arm, require_arm
+
+QUANTITIES = ("position", "velocity", "acceleration")
+KEYS = ("position_limits", "velocity_limit", "acceleration_limit")
+SPACING, MOST_SAMPLES = 0.005, 20_000
+"""A path is checked every 5 ms, or at this many times if the run is longer."""
+MOST_NOTES = 6
+
+
+def require_within_limits(design: Design) -> None:
+    """Refuses a start, an offset or a path that is beyond the arm's limits."""
+    arm = require_arm(design.plant)
+    limits, n = arm.limits, arm.tracked
+    bounds = (limits.lower, limits.upper), *((-top, top) for top in (limits.velocity, limits.acceleration))
+    times = np.linspace(0, design.duration, min(int(design.duration / SPACING), MOST_SAMPLES) + 2)
+    for order, (lower, upper) in enumerate(bounds):
+        if np.isinf([lower, upper]).all():
+            continue
+        if order < 2:
+            starts = design.initial[:, order * n : (order + 1) * n, None]
+            if found := _beyond(starts, lower, upper):
+                subject = f"Agent {design.agents[found[0]] + 1} starts with"
+                raise _refusal("agents.initial", subject, starts[found], arm, found[1], order, lower, upper)
+
+        leader = design.leader.states(times, order)[:n]
+        if design.paths is None:
+            # With fixed offsets, only the leader's extremes matter.
+            when = np.unique([leader.argmin(axis=1), leader.argmax(axis=1)])
+            targets = leader[:, when] + (order == 0) * design.offsets[:, :n, None]
+        else:
+            when, targets = np.arange(len(times)), design.targets(times, order)
+        if found := _beyond(targets, lower, upper):
+            agent, joint, sample = found
+            own = not np.isclose(targets[found], leader[joint, when[sample]])
+            subject = f"At {times[when[sample]]:.3g} s, agent {design.agents[agent] + 1} would need"
+            key = (
+                "agents.offsets"
+                if own and lower[joint] <= leader[joint, when[sample]] <= upper[joint]
+                else "leader"
+            )
+            raise _refusal(key, subject, targets[found], arm, joint, order, lower, upper)
+
+
+def _beyond(values: Array, lower: Array, upper: Array) -> tuple[int, ...] | None:
+    """The worst place in (agent, joint, time), if any is out of bounds by more than rounding."""
+    excess = np.nan_to_num(np.maximum(lower[:, None] - values, values - upper[:, None]), nan=0.0)
+    worst = tuple(map(int, np.unravel_index(excess.argmax(), excess.shape)))
+    return worst if excess[worst] > 1e-9 else None
+
+
+def _refusal(
+    key: str, subject: str, value: float, arm: Arm, joint: int, order: int, lower: Array, upper: Array
+) -> ScenarioError:
+    return ScenarioError(
+        key,
+        f"{subject} the {QUANTITIES[order]} {value:.6g} at joint {joint + 1} ({arm.joints[joint]!r}), "
+        f"beyond its limits of {lower[joint]:.6g} to {upper[joint]:.6g}.",
+        f"Keep within them, or set plant.{KEYS[order]}.",
+    )
+
+
+def notes(options: NeuralSmcOptions, design: Design) -> list[str]:
+    gap = defaults.max_error(options, require_arm(design.plant))
+    gaps = " to ".join(f"{value:.3g}" for value in sorted({gap.min(), gap.max()}))
+    found = [
+        f"The bandwidth is {defaults.bandwidth(options, design):.3g} rad/s.",
+        f"An arm stops if the leader is silent for {defaults.timeout(options, design):.3g} s, "
+        f"or if, once settled, it is {gaps} rad from its reference.",
+    ]
+    if options.on_fault == "continue":
+        found.append("A fault stops only the arm that has it.")
+    else:
+        found += fault_reach(design.graph) or ["A fault at any arm stops every arm."]
+    return found + _staleness(options, design)
+
+
+def fault_reach(graph: Graph) -> list[str]:
+    """Which arms would carry on after a fault at another. A stop travels along the edges only."""
+    from scipy.sparse.csgraph import connected_components
+
+    count, labels = connected_components(graph.laplacian(), connection="strong")
+    found = []
+    for label in list(dict.fromkeys(labels.tolist()))[: MOST_NOTES + 1]:
+        sources = (np.flatnonzero(labels == label) + 1).tolist()
+        if missed := (np.flatnonzero(hops(graph, sources[0])[1:] < 0) + 1).tolist():
+            found.append(f"A fault at {name_agents(sources)} could not reach {name_agents(missed)}.")
+    if count > MOST_NOTES + 1:
+        found.append("Faults at further agents could not reach every arm either.")
+    return [*found, "For a stop to reach every arm, add edges that lead back, as in a ring."] if found else []
+
+
+def stops(time: Array, status: Array | None) -> list[str]:
+    """Which arms stopped in a run, when and why, from the stored `status` (agent, 1, time)."""
+    if status is None:
+        return []
+    found = []
+    for cause, reason in CAUSES.items():
+        agents, samples = np.nonzero(status[:, 0] == cause)
+        if len(agents):
+            named = name_agents((np.unique(agents) + 1).tolist()).capitalize()
+            found.append(
+                (time[samples.min()], f"{named} stopped, from {time[samples.min()]:.3g} s: {reason}.")
+            )
+    return [text for _, text in sorted(found)]
+
+
+def _staleness(options: NeuralSmcOptions, design: Design) -> list[str]:
+    """Each hop costs the delay and, on average, the wait for a message that gets through."""
+    if design.links is None or design.links.loss == 1:
+        return []
+    links, depth = design.links, int(hops(design.graph).max())
+    period = max(design.sample_time or 0.0, 1 / (links.rate or np.inf))
+    age = depth * (links.delay + period / (1 - links.loss))
+    if age <= options.playout + 0.2:
+        return []
+    return [
+        f"Over {depth} hops the leader's samples arrive about {age:.2g} s late, which is too stale. "
+        f"Set controller.playout to {1.2 * age + 0.1:.2g} or more."
+    ]
