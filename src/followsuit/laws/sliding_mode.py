@@ -1,0 +1,151 @@
+"""Sliding mode of any order, on the neighbourhood error."""
+
+import math
+from itertools import pairwise
+from typing import ClassVar, Literal
+
+import casadi as ca
+import numpy as np
+from casadi import SX
+from pydantic import NonNegativeFloat, PositiveFloat
+
+from followsuit.engine.tape import stack
+from followsuit.errors import ScenarioError
+from followsuit.laws.agent import VELOCITY_POLE, Agent
+from followsuit.laws.law import Design, Law
+from followsuit.laws.relay import relay
+from followsuit.options import Options
+from followsuit.parameters import Array, Parameters
+from followsuit.phrases import count, listing, name_agents
+from followsuit.plants.chains import Chains
+
+GAIN = 20.0
+"""The default k (1/s), unless the loop's lag asks for less."""
+STEEPEST = 0.3
+"""The default slope of the switching term in its layer, times the loop's lag."""
+LINK_MARGIN = 2.0
+"""A message's age counts so many times in that lag, as carrying it forward amplifies fast motion."""
+HORIZON = 1.0
+"""The longest time (s) for which the leader's last message is carried forward."""
+_KEY = "controller.coefficients"
+
+
+class SlidingMode(Options, Law):
+    """For a plant x⁽ⁿ⁾ = f(x) + g(x) u, with one such chain for each input. With e the neighbourhood error
+    and h = l_ii + b_i, the surface is equation (1) of Nguyen Trong and Nguyen Duc:
+
+        s = e + Λ₁ e' + ... + Λₙ₋₁ e⁽ⁿ⁻¹⁾ = S e
+        S (f + g u) = S (x₀ + offset)' - k s/h - γ Λₙ₋₁ sat(s / (h φ))
+
+    So s' = -(L + B) (k s/h + γ Λₙ₋₁ sat(...)): first-order consensus, whatever the plant's order.
+    The leader's rate is relayed from agent to agent.
+    """
+
+    sampled: ClassVar[bool] = True
+
+    coefficients: list[float] | list[list[float]] | None = None
+    """Λ₁ to Λₙ₋₁, for all chains or a row for each. 1 + Λ₁ z + ... must be Hurwitz."""
+    bandwidth: PositiveFloat = 3.0
+    """Without `coefficients`, every root of that polynomial is at minus this (rad/s)."""
+    gain: NonNegativeFloat | None = None
+    """k (1/s). More reaches the surface sooner, with larger inputs."""
+    switching_gain: NonNegativeFloat = 5.0
+    """γ, in the units of x⁽ⁿ⁾. It must exceed what the model gets wrong about x⁽ⁿ⁾."""
+    boundary_layer: NonNegativeFloat | None = None
+    """φ, in the units of x. More chatters less and tracks worse. Zero gives the sign function."""
+    model: Literal["nominal", "input-gain"] = "nominal"
+    """With "input-gain" the law knows g alone, and the switching term must overcome f."""
+
+    def parameters(self, design: Design) -> Parameters:
+        chains = Chains(design.plant)
+        if powerless := chains.powerless(design.initial):
+            cause = f"At the start of {name_agents(design.agents[powerless] + 1)}, g(x) has no inverse."
+            raise ScenarioError("plant", cause, "Start where the inputs steer every chain of integrators.")
+        S, last = np.zeros((2, len(chains.states), len(design.plant.states)))
+        for row, (chain, polynomial) in enumerate(zip(chains.states, self.polynomials(chains), strict=True)):
+            S[row, chain], last[row, chain[-1]] = polynomial, 1
+        reach, lag = self.switching_gain * (S * last).sum(axis=1), _lag(design)
+        return {
+            "surface": S,
+            "known": S if self.model == "nominal" else S * (1 - last),
+            "gain": min(GAIN, STEEPEST / 3 / lag) if self.gain is None else self.gain,
+            "reach": reach,
+            "layer": np.full(len(S), self.boundary_layer or reach * lag / STEEPEST),
+        }
+
+    def polynomials(self, chains: Chains) -> list[Array]:
+        """(1, Λ₁, ..., Λₙ₋₁) for each chain, checked."""
+        orders = [len(chain) for chain in chains.states]
+        if self.coefficients is None:
+            powers = [np.arange(n) for n in orders]
+            return [np.array([math.comb(k[-1], j) for j in k]) / self.bandwidth**k for k in powers]
+        given = [row for row in self.coefficients if isinstance(row, list)] or [self.coefficients] * len(
+            orders
+        )
+        if [len(row) + 1 for row in given] != orders:
+            cause = f"The plant has {count(len(orders), 'chain')} of integrators, of order {listing(orders)}."
+            example = [[1.0] * (n - 1) for n in orders]
+            shape = example if orders[1:] else example[0]
+            raise ScenarioError(_KEY, cause, f"Give Λ1 to Λ(n-1) without the leading 1, as {shape}.")
+        return [require_hurwitz(np.append(1.0, row)) for row in given]
+
+    def notes(self, design: Design) -> list[str]:
+        chains, names, notes = Chains(design.plant), design.plant.states, []
+        for chain, polynomial in zip(chains.states, self.polynomials(chains), strict=True):
+            if len(chain) > 1:
+                rate = -np.roots(polynomial[::-1]).real.max()
+                notes.append(f"On the surface, the error in {names[chain[0]]} decays at {rate:.3g}/s.")
+        times = np.linspace(0, design.duration, 101)
+        values, rates = design.targets(times), design.targets(times, 1)
+        links = [link for chain in chains.states for link in pairwise(chain)]
+        for low, high in (link for link in links if max(link) < design.plant.tracked):
+            if np.abs(rates[:, low] - values[:, high]).max() > 0.05 * np.abs(rates[:, low]).max() + 1e-9:
+                notes.append(
+                    f"The target of {names[high]} is not the rate of the target of {names[low]},"
+                    " so the error cannot vanish. Check the leader and the offsets."
+                )
+        return notes
+
+    def control(self, agent: Agent) -> SX:
+        p, (f, g) = agent.parameters, agent.affine()
+        s = p["surface"] @ agent.error
+        agent.show("surface", s)
+        leader = relay(agent, horizon=HORIZON)
+        wanted = leader.heard * stack(leader.velocity, leader.acceleration)[: f.numel()]
+
+        mean = ca.if_else(agent.degree > 0, s / agent.degree, 0)
+        sharp = self.boundary_layer == 0 or self.switching_gain == 0
+        switch = ca.sign(mean) if sharp else ca.fmin(ca.fmax(mean / p["layer"], -1), 1)
+        demand = p["surface"] @ wanted - p["known"] @ f - p["gain"] * mean - p["reach"] * switch
+        return ca.solve(p["surface"] @ g, demand)
+
+
+def require_hurwitz(polynomial: Array) -> Array:
+    """Routh's test of ascending coefficients that start at 1. Rounding does not pass a root on the axis."""
+    upper, lower = polynomial[0::2], polynomial[1::2]
+    while len(lower) and lower[0] > 0:
+        kept = upper[1:]
+        row = kept - upper[0] / lower[0] * np.append(lower[1:], 0)[: len(kept)]
+        upper, lower = lower, np.where(np.abs(row) > 1e-12 * np.abs(kept), row, 0)
+    if not len(lower):
+        return polynomial
+    if polynomial[-1] == 0:
+        cause = "The last coefficient is zero, so the input does not reach the surface."
+    else:
+        root = max(np.roots(polynomial[::-1]), key=lambda z: (z.real, z.imag))
+        where = (
+            f"{root.real:.3g}" if root.imag == 0 else f"{round(root.real, 9) + 0:.3g} ± {abs(root.imag):.3g}i"
+        )
+        cause = f"1 + Λ1 z + ... is not Hurwitz: it has a root at {where}, so the error would not decay."
+    fix = "Positive coefficients are enough only up to Λ2. Remove the key and set `bandwidth` instead."
+    raise ScenarioError(_KEY, cause, fix)
+
+
+def _lag(design: Design) -> float:
+    """Seconds from a change in a state until an input answers it."""
+    tick, links = design.sample_time or 0.0, design.links
+    hearing = (
+        links.delay + (1 / links.rate if links.rate else tick) / max(1 - links.loss, 0.05) if links else 0.0
+    )
+    estimating = 2 * tick / (1 - VELOCITY_POLE) if design.sensors and design.sensors.encoder_bits else 0.0
+    return tick + estimating + LINK_MARGIN * hearing + (design.actuators.latency if design.actuators else 0.0)
