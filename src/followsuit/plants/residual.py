@@ -1,6 +1,6 @@
 """The part of an identified arm model that rigid bodies and plain friction leave unexplained."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 
 import casadi as ca
 import numpy as np
@@ -35,6 +35,11 @@ class Residual:
     def parameters(self) -> Parameters:
         """What `residual_torque` reads."""
         return {f"model_{name}": value for name, value in vars(self).items()}
+
+
+def without_residual(parameters: Parameters) -> Parameters:
+    own = {f"model_{field.name}" for field in fields(Residual)}
+    return {name: value for name, value in parameters.items() if name not in own}
 
 
 def residual_torque(q: SX, v: SX, p: Symbols) -> SX:

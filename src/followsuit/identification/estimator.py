@@ -1,0 +1,85 @@
+"""Identification sample by sample."""
+
+import math
+
+import numpy as np
+from numpy.typing import ArrayLike
+from threadpoolctl import threadpool_limits
+
+from followsuit.errors import ScenarioError
+from followsuit.identification import nodes, windows
+from followsuit.identification.model import Model
+from followsuit.identification.solution import solve
+from followsuit.identification.sums import Sums
+from followsuit.identification.terms import Terms
+from followsuit.plants.arm import Arm
+
+TOP_SPEED = 3.0
+"""How far (rad/s) the network's nodes reach for a joint that has no lower velocity limit."""
+
+
+class Estimator:
+    """Call `add` at every tick, and `model` whenever an estimate is wanted. Its size never grows.
+
+    window   seconds over which each equation averages. Default: 0.1, or twelve samples if that is longer
+    memory   seconds after which data count 1/e as much, to follow a change. Default: nothing is forgotten
+    network  whether to fit a network too, with nodes over the joints' whole travel
+    """
+
+    def __init__(
+        self, arm: Arm, *, window: float | None = None, memory: float | None = None, network: bool = False
+    ) -> None:
+        self.window, self.memory = check_seconds("window", window), check_seconds("memory", memory)
+        self._terms, self._rng = Terms(arm), np.random.default_rng(0)
+        speed = np.minimum(arm.limits.velocity, TOP_SPEED)
+        velocities = np.random.default_rng(1).uniform(-speed, speed, self._terms.poses.T.shape)
+        self._nodes = nodes.place(np.hstack([self._terms.poses.T, velocities])) if network else None
+        self._sums = Sums(self._terms, self._nodes)
+        self._samples: list[np.ndarray] = []
+        self._first, self._slot = math.nan, 0
+
+    def add(self, t: float, angles: ArrayLike, torques: ArrayLike) -> None:
+        """One sample: the time (s), each joint's angle (rad) and its torque (N m). Ticks may be uneven."""
+        n, sample = (
+            self._terms.joints,
+            np.concatenate([[t], np.ravel(angles), np.ravel(torques)], dtype=float),
+        )
+        if np.size(angles) != n or np.size(torques) != n or not np.isfinite(sample).all():
+            cause = f"The sample at t = {t} is not {n} finite angles and {n} finite torques."
+            raise ScenarioError("sample", cause, "Leave it out: gaps do no harm.")
+        if self._samples:
+            last = self._samples[-1]
+            if t <= last[0]:
+                raise ScenarioError(
+                    "t", f"{t} does not come after {last[0]}.", "Add samples in order of time."
+                )
+            sample[1 : 1 + n] -= 2 * np.pi * np.round((sample[1 : 1 + n] - last[1 : 1 + n]) / (2 * np.pi))
+        else:
+            self._first = t
+        self._samples.append(sample)
+        if self.window is None and len(self._samples) > windows.SAMPLES:
+            self.window = windows.default_length(float(np.median(np.diff([s[0] for s in self._samples]))))
+        while self.window and t >= self._first + self._slot * (self.window / 2) + self.window:
+            self._close(self.window)
+
+    def _close(self, length: float) -> None:
+        """Takes in the oldest open window, and moves on to the next that has samples."""
+        start, samples = self._first + self._slot * (length / 2), np.array(self._samples)
+        inside = samples[samples[:, 0] < start + length]
+        window = windows.fit_window(start + length / 2, length, inside[:, 0], *np.hsplit(inside[:, 1:], 2))
+        if window:
+            rows = windows.Motion([window], length).rows(self._terms, self._nodes, self._rng)
+            self._sums.add(rows, math.exp(-length / 2 / self.memory) if self.memory else 1.0)
+        del self._samples[: np.searchsorted(samples[:, 0], self._first + (self._slot + 1) * (length / 2))]
+        self._slot = max(self._slot + 1, int((self._samples[0][0] - self._first) // (length / 2)))
+
+    def model(self) -> Model:
+        """The estimate so far. Before the arm has moved it is the nominal model, with nothing revealed."""
+        with threadpool_limits(1, "blas"):
+            return Model.of(self._terms, solve(self._sums))
+
+
+def check_seconds(key: str, value: float | None) -> float | None:
+    if value is not None and not 1e-4 <= value < math.inf:
+        raise ScenarioError(key, f"It is {value}.", "Give a time in seconds, of 0.0001 or more.")
+    return value

@@ -1,0 +1,127 @@
+"""A log of time, angles and torques, read from CSV or given as arrays."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NoReturn
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from followsuit.errors import ScenarioError
+from followsuit.identification.columns import find_columns, unit_factor
+from followsuit.parameters import Array
+from followsuit.phrases import count, listing
+from followsuit.tables import Sheet, read_sheet
+
+FASTEST = 20.0
+"""Joints that keep up more than this (rad/s) are taken for degrees or encoder counts."""
+SLOWEST_RATE = 5.0
+"""Rows a second."""
+LARGEST = 1e12
+_MISSING = frozenset({"", "nan", "-nan", "na", "n/a", "#n/a", "null", "none"})
+
+
+@dataclass(frozen=True, eq=False)
+class Log:
+    """In SI units. The time ascends from zero, and the signals are (joint, time), with no jumps of 2π."""
+
+    name: str
+    time: Array
+    angles: Array
+    torques: Array
+    notes: tuple[str, ...] = ()
+
+
+def read_log(
+    text: str, name: str, joints: Sequence[str], columns: Sequence[str] | None, agent: int | None
+) -> Log:
+    """The log in `text`, the content of the file `name`. `agent` picks rows of a result's CSV."""
+    sheet, n = _of_agent(read_sheet(text, "log", name), agent), len(joints)
+    chosen, by_order = find_columns(sheet, joints, columns)
+    notes = []
+    if by_order:
+        angles, torques = (listing(k + 1 for k in part) for part in (chosen[1 : 1 + n], chosen[1 + n :]))
+        notes.append(
+            f"Columns {angles} were taken as the angles, and {torques} as the torques, by their order."
+        )
+    cells = zip(*(sheet.columns[k] for k in chosen), strict=True)
+    whole = _keep(sheet, [_MISSING.isdisjoint(map(str.casefold, row)) for row in cells])
+    if not whole.lines:
+        sheet.refuse("has no row with a time, every angle and every torque", "Put them on the same rows.")
+    if missing := len(sheet.lines) - len(whole.lines):
+        notes.append(f"Skipped for a missing value: {count(missing, 'row')}.")
+
+    kinds = ["time", *["angle"] * n, *["torque"] * n]
+    factors = [unit_factor(sheet, k, kind) for k, kind in zip(chosen, kinds, strict=True)]
+    values = np.array([whole.numbers(k) for k in chosen])
+    if factors[0] is None:
+        # A count since 1970 shows its unit by its size.
+        epochs = (10.0**-power for power in (3, 6, 9) if 1e9 < values[0, 0] * 10.0**-power < 5e9)
+        factors[0] = next(epochs, 1.0)
+    values[0] -= values[0, 0]
+    values *= np.array([factor or 1.0 for factor in factors])[:, None]
+    return _checked(Log(name, values[0], values[1 : 1 + n], values[1 + n :], tuple(notes)), whole.lines)
+
+
+def from_arrays(arrays: Any, joints: int) -> Log:
+    """(time, angles, torques), the last two as (joint, time)."""
+    try:
+        time, angles, torques = (np.asarray(part, dtype=float) for part in arrays)
+    except (TypeError, ValueError):
+        fix = "Give a CSV file's path, a Result, or (time, angles, torques)."
+        raise ScenarioError("log", "It is not a log.", fix) from None
+    if time.ndim != 1 or not len(time) or not angles.shape == torques.shape == (joints, len(time)):
+        cause = f"The shapes are {time.shape}, {angles.shape} and {torques.shape}."
+        raise ScenarioError("log", cause, f"They must be (time,), ({joints}, time) and ({joints}, time).")
+    return _checked(Log("the log", time - time[0], angles, torques), None)
+
+
+def _of_agent(sheet: Sheet, agent: int | None) -> Sheet:
+    column = sheet.find("agent")
+    numbers = np.ones(len(sheet.lines)) if column is None else sheet.numbers(column)
+    present = np.unique(numbers)
+    if agent not in present and (agent is not None or len(present) > 1):
+        sheet.refuse(f"holds the agents {listing(f'{k:g}' for k in present)}", "Choose one with --agent.")
+    return sheet if agent is None else _keep(sheet, numbers == agent)
+
+
+def _keep(sheet: Sheet, kept: ArrayLike) -> Sheet:
+    rows = np.flatnonzero(kept).tolist()
+    if len(rows) == len(sheet.lines):
+        return sheet
+    columns = [tuple(column[row] for row in rows) for column in sheet.columns]
+    return replace(sheet, columns=columns, lines=[sheet.lines[row] for row in rows])
+
+
+def _checked(log: Log, lines: Sequence[int] | None) -> Log:
+    def refuse(cause: str, fix: str, row: np.intp | None = None) -> NoReturn:
+        where = "" if row is None else f" on line {lines[int(row)]}" if lines else f" at sample {row}"
+        raise ScenarioError("log", f"In {log.name}, {cause}{where}.", fix)
+
+    if (wild := ~(np.abs(np.vstack([log.time, log.angles, log.torques])) < LARGEST).all(axis=0)).any():
+        refuse(f"a number is not finite or is over {LARGEST:g}", "Remove its row.", wild.argmax())
+    steps = np.diff(log.time, prepend=-np.inf)
+    if (steps < 0).any():
+        refuse(
+            "the time goes back",
+            "Sort the rows by time, and keep one recording a file.",
+            (steps < 0).argmax(),
+        )
+    new, notes = steps > 0, log.notes
+    if new.mean() < 0.8:
+        refuse("most times are repeated, first", "Save the time with more digits.", new.argmin())
+    if not new.all():
+        notes += (f"Skipped for a repeated time: {count(int((~new).sum()), 'row')}.",)
+    time, angles = log.time[new], log.angles[:, new]
+    if len(time) < 2:
+        refuse("there is only one sample", "Record some seconds of motion.")
+    if (spacing := np.median(np.diff(time))) > 1 / SLOWEST_RATE:
+        fix = f'Log {SLOWEST_RATE:g} or more a second, or head the column with its unit, like "time (ms)".'
+        refuse(f"the rows are {spacing:.3g} s apart", fix)
+    stride = min(max(1, round(0.02 / spacing)), len(time) - 1)
+    speeds = np.abs(angles[:, stride:] - angles[:, :-stride]) / (time[stride:] - time[:-stride])
+    if (speed := np.quantile(speeds, 0.8, axis=1).max()) > FASTEST:
+        refuse(
+            f"a joint keeps up {speed:.3g} rad/s", 'If the angles are in degrees, head them like "q1 (deg)".'
+        )
+    return Log(log.name, time, np.unwrap(angles), log.torques[:, new], notes)

@@ -1,0 +1,95 @@
+"""An identified model of an arm."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import NamedTuple, Self
+
+import casadi as ca
+import numpy as np
+from casadi import SX
+from numpy.typing import ArrayLike
+
+from followsuit.files import atomic
+from followsuit.identification.model_file import describe
+from followsuit.identification.solution import Solution
+from followsuit.identification.terms import Terms
+from followsuit.parameters import Array
+from followsuit.plants.arm import Arm
+from followsuit.plants.residual import Residual
+
+REVEALED = 0.1
+"""A parameter is revealed if the data cut its uncertainty to this share of what was assumed before."""
+
+
+class Estimate(NamedTuple):
+    """A base parameter: the sum of `parts`, each a parameter's name with its factor."""
+
+    value: float
+    error: float
+    """The standard error."""
+    nominal: float
+    unit: str
+    revealed: bool
+    parts: Mapping[str, float]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Model:
+    """τ = (D + diag armature) q'' + C q' + G + viscous q' + coulomb sign(q') + network(q, q')."""
+
+    arm: Arm
+    """The arm, with this as the model that a controller knows."""
+    parameters: Mapping[str, Estimate]
+    """The base parameters by name, such as "elbow Izz"."""
+    network: Residual | None
+    delay: float
+    """Seconds from a torque's stamp to its effect. It belongs to the log, and no controller uses it."""
+
+    @classmethod
+    def of(cls, terms: Terms, solution: Solution) -> Self:
+        (named, K), labels, parameters = terms.base, terms.labels, {}
+        for lead, row in zip(named, K, strict=True):
+            error = float(np.sqrt(max(row @ solution.covariance @ row, 0)))
+            sizes = np.abs(row) * solution.prior
+            parts = {labels[k][0]: float(row[k]) for k in np.flatnonzero(sizes > 1e-5 * sizes.max())}
+            revealed = bool(error < REVEALED * np.linalg.norm(sizes))
+            value, nominal = float(row @ solution.theta), float(row @ terms.nominal)
+            parameters[labels[lead][0]] = Estimate(value, error, nominal, labels[lead][1], revealed, parts)
+        network = solution.network
+        if network:
+            used = network.weights.any(axis=0)
+            network = Residual(network.centres[used], network.sharpness[used], network.weights[:, used])
+            network = network if used.any() else None
+        arm = terms.arm.with_model(**terms.split(solution.theta), residual=network)
+        return cls(arm, parameters, network, solution.delay)
+
+    @property
+    def unrevealed(self) -> list[str]:
+        """The base parameters that the motion did not show well. They lean on their nominal values."""
+        return [name for name, estimate in self.parameters.items() if not estimate.revealed]
+
+    def torque(self, q: ArrayLike, v: ArrayLike, a: ArrayLike) -> Array:
+        """The torque that a motion needs. Each argument, and the result, is (joint, batch)."""
+        arm, p = self.arm, self.arm.constants()
+        angle, rate, push = (SX.sym(letter, arm.tracked) for letter in "qva")
+        friction = p["model_damping"] * rate + p["model_friction"] * ca.sign(rate)
+        torque = arm.inverse_dynamics(angle, rate, rate, push, p) + friction
+        motion = (np.asarray(part, dtype=float).reshape(arm.tracked, -1) for part in (q, v, a))
+        return ca.Function("torque", [angle, rate, push], [torque])(*motion).full()
+
+    def table(self) -> dict[str, object]:
+        """The content of a model file. It is also a value for the key `plant.model`."""
+        found = {name: estimate._asdict() for name, estimate in self.parameters.items()}
+        return describe(self.arm, self.network) | {"base_parameters": found}
+
+    def save(self, path: str | PathLike[str]) -> Path:
+        """Writes the model file, which `plant.model` can name."""
+        with atomic(path) as temporary:
+            temporary.write_text(json.dumps(self.table(), indent=1) + "\n", encoding="utf-8")
+        return Path(path)
+
+    def __repr__(self) -> str:
+        return f"<Model: {len(self.parameters)} base parameters, {len(self.unrevealed)} not revealed>"

@@ -1,0 +1,123 @@
+"""A model fitted to a log, with the evidence for it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from followsuit.display.table import Table
+from followsuit.identification.log import Log
+from followsuit.identification.model import Model
+from followsuit.parameters import Array
+from followsuit.phrases import count, listing
+
+POOR = 0.2
+"""A held-out error above this share of the torque is worth a warning."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Identification(Model):
+    """Signals are means over windows of `window` seconds about `time`, each (joint, window)."""
+
+    log: Log
+    window: float
+    time: Array
+    motion: Array
+    """q, q' and q''."""
+    measured: Array
+    """The logged torque."""
+    predicted: Mapping[str, Array]
+    """The torque by the "nominal" model, the "rigid" fit without a network, and the "identified" model."""
+    fitted: np.ndarray
+    held_out: np.ndarray
+    """Which equations the fit used, and which test it."""
+    outliers: int
+
+    def error(self, model: str = "identified") -> Array:
+        """Each joint's RMS torque error (N m) on held-out data; NaN if it did not move there."""
+        return _rms(self.measured - self.predicted[model], self.held_out)
+
+    def summary(self) -> Table:
+        """The RMS torque and its errors on held-out data."""
+        columns = {"Torque": _rms(self.measured, self.held_out), "Nominal error": self.error("nominal")}
+        columns |= {"Without network": self.error("rigid")} if self.network else {}
+        columns |= {"Identified error": self.error()}
+        columns |= {"On fitted data": _rms(self.measured - self.predicted["identified"], self.fitted)}
+        rows = list(zip(self.arm.joints, *(column.tolist() for column in columns.values()), strict=True))
+        caption = f"RMS in N m on the held-out quarter of the log, as means over {self.window:.3g} s."
+        return Table(["Joint", *columns], rows, caption)
+
+    def estimates(self) -> Table:
+        """The base parameters."""
+        rows = [
+            (
+                name,
+                e.unit,
+                e.nominal if abs(e.nominal) > 1e-12 else 0.0,
+                e.value,
+                e.error,
+                "yes" if e.revealed else "no",
+            )
+            for name, e in self.parameters.items()
+        ]
+        return Table(["Base parameter", "Unit", "Nominal", "Identified", "Standard error", "Revealed"], rows)
+
+    @property
+    def warnings(self) -> list[str]:
+        """What should be looked into before the model is used."""
+        joints, warnings = np.array(self.arm.joints), []
+        share = self.error() / np.maximum(_rms(self.measured, self.held_out), 1e-12)
+        if len(poor := joints[share > POOR]):
+            warnings.append(
+                f"The held-out error is over {POOR:.0%} of the torque for {listing(poor)}. Check the"
+                " columns' order, signs, units and zeros, the direction of gravity, and that nothing touched"
+                " the arm."
+            )
+        if len(still := joints[~self.fitted.any(axis=1)]):
+            warnings.append(f"The log shows no steady motion of {listing(still)}, whose torque was not used.")
+        speeds = self.motion[1] * self.fitted
+        if len(one_way := joints[(speeds > 0).any(axis=1) != (speeds < 0).any(axis=1)]):
+            warnings.append(
+                f"The log moves {listing(one_way)} one way only, so friction can pass for gravity."
+            )
+        if self.unrevealed:
+            warnings.append(
+                f"The log did not reveal {len(self.unrevealed)} of {len(self.parameters)} base parameters:"
+                f" {listing(self.unrevealed)}. They lean on the nominal model, so other motions may be"
+                " predicted worse. Move the joints further, faster and out of step with each other."
+            )
+        return warnings
+
+    @property
+    def notes(self) -> list[str]:
+        """How the log was read and used."""
+        notes = list(self.log.notes)
+        if self.outliers:
+            notes.append(f"Left out of the fit as outliers: {count(self.outliers, 'equation')}.")
+        if abs(self.delay) >= 1e-4:
+            side = "after" if self.delay > 0 else "before"
+            notes.append(f"The fit has torques act {abs(self.delay) * 1e3:.1f} ms {side} their stamps.")
+        nodes = count(len(self.network.centres), "node") if self.network else ""
+        return [*notes, f"The model has a network of {nodes}." if nodes else "The model has no network."]
+
+    def to_dict(self) -> dict[str, Any]:
+        """The findings as plain data."""
+        errors = {
+            name: [None if np.isnan(e) else float(e) for e in self.error(name)] for name in self.predicted
+        }
+        return {
+            "joints": list(self.arm.joints),
+            "held_out_error": errors,
+            "base_parameters": self.table()["base_parameters"],
+            "unrevealed": self.unrevealed,
+            "network_nodes": len(self.network.centres) if self.network else 0,
+            "delay": self.delay,
+            "window": self.window,
+            "warnings": self.warnings,
+            "notes": self.notes,
+        }
+
+
+def _rms(values: Array, chosen: np.ndarray) -> Array:
+    return np.sqrt(np.ma.array(values**2, mask=~chosen).mean(axis=1).filled(np.nan))
