@@ -1,3 +1,8 @@
+from .deploy.export import export as export
+from .deploy.node import Node as Node
+from .deploy.node import node as node
+from .deploy.robots.robot import Robot as Robot
+from .deploy.serving import serve as serve
 from .errors import ComputationError as ComputationError
 from .errors import DivergenceError as DivergenceError
 from .errors import LearningError as LearningError
@@ -6,6 +11,9 @@ from .games.critic import Critic as Critic
 from .games.fuzzy import FuzzyModel as FuzzyModel
 from .games.nash import solve_nash as solve_nash
 from .games.policy import Policy as Policy
+from .identification.estimator import Estimator as Estimator
+from .identification.model_file import load_model as load_model
+from .identification.outcome import Identification as Identification
 from .laws.agent import Agent as Agent
 from .laws.law import Design as Design
 from .laws.law import Law as Law
@@ -13,6 +21,8 @@ from .network.graph import Graph as Graph
 from .parameters import PerAgent as PerAgent
 from .plants.plant import Plant as Plant
 from .report.html import write_report as write_report
+from .results.identifying import estimator as estimator
+from .results.identifying import identify as identify
 from .results.learning import learn as learn
 from .results.learning import load_policy as load_policy
 from .results.learning import verify as verify

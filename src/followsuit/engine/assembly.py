@@ -13,6 +13,7 @@ class Assembly:
         self.prologue: list[str] = []
         self.lines: list[str] = []
         self.count = 0
+        self.selections: set[str] = set()
 
     @property
     def vector(self) -> str:
@@ -75,8 +76,8 @@ class Assembly:
     def load(self, pointer: str) -> str:
         return self.emit(f"load {self.vector}, ptr {pointer}, align 8")
 
-    def store(self, value: str, pointer: str) -> None:
-        self.do(f"store {self.vector} {value}, ptr {pointer}, align 8")
+    def store(self, value: str, pointer: str, *, volatile: bool = False) -> None:
+        self.do(f"store {'volatile ' * volatile}{self.vector} {value}, ptr {pointer}, align 8")
 
     def integer(self, operation: str, a: int | str, b: int | str) -> str:
         return self.emit(f"{operation} i64 {a}, {b}")

@@ -32,7 +32,9 @@ class Accuracy:
     def error(self, y: SX, estimate: SX) -> SX:
         """The square of the scaled error: a step to `y` is good up to 1. It is never NaN."""
         error = ca.sumsqr(estimate / (1 + ca.fabs(y)))
-        return ca.if_else(ca.logic_and(error < ca.inf, self.bounded(y)), error / self.tolerance**2, ca.inf)
+        return ca.if_else(
+            ca.logic_and(error < ca.inf, self.bounded(y)), error * (1 / self.tolerance**2), ca.inf
+        )
 
     def bounded(self, y: SX) -> SX:
         return ca.sumsqr(y) < self.bound**2

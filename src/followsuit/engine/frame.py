@@ -56,7 +56,9 @@ class Frame:
         return code.splat(code.emit(f"load double, ptr {pointer}")) if single else code.load(pointer)
 
     def write(self, key: int, value: str) -> None:
-        self.code.store(value, self._pointer(key))
+        # Otherwise LLVM may turn a selection into a masked store, which is very slow on AMD processors.
+        plain = value in self.code.selections and (key in self.storage.rows or key in self.storage.scratch)
+        self.code.store(value, self._pointer(key), volatile=plain)
 
     def unless_stopped(self, condition: str) -> str:
         stop = self.code.emit(f"load atomic i64, ptr {self.entry('stop', kind='ptr')} monotonic, align 8")

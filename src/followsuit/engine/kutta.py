@@ -63,7 +63,9 @@ class Kutta:
             *slope.later,
             Assign((k2, k), (t, now + dt), (point, y + dt * (2 * k - k1))),
             *slope.later,
-            Assign((point, y + dt / 6 * (k1 + 4 * k2 + k)), (estimate, dt / 6 * (k1 - 2 * k2 + k))),
+            Assign(
+                (point, y + dt * (1 / 6) * (k1 + 4 * k2 + k)), (estimate, dt * (1 / 6) * (k1 - 2 * k2 + k))
+            ),
             Assign((overshoot, slope.overshoot())),
             Assign(
                 (y, ca.if_else(easy, point, y)), (hard, ca.logic_and(active, ca.logic_not(easy))), (active, 0)

@@ -64,7 +64,9 @@ class Lowering:
 
     def select(self, mask: str, a: str, b: str) -> str:
         vector = self.code.vector
-        return self.code.emit(f"select {self.code.of('i1')} {mask}, {vector} {a}, {vector} {b}")
+        value = self.code.emit(f"select {self.code.of('i1')} {mask}, {vector} {a}, {vector} {b}")
+        self.code.selections.add(value)
+        return value
 
     def maximum(self, a: str, b: str) -> str:
         """`a` if either is NaN, so that clipping does not hide it."""

@@ -80,7 +80,7 @@ class Load:
 
 
 class Gather(Load):
-    """Inside `Edges`: a quicker `Load`, from the indices given to `Machine.route` plus one `offset` for all."""
+    """Inside `Edges`: a quicker `Load`, from the indices given to `Machine.route` plus one `offset`."""
 
     def __init__(self, target: SX, buffer: Buffer, table: Table, offset: object) -> None:
         super().__init__(target, buffer, offset)

@@ -62,7 +62,7 @@ class Agent:
     def x(self) -> SX:
         """Its measured state. With encoders alone, the velocities are estimates."""
         measured = self.trace.measurement
-        if self.measures_velocity:
+        if self.measures_velocity or self.dt is None:
             return measured
         predicted, last = self.memory("_angle", measured), self.memory("_velocity", 0 * measured)
         surprise = measured - predicted

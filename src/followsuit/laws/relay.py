@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import casadi as ca
 from casadi import SX
 
-from followsuit.engine.program import Assign, Buffer, If, Load, Store, While
+from followsuit.engine.program import Assign, Body, Buffer, If, Load, Store, While
 from followsuit.engine.tape import stack
 from followsuit.laws.agent import Agent, LeaderView
 from followsuit.laws.trace import NEVER
@@ -84,7 +84,7 @@ def _bracket(agent: Agent, newest: SX, time: SX, playout: SX) -> tuple[SX, SX]:
     due = ca.logic_and(due, stored - taken < _CAPACITY - 1)
     passed = ca.logic_and(taken < stored, ca.logic_or(ca.logic_not(taken), right[0] <= time))
     advance = Assign((left, right), (right, loaded), (taken, taken + 1), where=passed)
-    body = [
+    body: Body = [
         Assign((right[0], ca.if_else(taken, right[0], NEVER))),
         If(
             due,

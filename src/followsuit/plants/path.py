@@ -76,7 +76,7 @@ class Formulas(Path):
 
     def __init__(self, t: SX, formulas: list[list[SX]]) -> None:
         self.t, self.forms = t, [dict[tuple, Tape]() for _ in formulas[0]]
-        choices, constants = np.zeros((len(formulas), len(self.forms))), {}
+        choices, constants = np.zeros((len(formulas), len(self.forms))), dict[str, Array]()
         for agent, row in enumerate(formulas):
             for signal, (formula, forms) in enumerate(zip(row, self.forms, strict=True)):
                 tape = Tape.of(formula)

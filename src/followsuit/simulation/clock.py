@@ -27,7 +27,7 @@ def remainder(count: SX, length: SX) -> SX:
 
 
 class Clock:
-    """A run is `running` until it has `finished`, `failed` or reached `until`. `tick` counts ticks or steps."""
+    """A run is `running` until it has `finished`, `failed` or reached `until`. `tick` counts its steps."""
 
     def __init__(self, wiring: Wiring) -> None:
         hub = wiring.hub

@@ -21,11 +21,12 @@ LEAST_STEPS = 200
 
 
 class Mover:
-    """A state `y` with its slopes. `extras` is the rest of the slope's result, and `end` keeps the last stage."""
+    """A state `y` with its slopes. `extras` is the rest of the slope's result, kept in `end` after a step."""
 
     def __init__(self, table: Table, y: SX, slope: Slope) -> None:
         self.y, self.slope, self.point = y, slope, slope.y
-        self.k = [table.field(y.numel()) for _ in scheme.NODES]
+        self.k = [table.field(y.numel()) for _ in scheme.NODES[1:]]
+        self.k.append(self.k[1])  # Nothing needs the second slope once the last is known.
         self.extras = slope.result[y.numel() :, 0]
         self.end_state, self.end = table.field(y.numel()), table.field(self.extras.numel())
         self.verdict = Verdict(*(table.field(kept=True) for _ in range(3)))
@@ -213,8 +214,8 @@ class ContinuousLoop(Loop):
     def _commit(self) -> Body:
         clock, recorder, movers, dt = self.clock, self.recorder, self.movers, self.dt
         in_window = clock.t >= clock.window
-        middle = self._tick(clock.t + dt / 2, self.accepted, in_window, dt / 6, 2 * dt / 3)
-        end = self._tick(self.new_time, self.accepted, in_window, 0, dt / 6)
+        middle = self._tick(clock.t + dt / 2, self.accepted, in_window, dt * (1 / 6), dt * (2 / 3))
+        end = self._tick(self.new_time, self.accepted, in_window, 0, dt * (1 / 6))
         passes, half = self.passes(), scheme.interpolation(0.5)
         if recorder.keep:
             due = recorder.before(self.new_time * (1 - 1e-12), self.new_time >= clock.duration)
@@ -260,7 +261,7 @@ class ContinuousLoop(Loop):
         return passes.each(store).hub(recorder.store(None, sample, {"leader": self.leader.state})).body
 
     def _blame(self) -> Body:
-        """A NaN spreads one hop a stage, so its source has the most. Otherwise the fastest lane is at fault."""
+        """A NaN spreads one hop a stage, so its source has the most. Otherwise the fastest is at fault."""
 
         def judge(mover: Mover, watched: SX) -> Statement:
             undefined = sum(ca.logic_not(ca.sumsqr(stack(k, watched)) < ca.inf) for k in mover.k)

@@ -1,4 +1,4 @@
-"""Tells quickly that two plants, leaders or laws would give the same equations, so that tracing can be skipped."""
+"""Tells, without tracing them, that two plants, leaders or laws would give the same equations."""
 
 import io
 import pickle

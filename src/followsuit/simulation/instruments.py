@@ -25,7 +25,7 @@ def _latency(setup: Setup) -> int:
 
 
 class Instruments:
-    """`x` is the plant's true state, `u` the input that reaches it, and `command` the one that the law gives."""
+    """`x` is the plant's true state, `u` the input that reaches it, and `command` the law's."""
 
     def __init__(self, part: Part, clock: Clock, example: Setup) -> None:
         self.part, self.clock, self.example = part, clock, example
@@ -71,7 +71,7 @@ class Instruments:
         return np.full(size, noise)
 
     def actuate(self) -> list[Statement]:
-        """Delays the command. Until the first one has come through, it is taken to have been there already."""
+        """Delays the command. The first one counts as having been given before the start too."""
         if self.command is self.u:
             return []
         part, wiring, tick = self.part, self.part.wiring, self.clock.tick

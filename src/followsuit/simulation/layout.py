@@ -81,6 +81,6 @@ class Layout:
         return self.first_position[senders.astype(np.intp)] + np.arange(len(senders)) % self.step
 
     def on_edges(self, cohort: int, values: Sequence[ArrayLike]) -> Array:
-        """Each run's (size, edge) over its graph's edges, as (size, lanes of the slots). Empty ones get zero."""
+        """Each run's (size, edge) over its graph's edges, as (size, slot lanes). Empty ones get zero."""
         runs = [np.atleast_2d(np.asarray(value, dtype=float)) for value in values]
         return np.hstack([*runs, np.zeros((len(runs[0]), 1))])[:, self._slots[cohort][1]]

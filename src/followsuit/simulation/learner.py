@@ -20,7 +20,7 @@ class Learner(Law):
         return system
 
     def drive(self, simulation: Simulation, progress: Progress | None) -> Sequence[str] | None:
-        """May advance the simulation in chunks, and change its memory between them. Gives notes for the result."""
+        """May advance the run in chunks, and change its memory between them. Gives notes for the result."""
         return None
 
 

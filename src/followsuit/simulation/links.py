@@ -24,7 +24,7 @@ from followsuit.simulation.wiring import Wiring
 
 
 class Receiver:
-    """The last message from one sender: its stamp, then a value for each channel. It counts until it expires."""
+    """One sender's last message, which counts until it expires: its stamp, then each channel's value."""
 
     def __init__(self, table: Table, channels: Sequence[Channel], extrapolate: bool) -> None:
         self.channels, rows = channels, 1 + sum(channel.value.numel() for channel in channels)
@@ -69,7 +69,7 @@ def _cut_from_leader(setup: Setup) -> Array:
 
 
 class LinkedMailbox(Mailbox):
-    """Every tick's messages stay in a ring for the delay. Those of some ticks are sent, and some of them lost."""
+    """Every tick's messages stay in a ring for the delay. Only some are sent, and some of those lost."""
 
     header = 1
 

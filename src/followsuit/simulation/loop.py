@@ -88,7 +88,7 @@ class Loop(ABC):
         return {channel.name: self.leader.says(part.trace, channel, time) for part, channel in channels}
 
     def connect(self, states: dict[Part, SX], time: SX, ideal: bool) -> None:
-        """Opens the ideal mailbox. It carries the true states, and on `ideal` links the laws' channels too."""
+        """Opens the ideal mailbox, for the true states and on `ideal` links the laws' channels too."""
         channels = {part: list(part.trace.channels) if ideal else [] for part in self.parts}
         sent = {
             part: [c.result for c in channels[part] if c.name == "state" and part.exact]

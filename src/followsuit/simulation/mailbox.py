@@ -64,7 +64,7 @@ def combine(table: Table, channels: Sequence[Channel], leader: Heard, neighbour:
 
 
 class Mailbox(ABC):
-    """A buffer for each round holds `depth` generations of every agent's message, as (generation, row, position).
+    """Each round's buffer holds `depth` generations of messages, as (generation, row, position).
 
     `says` has the leader's value for each channel in which it takes part, by name.
     """
@@ -128,7 +128,7 @@ class Mailbox(ABC):
 
     @abstractmethod
     def deliver(self) -> list[Statement]:
-        """For the hub, once the leader is evaluated: makes the first round's messages the ones that are heard."""
+        """For the hub, once the leader is evaluated: lets the first round's messages be heard."""
 
     @abstractmethod
     def from_leader(self, part: Part, round_: int) -> Heard: ...
@@ -138,7 +138,7 @@ class Mailbox(ABC):
 
 
 class IdealMailbox(Mailbox):
-    """Every message arrives at the instant that it is sent. One generation is read while the next is written."""
+    """Messages arrive at the instant they are sent. One generation is read while the next is written."""
 
     def __init__(
         self,

@@ -18,7 +18,7 @@ from followsuit.simulation.wiring import Wiring
 
 
 class LeaderTrack:
-    """The leader in the hub. `values` are its state's derivatives up to `order`, at the fields `t` and `point`."""
+    """The leader in the hub. `values` are its state's derivatives up to `order`, at `t` and `point`."""
 
     def __init__(self, wiring: Wiring, equations: LeaderEquations, order: int) -> None:
         hub, leader, size = wiring.hub, equations.leader, equations.z.numel()
@@ -75,7 +75,7 @@ class Part:
         self.exact = example.system.sensors is None or (
             trace.measurement.numel() == equations.x.numel() and not np.any(example.system.sensors.noise)
         )
-        self.number = self.own(lambda setup: np.arange(1, setup.system.graph.agents + 1))
+        self.number = self.own(lambda setup: np.arange(1.0, setup.system.graph.agents + 1))
 
         def entries(name: Name, setup: Setup) -> Array:
             value = setup.cohorts[index].values[name]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import casadi as ca
 from casadi import SX
 
-from followsuit.engine.program import Assign, If, Reduce, Statement
+from followsuit.engine.program import Assign, Body, If, Reduce, Statement
 from followsuit.engine.tape import stack
 from followsuit.simulation.members import Part
 from followsuit.simulation.setup import Setup
@@ -61,7 +61,7 @@ class Meter:
         self.band = wiring.shared(lambda setup: setup.system.settings.settling_band)
         self.centre = hub.field(self.tracked + 3 * self.tools)
         self.totals, self.last = hub.field(4), hub.field(4)
-        """Over the window: the weight, and the mean squares of the error, the disagreement and the tools' drift."""
+        """Over the window: the weight, and the mean squares of error, disagreement and tool drift."""
         self.span, self.weight, self.peak, self.entered, self.settled = (hub.field() for _ in range(5))
         self.last_worst, self.last_time = hub.field(), hub.field()
         self.sums: dict[Tick, tuple[SX, SX]] = {}
@@ -102,7 +102,7 @@ class Meter:
             gaps.append(here - there - self.centre[self.tracked :])
         change = ca.if_else(ca.logic_and(tick.varied, tick.active), ca.norm_1(u - tally.last_input), 0)
         worst, sums = self._sums(tick)
-        window = [
+        window: Body = [
             Reduce("sum", sums, stack(*gaps, *map(ca.sumsqr, gaps))),
             Assign((tally.variation, tally.variation + change)),
         ]

@@ -19,7 +19,7 @@ from followsuit.simulation.record import Failure, Record
 from followsuit.simulation.system import System
 
 CAUSES = {
-    Breakdown.UNBOUNDED: "its state grew without bound. Check the signs and sizes of the gains, and the start.",
+    Breakdown.UNBOUNDED: "its state grew without bound. Check the gains, their signs and the start.",
     Breakdown.UNDEFINED: "its equations gave no number, as for a division by zero or the root of a negative "
     "value. Check that its state stays where they are defined.",
     Breakdown.STALLED: "it changes too fast to follow, which is usually a blow-up. Check the gains, and any "
@@ -154,7 +154,7 @@ def _sound_part(arrays: dict[str, Array], early: np.ndarray, system: System) -> 
 
 
 def _derived(system: System, time: Array, states: Array, leader: Array, delayed: Array, lag: float) -> dict:
-    """`Record.reference` and `Record.local_errors`, where a fixed graph and fixed offsets do not give them."""
+    """`Record.reference` and `Record.local_errors`, where the graph, offsets or lag call for them."""
     tracked, past, found = system.groups[0].plant.tracked, np.maximum(time - lag, 0), {}
     if lag or system.paths:
         moved = system.paths.sample(past) if system.paths else 0

@@ -48,7 +48,10 @@ class SampledLoop(Loop):
             track: Kutta(hub, track.y, track.t, track.point, track.rate, clock.accuracy, clock.dt)
             for track in self.lags
         }
-        steppers = {None: self.leaders[self.leader], **self.steppers}
+        steppers: dict[Part | None, Kutta] = {
+            None: self.leaders[self.leader],
+        }
+        steppers.update(self.steppers.items())
         self.verdicts = {
             part: Verdict(stepper.breakdown, stepper.failed_at) for part, stepper in steppers.items()
         }

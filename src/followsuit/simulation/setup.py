@@ -83,7 +83,8 @@ class Setup:
     @classmethod
     def of(cls, system: System) -> "Setup":
         """The setup, kept on the system if nothing in it can change."""
-        if (setup := vars(system).get("setup")) is None and (setup := cls(system)).lasting:
+        setup = vars(system).get("setup") or cls(system)
+        if setup.lasting:
             vars(system)["setup"] = setup
         return setup
 
@@ -116,10 +117,13 @@ class Setup:
         measured = plant.tracked if system.sensors and system.sensors.encoder_bits else len(plant.states)
         facts = pattern(values), system.sample_time is not None, measured, len(system.groups) > 1
         objects = plant, group.law, system.paths
-        equations = self._trace(partial(AgentEquations, *objects, *facts), objects, *facts)
+        equations = self._trace(
+            partial(AgentEquations, plant, group.law, system.paths, *facts), objects, *facts
+        )
         deaf = group.agents[system.graph.pinning[group.agents] == 0]
         if len(deaf) and any(channel.kind == "leader" for channel in equations.trace.channels):
-            cause = f"This law needs the leader's own signal, which does not reach {name_agents((deaf + 1).tolist())}."
+            left_out = name_agents((deaf + 1).tolist())
+            cause = f"This law needs the leader's own signal, which does not reach {left_out}."
             raise ScenarioError(
                 "graph", cause, 'Pin every agent (kind = "star"), or choose a distributed law.'
             )

@@ -36,8 +36,8 @@ class Timing:
             cause = f"The run is over by {self.window:g} s."
             raise ScenarioError("simulation.metrics_from", cause, f"Set it below {duration:g}.")
         self.spacing = min(settings.record_time or self._default(duration, tick, numbers), duration)
-        if duration / self.spacing * numbers > MOST_STORED:
-            cause = f"The result would hold {duration / self.spacing * numbers:.3g} numbers, over {MOST_STORED:.0e}."
+        if (stored := duration / self.spacing * numbers) > MOST_STORED:
+            cause = f"The result would hold {stored:.3g} numbers, and the limit is {MOST_STORED:.0e}."
             least = _round_up(duration * numbers / MOST_STORED)
             raise ScenarioError("simulation.record_time", cause, f"Raise it to {least:g} or more.")
         self.samples = whole_ticks(duration, self.spacing) + 1

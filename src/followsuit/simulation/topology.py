@@ -48,7 +48,7 @@ class Cycle:
             return []
         over = time >= self.end * (1 - 1e-12)
         following = ca.if_else(ca.logic_and(self._begun, self.phase + 1 < self.phases), self.phase + 1, 0)
-        turn = [
+        turn: Body = [
             Assign((self.phase, following), (self._begun, 1), (self.changed, 1), where=over),
             self._load,
             Assign((self.end, self.end + self._length), where=over),

@@ -1,0 +1,85 @@
+"""Threads, compile times, start-up, and time and memory for large networks."""
+
+import multiprocessing
+import os
+import resource
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from cases import arms, best_time, ring, row, seconds
+
+import followsuit as fs
+
+
+def compile_time(name, changes):
+    scenario = fs.load(name, changes)
+    import followsuit.simulation.run  # noqa: F401
+
+    return seconds(scenario.check)
+
+
+def large(case, agents, duration):
+    """Seconds for a whole run with the default samples, its steps, and the process's peak memory in MiB."""
+    fs.simulate(case(5, duration, 1))
+    changes = {"simulation.record_time": None, "simulation.record_signals": None}
+    spent = seconds(lambda: fs.simulate(case(agents, duration, 1).set(changes), threads=1))
+    return spent, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+
+
+def fresh(function, *arguments):
+    with (
+        tempfile.TemporaryDirectory() as os.environ["FOLLOWSUIT_CACHE"],
+        multiprocessing.get_context("spawn").Pool(1) as pool,
+    ):
+        return pool.apply(function, arguments)
+
+
+def command(*words):
+    return subprocess.run(words, cwd=Path(__file__).parent, check=True, capture_output=True)
+
+
+def main():
+    row("Measure", "Result")
+    row("---", "---")
+    for name, case, duration in (("arms", arms, 0.6), ("ring", ring, 60)):
+        scenario = case(10_000, duration, 60)
+        one, two = (best_time(lambda n=n, s=scenario: fs.simulate(s, threads=n)) for n in (1, 2))
+        row(f"Two threads over one, {name}, 10,000 agents", f"{one / two:.2f}x")
+        runs = [fresh(large, case, agents, duration / 2) for agents in (10_000, 100_000)]
+        row(
+            f"100,000 agents against 10,000, {name}",
+            f"{runs[1][0] / runs[0][0]:.1f}x the time, {runs[1][1]:.0f} MiB",
+        )
+    for name, changes in (
+        ("published-arms", {}),
+        ("published-game", {}),
+        ("van-der-pol", {"controller": {"kind": "lqr"}}),
+    ):
+        row(
+            f"Trace and compile `{name}`{' under `lqr`' * bool(changes)}, empty cache",
+            f"{fresh(compile_time, name, changes):.2f} s",
+        )
+    with tempfile.TemporaryDirectory() as folder:
+        os.environ["FOLLOWSUIT_CACHE"] = folder
+        run = (
+            sys.executable,
+            "-m",
+            "followsuit",
+            "run",
+            "published-arms",
+            "--no-report",
+            "--out",
+            f"{folder}/out",
+        )
+        ours = best_time(lambda: command(*run), 3)
+    theirs = best_time(lambda: command(sys.executable, "-m", "peers.with_jax"), 3)
+    row(
+        "Whole `run published-arms --no-report` against the whole JAX script",
+        f"{ours:.2f} s against {theirs:.2f} s",
+    )
+
+
+if __name__ == "__main__":
+    main()
