@@ -57,7 +57,7 @@ def test_matches_the_matrix_exponential(tick):
 @pytest.mark.parametrize("target", [Target(1), Target(2, False), Target(4), Target(8, False)], ids=str)
 @modes
 def test_every_width(monkeypatch, target, tick):
-    monkeypatch.setattr(Target, "host", lambda: target)
+    monkeypatch.setattr(Target, "host", lambda *_: target)
     monkeypatch.setattr(simulation, "_loops", {})
     result = fs.simulate(linear(simulation__sample_time=tick, simulation__record_time=1.0))
     np.testing.assert_allclose(nodes(result), exact(result.time, tick), atol=2e-5, rtol=0)

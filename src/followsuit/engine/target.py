@@ -18,6 +18,7 @@ from followsuit.files import atomic
 
 CACHED_SIZE = 150_000
 """Modules with more characters than this take long enough to compile to be kept on disk."""
+LONG_EQUATIONS = 150
 
 _compiling = threading.Lock()
 
@@ -49,9 +50,11 @@ class Target:
     vector_maths: bool = True
 
     @classmethod
-    def host(cls) -> "Target":
-        # Two registers a block give the processor independent work while a result is on its way.
-        return cls(min(8, 2 * _register_width()))
+    def host(cls, operations: int = 0) -> "Target":
+        """The best for equations of this length. Two registers a block share the loop's overhead among
+        more lanes, but long equations would run out of registers.
+        """
+        return cls(min(8, _register_width() * (2 if operations < LONG_EQUATIONS else 1)))
 
     @property
     def inline_sines(self) -> bool:

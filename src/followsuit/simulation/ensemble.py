@@ -6,7 +6,6 @@ from collections.abc import Hashable, Iterator, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
 from typing import Any
 
-from followsuit.engine.target import Target
 from followsuit.parameters import Progress
 from followsuit.simulation.learner import learner_of
 from followsuit.simulation.record import Record
@@ -31,7 +30,7 @@ def run_many(
     An exception from `progress` cancels the work.
     """
     records: dict[int, Record] = {}
-    cancelled, width = threading.Event(), Target.host().width
+    cancelled = threading.Event()
 
     def watch(*_: object) -> None:
         if cancelled.is_set():
@@ -59,10 +58,11 @@ def run_many(
             setup = Setup(system, memory)
             key = setup.key, *(cohort.agents.tobytes() for cohort in setup.cohorts)
             waiting[key][index] = setup
-            if len(waiting[key]) == width or system.graph.agents > MOST_AGENTS:
+            if len(waiting[key]) == setup.target.width or system.graph.agents > MOST_AGENTS:
                 yield pool.submit(together, waiting.pop(key))
         for batch in waiting.values():
-            agents = next(iter(batch.values())).system.graph.agents
+            setup = next(iter(batch.values()))
+            agents, width = setup.system.graph.agents, setup.target.width
             shared = agents < len(batch) * -(-agents // width)
             for part in [batch] if shared else [{index: setup} for index, setup in batch.items()]:
                 yield pool.submit(together, part)

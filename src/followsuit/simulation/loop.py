@@ -8,7 +8,6 @@ from casadi import SX
 
 from followsuit.engine.machine import Compiled
 from followsuit.engine.program import Body, Each, Statement, Table
-from followsuit.engine.target import Target
 from followsuit.laws.trace import Channel
 from followsuit.simulation.clock import Clock
 from followsuit.simulation.mailbox import IdealMailbox, Mailbox
@@ -62,7 +61,7 @@ class Loop(ABC):
     """The leader's is under None."""
     retries: dict[Part, SX]
 
-    def __init__(self, example: Setup, across_runs: bool, keep: bool, target: Target | None = None) -> None:
+    def __init__(self, example: Setup, across_runs: bool, keep: bool) -> None:
         wiring = self.wiring = Wiring(example, across_runs)
         self.hub, self.clock = wiring.hub, Clock(wiring)
         self.parts = [Part(wiring, index, example) for index in range(len(example.cohorts))]
@@ -77,7 +76,7 @@ class Loop(ABC):
         self.errors: dict[Part, SX] = {}
         """The true local errors, which the cost weighs."""
         wiring.program.entries |= self.entries(example)
-        self.compiled = Compiled(wiring.program, target)
+        self.compiled = Compiled(wiring.program, example.target)
 
     @abstractmethod
     def entries(self, example: Setup) -> dict[str, Body]: ...

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from followsuit.engine.target import Target
 from followsuit.errors import ScenarioError
 from followsuit.parameters import Array, Indices, Parameters, rows, select
 from followsuit.phrases import name_agents
@@ -146,6 +147,10 @@ class Setup:
         """The products u_a u_b that some neighbour's cost weighs."""
         used = np.any([group.cost.R_neighbour != 0 for group in self.system.groups], axis=0)
         return tuple((a, b) for a, b in np.argwhere(used | used.T).tolist() if a <= b)
+
+    @property
+    def target(self) -> Target:
+        return Target.host(max(cohort.equations.size for cohort in self.cohorts))
 
     @cached_property
     def bound(self) -> float:
