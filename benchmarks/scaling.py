@@ -28,6 +28,12 @@ def large(case, agents, duration):
     return spent, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
 
 
+def threads(case, duration):
+    scenario = case(10_000, duration, 60)
+    one, two = (best_time(lambda count=count: fs.simulate(scenario, threads=count)) for count in (1, 2))
+    return one / two
+
+
 def fresh(function, *arguments):
     with (
         tempfile.TemporaryDirectory() as os.environ["FOLLOWSUIT_CACHE"],
@@ -44,9 +50,7 @@ def main():
     row("Measure", "Result")
     row("---", "---")
     for name, case, duration in (("arms", arms, 0.6), ("ring", ring, 60)):
-        scenario = case(10_000, duration, 60)
-        one, two = (best_time(lambda n=n, s=scenario: fs.simulate(s, threads=n)) for n in (1, 2))
-        row(f"Two threads over one, {name}, 10,000 agents", f"{one / two:.2f}x")
+        row(f"Two threads over one, {name}, 10,000 agents", f"{fresh(threads, case, duration):.2f}x")
         runs = [fresh(large, case, agents, duration / 2) for agents in (10_000, 100_000)]
         row(
             f"100,000 agents against 10,000, {name}",

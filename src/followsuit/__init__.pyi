@@ -12,7 +12,6 @@ from .games.fuzzy import FuzzyModel as FuzzyModel
 from .games.nash import solve_nash as solve_nash
 from .games.policy import Policy as Policy
 from .identification.estimator import Estimator as Estimator
-from .identification.model_file import load_model as load_model
 from .identification.outcome import Identification as Identification
 from .laws.agent import Agent as Agent
 from .laws.law import Design as Design
