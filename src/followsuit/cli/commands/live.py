@@ -1,0 +1,81 @@
+"""`followsuit live`."""
+
+import math
+import signal
+from typing import Annotated
+
+import typer
+
+from followsuit.cli.common import AsJson, Changes, Force, NoReport, Out, Source, open_scenario
+from followsuit.cli.deploying import Plant, Plants, RobotTakes, Speed
+from followsuit.cli.terminal import terminal
+from followsuit.errors import ComputationError, DivergenceError, ScenarioError
+from followsuit.phrases import quote
+
+
+def live(
+    source: Source,
+    changes: Changes = None,
+    plant: Plant = Plants.simulator,
+    output: RobotTakes = None,
+    speed: Speed = 1.0,
+    lockstep: Annotated[
+        bool, typer.Option("--lockstep", help="Let the nodes wait for each other, and not for the clock.")
+    ] = False,
+    kills: Annotated[
+        list[str] | None, typer.Option("--kill", metavar="I@T", help="Kill node I's process at time T.")
+    ] = None,
+    restart: Annotated[
+        float | None,
+        typer.Option("--restart", metavar="SECONDS", min=0, help="Start a dead node again after this long."),
+    ] = None,
+    out: Out = None,
+    no_report: NoReport = False,
+    force: Force = False,
+    as_json: AsJson = False,
+) -> None:
+    """Run the whole network on this machine, a process for each node, and write the result and a report."""
+    with terminal(as_json) as term:
+        from followsuit.cli.output import Output
+        from followsuit.deploy.live import outcome
+        from followsuit.deploy.live.network import Network, Plan
+
+        scenario = open_scenario(source, changes)
+        plan = Plan(plant.value, output, speed, lockstep, [*map(_kill, kills or ())], restart)
+        names = ["result.npz"] if no_report else ["result.npz", "report.html"]
+        folder = Output(term, out, f"{scenario.name}-live", names, force)
+        network = Network(scenario, plan, term.say, term.progress)
+        ending: BaseException | None = None
+        usual = signal.signal(signal.SIGTERM, signal.default_int_handler)
+        try:
+            network.run()
+        except (KeyboardInterrupt, ComputationError) as error:
+            ending = error
+        finally:
+            signal.signal(signal.SIGTERM, usual)
+        if result := outcome.result_of(network, scenario):
+            term.data.update(result.to_dict(), nodes=outcome.nodes(network))
+            term.show(outcome.table(network))
+            term.show(result.summary())
+            for note in result.notes:
+                term.say(note)
+            folder.write("result.npz", result.save)
+            if not no_report:
+                from followsuit.report.html import write_report
+
+                term.progress("Drawing the report", 0.0)
+                folder.write("report.html", lambda path: write_report(result, path))
+        if failure := network.failure:
+            raise DivergenceError(failure.message, failure.agent, failure.time)
+        if ending:
+            raise ending
+
+
+def _kill(text: str) -> tuple[float, int]:
+    node, _, time = text.partition("@")
+    try:
+        if 0 <= float(time) < math.inf:
+            return float(time), int(node)
+    except ValueError:
+        pass
+    raise ScenarioError("--kill", f"{quote(text)} is not a node and a time.", "Write it like 3@2.5.")

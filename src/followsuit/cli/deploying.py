@@ -1,0 +1,26 @@
+"""The options that `export`, `node` and `live` share."""
+
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+
+class Plants(StrEnum):
+    simulator = "simulator"
+    mujoco = "mujoco"
+
+
+AgentNumber = Annotated[
+    int, typer.Option("--agent", metavar="I", help="The agent's number. 0 is the leader.")
+]
+RobotTakes = Annotated[
+    str | None,
+    typer.Option(
+        "--output", metavar="KIND", help="Stands in for controller.output, for laws that lack that key."
+    ),
+]
+Plant = Annotated[Plants, typer.Option("--plant", case_sensitive=False, help="What stands in for the robot.")]
+Speed = Annotated[
+    float, typer.Option("--speed", metavar="FACTOR", help="Scenario seconds in one real second.")
+]

@@ -1,0 +1,90 @@
+"""What the programs of the leader and of a follower share: their ports, and how they get memory."""
+
+from collections.abc import Callable
+from functools import cached_property, partial
+from typing import cast
+
+import casadi as ca
+import numpy as np
+from casadi import SX
+from numpy.typing import ArrayLike
+
+from followsuit.deploy.machines import Stepper
+from followsuit.deploy.seat import Seat
+from followsuit.engine.machine import Compiled
+from followsuit.engine.program import Assign, Buffer, Load, Statement
+from followsuit.engine.tape import stack
+from followsuit.engine.target import Target
+from followsuit.parameters import Array
+from followsuit.simulation.clock import Clock
+from followsuit.simulation.wiring import Wiring
+
+LARGEST = 1e30
+"""A number beyond this counts as not finite: its square would soon overflow."""
+GIVEN = ("t", "stop", "measured")
+"""What comes before the measurement in the port `given`."""
+
+
+def finite(values: SX) -> SX:
+    """1 if all the values are numbers. They are added in pairs, which is quicker than a test of each."""
+    parts = [ca.fabs(value) for value in values.nonzeros()] or [SX(0)]
+    while len(parts) > 1:
+        parts = [sum(parts[k : k + 2]) for k in range(0, len(parts), 2)]
+    return parts[0] < LARGEST
+
+
+class Blueprint:
+    """A program of one lane, with the entry "step". It serves every seat that has its equations.
+
+    Its `ports` are the buffers through which it meets its caller. Other buffers have no name.
+    """
+
+    def __init__(self, example: Seat) -> None:
+        self.wiring = Wiring(example.setup, across_runs=False)
+        self.hub, self.table, self.program = self.wiring.hub, self.wiring.tables[0], self.wiring.program
+        del self.wiring.tables[1:]
+        self.clock = Clock(self.wiring)
+        self.ports: dict[str, Buffer] = {}
+
+    def own(self, get: Callable[[Seat], ArrayLike], field: int | SX = 1, *, kept: bool = False) -> SX:
+        """A field that starts with a number, or a column, of the seat's."""
+        return self.wiring.fill(self.table, field, lambda seat: get(cast(Seat, seat)), kept)
+
+    def on_edges(self, get: Callable[[Seat], ArrayLike]) -> SX:
+        """A field that starts with a number for each follower that the seat hears."""
+        return self.wiring.fill(self.table.edges, 1, lambda seat: get(cast(Seat, seat)))
+
+    def array(self, make: Callable[[Seat], Array], buffer: Buffer | None = None) -> Buffer:
+        return self.wiring.buffer(lambda seat: (make(cast(Seat, seat)), 1), buffer)
+
+    def port(self, name: str, size: int | Callable[[Seat], int]) -> Buffer:
+        self.ports[name] = self.array(lambda seat: np.zeros(size(seat) if callable(size) else size))
+        return self.ports[name]
+
+    def adopt_parameters(self, example: Seat) -> None:
+        for name, symbols in example.equations.symbols.items():
+            self.own(partial(Seat.entries, name=name), symbols)
+
+    def take(self, size: int) -> tuple[SX, list[Statement]]:
+        """The measurement as it is given, and statements that read it.
+
+        They also set `t`, which moves on a tick if the given time is no number, and `now`, which counts
+        the seconds since the first step and never goes back.
+        """
+        given, self.t, self.now = self.table.field(len(GIVEN) + size), self.table.field(), self.table.field()
+        self.stepped, origin = self.table.field(), self.table.field()
+        self.timely, self.asked, self.measured = finite(given[0]), given[1], given[2]
+        t = ca.if_else(self.timely, given[0], self.t + self.clock.dt)
+        return given[len(GIVEN) :, 0], [
+            Load(given, self.port("given", given.numel()), 0),
+            Assign((self.t, t), (origin, ca.if_else(self.stepped, origin + ca.fmin(t - self.t, 0), t))),
+            Assign((stack(self.now, self.stepped), stack(self.t - origin, SX(1)))),
+        ]
+
+    @cached_property
+    def compiled(self) -> Compiled:
+        return Compiled(self.program, Target(1))
+
+    def machine(self, seat: Seat) -> Stepper:
+        """Memory for one seat, as it is before the first step."""
+        return Stepper(self.compiled, self.wiring, seat, [np.array([len(seat.followers)])])

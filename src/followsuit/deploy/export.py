@@ -1,0 +1,156 @@
+"""One agent's controller as C99, with a Makefile, an example loop and a self-test."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from importlib.metadata import version
+from itertools import islice
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+
+from followsuit.deploy.blueprint import GIVEN
+from followsuit.deploy.deployment import Deployment, require_agent
+from followsuit.deploy.inbox import slots
+from followsuit.deploy.node import Node
+from followsuit.deploy.status import CODES, Count, reason
+from followsuit.deploy.tap import Tap
+from followsuit.deploy.wire import Wire
+from followsuit.engine.c99 import Source, literal
+from followsuit.errors import ComputationError, ScenarioError
+from followsuit.files import atomic
+from followsuit.parameters import Array, Progress
+from followsuit.plants.arm import Arm
+from followsuit.scenario.scenario import Scenario
+from followsuit.simulation.setup import Setup
+
+RECORDED_TICKS = 1000
+MEANINGS = {
+    None: "The leader drives nothing.",
+    "torque": "The output is the plant's whole input: for an arm, its torques with gravity included.",
+    "torque-without-gravity": "The output is the torques less gravity's, which the robot must add.",
+    "reference": "The output is the joint positions to reach by the next tick.",
+}
+
+
+def prefix(agent: int) -> str:
+    """What starts every name in the code, so that several agents can share one program."""
+    return f"agent{agent}"
+
+
+def file_names(agent: int) -> list[str]:
+    return [f"{prefix(agent)}.h", f"{prefix(agent)}.c", "example.c", "selftest.c", "recorded.inc", "Makefile"]
+
+
+def export(
+    scenario: Scenario,
+    agent: int,
+    folder: str | PathLike[str],
+    *,
+    output: str | None = None,
+    force: bool = False,
+) -> list[Path]:
+    """Writes one agent's C code into `folder`. A file that differs is replaced only with `force`."""
+    files = {Path(folder, name): text for name, text in sources(scenario, agent, output).items()}
+    for path, text in files.items():
+        if path.exists() and not (force or (path.is_file() and path.read_bytes() == text.encode())):
+            raise ScenarioError(
+                "", "It exists already.", "Choose another folder, or pass force=True.", str(path)
+            )
+    for path, text in files.items():
+        with atomic(path) as temporary:
+            temporary.write_bytes(text.encode())
+    return list(files)
+
+
+def sources(
+    scenario: Scenario, agent: int, output: str | None = None, progress: Progress | None = None
+) -> dict[str, str]:
+    """The text of each of `file_names`."""
+    import jinja2
+
+    deployment = Deployment.of(scenario, progress)
+    with scenario.blame():
+        node = Node(deployment, require_agent(scenario, agent), output)
+    ports = {buffer: name for name, buffer in node.blueprint.ports.items()}
+    source, wire, seat = Source(node.machine, "step", node.machine.buffers, ports), deployment.wire, node.seat
+    plant = (seat.group if agent else seat.system.groups[0]).plant
+    if not (rows := list(_recording(node))):
+        raise ComputationError(
+            "The scenario breaks down at its first tick, so there is no run for the self-test."
+        )
+    facts = {
+        "name": prefix(agent),
+        "NAME": prefix(agent).upper(),
+        "number": node.agent,
+        "title": f"The controller of agent {agent}" if agent else "The leader",
+        "version": version("followsuit"),
+        "scenario": plain(scenario.name),
+        "law": plain(type(seat.group.law).__name__) if agent else "none",
+        "sample_time": literal(node.sample_time),
+        "senders": node.senders,
+        "receivers": node.receivers,
+        "measured": [plain(name) for name in node.measured],
+        "joints": [plain(name) for name in plant.joints] if isinstance(plant, Arm) else [],
+        "meaning": MEANINGS[node.output],
+        "outputs": len(plant.inputs) if agent else 0,
+        "layouts": {"the leader": _layout(wire, 0), "a follower": _layout(wire, 1)},
+        "message_size": wire.size(agent),
+        "longest": max(wire.size(0), wire.size(1)),
+        "slots": [(sender, slots(wire, seat)[sender], wire.size(sender)) for sender in node.senders],
+        "codes": [(code, reason(code)) for code in CODES],
+        "counts": list(Count),
+        "given": GIVEN,
+        "source": source,
+        "bytes": 8 * sum(source.members.values()),
+        "start": seat.system.initial[agent - 1, : len(node.measured)],
+        "ticks": len(rows),
+    }
+    loader = jinja2.PackageLoader("followsuit.deploy")
+    templates = jinja2.Environment(
+        loader=loader, trim_blocks=True, keep_trailing_newline=True, undefined=jinja2.StrictUndefined
+    )
+    templates.filters["numbers"] = _numbers
+    recorded = "".join(f"{','.join(map(literal, row))},\n" for row in rows)
+    return {
+        name: recorded
+        if name == "recorded.inc"
+        else templates.get_template(f"{name.replace(prefix(agent), 'agent')}.j2").render(facts)
+        for name in file_names(agent)
+    }
+
+
+def plain(name: str) -> str:
+    """A user's name as it may stand in a comment, which is the only place where it does."""
+    return re.sub(r"[^A-Za-z0-9_ .-]", "_", name[:80])
+
+
+def _numbers(values: Iterable[float]) -> str:
+    texts = [literal(value) for value in values]
+    return ",\n".join("    " + ", ".join(texts[k : k + 4]) for k in range(0, len(texts), 4))
+
+
+def _layout(wire: Wire, sender: int) -> list[tuple[str, str]]:
+    parts = [("0", f"{wire.tag}, the tag of this layout"), ("1", "the sender's number"), ("2", "its time t")]
+    start = len(parts)
+    for channel in wire.channels(sender):
+        end = start + channel.value.numel()
+        parts.append((f"{start} to {end - 1}", f"{plain(channel.name)} (combined as: {channel.kind})"))
+        start = end
+    return parts
+
+
+def _recording(node: Node) -> Iterator[Array]:
+    """The self-test's rows. The simulator knows only whole torques, so the node gives any other output."""
+    system = node.seat.system
+    if system.links:  # A node, unlike the simulator, has only its own clock, and takes an outage for a fault.
+        system = replace(system, links=system.links.model_copy(update={"outages": [], "clock_error": 0.0}))
+    for tick in islice(Tap(Setup(system)).exchanges(node.agent), RECORDED_TICKS):
+        u, _ = node.step(tick.t, tick.measurement, tick.inbox)
+        row: list = [tick.t]
+        if node.agent:
+            row += [tick.measurement, len(tick.inbox)]
+            for sender, message in tick.inbox.items():
+                row += [sender, len(message) // 8, np.frombuffer(message)]
+        yield np.hstack([*row, tick.input if node.output == "torque" else u, np.frombuffer(tick.message)])

@@ -1,0 +1,87 @@
+"""One tick of the leader: it says where it is, by the scenario or by a planner."""
+
+import casadi as ca
+from casadi import SX
+
+from followsuit.deploy.blueprint import Blueprint, finite
+from followsuit.deploy.seat import Seat
+from followsuit.deploy.status import Fault
+from followsuit.deploy.wire import Wire
+from followsuit.engine.kutta import Kutta
+from followsuit.engine.program import Assign, Each, If, Statement, Store
+from followsuit.engine.tape import stack
+from followsuit.laws.neural_smc.supervisor import Status
+from followsuit.simulation.members import LeaderTrack
+
+SMOOTHING = 0.01
+"""The time constant (s) of the filter on the rate of a planner's samples."""
+MOST_TICKS = 1e7
+"""How far a leader that follows the plant will integrate in one step."""
+
+
+class LeaderNode(Blueprint):
+    """Once a planner has given a sample, the scenario's path is left for good.
+
+    With nothing new to say, or after a fault, it repeats its last message: to the others that is silence.
+    """
+
+    def __init__(self, example: Seat, wire: Wire) -> None:
+        super().__init__(example)
+        setup, table = example.setup, self.table
+        traces = [cohort.equations.trace for cohort in setup.cohorts]
+        order = max((order for trace in traces for order in trace.leader_state), default=0)
+        self.track = track = LeaderTrack(self.wiring, setup.leader, order)
+        self.tracked = example.system.groups[0].plant.tracked
+        given, take = self.take(track.state.numel())
+        live, fault, fresh, time = (self.hub.field() for _ in range(4))
+
+        clock = self.clock
+        stepper = Kutta(self.hub, track.y, track.t, track.point, track.rate, clock.accuracy, clock.dt)
+        far = ca.logic_and(track.y.numel() > 0, self.t - stepper.now > MOST_TICKS * clock.dt)
+        cause = ca.if_else(
+            ca.logic_and(self.measured, ca.logic_not(finite(given))), Fault.BAD_MEASUREMENT.value, 0
+        )
+        lost = ca.logic_or(ca.logic_not(self.timely), ca.logic_and(far, ca.logic_not(live + self.measured)))
+        cause = ca.if_else(lost, Fault.BAD_TIME.value, ca.if_else(self.asked, Fault.ASKED.value, cause))
+        by_scenario = [
+            Assign((stepper.end, time)),
+            stepper.advance,
+            Assign((stepper.now, ca.fmax(stepper.now, time))),
+            *track.evaluate(ca.fmax(time, 0)),
+            Assign((fresh, 1)),
+        ]
+
+        says = {
+            c.name: track.says(trace, c, time)
+            for trace in traces
+            for c in trace.channels
+            if c.leader is not None
+        }
+        message = wire.message(SX(0), time, [says[channel.name] for channel in wire.spoken])
+        broken = ca.logic_or(stepper.breakdown, ca.logic_not(finite(message)))
+        self.signals = {"state": track.state}
+        body = [
+            *take,
+            Assign((fault, ca.if_else(fault, fault, cause)), (fresh, 0), (time, self.t)),
+            If(ca.logic_and(ca.logic_not(fault), self.measured), self._by_planner(given, live, fresh)),
+            If(ca.logic_not(fault + live), by_scenario),
+            If(ca.logic_and(fresh, broken), [Assign((fault, Fault.LAW_NOT_FINITE.value), (fresh, 0))]),
+            If(fresh, [Store(self.port("message", message.numel()), 0, message)]),
+            Store(self.port("result", 1), 0, ca.if_else(fault, fault, Status.TRACKING.value)),
+        ]
+        self.program.entries["step"] = [Each({table: body})]
+
+    def _by_planner(self, state: SX, live: SX, fresh: SX) -> list[Statement]:
+        """Derivatives that the state itself does not hold come from its last rows, or are zero."""
+        n, table = self.tracked, self.table
+        last, rate, since = table.field(n), table.field(n), table.field()
+        span = self.t - since
+        slope = (state[-n:] - last) / span
+        filtered = rate + (1 - ca.exp(-span / SMOOTHING)) * (slope - rate)
+        chain = stack(state, rate, SX.zeros(n * len(self.track.derivatives)))
+        derivatives = (chain[k * n : k * n + state.numel()] for k in range(len(self.track.derivatives)))
+        return [
+            Assign((rate, ca.if_else(ca.logic_and(live, span > 0), filtered, rate))),
+            Assign((last, state[-n:]), (since, self.t), (live, 1), (fresh, 1)),
+            Assign((stack(*self.track.derivatives), stack(*derivatives))),
+        ]

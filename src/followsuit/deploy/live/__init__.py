@@ -1,0 +1,1 @@
+"""A whole network on this machine, with a process for each node."""

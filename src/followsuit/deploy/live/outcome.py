@@ -1,0 +1,76 @@
+"""What a live run came to."""
+
+from dataclasses import replace
+from itertools import groupby
+
+from followsuit.deploy.live.network import Network
+from followsuit.deploy.live.playback import record
+from followsuit.deploy.status import Count, Status, reason
+from followsuit.display.table import Table
+from followsuit.phrases import count, name_agents
+from followsuit.results.result import Result
+from followsuit.scenario.scenario import Scenario
+
+
+def result_of(network: Network, scenario: Scenario) -> Result | None:
+    """As far as every running node has reported. None if that is too short to store."""
+    telemetry, shape = network.telemetry, network.telemetry.shape
+    last = min([telemetry.reached[node] for node in network.processes] or [max(telemetry.reached)]) - 1
+    last -= 0 if last == shape.last else last % shape.spacing
+    if last < 1:
+        return None
+    found = record(telemetry, last)
+    missed = sum(network.counts(node).get("missed_deadlines", 0) for node in network.codes)
+    notes = [_timing(network, missed, (last + 1) * len(network.codes)), *_stops(network)]
+    metrics = {**found.metrics, "missed_deadlines": missed}
+    return Result(replace(found, metrics=metrics, notes=tuple(notes), failure=network.failure), scenario)
+
+
+def _timing(network: Network, missed: int, ticks: int) -> str:
+    if network.plan.lockstep:
+        return "The nodes ran as processes in lock-step, so no tick had a deadline."
+    advice = " Try a lower --speed, or --lockstep." if missed > ticks / 10 else ""
+    return (
+        f"The nodes ran as processes at {network.plan.speed:g} times real time, and missed "
+        f"{count(missed, 'deadline')} in {count(ticks, 'tick')}.{advice}"
+    )
+
+
+def _stops(network: Network) -> list[str]:
+    stops = sorted((code, not node, t, node) for t, node, code in network.events if code > 1)
+    found = []
+    for (code, leader), group in groupby(stops, key=lambda stop: stop[:2]):
+        times, nodes = zip(*(stop[2:] for stop in group), strict=True)
+        who = "The leader" if leader else name_agents(sorted(set(nodes))).capitalize()
+        found.append((times[0], f"{who} stopped, from {times[0]:.3g} s: {reason(code)}."))
+    return [text for _, text in sorted(found)]
+
+
+def nodes(network: Network) -> list[dict]:
+    """Each node's last status, its counts and its changes of status, as plain data."""
+    return [
+        {
+            "node": node,
+            "status": str(Status.of(code)),
+            "reason": reason(code) if code > 1 else None,
+            "counts": network.counts(node),
+            "changes": [[t, str(Status.of(new))] for t, who, new in network.events if who == node],
+        }
+        for node, code in network.codes.items()
+    ]
+
+
+def table(network: Network) -> Table:
+    ignored = [kind.name.lower() for kind in Count if kind != Count.ACCEPTED]
+    rows = [
+        [
+            str(facts["node"]),
+            facts["status"],
+            *(f"{facts['counts'].get(name, 0):,}" for name in ("missed_deadlines", "accepted")),
+            f"{sum(facts['counts'].get(name, 0) for name in ignored):,}",
+        ]
+        for facts in nodes(network)
+    ]
+    return Table(
+        ["Node", "Status", "Missed deadlines", "Messages taken", "Ignored"], rows, "Node 0 is the leader."
+    )

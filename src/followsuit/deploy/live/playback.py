@@ -1,0 +1,82 @@
+"""Makes a live run's record, by leading the simulator's own meters and recorder through its ticks."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from casadi import SX
+
+from followsuit.deploy.live.telemetry import Telemetry
+from followsuit.deploy.machines import start
+from followsuit.engine.program import Body, Load, Statement
+from followsuit.engine.tape import stack
+from followsuit.laws.agent import Agent
+from followsuit.laws.law import Law
+from followsuit.parameters import Array
+from followsuit.simulation.layout import Layout
+from followsuit.simulation.members import Part
+from followsuit.simulation.meter import Tick
+from followsuit.simulation.readout import Readout
+from followsuit.simulation.record import Record
+from followsuit.simulation.sampled import SampledLoop
+from followsuit.simulation.setup import Setup
+
+
+@dataclass(frozen=True)
+class _Absent(Law):
+    """Stands where the law was, with its lag."""
+
+    seconds: float
+
+    def lag(self) -> float:
+        return self.seconds
+
+    def control(self, agent: Agent) -> SX:
+        return SX.zeros(len(agent.plant.inputs))
+
+
+class PlaybackLoop(SampledLoop):
+    """Looks up each tick's states and inputs in `rows`, which is (node, tick, status + state + input)."""
+
+    def __init__(self, setup: Setup, rows: Array) -> None:
+        self.rows = rows
+        super().__init__(setup, across_runs=False, keep=True)
+
+    def _sense(self, part: Part, time: SX, tick: SX) -> list[Statement]:
+        own, (_, ticks, width) = self.instruments[part], self.rows.shape
+        buffer = self.wiring.buffer(lambda _: (self.rows.ravel(), 1))
+        return [*part.at(time), Load(stack(own.x, own.u), buffer, (part.number * ticks + tick) * width + 1)]
+
+    def _act(self, part: Part, tick: Tick) -> Body:
+        own, recorder = self.instruments[part], self.recorder
+        target, values = list(self.lags)[-1].state + part.offset, {"states": own.x, "inputs": own.u}
+        return [
+            *recorder.each(part.table, lambda sample: [recorder.store(part, sample, values)]),
+            *self.meter.observe(tick, part, own.x, target, own.u, part.state_cost(self.errors[part])),
+            *self._sense(part, self.next, self.clock.tick + 1),
+            *self.speak(part, 0),
+        ]
+
+
+def record(telemetry: Telemetry, last: int) -> Record:
+    """The run up to the tick `last`, which is the run's own last or a multiple of the samples' spacing."""
+    system, shape = telemetry.setup.system, telemetry.shape
+    for node in range(len(telemetry.rows)):
+        telemetry.rest(node, last + 1)
+    duration, window = last * shape.dt, system.settings.metrics_from
+    changes = {"duration": duration, "record_time": shape.spacing * shape.dt, "record_signals": None}
+    changes["metrics_from"] = window if window is not None and window < duration else None
+    groups = tuple(replace(group, law=_Absent(telemetry.setup.lag)) for group in system.groups)
+    settings = system.settings.model_copy(update=changes)
+    setup = Setup(replace(system, groups=groups, settings=settings, links=None, sensors=None, actuators=None))
+
+    loop = PlaybackLoop(setup, telemetry.rows)
+    layout = Layout([setup], loop.compiled.width, across_runs=False)
+    machine = start(loop, layout)
+    machine.write(loop.clock.until, np.inf)
+    machine.run("advance")
+    found = Readout(loop, machine, layout, machine.buffers).record(0)
+
+    samples = telemetry.samples[1:, : len(found.time)].transpose(0, 2, 1)
+    signals = {name: samples[:, rows] for name, rows in shape.signals.items()}
+    signals["status"] = telemetry.rows[1:, np.rint(found.time / shape.dt).astype(int), 0][:, None]
+    return replace(found, signals=signals)

@@ -1,0 +1,78 @@
+"""What the nodes of a live run report, and the store that it goes into."""
+
+import base64
+
+import numpy as np
+
+from followsuit.deploy.status import Fault
+from followsuit.errors import ScenarioError
+from followsuit.parameters import Array
+from followsuit.simulation.setup import Setup
+from followsuit.simulation.timing import whole_ticks
+
+MOST_NUMBERS = 2 * 10**8
+
+
+def pack(rows: list[Array]) -> str:
+    return base64.b64encode(np.array(rows, dtype=float).tobytes()).decode()
+
+
+def unpack(text: str, width: int) -> Array:
+    return np.frombuffer(base64.b64decode(text)).reshape(-1, width)
+
+
+class Shape:
+    """A row for every tick holds the status, the state and the input. Every `spacing` ticks, and at the
+    `last`, a sample holds the tick and the law's `signals`.
+    """
+
+    def __init__(self, setup: Setup) -> None:
+        system = setup.system
+        self.dt = system.sample_time or 0.0
+        self.last = whole_ticks(system.settings.duration, self.dt)
+        self.spacing = max(1, round(setup.timing.spacing / self.dt))
+        inputs = max(len(group.plant.inputs) for group in system.groups)
+        self.states = slice(1, 1 + system.initial.shape[1])
+        self.inputs = slice(self.states.stop, self.states.stop + inputs)
+        self.signals, self.sample_size = dict[str, slice](), 1
+        for name, size in setup.signals.items():
+            self.signals[name] = slice(self.sample_size, self.sample_size + size)
+            self.sample_size += size
+
+
+class Telemetry:
+    """`rows` is (node, tick, number), and `reached` the first tick that each node has not reported."""
+
+    def __init__(self, setup: Setup) -> None:
+        self.setup, self.shape = setup, Shape(setup)
+        shape, nodes = self.shape, 1 + setup.system.graph.agents
+        if (numbers := nodes * (shape.last + 1) * shape.inputs.stop) > MOST_NUMBERS:
+            longest = setup.system.settings.duration * MOST_NUMBERS / numbers
+            cause = (
+                f"A live run keeps every tick: {numbers:.3g} numbers, where the limit is {MOST_NUMBERS:.0e}."
+            )
+            raise ScenarioError("simulation.duration", cause, f"Keep it under {longest:.3g} s.")
+        self.rows = np.zeros((nodes, shape.last + 1, shape.inputs.stop))
+        self.samples = np.zeros((nodes, -(-shape.last // shape.spacing) + 1, shape.sample_size))
+        self.reached = [0] * nodes
+
+    def add(self, node: int, report: dict) -> None:
+        shape, rows = self.shape, unpack(report["rows"], self.rows.shape[2])
+        self.rest(node, report["tick"])
+        self.reached[node] = report["tick"] + len(rows)
+        self.rows[node, report["tick"] : self.reached[node]] = rows
+        samples = unpack(report["samples"], shape.sample_size)
+        self.samples[node, np.ceil(samples[:, 0] / shape.spacing).astype(int)] = samples
+
+    def resting_state(self, node: int) -> Array:
+        """Where an agent is left when its process ends. An arm is at rest, as if its brakes had closed."""
+        system = self.setup.system
+        state = self.rows[node, self.reached[node] - 1, self.shape.states].copy()
+        state[system.groups[0].plant.tracked :] = 0
+        return state if self.reached[node] else system.initial[node - 1]
+
+    def rest(self, node: int, until: int) -> None:
+        """Fills the ticks in which a node's process was not running."""
+        if until > self.reached[node]:
+            rows = self.rows[node, self.reached[node] : until]
+            rows[:, 0], rows[:, self.shape.states] = Fault.PROCESS_DOWN, self.resting_state(node)

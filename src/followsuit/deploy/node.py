@@ -1,0 +1,199 @@
+"""One agent's controller as a call for the user's own loop."""
+
+from collections.abc import Iterable, Mapping
+from os import PathLike
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from followsuit.deploy import snapshots
+from followsuit.deploy.blueprint import GIVEN
+from followsuit.deploy.deployment import Deployment, require_agent
+from followsuit.deploy.follower import Follower
+from followsuit.deploy.inbox import slots
+from followsuit.deploy.seat import Seat
+from followsuit.deploy.status import Count, Status, reason
+from followsuit.errors import ScenarioError
+from followsuit.parameters import Array, Progress
+from followsuit.phrases import listing, quote, suggest
+from followsuit.scenario.scenario import Scenario
+
+
+def node(
+    scenario: Scenario, agent: int, *, output: str | None = None, progress: Progress | None = None
+) -> "Node":
+    """The controller of one agent, or for 0 the leader. A policy that is not saved is learned first.
+
+    `output` stands in for `controller.output`, for laws that have no such key.
+    """
+    deployment = Deployment.of(scenario, progress)
+    with scenario.blame():
+        return Node(deployment, require_agent(scenario, agent), output)
+
+
+class Node:
+    """Call `step` once every `sample_time`, from one thread at a time.
+
+    agent        its number
+    senders      the nodes whose messages it needs
+    receivers    the nodes that need its messages
+    measured     the names of the numbers in a measurement
+    signals      the names that `signal` takes
+    output       what `step` returns: "torque" (or any plant's input), "torque-without-gravity" or "reference"
+    """
+
+    def __init__(self, deployment: Deployment, agent: int, output: str | None = None) -> None:
+        self.deployment, self.agent = deployment, agent
+        seat = self.seat = Seat(deployment.setup, agent)
+        blueprint = self.blueprint = deployment.blueprint(seat, output)
+        self.machine = blueprint.machine(seat)
+        graph, wire = seat.system.graph, deployment.wire
+        self.sample_time, self.senders = seat.dt, tuple(seat.senders)
+        self.receivers = tuple(sorted(graph.receivers[graph.senders == agent].tolist()))
+        self.output = blueprint.output if isinstance(blueprint, Follower) else None
+
+        ports = {name: self.machine.buffers[buffer] for name, buffer in blueprint.ports.items()}
+        self._given: Any = ports["given"].data
+        self._measurement = ports["given"][len(GIVEN) :]
+        self._shape, self._message = self._measurement.shape, ports["message"].data
+        self._result, self._command = ports["result"], ports["result"][1:]
+        self._counts = ports.get("counts", np.zeros(len(Count)))
+        self.measured = (seat.group if agent else seat.system.groups[0]).plant.states[: self._shape[0]]
+        mail, starts = ports.get("inbox", np.zeros(1)), slots(wire, seat)
+        self._filled: Any = mail.data
+        self._slots = {
+            sender: (starts[sender], mail[starts[sender] + 1 :][: wire.size(sender)].data.cast("B"))
+            for sender in self.senders
+        }
+        self._signals = self._memory() | blueprint.signals
+        self.signals = tuple(self._signals)
+        self._run = self.machine.bound("step")
+        self._arrays = snapshots.state_of(self.machine)
+        self._blank = [array.copy() for array in self._arrays]
+
+    def step(
+        self, t: float, measurement: ArrayLike | None = None, inbox: Mapping[int, bytes] | None = None
+    ) -> tuple[Array, bytes]:
+        """One tick: gives the input to apply until the next, and the message for `receivers`.
+
+        `t` is in seconds since a start that all nodes share. `inbox` maps senders to their newest messages.
+        The leader's measurement is None, or its state from a planner: for arms, (q, q').
+        Raises `ValueError`, and changes nothing, if the measurement has the wrong shape.
+        """
+        if type(measurement) is np.ndarray and measurement.shape == self._shape and measurement.dtype == "d":
+            self._measurement[...] = measurement
+            self._given[2] = 1.0
+        else:
+            self._measure(measurement)
+        self._given[0] = t
+        for sender, message in inbox.items() if inbox else ():
+            try:
+                start, slot = self._slots[sender]
+                slot[:] = message
+                self._filled[start] = 1.0
+            except KeyError:
+                self._counts[Count.FOREIGN] += 1
+            except (TypeError, ValueError):
+                self._counts[Count.MALFORMED] += 1
+        self._run()
+        return self._command.copy(), self._message.tobytes()
+
+    def _measure(self, measurement: Any) -> None:
+        if measurement is None and self.agent == 0:
+            self._given[2] = 0.0
+            return
+        size, tracked = len(self.measured), self.seat.system.groups[0].plant.tracked
+        try:
+            values = np.asarray(measurement).astype(float, casting="same_kind")
+            found = f"has shape {values.shape}"
+        except (TypeError, ValueError):
+            values, found = np.zeros(0), f"is {quote(measurement)}"
+        if values.shape != (size,) and (self.agent or values.shape != (size // tracked, tracked)):
+            needs = f"Node {self.agent} needs shape ({size},): {listing(self.measured, most=16)}."
+            raise ValueError(f"The measurement {found}. {needs}")
+        self._measurement[...], self._given[2] = values.ravel(), 1.0
+
+    @property
+    def code(self) -> int:
+        """The status as a number: 0 starting, 1 tracking, and above that the cause of a stop."""
+        return int(self._result[0])
+
+    @property
+    def status(self) -> Status:
+        """One of "starting", "tracking" and "stopped"."""
+        return Status.of(self.code)
+
+    @property
+    def reason(self) -> str:
+        """Why it has that status."""
+        return reason(self.code) if self.agent or self.code > 1 else "it is the leader"
+
+    @property
+    def counts(self) -> dict[str, int]:
+        """How many messages were accepted, or ignored as repeated, stale, early, malformed or foreign."""
+        return {count.name.lower(): int(self._counts[count]) for count in Count}
+
+    @property
+    def memory(self) -> dict[str, Array]:
+        """Copies of the law's memory, such as "weights". Matrices run row by row."""
+        return {name: self.machine.read(field)[:, 0] for name, field in self._memory().items()}
+
+    def signal(self, name: str) -> Array:
+        """A copy of one memory, or of a signal that the law shows, such as "surface"."""
+        if name not in self.signals:
+            raise ValueError(f"The node has no signal {quote(name)}. {suggest(str(name), self.signals)}")
+        return self.machine.read(self._signals[name])[:, 0]
+
+    def _memory(self) -> dict[str, Any]:
+        memory = self.blueprint.memory if isinstance(self.blueprint, Follower) else {}
+        return {name: own.symbols for name, own in memory.items()}
+
+    def stop(self) -> None:
+        """A fault from outside, such as an operator's button. It acts from the next step, until `reset`."""
+        self._given[1] = 1.0
+
+    def reset(self, keep: Iterable[str] = ()) -> None:
+        """Starts afresh from the next measurement, with any stop cleared. The memories in `keep` stay."""
+        self._start_with(self.memory, keep)
+
+    def save(self, path: str | PathLike[str] | None = None) -> bytes:
+        """All that the node remembers, which is also written to `path` if there is one."""
+        return snapshots.write(self._identity(), self._arrays, self.memory, path)
+
+    def restore(self, saved: bytes | str | PathLike[str], only: Iterable[str] | None = None) -> None:
+        """Carries on exactly where `save` left off.
+
+        If the robot or the clock has moved since, pass `only=["weights"]`: the node then starts afresh
+        with just those memories.
+        """
+        snapshot = snapshots.read(saved)
+        if only is not None:
+            return self._start_with(snapshot.memory, only)
+        snapshot.copy_into(self._identity(), self._arrays)
+
+    def _identity(self) -> str:
+        return snapshots.identity(self.blueprint.compiled, self._blank)
+
+    def _start_with(self, memory: Mapping[str, Array], names: Iterable[str]) -> None:
+        own, blueprint = self._memory(), self.blueprint
+        names = [names] if isinstance(names, str) else list(names)
+        for name in names:
+            if name not in own or name not in memory or memory[name].shape != (own[name].numel(),):
+                fitting = [k for k in own if k in memory and k[0] != "_" and k != name]
+                raise ScenarioError(
+                    "", f"There is no memory {quote(name)} that fits.", suggest(name, fitting)
+                )
+        # The rate limit reaches across a fresh start.
+        lasting = (blueprint.command, blueprint.continued) if isinstance(blueprint, Follower) else ()
+        values = [(field, self.machine.read(field)) for field in lasting]
+        for array, blank in zip(self._arrays, self._blank, strict=True):
+            array[...] = blank
+        if isinstance(blueprint, Follower):
+            for name in names:
+                values += [(own[name], memory[name][:, None]), (blueprint.inherited[name], np.ones(1))]
+        for field, value in values:
+            self.machine.write(field, value)
+
+    def __repr__(self) -> str:
+        return f"<Node {self.agent}, {self.status}: {self.reason}>"

@@ -1,0 +1,17 @@
+"""The plant behind a node."""
+
+from typing import Protocol
+
+from numpy.typing import ArrayLike
+
+from followsuit.parameters import Array
+
+
+class Robot(Protocol):
+    """Each is called once a tick, `read` first. Neither should block for long."""
+
+    def read(self) -> ArrayLike | None:
+        """The measurement. For the leader: a planner's new sample, or None."""
+
+    def write(self, command: Array) -> None:
+        """Applies the node's output until the next tick. The leader's is empty."""

@@ -1,0 +1,110 @@
+"""A robot that exists only as numbers, with the scenario's sensors and actuators."""
+
+from abc import ABC, abstractmethod
+from collections import deque
+
+import casadi as ca
+import numpy as np
+from casadi import SX
+
+from followsuit.deploy.blueprint import GIVEN, Blueprint
+from followsuit.deploy.node import Node
+from followsuit.deploy.seat import Seat
+from followsuit.engine.kutta import Kutta
+from followsuit.engine.program import Assign, Each, Store
+from followsuit.engine.tape import stack
+from followsuit.errors import DivergenceError
+from followsuit.network.conditions import Sensors
+from followsuit.parameters import Array
+from followsuit.plants.arm import require_arm
+from followsuit.simulation.clock import Clock
+
+
+class Simulated(ABC):
+    """`write` moves it on a tick from `time`. `state` is its true state, and `input` what last reached it.
+
+    It takes the node's `output`: it adds gravity torque itself, or is a position servo with no error.
+    """
+
+    def __init__(self, node: Node, state: Array | None = None) -> None:
+        seat = self.seat = node.seat
+        self.plant = seat.group.plant.select(np.flatnonzero(seat.group.agents == seat.number - 1))
+        self.output, self.time = node.output, 0.0
+        self.state = np.array(seat.system.initial[seat.number - 1] if state is None else state, dtype=float)
+        self.input = np.zeros(len(self.plant.inputs))
+        self._measured, self._sensors = len(node.measured), seat.system.sensors or Sensors()
+        self._random = np.random.default_rng([seat.system.settings.seed, seat.number])
+        latency = seat.system.actuators.latency if seat.system.actuators else 0
+        self._commands = deque[Array](maxlen=1 + Clock.ticks(seat.setup, latency))
+        if self.output == "torque-without-gravity":
+            arm = require_arm(self.plant)
+            q, p = SX.sym("q", arm.tracked), arm.constants()
+            self._gravity = ca.Function(
+                "G", [q], [arm.gravity_torque(q, {**p, "model_moments": p["moments"]})]
+            )
+
+    def read(self) -> Array:
+        value, sensors = self.state[: self._measured].copy(), self._sensors
+        if sensors.noise:
+            value += self._random.normal(0, sensors.noise, self._measured)
+        if sensors.encoder_bits:
+            step = 2 * np.pi / 2**sensors.encoder_bits
+            value = step * np.floor(value / step + 0.5)
+        return value
+
+    def write(self, command: Array) -> None:
+        self._commands.append(np.array(command, dtype=float))
+        command, q = self._commands[0], self.state[: self.plant.tracked]
+        if self.output == "reference":
+            self.state = np.append(command, (command - q) / self.seat.dt)
+        else:
+            adds = self.output == "torque-without-gravity"
+            self.input = command + self._gravity(q).nonzeros() if adds else command
+            if (state := self.advance()) is None:
+                message = f"Agent {self.seat.number} diverged at t = {self.time:.6g} s. Check the gains."
+                raise DivergenceError(message, self.seat.number, self.time)
+            self.state = state
+        self.time += self.seat.dt
+
+    @abstractmethod
+    def advance(self) -> Array | None:
+        """The state a tick later, under `input`. None if it has blown up."""
+
+
+class _Motion(Blueprint):
+    """One tick of the plant's own equations, by the simulator's integrator."""
+
+    def __init__(self, seat: Seat) -> None:
+        super().__init__(seat)
+        equations, table, clock = seat.equations, self.table, self.clock
+        self.adopt_parameters(seat)
+        t, point, u = (table.adopt(symbols) for symbols in (equations.t, equations.x, equations.u))
+        x = table.field(point.numel())
+        given, take = self.take(x.numel() + u.numel())
+        stepper = Kutta(table, x, t, point, equations.rate, clock.accuracy, clock.dt)
+        body = [
+            *take,
+            Assign((stack(x, u), given), (stepper.now, self.t), (stepper.end, self.t + clock.dt)),
+            stepper.advance,
+            Store(self.port("result", 1 + x.numel()), 0, stack(stepper.breakdown, x)),
+        ]
+        self.program.entries["step"] = [Each({table: body})]
+
+
+class SimulatedPlant(Simulated):
+    """The scenario's plant, as `simulate` moves it."""
+
+    def __init__(self, node: Node, state: Array | None = None) -> None:
+        super().__init__(node, state)
+        motion = node.deployment.shared(("motion", self.seat.index), lambda: _Motion(self.seat))
+        self._machine = motion.machine(self.seat)
+        self._given, self._result = (
+            self._machine.buffers[motion.ports[name]] for name in ("given", "result")
+        )
+        self._run = self._machine.bound("step")
+
+    def advance(self) -> Array | None:
+        self._given[0] = self.time
+        np.concatenate([self.state, self.input], out=self._given[len(GIVEN) :])
+        self._run()
+        return None if self._result[0] else self._result[1:].copy()

@@ -1,0 +1,58 @@
+"""One agent's place in a network."""
+
+from functools import cached_property
+
+import numpy as np
+
+from followsuit.network.conditions import Links
+from followsuit.parameters import Array, Indices
+from followsuit.simulation.equations import Name
+from followsuit.simulation.layout import Layout
+from followsuit.simulation.setup import Setup
+from followsuit.simulation.topology import weights_on
+
+
+class Seat(Layout):
+    """A layout of one lane. It holds the node `number`, where 0 is the leader."""
+
+    def __init__(self, setup: Setup, number: int) -> None:
+        super().__init__([setup], width=1, across_runs=False)
+        self.lanes = [1]
+        self.setup, self.system, self.number = setup, setup.system, number
+        self.dt = setup.system.sample_time or 0.0
+        self.links = setup.system.links or Links()
+        self.stride = max(1, round(1 / (self.links.rate or np.inf) / self.dt))
+        """How many ticks pass between two messages on a real network."""
+        graph = self.system.graph
+        edges = np.flatnonzero(graph.receivers == number)
+        self.edges = edges[graph.senders[edges].argsort()]
+        self.senders: list[int] = graph.senders[self.edges].tolist()
+        """Whom it hears, in ascending order."""
+        self.followers = [sender for sender in self.senders if sender]
+        if number:
+            self.index = next(k for k, cohort in enumerate(setup.cohorts) if number - 1 in cohort.agents)
+            self.equations = setup.cohorts[self.index].equations
+            self.group = next(group for group in self.system.groups if number - 1 in group.agents)
+
+    def sources(self, cohort: int) -> Indices:
+        """Its senders are in other machines, so they have no position."""
+        return np.zeros(len(self.followers), dtype=np.intp)
+
+    def value(self, name: Name) -> Array:
+        """This agent's value of a parameter."""
+        cohort = self.setup.cohorts[self.index]
+        values = cohort.values[name]
+        return values[np.searchsorted(cohort.agents, self.number - 1) % len(values)]
+
+    def entries(self, name: Name) -> Array:
+        """Those of its entries that the equations use, as a column."""
+        return self.value(name).reshape(-1, 1)[self.equations.used[name]]
+
+    @cached_property
+    def weights(self) -> Array:
+        """(phase, 2 + follower): the degree, the pinning gain, and the weight of each follower."""
+        union = self.system.graph
+        graphs = [phase.graph for phase in self.system.phases] or [union]
+        weights = np.array([weights_on(union, graph)[self.edges] for graph in graphs])
+        own = [(graph.degree[self.number - 1], graph.pinning[self.number - 1]) for graph in graphs]
+        return np.hstack([own, weights[:, np.array(self.senders) > 0]])

@@ -1,0 +1,52 @@
+"""The layout of messages: little-endian doubles, a header and then the values of the law's channels."""
+
+import hashlib
+from collections.abc import Sequence
+
+from casadi import SX
+
+from followsuit.engine.tape import stack
+from followsuit.errors import ScenarioError
+from followsuit.laws.trace import Channel, Trace
+from followsuit.simulation.setup import Setup
+
+VERSION = 1
+HEADER = ("tag", "sender", "stamp")
+
+
+def _ordered(channels: Sequence[Channel]) -> list[Channel]:
+    return sorted({c.name: c for c in channels}.values(), key=lambda c: (c.round, c.name))
+
+
+def _shapes(channels: Sequence[Channel]) -> tuple[tuple[str, str, int, int], ...]:
+    return tuple((c.name, c.kind, c.round, c.value.numel()) for c in channels)
+
+
+def sent(trace: Trace) -> list[Channel]:
+    """The channels in a follower's message. One message holds all the rounds of a tick."""
+    return _ordered([channel for channel in trace.channels if channel.kind != "leader"])
+
+
+class Wire:
+    """The messages of one network. `tag` is a whole number that differs wherever their layout does."""
+
+    def __init__(self, setup: Setup) -> None:
+        traces = [cohort.equations.trace for cohort in setup.cohorts]
+        if len({_shapes(sent(trace)) for trace in traces}) > 1:
+            cause = "Some agents run a law whose messages the others do not send."
+            raise ScenarioError("agents.overrides", cause, "Give all agents the same kind of controller.")
+        self.sent = sent(traces[0])
+        self.spoken = _ordered([c for trace in traces for c in trace.channels if c.leader is not None])
+        """The channels in the leader's message."""
+        described = repr((VERSION, _shapes(self.sent), _shapes(self.spoken)))
+        self.tag = int.from_bytes(hashlib.sha256(described.encode()).digest()[:6])
+
+    def channels(self, sender: int) -> list[Channel]:
+        return self.sent if sender else self.spoken
+
+    def size(self, sender: int) -> int:
+        """How many numbers a message from this node has."""
+        return len(HEADER) + sum(channel.value.numel() for channel in self.channels(sender))
+
+    def message(self, sender: SX, stamp: SX, values: Sequence[SX]) -> SX:
+        return stack(SX(float(self.tag)), sender, stamp, *values)
