@@ -1,5 +1,6 @@
 """Identification against closed forms, Pinocchio and MuJoCo."""
 
+import casadi as ca
 import numpy as np
 import pytest
 from arm_logs import (
@@ -16,9 +17,11 @@ from arm_logs import (
     worst_error,
 )
 from numpy.random import default_rng
+from urdf_text import random_tree
 
 import followsuit as fs
 from followsuit.identification.terms import Terms
+from followsuit.plants.urdf.assembly import urdf_arm
 
 TIME = np.arange(0, 20, 0.002)
 ELSEWHERE = np.linspace(0, 30, 300)
@@ -58,6 +61,11 @@ def test_uneven_times_with_gaps_and_wrapped_angles():
     q, v, a = waves(time, middle=3.0)
     wrapped = encoded((q + np.pi) % (2 * np.pi) - np.pi)
     assert worst_error(fs.identify(arm_scenario(), (1.7e9 + time, wrapped, two_link_torque(q, v, a)))) < 0.05
+
+
+def test_samples_that_come_in_bursts():
+    time = np.add.outer(np.arange(0, 20, 0.02), np.arange(4) * 1e-4).ravel()
+    assert worst_error(fs.identify(arm_scenario(), two_link_log(time))) < 0.01
 
 
 def test_a_delay_between_the_columns_is_found():
@@ -133,6 +141,20 @@ def test_a_urdf_arm_predicts_pinocchio_on_another_motion(name):
     assert rms(exact.torque(*other) - wanted).max() < 2e-3
     noisy = fs.identify(scenario, (time, encoded(motion[0]), default_rng(0).normal(torques, 0.2)))
     assert rms(noisy.torque(*other) - wanted).max() < 0.05
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_trees_with_sliding_and_mimic_joints(seed, tmp_path):
+    (tmp_path / "tree.urdf").write_text(text := random_tree(seed))
+    arm = urdf_arm(text, None)
+    scenario = arm_scenario({"kind": "urdf", "file": str(tmp_path / "tree.urdf")}, arm.tracked)
+    q, v, a = (ca.SX.sym(letter, arm.tracked) for letter in "qva")
+    heavier = ca.Function("torque", [q, v, a], [1.3 * arm.inverse_dynamics(q, v, v, a, arm.constants())])
+    motion = waves(TIME[::4], arm.tracked, size=1.5)
+    found = fs.identify(scenario, (TIME[::4], motion[0], heavier(*motion).full()))
+    assert not found.unrevealed
+    for estimate in found.parameters.values():
+        assert estimate.value == pytest.approx(1.3 * estimate.nominal, rel=0.01, abs=5e-3)
 
 
 def test_mujocos_rotors_and_friction_are_recovered():

@@ -84,6 +84,7 @@ def test_columns_and_agents_can_be_chosen():
         (text(columns=PLAIN[:, :1]), "only one sample"),
         (text(columns=PLAIN[:, :100]), "Record 2.28 s or more"),
         (text(columns=scaled(1, 0, 0, 1, 1)), "at rest"),
+        (text(columns=scaled(1, 1, 1, 0, 0)), "every torque is zero"),
     ],
     ids=lambda value: value[:24],
 )

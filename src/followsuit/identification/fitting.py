@@ -83,6 +83,10 @@ def _windows(log: Log, length: float | None) -> tuple[float, list[windows.Window
     signals, spacing = (log.time, log.angles.T, log.torques.T), float(np.median(np.diff(log.time)))
     chosen = length or windows.default_length(spacing)
     found = windows.cut(chosen, *signals)
+    # Samples that come in bursts need a longer window than their spacing suggests.
+    for tried in () if length or len(found) * chosen > log.time[-1] else chosen * 1.5 ** np.arange(1, 5):
+        if len(longer := windows.cut(tried, *signals)) * tried > 1.5 * len(found) * chosen:
+            chosen, found = float(tried), longer
     if len(found) < FEWEST_WINDOWS:
         cause = (
             f"Of {FEWEST_WINDOWS} windows of {chosen:.3g} s that a fit needs, {log.name} fills {len(found)}."

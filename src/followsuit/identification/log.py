@@ -115,6 +115,8 @@ def _checked(log: Log, lines: Sequence[int] | None) -> Log:
     time, angles = log.time[new], log.angles[:, new]
     if len(time) < 2:
         refuse("there is only one sample", "Record some seconds of motion.")
+    if not log.torques.any():
+        refuse("every torque is zero", "Log the commanded torques if the drives report none.")
     if (spacing := np.median(np.diff(time))) > 1 / SLOWEST_RATE:
         fix = f'Log {SLOWEST_RATE:g} or more a second, or head the column with its unit, like "time (ms)".'
         refuse(f"the rows are {spacing:.3g} s apart", fix)

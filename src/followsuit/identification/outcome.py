@@ -14,6 +14,8 @@ from followsuit.phrases import count, listing
 
 POOR = 0.2
 """A held-out error above this share of the torque is worth a warning."""
+MARGIN = 0.1
+"""And so is an angle this far (rad) past a joint's limit."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -51,17 +53,10 @@ class Identification(Model):
     def estimates(self) -> Table:
         """The base parameters."""
         rows = [
-            (
-                name,
-                e.unit,
-                e.nominal if abs(e.nominal) > 1e-12 else 0.0,
-                e.value,
-                e.error,
-                "yes" if e.revealed else "no",
-            )
+            (name, e.unit, round(e.nominal, 12), round(e.value, 12), e.error, "yes" if e.revealed else "no")
             for name, e in self.parameters.items()
         ]
-        return Table(["Base parameter", "Unit", "Nominal", "Identified", "Standard error", "Revealed"], rows)
+        return Table(["Base parameter", "Unit", "Nominal", "Identified", "Std error", "Revealed"], rows)
 
     @property
     def warnings(self) -> list[str]:
@@ -71,9 +66,12 @@ class Identification(Model):
         if len(poor := joints[share > POOR]):
             warnings.append(
                 f"The held-out error is over {POOR:.0%} of the torque for {listing(poor)}. Check the"
-                " columns' order, signs, units and zeros, the direction of gravity, and that nothing touched"
-                " the arm."
+                " columns' order, signs, units and zeros, the direction of gravity, and that the arm's load"
+                " stayed the same and nothing touched it."
             )
+        lower, upper = self.arm.limits.lower - MARGIN, self.arm.limits.upper + MARGIN
+        if len(beyond := joints[(self.motion[0].min(axis=1) < lower) | (self.motion[0].max(axis=1) > upper)]):
+            warnings.append(f"The log passes the limits of {listing(beyond)}. Check its units and zeros.")
         if len(still := joints[~self.fitted.any(axis=1)]):
             warnings.append(f"The log shows no steady motion of {listing(still)}, whose torque was not used.")
         speeds = self.motion[1] * self.fitted

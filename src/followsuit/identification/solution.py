@@ -104,7 +104,7 @@ def _normal_equations(sums: Sums, variance: Array, prior: Array) -> tuple[Array,
 def _variance(sums: Sums, change: Array, covariance: Array, assumed: Array) -> Array:
     """Of each joint's equations, raised where neighbouring errors are alike and so do not average out."""
     variance = assumed.copy()
-    for joint in np.flatnonzero(sums.count):
+    for joint in np.flatnonzero(sums.count).tolist():
         columns, products = sums.columns(joint), sums.products[joint]
         mix = np.append(change[columns], -1)
         square = max(mix @ products @ mix, 0) / sums.count[joint]

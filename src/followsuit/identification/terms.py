@@ -9,6 +9,7 @@ import numpy as np
 from casadi import SX
 
 from followsuit.engine.batch import Batch
+from followsuit.errors import ScenarioError
 from followsuit.parameters import Array, Indices
 from followsuit.plants.arm import Arm
 from followsuit.plants.residual import without_residual
@@ -20,6 +21,7 @@ TO_MOMENTS = np.diag([1.0, 1, 1, 1, 0, -1, -1, 0, -1, 0])
 TO_MOMENTS[np.ix_([4, 7, 9], [4, 7, 9])] = 0.5 - np.eye(3)
 """Turns INERTIAL into `rigid.body.MOMENTS`."""
 POSES = 200
+MOST_JOINTS = 24
 
 _LENGTHS = np.array([0, 1, 1, 1, 2, 2, 2, 2, 2, 2])
 _UNITS = ("kg", "kg m", "kg m²")
@@ -30,6 +32,9 @@ class Terms:
     """τ = Y(q, q', q'') θ, where θ is INERTIAL for each body, then each of OF_JOINT for every joint."""
 
     def __init__(self, arm: Arm) -> None:
+        if arm.tracked > MOST_JOINTS:
+            cause = f"The arm has {arm.tracked} joints, and at most {MOST_JOINTS} can be identified."
+            raise ScenarioError("plant.joints", cause, "Name those of one limb.")
         self.arm, self.joints, self.inertial = copy.copy(arm), arm.tracked, 10 * len(arm.bodies)
         self.arm.parameters = without_residual(arm.parameters)
         self.size = self.inertial + len(OF_JOINT) * self.joints

@@ -79,9 +79,8 @@ class SlidingMode(Options, Law):
         if self.coefficients is None:
             powers = [np.arange(n) for n in orders]
             return [np.array([math.comb(k[-1], j) for j in k]) / self.bandwidth**k for k in powers]
-        given = [row for row in self.coefficients if isinstance(row, list)] or [self.coefficients] * len(
-            orders
-        )
+        given = [row for row in self.coefficients if isinstance(row, list)]
+        given = given or [np.ravel(self.coefficients).tolist()] * len(orders)
         if [len(row) + 1 for row in given] != orders:
             cause = f"The plant has {count(len(orders), 'chain')} of integrators, of order {listing(orders)}."
             example = [[1.0] * (n - 1) for n in orders]
