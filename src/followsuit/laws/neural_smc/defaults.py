@@ -26,13 +26,12 @@ def numbers(options: NeuralSmcOptions, design: Design) -> Parameters:
     arm = require_arm(design.plant)
     limits, sizes = arm.limits, scales(arm, options.mass_scale)
     middle, half = workspace(arm)
-    rate_limit = options.torque_rate_limit or np.inf
     bounds = {
         "lower": limits.lower,
         "upper": limits.upper,
         "velocity_limit": limits.velocity,
         "acceleration_limit": limits.acceleration,
-        "torque_rate_limit": per_joint(rate_limit, arm.tracked, "controller.torque_rate_limit"),
+        "torque_rate_limit": rate_limit(options, arm),
     }
     return {
         **{name: np.clip(bound, -NO_LIMIT, NO_LIMIT) for name, bound in bounds.items()},
@@ -50,8 +49,12 @@ def numbers(options: NeuralSmcOptions, design: Design) -> Parameters:
     }
 
 
+def rate_limit(options: NeuralSmcOptions, arm: Arm) -> Array:
+    return per_joint(options.torque_rate_limit or np.inf, arm.tracked, "controller.torque_rate_limit")
+
+
 def bandwidth(options: NeuralSmcOptions, design: Design) -> float:
-    """50 rad/s, or less where the tick, the actuators' latency or the sensors' noise call for it."""
+    """50 rad/s, or less where the tick, the actuators or the sensors' noise call for it."""
     assert design.sample_time is not None
     tick, latency = design.sample_time, design.actuators.latency if design.actuators else 0.0
     if options.bandwidth is not None:
@@ -63,7 +66,13 @@ def bandwidth(options: NeuralSmcOptions, design: Design) -> float:
     if sensors := design.sensors:
         rounding = math.tau / 2**sensors.encoder_bits / math.sqrt(12) if sensors.encoder_bits else 0.0
         noise = max(noise, math.hypot(rounding, np.ravel(sensors.noise)[: design.plant.tracked].max()))
-    return min(max(15.0, 50 * (QUIET_NOISE / noise) ** (1 / 3)), 0.05 / tick, 0.125 / (tick + latency))
+    found = min(max(15.0, 50 * (QUIET_NOISE / noise) ** (1 / 3)), 0.05 / tick, 0.1 / (tick + latency))
+    if options.torque_rate_limit:
+        # A torque that can only slew arrives late, and a loop that is quicker than it swings.
+        arm, swing = require_arm(design.plant), 30 if options.model == "none" else 12
+        slewing = rate_limit(options, arm) / (swing * scales(arm, options.mass_scale).mean_inertia)
+        found = min(found, float(slewing.min()))
+    return found
 
 
 def timeout(options: NeuralSmcOptions, design: Design) -> float:
@@ -80,7 +89,7 @@ def timeout(options: NeuralSmcOptions, design: Design) -> float:
 
 
 def max_error(options: NeuralSmcOptions, arm: Arm) -> Array:
-    """Half a radian, or a quarter of a joint's travel if that is less."""
+    """Half a radian, or up to one where neighbours wait for an arm, but at most a quarter of the travel."""
     if options.max_error is not None:
         return per_joint(options.max_error, arm.tracked, "controller.max_error")
-    return np.minimum(0.5, (arm.limits.upper - arm.limits.lower) / 4)
+    return np.minimum(0.5 / max(1 - options.coupling, 0.5), (arm.limits.upper - arm.limits.lower) / 4)

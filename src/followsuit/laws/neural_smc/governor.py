@@ -6,11 +6,13 @@ from casadi import SX
 from followsuit.laws.agent import Agent
 from followsuit.laws.neural_smc.signals import Motion, clip
 
+STOPPING = 0.9
+
 
 class Governor:
     """The reference r starts at the arm's own state. With the target (p, v, a) and d = r - p,
 
-        r'' = a + clip(2ω (v - r' - sign(d) min(ω|d|/2, √(A|d|), V)), ±A)
+        r'' = a + clip(2ω (v - r' - sign(d) min(√(A|d| + A²/ω²) - A/ω, V)), ±A)
 
     where A and V are the acceleration and speed allowed for catching up. r'' is then cut so that r keeps
     within the arm's limits on position, velocity and acceleration.
@@ -22,28 +24,35 @@ class Governor:
         self.position = agent.memory("reference", q)
         self.velocity = agent.memory("_reference_velocity", clip(v, agent.parameters["velocity_limit"]))
 
-    def follow(self, target: Motion, braking: SX) -> Motion:
-        """The reference at this tick. `braking` doubles A, so that the arm slows at the single A."""
+    def follow(self, target: Motion, stopping: SX) -> Motion:
+        """The reference at this tick. While `stopping`, it brakes with nearly all of A instead of half."""
         p, h = self.agent.parameters, SX(self.agent.dt)
-        w, A = p["bandwidth"], (1 + braking) * p["catch_up_acceleration"]
+        w, A = p["bandwidth"], p["catch_up_acceleration"]
         d = self.position - target.position
-        closing = clip(w / 2 * d, ca.fmin(ca.sqrt(A * ca.fabs(d)), p["catch_up_speed"]))
+        speed = approach_speed(ca.fabs(d), ca.if_else(stopping, STOPPING, 0.5) * A, w / 2)
+        closing = ca.sign(d) * ca.fmin(speed, p["catch_up_speed"])
         wanted = target.acceleration + clip(2 * w * (target.velocity - self.velocity - closing), A)
 
         ahead = self.position + h * self.velocity
-        slowest, fastest = -self._top_speed(ahead - p["lower"]), self._top_speed(p["upper"] - ahead)
-        allowed = ca.fmin(ca.fmax(wanted, (slowest - self.velocity) / h), (fastest - self.velocity) / h)
+        backward, forward = (
+            ca.fmin(approach_speed(ca.fmax(room, 0), p["end_stop_braking"], 2 * w), p["velocity_limit"])
+            for room in (ahead - p["lower"], p["upper"] - ahead)
+        )
+        allowed = ca.fmin(ca.fmax(wanted, (-backward - self.velocity) / h), (forward - self.velocity) / h)
         acceleration = clip(allowed, p["acceleration_limit"])
         self.agent.update("reference", ahead + h * h / 2 * acceleration)
         self.agent.update("_reference_velocity", self.velocity + h * acceleration)
         return Motion(self.position, self.velocity, acceleration)
 
     def stopping_distance(self, velocity: SX) -> SX:
-        return velocity * ca.fabs(velocity) / (2 * self.agent.parameters["catch_up_acceleration"])
-
-    def _top_speed(self, room: SX) -> SX:
-        """The speed from which a joint can stop within `room`, easing in at the end."""
+        """The distance at which `follow`, while stopping, asks for this velocity."""
         p = self.agent.parameters
-        easing = p["end_stop_braking"] / (2 * p["bandwidth"])
-        speed = ca.sqrt(easing**2 + 2 * p["end_stop_braking"] * ca.fmax(room, 0)) - easing
-        return ca.fmin(speed, p["velocity_limit"])
+        return velocity * (
+            ca.fabs(velocity) / (2 * STOPPING * p["catch_up_acceleration"]) + 2 / p["bandwidth"]
+        )
+
+
+def approach_speed(distance: SX, braking: SX, rate: SX) -> SX:
+    """A speed from which less than `braking` stops within `distance`. Close in, it is `rate` * `distance`."""
+    easing = braking / rate
+    return ca.sqrt(easing**2 + 2 * braking * distance) - easing

@@ -107,7 +107,9 @@ class NeuralSmc(NeuralSmcOptions, Law):
 
     def limited(self, agent: Agent, torque: SX, last: SX) -> SX:
         if self.torque_rate_limit:
-            torque = last + clip(torque - last, agent.dt * agent.parameters["torque_rate_limit"])
+            # All joints are slowed alike, because their torques balance each other.
+            steps = ca.mmax(ca.fabs(torque - last) / (agent.dt * agent.parameters["torque_rate_limit"]))
+            torque = last + (torque - last) / ca.fmax(steps, 1)
         limit = agent.plant.input_limit(agent.plant_parameters)
         return torque if limit is None else clip(torque, limit)
 

@@ -79,8 +79,10 @@ class Nominal(Model):
         return Features(shared, ca.horzcat(own, 0.3 * self.bias / self.size, self.inertial(a) / self.size))
 
     def bounded(self, weights: SX) -> SX:
-        """The learned inertia stays within 0.3 to 3 times the model's: a blocked arm is not a heavy one."""
-        return ca.horzcat(weights[:, :-1], ca.fmin(ca.fmax(weights[:, -1], -0.7 * self.size), 2 * self.size))
+        """The learned inertia stays within 0.3 to 2.5 times the model's: a blocked arm is not a heavy one."""
+        return ca.horzcat(
+            weights[:, :-1], ca.fmin(ca.fmax(weights[:, -1], -0.7 * self.size), 1.5 * self.size)
+        )
 
 
 MODELS: dict[str, type[Model]] = {"nominal": Nominal, "none": NoModel}

@@ -23,7 +23,7 @@ class NeuralSmcOptions(Options):
     """The acceleration (rad/s²) that the switching term can ask for."""
     network: bool = True
     features: Literal["fourier", "gaussian"] = "fourier"
-    nodes: int = Field(default=8, ge=0, le=128)
+    nodes: int = Field(default=4, ge=0, le=128)
     """How many functions of the angles the network has."""
 
     playout: NonNegativeFloat = 0.0

@@ -12,6 +12,8 @@ from followsuit.laws.relay import Reference
 
 SETTLING_TIME = 0.5
 """An arm has settled once it has been on its path for this long (s)."""
+GRACE_TIME, STARTING_SLACK = 3.0, 1.0
+"""Before that, once it has had this long (s) to learn its weight, it may pass `max_error` by this (rad)."""
 
 
 class Status(IntEnum):
@@ -47,16 +49,21 @@ class Supervisor:
     def stopped(self, leader: Reference, error: SX, gap: SX, alarmed: SX) -> SX:
         """1 if the arm must stop. `error` is from its reference, and `gap` from there to the target."""
         agent, p = self.agent, self.agent.parameters
-        error, gap = (ca.mmax(ca.fabs(value) / p["max_error"]) for value in (error, gap))
+        excess = ca.mmax(ca.fabs(error) - p["max_error"])
         calm = agent.memory("_calm")
         settled = calm >= SETTLING_TIME
-        on_path = ca.logic_and(leader.heard, ca.logic_and(error < 0.5, gap < 0.1))
+        on_path = ca.logic_and(
+            leader.heard, ca.mmax(ca.fmax(2 * ca.fabs(error), 10 * ca.fabs(gap)) - p["max_error"]) < 0
+        )
         agent.update("_calm", ca.if_else(settled, calm, on_path * (calm + agent.dt)))
+
+        late = agent.t - agent.memory("_started", agent.t) > GRACE_TIME
+        astray = ca.if_else(settled, excess > 0, ca.logic_and(late, excess > STARTING_SLACK))
 
         cause = self.relays * (alarmed > 0) * Status.NEIGHBOUR_STOPPED.value
         silent = ca.logic_and(leader.heard, leader.silence > p["timeout"])
         cause = ca.if_else(silent, Status.LEADER_SILENT.value, cause)
-        cause = ca.if_else(ca.logic_and(settled, error > 1), Status.ERROR_TOO_LARGE.value, cause)
+        cause = ca.if_else(astray, Status.ERROR_TOO_LARGE.value, cause)
         cause = ca.if_else(self.latched > 0, self.latched, cause)
         agent.update("stop", cause if self.relays else cause * (cause != Status.LEADER_SILENT.value))
         agent.show("status", ca.if_else(cause > 0, cause, settled))
@@ -65,7 +72,7 @@ class Supervisor:
     def hold(self, holding: SX, governor: Governor, q: SX, v: SX) -> Motion:
         """The place where the arm comes to rest, fixed as `holding` begins.
 
-        It is measured from the arm and not from its reference, so a blocked arm stops pushing.
+        It is measured from the arm and not from its reference, so a blocked arm stays where it is.
         """
         agent, reference = self.agent, governor.velocity
         onward = ca.fmin(ca.fmax(v, ca.fmin(reference, 0)), ca.fmax(reference, 0))

@@ -32,6 +32,5 @@ class Coupling:
         acceleration = w * (w * (p["coupling"] * deviation - self.shift) - 2 * self.rate)
         self.agent.update("shift", self.shift + h * (self.rate + h * acceleration / 2))
         self.agent.update("_shift_rate", self.rate + h * acceleration)
-        return Motion(
-            target.position + self.shift, target.velocity + self.rate, target.acceleration + acceleration
-        )
+        # The acceleration jumps with every message, so the governor is left to find it.
+        return Motion(target.position + self.shift, target.velocity + self.rate, target.acceleration)
