@@ -20,7 +20,7 @@ from followsuit.games.training import Stage, Training
 EDGES = [[0, 1, 1.5], [1, 2, 0.7], [2, 3, 1.2], [3, 1, 0.4], [1, 3, 0.3]]
 OFFSETS = np.array([[0.0, 0], [1, 0], [-2, 0]])
 Q, R = [np.eye(2), np.eye(2), np.diag([2.0, 0.5])], [np.eye(1), np.diag([1.0, 3]), 2 * np.eye(1)]
-R_NEIGHBOUR, CLOCK = np.diag([0.2, 0.1]), Clock(0.0025, 800, growth=0.3)
+R_NEIGHBOUR, CLOCK = np.diag([0.2, 0.1]), Clock(0.0025, 800, emphasis=0.6)
 
 
 def inputs(i, x):
@@ -63,7 +63,7 @@ def network():
     return scenario, policy, Loop.of(game, feedbacks, threads=1), game.starts(8, 0)
 
 
-def plain_costs(policy, t0, leader, x, growth):
+def plain_costs(policy, t0, leader, x, emphasis):
     def rate(t, flat):
         x = flat[:8].reshape(4, 2)
         y, e = x - np.vstack([[0, 0], OFFSETS]), np.zeros((4, 2))
@@ -76,14 +76,14 @@ def plain_costs(policy, t0, leader, x, growth):
             rates[i + 1] += inputs(i, x[i + 1]) @ own
             costs[i] = e[i + 1] @ Q[i] @ e[i + 1] + own @ R[i] @ own
             costs[i] += sum(u[j - 1] @ R_NEIGHBOUR @ u[j - 1] for j, k, _ in EDGES if j and k == i + 1)
-        return np.r_[rates.ravel(), np.exp(growth * t) * costs]
+        return np.r_[rates.ravel(), np.exp(emphasis * (t / 2) ** 2) * costs]
 
     return solve_ivp(rate, (0, 2), np.r_[leader, x.ravel(), 0, 0, 0], rtol=1e-7, atol=1e-9).y[8:, -1]
 
 
 def test_rollout_costs_match_scipy(network):
     _, policy, loop, starts = network
-    expected = plain_costs(policy, starts.t[3], starts.z[:, 3], starts.x[..., 3], CLOCK.growth)
+    expected = plain_costs(policy, starts.t[3], starts.z[:, 3], starts.x[..., 3], CLOCK.emphasis)
     np.testing.assert_allclose(loop.outcome(starts, CLOCK, floor=0).cost[:, 3], expected, rtol=2e-5)
 
 

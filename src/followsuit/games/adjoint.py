@@ -124,7 +124,7 @@ class _Kernel:
             *edges.gather(heard, term, self.passed, 0),
             stages.advance(table, costate, local + heard)[1],
         ]
-        timing = Assign((weight, ca.exp(stages.growth * (step - stages.within) * stages.step)))
+        timing = Assign((weight, stages.weight(step - stages.within)))
         stage: Body = [timing, Each({table: send}), Each({table: receive}), stages.count()]
         program.entries["sweep"] = [While(stages.index + stages.stage / 4 <= stages.steps, stage)]
         self.compiled = Compiled(program)

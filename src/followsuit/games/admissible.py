@@ -12,7 +12,7 @@ from followsuit.games.game import Game, Starts
 from followsuit.games.pacing import explore, settling_time
 from followsuit.games.rollout import Loop
 
-NEARLY_CHEAPEST = 1.1
+NEARLY_CHEAPEST, AFFORDABLE = 1.1, 1.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,8 +25,9 @@ class _Tried:
 def admissible(game: Game, starts: Starts, threads: int, tick: Callable[[], None]) -> list[Sequence[Critic]]:
     """Multiples of the Riccati critics under which these starts settle, the most promising first.
 
-    That is the quickest of the nearly cheapest. If none settles, they are those that at least
-    do not diverge, since learning may still succeed from there.
+    That is the quickest of the nearly cheapest. One that settles within the scenario's duration comes
+    before them, if it is affordable. If none settles, they are those that at least do not diverge, since
+    learning may still succeed from there.
     """
     riccati = families(game)
     loop = Loop.of(game, feedbacks_of(game, [*map(Critic.quadratic, riccati[0])]), threads)
@@ -49,6 +50,10 @@ def admissible(game: Game, starts: Starts, threads: int, tick: Callable[[], None
             "No admissible start was found: the network diverged under every multiple of the Riccati gains. "
             "Make agents.spread smaller, pin more agents, or give a controller.start that works."
         )
-    cheap = NEARLY_CHEAPEST * min((tried.cost for tried in settling), default=0)
-    ranked = sorted(settling or bounded, key=lambda tried: (max(tried.cost, cheap), tried.settling_time))
-    return [tried.critics for tried in ranked]
+    least, soon = min((tried.cost for tried in settling), default=0), game.system.settings.duration / 1.25
+
+    def rank(tried: _Tried) -> tuple[bool, float, float]:
+        timely = tried.settling_time <= soon and tried.cost <= AFFORDABLE * least
+        return not timely, max(tried.cost, NEARLY_CHEAPEST * least), tried.settling_time
+
+    return [tried.critics for tried in sorted(settling or bounded, key=rank)]

@@ -91,7 +91,7 @@ class CostateFit:
         if outcome.diverged.any():
             return None
         steps = np.unique((np.linspace(0, 1, self.times) ** 2 * clock.steps).round().astype(int))
-        growth = np.exp(clock.growth * clock.step * steps)
+        growth = clock.weights(steps)
         weights = np.sqrt(growth * np.convolve(np.diff(steps), [0.5, 0.5])).repeat(len(starts))
         pulls = self.adjoint.pulls(history, clock)[:, :, steps] / growth[:, None]
         t = (starts.t + clock.step * steps[:, None]).ravel()

@@ -4,6 +4,7 @@ import itertools
 import time
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -13,22 +14,23 @@ from followsuit.games.candidates import feedbacks_of
 from followsuit.games.costate import CostateFit
 from followsuit.games.critic import Critic
 from followsuit.games.feedback import Feedback, Region
-from followsuit.games.fuzzy import FuzzyModel
 from followsuit.games.game import Game
-from followsuit.games.iteration import error_rules, iterate
+from followsuit.games.iteration import iterate
 from followsuit.games.lanes import Clock
 from followsuit.games.pacing import accurate_clock
 from followsuit.games.rollout import Loop
+from followsuit.games.rule_bases import error_rules, state_rules
 from followsuit.games.training import Training
 from followsuit.games.trials import MARGIN, Trial, Trials
 from followsuit.parameters import Array, Progress
 
 STARTS = 256
-EMPHASES = (1.0, 4.0, 6.0, 9.0)
-"""Training weights the cost by exp(emphasis t / horizon). Without that, selfish agents on a cycle
+EMPHASES = (1.0, 6.0, 9.0, 12.0)
+"""How much more late errors count in training (see `Clock`). Without that, selfish agents on a cycle
 leave a slow common mode to each other."""
 RIDGES = (0.1, 0.01, 0.001)
 ITERATIONS = 15
+HARD_STARTS = 4
 WORTHWHILE = 0.99
 
 
@@ -87,7 +89,9 @@ class Course:
         self._tick("policy iteration")
         first, scale = self.with_error_rules()
         count = max(1024, 2 ** int(np.ceil(np.log2(8 * len(first[0].critic.weights)))))
-        feedbacks, search = iterate(self.game, first, self.game.starts(count, (self.seed, 2), scale))
+        feedbacks, search = iterate(
+            self.game, first, self.game.starts(count, (self.seed, 2), reach=scale * self.game.sizes)
+        )
         return self.trials.add(
             "policy iteration", Loop.of(self.game, feedbacks, self.threads), feedbacks, search, patience=4
         )
@@ -99,8 +103,8 @@ class Course:
         scale = np.ones((game.agents, n))
         if not game.adjacency.nnz:
             seen = np.maximum(-low, high)[:, n : 2 * n] / game.system.graph.degree[:, None]
-            scale = np.maximum(scale, seen / game.system.spread)
-        feedbacks, reaches = [], abs(game.laplacian) @ scale * game.system.spread
+            scale = np.maximum(scale, seen / game.sizes)
+        feedbacks, reaches = [], abs(game.laplacian) @ scale * game.sizes
         for i, (start, reach) in enumerate(zip(self.start.feedbacks, reaches, strict=True)):
             ruled = replace(start, critic=start.critic.with_error_rules(error_rules(reach)))
             feedbacks.append(self._bounded(i, ruled, np.zeros(2 * n), np.r_[np.zeros(n), reach]))
@@ -111,25 +115,27 @@ class Course:
         emphasis, trial = self._choose_emphasis()
         if self.game.linear:
             return
-        trial = Trial(self.with_state_rules(trial.feedbacks), trial.stage)
+        trial = safe = Trial(self.with_state_rules(trial.feedbacks), trial.stage)
         fit = CostateFit(Loop.of(self.game, trial.feedbacks, self.threads), trial.feedbacks)
         for ridge in RIDGES:
-            before, ridge = trial, ridge if trial.passed else max(ridge, RIDGES[1])
-            trial = self._fit(f"rules, ridge {ridge:g}", fit, trial, emphasis, ridge, STARTS)
-            if before.passed and ridge < RIDGES[0] and trial.cost > WORTHWHILE * before.cost:
+            before, ridge = trial, ridge if trial.clear else max(ridge, RIDGES[1])
+            trial = self._fit(f"rules, ridge {ridge:g}", fit, trial, safe, emphasis, ridge, STARTS)
+            if before.clear and ridge < RIDGES[0] and trial.cost > WORTHWHILE * before.cost:
                 break
-            if not trial.passed:
-                emphasis = max(1.25 * emphasis, emphasis + 1.5)
+            if not trial.clear:
+                emphasis = emphasis + 2.5
 
     def _choose_emphasis(self) -> tuple[float, Trial]:
         """Climbs until the policy passes and, unless the plant is linear, its cost no longer falls."""
         fit, rungs = CostateFit(self.loop, self.start.feedbacks), [(0.0, self.start)]
         for emphasis in EMPHASES:
             before = rungs[-1][1]
-            trial = self._fit(f"emphasis {emphasis:g}", fit, before, emphasis, RIDGES[1], STARTS // 2)
+            trial = self._fit(
+                f"emphasis {emphasis:g}", fit, before, self.start, emphasis, RIDGES[1], STARTS // 2
+            )
             rungs.append((emphasis, trial))
             levelled = before is not self.start and trial.cost > WORTHWHILE * before.cost
-            if trial.passed and (self.game.linear or levelled):
+            if trial.clear and (self.game.linear or levelled):
                 break
         # Rules tend to settle sooner, so they may do with one rung less.
         return min(rungs[1:][-2:], key=lambda rung: rung[1].cost)
@@ -143,10 +149,7 @@ class Course:
         for i, (feedback, low, high) in enumerate(extents):
             centre = np.r_[(low + high)[:n] / 2, np.zeros(len(low) - n)]
             widths = np.maximum(high - centre, centre - low) * np.r_[curved, np.ones(len(low) - n)]
-            directions = min(int(curved.sum()) ** 2, max(8, n))
-            rules = FuzzyModel.covering(
-                (centre - widths)[:n], (centre + widths)[:n], directions, [-0.5, 0, 0.5], 2
-            )
+            rules = state_rules((centre - widths)[:n], (centre + widths)[:n])
             if not len(feedback.critic.state_rules):
                 actor = feedback.actor and feedback.actor.with_state_rules(rules)
                 feedback = replace(feedback, critic=feedback.critic.with_state_rules(rules), actor=actor)
@@ -154,19 +157,36 @@ class Course:
         return found
 
     def _fit(
-        self, name: str, fit: CostateFit, near: Trial, emphasis: float, ridge: float, count: int
+        self, name: str, fit: CostateFit, near: Trial, safe: Trial, emphasis: float, ridge: float, count: int
     ) -> Trial:
-        self.clock = self.clock_for(fit.loop.tuned(near.feedbacks), emphasis)
-        feedbacks, search = fit.solve(
-            near.feedbacks, self.starts[:count], self.clock, ridge, ITERATIONS, lambda: self._tick(name)
-        )
-        # A linear loop that decays at all will settle, so it need not be hurried away from its equilibrium.
-        patience = 3 if self.game.linear else 1
-        return self.trials.add(name, fit.loop.tuned(feedbacks), feedbacks, search, patience)
+        """A fit that diverges in validation is made again from `safe`, with starts like those it lost."""
+
+        def attempt(name: str, first: Sequence[Feedback]) -> Trial:
+            self.clock = self.clock_for(fit.loop.tuned(first), emphasis)
+            starts, tick = self.starts[:count], partial(self._tick, name)
+            feedbacks, search = fit.solve(first, starts, self.clock, ridge, ITERATIONS, tick)
+            # A linear loop that decays at all will settle, so it need not be hurried from its equilibrium.
+            return self.trials.add(
+                name, fit.loop.tuned(feedbacks), feedbacks, search, 3 if self.game.linear else 1
+            )
+
+        trial = attempt(name, (safe if near.stage.diverged else near).feedbacks)
+        if trial.stage.diverged and self._add_hard_starts(fit.loop, trial, safe):
+            return attempt(f"{name}, harder", safe.feedbacks)
+        return trial
+
+    def _add_hard_starts(self, loop: Loop, failed: Trial, safe: Trial) -> bool:
+        """Puts first among the training starts a few from which `failed` diverges and `safe` does not."""
+        pool = self.game.starts(2 * STARTS, (self.seed, 5 + len(self.trials.tried)), 1.1 * self.trials.margin)
+        clock = Clock(self.clock.step / 2, 2 * self.clock.steps)
+        lost, beyond = (loop.tuned(trial.feedbacks).outcome(pool, clock).diverged for trial in (failed, safe))
+        hard = np.flatnonzero(lost & ~beyond)[:HARD_STARTS]
+        self.starts = pool[hard].then(self.starts)
+        return len(hard) > 0
 
     def clock_for(self, loop: Loop, emphasis: float) -> Clock:
         horizon = self.trials.horizon
-        return replace(accurate_clock(loop, self.starts[:16], horizon), growth=emphasis / horizon)
+        return replace(accurate_clock(loop, self.starts[:16], horizon), emphasis=emphasis)
 
     def _bounded(self, i: int, feedback: Feedback, centre: Array, widths: Array) -> Feedback:
         """The feedback that gives way, outside this box, to the best validated policy without rules."""

@@ -42,6 +42,14 @@ class Starts:
     def __getitem__(self, chosen: slice | Indices) -> Self:
         return replace(self, t=self.t[chosen], z=self.z[:, chosen], x=self.x[..., chosen])
 
+    def then(self, others: Self) -> Self:
+        return type(self)(
+            *(
+                np.concatenate(pair, axis=-1)
+                for pair in zip(vars(self).values(), vars(others).values(), strict=True)
+            )
+        )
+
 
 class Game:
     """Agents count from zero. y_i = x_i - offset_i - x_0 is the tracking error, and e = (L + B) y."""
@@ -50,6 +58,8 @@ class Game:
         self.system = self._given = system
         self.agents, self.states = system.initial.shape
         _check_scope(system)
+        self.sizes = np.where(system.spread > 0, system.spread, system.spread.max())
+        """What errors are measured against: the box's half-widths, with none at zero."""
         self.models, self.places = models_of(system)
         self.path = follow(system.leader, system.settings.duration)
         self.linear = True
@@ -130,7 +140,7 @@ class Game:
     def at_rest(self) -> bool:
         """Whether the leader stands still and the plants do not change with time."""
         steady = not any(ca.depends_on(model.rate, model.t) for model in self.models)
-        return steady and bool((np.ptp(self.path.x, axis=1) <= 1e-9 * self.system.spread).all())
+        return steady and bool((np.ptp(self.path.x, axis=1) <= 1e-9 * self.sizes).all())
 
     def leader(self, points: Starts) -> list[Array]:
         """x_0 and its rate at these points."""
@@ -150,22 +160,23 @@ class Game:
     def samples(self, i: int, count: int = 64, scale: float = 1.0) -> tuple[Array, Array]:
         """Times, and states of agent i in its box around the leader's path."""
         at = np.linspace(0, len(self.path.t) - 1, count).astype(int)
-        box = (
-            np.random.default_rng(0).uniform(-scale, scale, (self.states, count))
-            * self.system.spread[:, None]
-        )
+        box = np.random.default_rng(0).uniform(-scale, scale, (self.states, count)) * self.sizes[:, None]
         return self.path.t[at], self.path.x[:, at] + self.system.offsets[i][:, None] + box
 
-    def starts(self, count: int, seed: int | tuple[int, int], scale: float | Array = 1.0) -> Starts:
-        """Sobol points: the leader anywhere on its path, and each agent in `scale` times its box."""
+    def starts(
+        self, count: int, seed: int | tuple[int, int], scale: float = 1.0, reach: Array | None = None
+    ) -> Starts:
+        """Sobol points: the leader anywhere on its path, and each agent in `scale` times its box.
+
+        `reach`, as (agent, state), replaces the box's half-widths.
+        """
         from scipy.stats import qmc
 
         with warnings.catch_warnings(action="ignore"):  # About counts that are not powers of two.
             unit = qmc.Sobol(1 + self.agents * self.states, rng=np.random.default_rng(seed)).random(count).T
         at = (unit[0] * len(self.path.t)).astype(int)
-        box = (2 * unit[1:] - 1).reshape(self.agents, self.states, count) * (scale * self.system.spread)[
-            ..., None
-        ]
+        widths = scale * (self.system.spread if reach is None else reach)
+        box = (2 * unit[1:] - 1).reshape(self.agents, self.states, count) * widths[..., None]
         return Starts(
             self.path.t[at], self.path.z[:, at], self.path.x[:, at] + self.system.offsets[..., None] + box
         )
@@ -175,10 +186,7 @@ class Game:
         drift = np.zeros(self.agents)
         for i, offset in enumerate(self.system.offsets):
             local = self.at(i, self.path.t, self.path.x + offset[:, None])
-            size = (
-                np.abs(self.path.rate)
-                + np.abs(np.nan_to_num(local.A)).transpose(0, 2, 1) @ self.system.spread
-            )
+            size = np.abs(self.path.rate) + np.abs(np.nan_to_num(local.A)).transpose(0, 2, 1) @ self.sizes
             missed = np.abs(local.f - self.path.rate)
             drift[i] = (missed * (missed > 1e-6 * size + 1e-12)).max()
         if drift.any():
@@ -205,7 +213,7 @@ def _check_scope(system: System) -> None:
     if system.initial.size > MOST_STATES:
         cause = f"The network has {system.initial.size:,} states in all."
         raise ScenarioError("graph", cause, f"Learning and verification take at most {MOST_STATES:,}.")
-    if not (system.spread > 0).all():
+    if not system.spread.any():
         raise ScenarioError(
-            "agents.spread", "The box of starts has no width.", "Make every half-width positive."
+            "agents.spread", "The box of starts has no width.", "Give it a positive half-width."
         )

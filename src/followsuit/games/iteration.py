@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from math import comb
 
 import casadi as ca
 import numpy as np
@@ -11,20 +10,10 @@ from followsuit.games.closed_loop import Control, values
 from followsuit.games.feedback import Feedback
 from followsuit.games.fixed_point import Search
 from followsuit.games.formula import formula
-from followsuit.games.fuzzy import FuzzyModel
 from followsuit.games.game import Game, Starts
 from followsuit.games.model import Model
 from followsuit.games.regression import Features, ridge_step
 from followsuit.parameters import Array
-
-MOST_DIRECTIONS = 64
-
-
-def error_rules(reach: Array) -> FuzzyModel:
-    """Rules for errors up to `reach`. Their directions span the polynomials of degree five, up to a cap."""
-    return FuzzyModel.covering(
-        -reach, reach, min(comb(len(reach) + 4, 5), MOST_DIRECTIONS), np.linspace(-1, 1, 7)
-    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,7 +76,7 @@ class Hamiltonian:
             e, features = heard[i, : game.states], self.features[model]
             r = _form(game.cost(i).Q, e) + sum(_form(R, u[j]) for j, R in game.efforts(i).items())
             sigma = features(row, t, x[i], heard[i], error_rates[i])[:, 0]
-            size = ((e / game.system.spread[:, None] / game.system.graph.degree[i]) ** 2).sum(axis=0)
+            size = ((e / game.sizes[:, None] / game.system.graph.degree[i]) ** 2).sum(axis=0)
             theta = features.basis.T @ feedbacks[i].critic.weights
             found.append(Equations(e, sigma, r, theta, features, 1 / (size + 0.01)))
         return found

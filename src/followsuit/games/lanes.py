@@ -14,18 +14,24 @@ from followsuit.parameters import Array, Indices
 
 @dataclass(frozen=True)
 class Clock:
-    """Fixed steps of RK4. The running cost is weighted by exp(growth t)."""
+    """Fixed steps of RK4. The running cost is weighted by exp(emphasis (t / horizon)²).
+
+    That weight is flat at first, so it hurries the slow modes and leaves the quick ones at their optimum.
+    """
 
     step: float
     steps: int
-    growth: float = 0.0
+    emphasis: float = 0.0
 
     @property
     def horizon(self) -> float:
         return self.step * self.steps
 
     def over(self, horizon: float) -> "Clock":
-        return Clock(self.step, max(int(np.ceil(horizon / self.step)), 4), self.growth)
+        return Clock(self.step, max(int(np.ceil(horizon / self.step)), 4), self.emphasis)
+
+    def weights(self, steps: Indices) -> Array:
+        return np.exp(self.emphasis * (steps / self.steps) ** 2)
 
 
 class Stages:
@@ -33,7 +39,7 @@ class Stages:
 
     def __init__(self, program: Program) -> None:
         self.settings, self.stage, self.index = (program.hub.field(size) for size in (3, 1, 1))
-        self.step, self.steps, self.growth = ca.vertsplit(self.settings)
+        self.step, self.steps, self._emphasis = ca.vertsplit(self.settings)
         self.first, self.last = self.stage < 0.5, self.stage > 2.5
         self.within = ca.floor((self.stage + 1) / 2) / 2
         """How far into the step the stage lies."""
@@ -42,7 +48,11 @@ class Stages:
         """The stage's part in an integral."""
 
     def write(self, machine: Machine, clock: Clock) -> None:
-        machine.write(self.settings, np.c_[[clock.step, clock.steps, clock.growth]])
+        machine.write(self.settings, np.c_[[clock.step, clock.steps, clock.emphasis]])
+
+    def weight(self, steps: SX) -> SX:
+        """The cost's weight after so many steps."""
+        return ca.exp(self._emphasis * (steps / ca.fmax(self.steps, 1)) ** 2)
 
     def count(self) -> Assign:
         return Assign((self.stage, (self.stage + 1) * (1 - self.last)), (self.index, self.index + self.last))

@@ -82,7 +82,7 @@ def learn_policy(
         if method != "policy-iteration" and not solved:
             course.costate()
         winner = course.trials.winner()
-        if solved or method == "policy-iteration":
+        if method == "policy-iteration" or winner.stage.name == "policy iteration":
             used, feedbacks = "policy iteration", list(winner.feedbacks)
         else:
             used, feedbacks = "costate fit", completed(game, winner.feedbacks, course.starts)

@@ -80,7 +80,7 @@ class Online(Frozen, Learner):
         return {
             **super().parameters(design),
             **probing,
-            "spread": self.system.spread,
+            "spread": self.update.game.sizes,
             "probing_amplitude": PerAgent(self.amplitudes[design.agents]),
         }
 
@@ -172,6 +172,6 @@ def _probing_for(update: Update) -> tuple[float, Array]:
     amplitudes = []
     for closed, g in loops:
         responses = np.linalg.solve(1j * pace * FREQUENCIES[:, None, None] * np.eye(n) - closed, g[None])
-        moved = np.sqrt((np.abs(responses) ** 2).sum(axis=(0, 2)) / 2) / len(FREQUENCIES) / game.system.spread
+        moved = np.sqrt((np.abs(responses) ** 2).sum(axis=(0, 2)) / 2) / len(FREQUENCIES) / game.sizes
         amplitudes.append(update.reach / (moved.max() or 1))
     return pace, np.array(amplitudes)

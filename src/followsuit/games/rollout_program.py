@@ -22,15 +22,15 @@ class RolloutProgram:
         self.program = program = Program()
         self.inputs = max(model.inputs for model in game.models)
         self.slopes = Slopes(game.states, controls[0].heard.numel(), self.inputs)
-        self.leader, self.spread = motion(game.system.leader), game.system.spread
+        self.leader, self.spread = motion(game.system.leader), game.sizes
         self.stages = stages = Stages(program)
         self.errors, self.history, self.pushes = Buffer(), Buffer(), Buffer()
         self.settings, self.largest = program.hub.field(5), program.hub.field()
         self.half, self.history_step, self.push_step, self.recording, floor = ca.vertsplit(self.settings)
         self.elapsed, self.weight = program.hub.field(), program.hub.field()
         self.groups = [GroupKernel(self, control) for control in controls]
-        elapsed = (stages.index + stages.within) * stages.step
-        timing = Assign((self.elapsed, elapsed), (self.weight, ca.exp(stages.growth * elapsed)))
+        done = stages.index + stages.within
+        timing = Assign((self.elapsed, done * stages.step), (self.weight, stages.weight(done)))
         stage: Body = [timing, Each({group.table: group.stage for group in self.groups}), stages.count()]
         # The first stage of one more step records the end.
         unfinished = stages.index + stages.stage / 4 <= stages.steps

@@ -19,6 +19,7 @@ from followsuit.games.training import Stage
 STARTS = 256
 MARGIN = 1.25
 """The validation box, in units of the scenario's."""
+CLEAR = 0.985
 TIE = 1.001
 """A later stage wins unless it costs this much more."""
 
@@ -33,6 +34,11 @@ class Trial:
         return self.stage.cost is not None and self.stage.settled >= SETTLED
 
     @property
+    def clear(self) -> bool:
+        """Whether it passed by enough for other starts to pass too."""
+        return self.passed and self.stage.settled >= CLEAR
+
+    @property
     def cost(self) -> float:
         return np.inf if self.stage.cost is None else self.stage.cost
 
@@ -43,6 +49,8 @@ class Trials:
 
     game: Game
     starts: Starts
+    margin: float
+    """The box that they fill, in units of the scenario's."""
     horizon: float
     """How long the starting policy takes to settle."""
     notes: list[str] = field(default_factory=list)
@@ -56,10 +64,10 @@ class Trials:
             starts = game.starts(STARTS, (seed, 1), margin)
             outcome = explore(loop.tuned(feedbacks), starts, 32_000 if len(candidates) == 1 else 12_000)
             if np.isfinite(outcome.total + settling_time(outcome)):
-                trials = cls(game, starts, settling_time(outcome))
+                trials = cls(game, starts, margin, settling_time(outcome))
                 break
         else:
-            feedbacks, trials = candidates[0], cls(game, starts, duration)
+            feedbacks, trials = candidates[0], cls(game, starts, margin, duration)
         if margin < MARGIN:
             trials.notes.append("It was validated in the box of starts only: a wider box did not settle.")
         trials.add("start", loop.tuned(feedbacks), feedbacks)
@@ -72,7 +80,7 @@ class Trials:
         A long scenario allows more: half of its duration, up to three times what the start takes.
         """
         duration = self.game.system.settings.duration
-        if 1.1 * self.horizon < duration < 1.5 * self.horizon:
+        if self.horizon < duration < 1.5 * self.horizon:
             return duration
         return max(1.5 * self.horizon, min(duration / 2, 3 * self.horizon))
 
@@ -107,8 +115,10 @@ class Trials:
         return loop.outcome(few, Clock(stable_step(loop, few), 0).over(self.horizon)).total
 
     def best(self, *, plain: bool = False) -> Trial | None:
-        """The cheapest that passed. With `plain`, among those without rules."""
+        """The cheapest that passed, or one nearly as cheap that passed clearly. `plain` excludes rules."""
         passed = [t for t in self.tried if t.passed and not (plain and t.feedbacks[0].acting.has_rules)]
+        least = min((trial.cost for trial in passed), default=0)
+        passed = [trial for trial in passed if trial.clear and trial.cost <= 1.05 * least] or passed
         least = min((trial.cost for trial in passed), default=0)
         return next((trial for trial in reversed(passed) if trial.cost <= TIE * least), None)
 

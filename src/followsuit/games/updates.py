@@ -44,7 +44,7 @@ class Update(ABC):
 
     def _information(self, points: Starts) -> Array:
         game, (a, b) = self.game, np.triu_indices(self.game.states)
-        y = (points.x - game.system.offsets[..., None] - game.leader(points)[0]) / game.system.spread[:, None]
+        y = (points.x - game.system.offsets[..., None] - game.leader(points)[0]) / game.sizes[:, None]
         e = (game.laplacian @ y.reshape(game.agents, -1)).reshape(y.shape) / game.system.graph.degree[
             :, None, None
         ]
@@ -87,7 +87,7 @@ class CoordinatedUpdate(Update):
 
     def improve(self, feedbacks: Sequence[Feedback], stored: Starts) -> tuple[Sequence[Feedback], float]:
         game = self.game
-        y = (stored.x - game.system.offsets[..., None] - game.leader(stored)[0]) / game.system.spread[:, None]
+        y = (stored.x - game.system.offsets[..., None] - game.leader(stored)[0]) / game.sizes[:, None]
         # States after the probing has ended are all but zero, and those far outside the box may diverge.
         size = np.abs(y).max(axis=(0, 1))
         useful = np.flatnonzero((size > 0.2) & (size < 1.5))

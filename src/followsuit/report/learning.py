@@ -73,7 +73,10 @@ def _surfaces(policy: Policy, agents: list[int], figure: "Figure") -> None:
     system, names = policy.system, [style.literal(f"e_{name}") for name in policy.learned_for.states]
     shown = min(len(names), 2)
     for ax, agent in zip(style.panels(figure, len(agents)), agents, strict=True):
-        reach = system.graph.degree[agent - 1] * system.spread[:shown]
+        reach = (
+            system.graph.degree[agent - 1]
+            * np.where(system.spread > 0, system.spread, system.spread.max())[:shown]
+        )
         grid = np.meshgrid(*(np.linspace(-half, half, 41) for half in reach))
         e = np.pad(np.reshape(grid, (shown, -1)), ((0, len(names) - shown), (0, 0)))
         value = (
