@@ -18,7 +18,7 @@ from followsuit.simulation.members import Part
 from followsuit.simulation.meter import Tick
 from followsuit.simulation.sampled import SampledLoop
 from followsuit.simulation.setup import Setup
-from followsuit.simulation.timing import whole_ticks
+from followsuit.simulation.timing import SLACK, whole_ticks
 
 
 @dataclass(frozen=True)
@@ -76,7 +76,7 @@ class Tap:
         history, expiries = list[dict[int, bytes]](), dict.fromkeys(seat.senders, 0.0)
         delay = Clock.ticks(self.setup, seat.links.delay)
         for tick in range(whole_ticks(seat.system.settings.duration, seat.dt)):
-            machine.write(loop.clock.until, (tick + 1) * seat.dt)
+            machine.write(loop.clock.until, (tick + 2 * SLACK) * seat.dt)
             run()
             if machine.read(loop.clock.failed)[0, 0]:
                 return

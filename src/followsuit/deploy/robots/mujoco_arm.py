@@ -82,7 +82,8 @@ class MujocoArm(Simulated):
         carrier = at_zero.body(int(model.joint(joint).bodyid[0]))
         point = ca.evalf(arm.tool_position(SX.zeros(arm.tracked), arm.constants())).full().ravel()
         place = (point - carrier.xpos) @ carrier.xmat.reshape(3, 3)
-        spec.body(carrier.name).add_body(name="followsuit payload", pos=place)
+        body = spec.body(carrier.name).add_body(name="followsuit payload", pos=place, ipos=np.zeros(3))
+        body.explicitinertial, body.mass, body.inertia = True, TINY, np.full(3, TINY)
 
     def advance(self) -> Array | None:
         model, data, torque = self.model, self.data, self.input

@@ -1,0 +1,165 @@
+"""Stops, restarts and saved memory, in a plain loop."""
+
+import casadi as ca
+import numpy as np
+import pytest
+from node_loops import CHAIN, TWO_PATHS, Loop, arms, oscillators
+
+import followsuit as fs
+
+STAR = [[0, 1], [0, 2], [0, 3]]
+PUBLISHED = {"kind": "neural-smc-published", "network": False}
+
+
+def settled(scenario):
+    loop = Loop(scenario)
+    loop.run(2.0)
+    assert loop.statuses == ["tracking"] * 3
+    return loop
+
+
+def assert_at_rest(loop, agents, speed=2e-3):
+    loop.run(2.0)
+    _, states, _ = loop.run(0.3)
+    assert np.abs(states[np.subtract(agents, 1), 2:]).max() < speed
+
+
+def glitch(when):
+    """A sensor of agent 2 that gives NaN for its first angle from then on, or only then."""
+    return lambda agent, t, x: np.append(np.nan, x[1:]) if agent == 2 and when(t) else x
+
+
+@pytest.mark.parametrize("sensors", [None, {"encoder_bits": 20}])
+def test_one_bad_measurement_stops_every_arm(sensors):
+    loop = settled(arms(sensors=sensors))
+    _, _, torques = loop.run(0.1, glitch(lambda t: t < 2.0005))
+    assert np.isfinite(torques).all()
+    assert loop.statuses == ["stopped"] * 3
+    assert [node.reason for node in loop.nodes[2:]] == [
+        "a measurement was not finite",
+        "a neighbour had stopped",
+    ]
+    assert_at_rest(loop, [1, 2, 3])
+
+
+@pytest.mark.parametrize("controller", [{"kind": "neural-smc"}, PUBLISHED])
+def test_a_blind_arm_brakes_by_its_model(controller):
+    loop = settled(arms(STAR, controller=controller))
+    _, states, _ = loop.run(0.3, lambda agent, t, x: x * np.nan if agent == 2 else x)
+    assert loop.statuses == ["tracking", "stopped", "tracking"]
+    assert np.abs(states[1, 2:, -1]).max() < 0.1 * np.abs(states[1, 2:, 0]).max()
+    assert all(np.isfinite(value).all() for value in loop.nodes[2].memory.values())
+
+
+def test_a_law_with_no_stop_of_its_own_is_braked_and_frozen():
+    loop = settled(arms(STAR, controller={"kind": "neural-smc-published"}))
+    weights = loop.nodes[2].signal("weights")
+    loop.run(0.01, glitch(lambda t: t < 2.0005))
+    assert_at_rest(loop, [2])
+    np.testing.assert_array_equal(loop.nodes[2].signal("weights"), weights)
+
+
+@pytest.mark.parametrize("controller", [{"kind": "neural-smc"}, PUBLISHED])
+def test_without_the_leader_all_brake_and_hold(controller):
+    loop = settled(arms(STAR, controller=controller))
+    loop.down = {0}
+    assert_at_rest(loop, [1, 2, 3])
+    assert all("leader was silent" in node.reason for node in loop.nodes[1:])
+
+
+def test_a_silent_neighbour_stops_those_that_hear_it():
+    loop = settled(arms(TWO_PATHS))
+    loop.down = {2}
+    assert_at_rest(loop, [3])
+    assert (loop.nodes[1].status, loop.nodes[3].reason) == ("tracking", "a neighbour fell silent")
+
+
+@pytest.mark.parametrize(("edges", "meanwhile"), [(TWO_PATHS, "tracking"), (CHAIN, "stopped")])
+def test_under_continue_arms_carry_on_and_rejoin(edges, meanwhile):
+    loop = settled(arms(edges, controller__on_fault="continue"))
+    loop.down = {2}
+    loop.run(1.0)
+    assert loop.nodes[3].status == meanwhile
+    loop.down, loop.nodes[2] = set(), fs.node(loop.scenario, 2)
+    loop.run(2.5)
+    assert loop.statuses == ["tracking"] * 3
+    assert loop.errors(0.3).max() < 1e-3
+
+
+def test_a_stop_lasts_until_a_reset():
+    loop = settled(arms())
+    loop.nodes[3].stop()
+    assert_at_rest(loop, [1, 2, 3])
+    weights = loop.nodes[1].signal("weights")
+    for node in loop.nodes[1:]:
+        node.reset(keep=["weights"])
+    loop.messages.clear()
+    loop.run(0.001)
+    np.testing.assert_allclose(loop.nodes[1].signal("weights"), weights, atol=0.05 * np.abs(weights).max())
+    loop.run(2.0)
+    assert loop.statuses == ["tracking"] * 3
+
+
+class Root(fs.Law):
+    def control(self, agent):
+        agent.memory("total")
+        agent.rate("total", ca.sqrt(agent.x[0]))
+        return ca.sqrt(agent.x[0])
+
+
+def test_a_law_that_gives_no_number_is_a_fault():
+    node = fs.node(oscillators(Root()), 1)
+    assert node.step(0.0, [4.0, 0.0])[0] == 2
+    assert node.step(0.001, [-1.0, 0.0])[0] == node.step(0.002, [4.0, 0.0])[0] == 0
+    assert (node.status, node.signal("total")) == ("stopped", 0.002)
+
+
+@pytest.mark.parametrize("agent", [0, 1])
+def test_a_time_that_is_no_number_is_a_fault(agent):
+    node = fs.node(arms(), agent)
+    u, message = node.step(np.nan, np.zeros(4))
+    assert node.status == "stopped" and "time" in node.reason
+    assert np.isfinite([*u, *np.frombuffer(message)]).all()
+
+
+def test_arms_follow_a_slow_planner_and_stop_when_it_fails():
+    def path(t):
+        return np.array([0.2 * np.sin(3 * t), 1 + 0.1 * t]), np.array([0.6 * np.cos(3 * t), 0.1])
+
+    def planner(agent, t, x):
+        return x if agent else path(t) if round(t * 1000) % 10 == 0 else None
+
+    loop = Loop(arms())
+    times, states, _ = loop.run(3.0, planner)
+    wanted = np.transpose([path(t)[0] for t in times])
+    assert np.abs(states[:, :2] - wanted)[..., -1000:].max() < 1e-3
+    loop.run(0.01, lambda agent, t, x: x if agent else np.full(4, np.nan))
+    assert_at_rest(loop, [1, 2, 3])
+    assert loop.nodes[0].status == "stopped" and loop.statuses == ["stopped"] * 3
+
+
+def test_a_restored_node_carries_on_exactly(tmp_path):
+    scenario = arms(controller__playout=0.05)
+    loop = settled(scenario)
+    loop.nodes[2].save(tmp_path / "memory.npz")
+    twin = fs.node(arms(controller__playout=0.05), 2)
+    twin.restore(tmp_path / "memory.npz")
+    assert (twin.status, twin.counts) == (loop.nodes[2].status, loop.nodes[2].counts)
+    for _ in range(100):
+        u, _ = twin.step(loop.t, loop.robots[2].read(), loop.inbox(twin))
+        np.testing.assert_array_equal(u, loop.run(0.001)[2][1, :, 0])
+
+
+def test_memory_of_another_node_is_refused_but_its_weights_are_not(tmp_path):
+    loop = settled(arms(controller__mass_scale=1.4))
+    saved, other = loop.nodes[2].save(), fs.node(loop.scenario, 3)
+    with pytest.raises(fs.ScenarioError, match="another agent"):
+        other.restore(saved)
+    with pytest.raises(fs.ScenarioError, match="Did you mean 'weights'"):
+        other.restore(saved, only=["weight"])
+    for junk in (b"", b"junk", saved[:-40], tmp_path / "missing.npz"):
+        with pytest.raises(fs.ScenarioError):
+            other.restore(junk)
+    other.restore(saved, only=["weights"])
+    np.testing.assert_array_equal(other.signal("weights"), loop.nodes[2].signal("weights"))
+    assert other.status == "starting"
