@@ -1,6 +1,5 @@
 """The stages by which a policy is learned from rollouts, each validated before the next builds on it."""
 
-import itertools
 import time
 from collections.abc import Sequence
 from dataclasses import replace
@@ -20,7 +19,7 @@ from followsuit.games.lanes import Clock
 from followsuit.games.pacing import accurate_clock
 from followsuit.games.rollout import Loop
 from followsuit.games.rule_bases import error_rules, state_rules
-from followsuit.games.training import Training
+from followsuit.games.training import Training, ticker
 from followsuit.games.trials import MARGIN, Trial, Trials
 from followsuit.parameters import Array, Progress
 
@@ -48,8 +47,8 @@ class Course:
         progress: Progress | None,
     ) -> None:
         self.began, seed = time.perf_counter(), game.system.settings.seed
-        self.game, self.seed, self.threads, self.progress = game, seed, threads, progress
-        self.starts, self._ticks = game.starts(STARTS, (seed, 0)), itertools.count()
+        self.game, self.seed, self.threads = game, seed, threads
+        self.starts, self._tick = game.starts(STARTS, (seed, 0)), ticker(progress)
         found = [given] if given else admissible(game, self.starts[:32], threads, lambda: self._tick("start"))
         candidates = [feedbacks_of(game, critics, neighbours) for critics in found[:3]]
         if actors:
@@ -212,8 +211,3 @@ class Course:
         return replace(
             feedback, actor=Critic.quadratic(feedback.scale @ g.T @ feedback.critic.P, self.game.states)
         )
-
-    def _tick(self, name: str) -> None:
-        """The number of iterations is not known ahead, so the share only approaches one."""
-        if self.progress:
-            self.progress(f"Learning: {name}", 1 - 0.98 ** next(self._ticks))

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import Literal
 
 from followsuit.errors import LearningError, ScenarioError
@@ -13,7 +14,7 @@ from followsuit.games.game import Game
 from followsuit.games.iteration import completed
 from followsuit.games.policy import Policy
 from followsuit.games.purpose import Purpose
-from followsuit.games.training import Training
+from followsuit.games.training import Training, ticker
 from followsuit.parameters import Progress
 from followsuit.simulation.simulation import cores as available
 from followsuit.simulation.system import System
@@ -62,7 +63,9 @@ def learn_policy(
     plain = not (actors or (start and start[0].has_rules))
     with cores(threads) as threads:
         if method == "auto" and game.linear and small and plain:
-            feedbacks, stage = linear.learn_exactly(game, neighbours, start)
+            feedbacks, stage = linear.learn_exactly(
+                game, neighbours, start, partial(ticker(progress), "exact iteration")
+            )
             seconds = time.perf_counter() - began
             training = Training(
                 method="exact iteration", seed=seed, seconds=seconds, stages=[stage], chosen=0

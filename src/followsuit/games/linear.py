@@ -1,6 +1,6 @@
 """The exact iteration for linear plants: no rollouts, only Lyapunov equations."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -36,7 +36,7 @@ def linear_game(game: Game, neighbours: bool) -> LinearGame:
 
 
 def learn_exactly(
-    game: Game, neighbours: bool, start: Sequence[Critic] | None
+    game: Game, neighbours: bool, start: Sequence[Critic] | None, tick: Callable[[], None]
 ) -> tuple[list[Feedback], Stage]:
     """Gains u_i = -K_i e_i at which each agent's mean cost over the box is stationary in its own gain."""
     linear, n = linear_game(game, neighbours), game.states
@@ -58,7 +58,7 @@ def learn_exactly(
             "The given start does not stabilise" if start else "No multiple of the Riccati gains stabilises"
         )
         raise LearningError(f"{what} the network. Pin more agents, or give another controller.start.")
-    K, search = linear.equilibrium(gains(tried[int(np.argmin(costs))]))
+    K, search = linear.equilibrium(gains(tried[int(np.argmin(costs))]), tick)
     if search.step > TOLERANCE:
         raise LearningError(
             f"No equilibrium of local gains was found: they still move by {search.step:.1e} a step. The game "

@@ -1,6 +1,6 @@
 """Linear-quadratic games in which each player feeds back some outputs, or the whole state."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -68,7 +68,9 @@ class LinearGame:
             best = cost
         return best
 
-    def equilibrium(self, start: Sequence[Array]) -> tuple[list[Array], Search]:
+    def equilibrium(
+        self, start: Sequence[Array], tick: Callable[[], None] = lambda: None
+    ) -> tuple[list[Array], Search]:
         """Gains at which every player's cost is stationary in its own gain, sought from a stabilising start.
 
         The improvement is K_i⁺ = R_ii⁻¹ B_iᵀ P_i X C_iᵀ (C_i X C_iᵀ)⁻¹.
@@ -80,6 +82,7 @@ class LinearGame:
             return [part.reshape(gain.shape) for part, gain in zip(np.split(flat, cuts), start, strict=True)]
 
         def improve(flat: Array) -> Improvement | None:
+            tick()
             if (found := self.evaluate(gains(flat))) is None:
                 return None
             P, X = found

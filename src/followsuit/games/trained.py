@@ -62,7 +62,11 @@ class Trained(Options, Learner):
         return self.saved is None
 
     def with_files(self, read: Callable[[str, str], str]) -> Self:
-        return self.model_copy(update={"saved": read(policy_file.KEY, self.file)}) if self.file else self
+        try:
+            return self.model_copy(update={"saved": read(policy_file.KEY, self.file)}) if self.file else self
+        except ScenarioError as error:
+            error.fix += " `followsuit learn SCENARIO --set controller.file=` makes a policy."
+            raise
 
     def policy(self, system: System, threads: int | None, progress: Progress | None) -> Policy:
         if self.saved is None:

@@ -1,8 +1,12 @@
 """The account of how a policy was learned and validated."""
 
+import itertools
+from collections.abc import Callable
+
 from pydantic import Field
 
 from followsuit.options import Options
+from followsuit.parameters import Progress
 
 
 class Stage(Options):
@@ -46,3 +50,9 @@ class Training(Options):
         else:
             checked = f"The policy is that of the stage '{stage.name}'. {stage.verdict()}"
         return [f"{done} {checked}", *self.notes]
+
+
+def ticker(progress: Progress | None) -> Callable[[str], None]:
+    """Reports each iteration of a stage. Their number is not known, so the share only approaches one."""
+    ticks = itertools.count()
+    return lambda stage: progress(f"Learning: {stage}", 1 - 0.975 ** next(ticks)) if progress else None
