@@ -1,5 +1,6 @@
 """Reading a user's text, and writing files whole or not at all."""
 
+import errno
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -7,6 +8,9 @@ from pathlib import Path
 
 from followsuit import limits
 from followsuit.errors import ScenarioError
+from followsuit.phrases import nearest
+
+_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 @contextmanager
@@ -26,19 +30,31 @@ def atomic(path: str | os.PathLike[str]) -> Iterator[Path]:
             temporary.unlink(missing_ok=True)
     except OSError as error:
         cause = f"It cannot be written: {error.strerror or error}."
-        raise ScenarioError("", cause, "Choose another place.", str(path)) from error
+        fix = "Free some space, or choose another place." if error.errno in _FULL else "Choose another place."
+        raise ScenarioError("", cause, fix, str(path)) from error
 
 
 def read_text(path: Path, key: str) -> str:
     """The UTF-8 text of the file that `key` names."""
     try:
-        if path.is_file() and path.stat().st_size <= limits.FILE_BYTES:
-            return path.read_text(encoding="utf-8-sig")
+        if not path.is_file():
+            raise ScenarioError(
+                key, f"{path} {'is not a file' if path.exists() else 'does not exist'}.", _hint(path)
+            )
+        if path.stat().st_size > limits.FILE_BYTES:
+            raise ScenarioError(key, f"{path} is over {limits.FILE_BYTES >> 20} MiB.", "Use a smaller file.")
+        return path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError:
-        raise ScenarioError(key, f"{path} is not UTF-8 text.", "Save it as UTF-8.") from None
+        fix = 'Save it as UTF-8. A spreadsheet calls that "CSV UTF-8".'
+        raise ScenarioError(key, f"{path} is not UTF-8 text.", fix) from None
     except OSError as error:
         raise ScenarioError(key, f"The file cannot be read: {error}.", "Check the path.") from None
-    if path.is_file():
-        raise ScenarioError(key, f"{path} is over {limits.FILE_BYTES >> 20} MiB.", "Use a smaller file.")
-    cause = "is not a file" if path.exists() else "does not exist"
-    raise ScenarioError(key, f"{path} {cause}.", "Check the path.")
+
+
+def _hint(path: Path) -> str:
+    """What to do about a file that is not there."""
+    if not str(path).isprintable():
+        return "In double quotes, '\\' starts an escape such as '\\n'. Write the path with '/'."
+    beside = [other.name for other in path.parent.iterdir() if other != path] if path.parent.is_dir() else []
+    match = nearest(path.name, beside)
+    return f"Did you mean {match}?" if match else "Check the path."

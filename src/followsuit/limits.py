@@ -8,6 +8,8 @@ SIGNALS = 200
 GROUPS = 100
 """Sets of agents that differ in more than `plant.parameters`. Each has code of its own."""
 FILE_BYTES = 256 * 2**20
+CELLS = 50_000_000
+"""Lines times columns of a CSV file."""
 EXPRESSION_LENGTH = 20_000
 EXPRESSION_DEPTH = 100
 TABLE_DEPTH = 16

@@ -63,14 +63,59 @@ def test_named_columns_may_come_in_any_order(arms):
     np.testing.assert_allclose(leader.start(), [1, 2, 0, 0], atol=1e-6)
 
 
+T = np.arange(0, 2, 0.02)
+Q1, Q2 = 2.5 + T, 0.3 * np.cos(T)
+WRAPPED = (Q1 + np.pi) % (2 * np.pi) - np.pi
+
+
+@pytest.mark.parametrize(
+    ("header", "columns"),
+    [
+        ("Time [ms],q1 (°),joint_2_deg", [1e3 * T, *np.degrees([Q1, Q2])]),
+        ("t,a,b\nms,deg,rad", [1e3 * T, np.degrees(Q1), Q2]),
+        ("t / ms,Angle 1 in degrees,Angle 2 / rad", [1e3 * T, np.degrees(Q1), Q2]),
+        ("# t_ms,q2,q1", [1e3 * T, Q2, Q1]),
+        ("timestamp,elbow_joint,shoulder_joint", [1.7e12 + 1e3 * T, Q2, Q1]),
+        ("dq1,q1,dq2,q2,time", [T, Q1, T, Q2, T]),
+        (",time,a,b", [np.arange(len(T)), T, Q1, Q2]),
+        ("time,q1,q2", [T, WRAPPED, Q2]),
+        ("time,q1,q2", np.insert([T, Q1, Q2], 7, [T[6], Q1[6] + 1e-3, Q2[6]], axis=1)),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_other_spellings_give_the_same_path(arms, header, columns):
+    np.testing.assert_allclose(recorded(arms, *columns, header=header).states(T)[:2], [Q1, Q2], atol=1e-5)
+
+
+def test_a_state_is_converted_unless_the_unit_is_part_of_its_name(arms):
+    plant = {"kind": "linear", "A": np.eye(3), "B": [1, 1, 1], "states": ["x", "v", "heading_deg"]}
+    cars = arms.replace(plant=plant, leader={"state": [0, 0, 0]})
+    leader = recorded(cars, [0, 1], [90, 90], [36, 36], [2, 2], header="t,heading_deg,v_km/h,x (km)")
+    np.testing.assert_allclose(leader.start(), [2000, 10, 90])
+
+
+def test_a_path_may_be_written_as_on_windows(arms, tmp_path):
+    (tmp_path / "data").mkdir()
+    (tmp_path / "data" / "new.csv").write_text("0,1,2\n1,1,2\n")
+    assert arms.set({"leader.file": r"data\new.csv"}).system.leader.start()[:2] == pytest.approx([1, 2])
+    for name, fix in (("data\new.csv", "starts an escape"), ("data/news.csv", "Did you mean new.csv")):
+        with pytest.raises(fs.ScenarioError, match=fix):
+            arms.set({"leader.file": name})
+
+
 @pytest.mark.parametrize(
     ("columns", "header", "message"),
     [
         ([[0, 1], [0, 0]], "", "2 columns. Give the time, then q1 and q2"),
-        ([[0, 1, 1]] * 3, "t,a,b", "does not advance in time on line 4"),
+        ([[0, 1, 1], [0, 1, 2], [0, 0, 0]], "t,a,b", "does not advance in time on line 4"),
         ([[0]] * 3, "", "one row"),
-        ([[0, 1]] * 3, "time (ms),a,b", "'time' in other units"),
-        ([[0, 1]] * 3, "time,q1_deg,q2_deg", "'q1_deg' in other units"),
+        ([[0, 2, 1]] * 3, "", "does not advance in time on line 3"),
+        ([[0, 1]] * 3, "time (days),a,b", "in 'days'. Convert it to s"),
+        ([[0, 1]] * 3, "time,q1 (counts),q2", "in 'counts'. Convert it to rad or deg"),
+        ([[0, 1]] * 3, "time,q1,dq1", "'dq1' where q2 belongs"),
+        ([[0, 1]] * 3, "time,elbow,base", "'elbow' where q1 belongs"),
+        ([[0, 1], [0, 90], [0, 0]], "time,q1,q2", r"angle 90 on line 3.* \(deg\)"),
+        ([np.arange(0, 990, 10), *np.zeros((2, 99))], "time,q1,q2", r"would last 980 s.* \(ms\)"),
     ],
 )
 def test_a_faulty_recording_is_refused(arms, columns, header, message):

@@ -49,7 +49,7 @@ def parse_change(change: str) -> tuple[str, Any]:
 
 def parse_value(text: str, key: str) -> Any:
     """A TOML value. Text needs no quotes, and nothing at all gives None."""
-    from followsuit.scenario.loading import parse_toml
+    from followsuit.scenario.syntax import parse_toml
 
     text = text.strip()
     if not text:

@@ -1,29 +1,37 @@
 """The folder that a command writes into. It replaces only what followsuit wrote and nobody has changed."""
 
 import hashlib
+import itertools
 import os
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from pathlib import Path
 
 from followsuit.cli.terminal import Terminal
 from followsuit.errors import ScenarioError
-from followsuit.files import atomic
 
 LEDGER = ".followsuit"
 """A folder with one empty file for each file written, named by that file's name and fingerprint."""
+TURN = "turn-"
+"""In the ledger, with a number that each command raises when it starts to write."""
 
 
 class Output:
-    """Make it before the work, with the `names` to be written, so that a refusal costs nothing."""
+    """Make it before the work, with the `names` to be written, so that a refusal costs nothing.
+
+    If another command writes to the folder in the meantime, this one moves to a new folder within it.
+    """
 
     def __init__(
         self, term: Terminal, out: Path | None, name: str, names: Iterable[str], force: bool
     ) -> None:
         self.term, self.folder = term, out or Path("results", name)
+        self._force, self._writing = force, False
         try:
             self._check_folder()
+            self._turn = self._last_turn()
             for file in names:
-                self._check_file(self.folder / file, force)
+                self._check_file(self.folder / file)
         except OSError as error:
             raise ScenarioError(
                 "--out", f"{error.strerror}.", "Choose another folder.", str(self.folder)
@@ -31,13 +39,14 @@ class Output:
 
     def write(self, name: str, writer: Callable[[Path], object]) -> Path:
         """Calls `writer` with the file's path, and says what was written."""
+        while not self._has_turn() or self._is_kept(name):
+            self._step_aside()
         path = self.folder / name
         earlier = self._receipt(path) if path.is_file() else None
         writer(path)
-        if earlier:
+        (receipt := self._receipt(path)).touch()
+        if earlier and earlier != receipt:
             earlier.unlink(missing_ok=True)
-        with atomic(self._receipt(path)) as receipt:
-            receipt.touch()
         self.term.say(f"{'Replaced' if earlier else 'Wrote'} {path}")
         self.term.data.setdefault("files", []).append(str(path))
         return path
@@ -47,6 +56,35 @@ class Output:
         path = self.folder / name
         return path.is_file() and self._receipt(path).exists()
 
+    def _is_kept(self, name: str) -> bool:
+        return (self.folder / name).exists() and not (self._force or self.is_ours(name))
+
+    def _last_turn(self) -> int:
+        numbers = (path.name.removeprefix(TURN) for path in (self.folder / LEDGER).glob(f"{TURN}*"))
+        return max((int(number) for number in numbers if number.isdecimal()), default=0)
+
+    def _has_turn(self) -> bool:
+        """Whether no other command has begun to write here since this one started."""
+        if not self._writing:
+            ledger, self._turn, self._writing = self.folder / LEDGER, self._turn + 1, True
+            ledger.mkdir(parents=True, exist_ok=True)
+            try:
+                (ledger / f"{TURN}{self._turn}").touch(exist_ok=False)
+            except FileExistsError:
+                return False
+            (ledger / f"{TURN}{self._turn - 1}").unlink(missing_ok=True)
+        return self._last_turn() == self._turn
+
+    def _step_aside(self) -> None:
+        for number in itertools.count(2):
+            with suppress(FileExistsError):
+                (aside := self.folder / f"run-{number}").mkdir()
+                break
+        self.term.say(
+            f"Something else has written to {self.folder} in the meantime, so this goes to {aside}."
+        )
+        self.folder, self._turn, self._writing = aside, 0, False
+
     def _check_folder(self) -> None:
         existing = next(path for path in (self.folder, *self.folder.absolute().parents) if path.exists())
         if not existing.is_dir():
@@ -54,10 +92,10 @@ class Output:
         if not os.access(existing, os.W_OK):
             raise ScenarioError("--out", f"{existing} cannot be written to.", "Choose another folder.")
 
-    def _check_file(self, path: Path, force: bool) -> None:
+    def _check_file(self, path: Path) -> None:
         if path.is_dir():
             raise ScenarioError("--out", f"{path} is a folder.", "Move it, or write somewhere else.")
-        if path.exists() and not (force or self.is_ours(path.name)):
+        if self._is_kept(path.name):
             cause = f"{path} exists, and is not a file that followsuit left there."
             raise ScenarioError("--out", cause, "Choose another folder, or add --force to replace it.")
 

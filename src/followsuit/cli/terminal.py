@@ -82,6 +82,12 @@ def terminal(as_json: bool = False) -> Iterator[Terminal]:
         term.fail(1, str(error))
     except MemoryError:
         term.fail(1, "Memory ran out. Use fewer agents, or store fewer samples with simulation.record_time.")
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        cause, fix = f"{error.strerror or error}.", "Check that the disk has room and can be written to."
+        failure = ScenarioError("", cause, fix, error.filename and str(error.filename))
+        term.fail(2, str(failure), file=failure.file, key="", cause=cause, fix=fix)
     except KeyboardInterrupt:
         term.fail(130, "Interrupted.")
     finally:

@@ -1,24 +1,25 @@
 """A log of time, angles and torques, read from CSV or given as arrays."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, NoReturn
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from followsuit.errors import ScenarioError
-from followsuit.identification.columns import find_columns, unit_factor
-from followsuit.parameters import Array
+from followsuit.identification.columns import find_columns
+from followsuit.parameters import Array, Indices
 from followsuit.phrases import count, listing
-from followsuit.tables import Sheet, read_sheet
+from followsuit.sheets.reading import read_sheet
+from followsuit.sheets.sheet import Sheet
+from followsuit.sheets.titles import seconds
+from followsuit.sheets.units import unit_factor
 
 FASTEST = 20.0
 """Joints that keep up more than this (rad/s) are taken for degrees or encoder counts."""
 SLOWEST_RATE = 5.0
 """Rows a second."""
 LARGEST = 1e12
-_MISSING = frozenset({"", "nan", "-nan", "na", "n/a", "#n/a", "null", "none"})
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,27 +41,19 @@ def read_log(
     chosen, by_order = find_columns(sheet, joints, columns)
     notes = []
     if by_order:
-        angles, torques = (listing(k + 1 for k in part) for part in (chosen[1 : 1 + n], chosen[1 + n :]))
-        notes.append(
-            f"Columns {angles} were taken as the angles, and {torques} as the torques, by their order."
-        )
-    cells = zip(*(sheet.columns[k] for k in chosen), strict=True)
-    whole = _keep(sheet, [_MISSING.isdisjoint(map(str.casefold, row)) for row in cells])
-    if not whole.lines:
+        first, last = (listing(k + 1 for k in part) for part in (chosen[1 : 1 + n], chosen[1 + n :]))
+        notes.append(f"Columns {first} were taken as the angles, and {last} as the torques, by their order.")
+    whole = sheet.only(~np.any([sheet.missing(k) for k in chosen], axis=0))
+    if not len(whole.lines):
         sheet.refuse("has no row with a time, every angle and every torque", "Put them on the same rows.")
     if missing := len(sheet.lines) - len(whole.lines):
         notes.append(f"Skipped for a missing value: {count(missing, 'row')}.")
 
-    kinds = ["time", *["angle"] * n, *["torque"] * n]
-    factors = [unit_factor(sheet, k, kind) for k, kind in zip(chosen, kinds, strict=True)]
-    values = np.array([whole.numbers(k) for k in chosen])
-    if factors[0] is None:
-        # A count since 1970 shows its unit by its size.
-        epochs = (10.0**-power for power in (3, 6, 9) if 1e9 < values[0, 0] * 10.0**-power < 5e9)
-        factors[0] = next(epochs, 1.0)
-    values[0] -= values[0, 0]
-    values *= np.array([factor or 1.0 for factor in factors])[:, None]
-    return _checked(Log(name, values[0], values[1 : 1 + n], values[1 + n :], tuple(notes)), whole.lines)
+    angles, torques = (
+        np.array([whole.numbers(k).clip(-1e300, 1e300) * (unit_factor(sheet, k, kind) or 1.0) for k in part])
+        for part, kind in ((chosen[1 : 1 + n], "angle"), (chosen[1 + n :], "torque"))
+    )
+    return _checked(Log(name, seconds(whole, chosen[0])[0], angles, torques, tuple(notes)), whole.lines)
 
 
 def from_arrays(arrays: Any, joints: int) -> Log:
@@ -82,20 +75,12 @@ def _of_agent(sheet: Sheet, agent: int | None) -> Sheet:
     present = np.unique(numbers)
     if agent not in present and (agent is not None or len(present) > 1):
         sheet.refuse(f"holds the agents {listing(f'{k:g}' for k in present)}", "Choose one with --agent.")
-    return sheet if agent is None else _keep(sheet, numbers == agent)
+    return sheet if agent is None else sheet.only(numbers == agent)
 
 
-def _keep(sheet: Sheet, kept: ArrayLike) -> Sheet:
-    rows = np.flatnonzero(kept).tolist()
-    if len(rows) == len(sheet.lines):
-        return sheet
-    columns = [tuple(column[row] for row in rows) for column in sheet.columns]
-    return replace(sheet, columns=columns, lines=[sheet.lines[row] for row in rows])
-
-
-def _checked(log: Log, lines: Sequence[int] | None) -> Log:
+def _checked(log: Log, lines: Indices | None) -> Log:
     def refuse(cause: str, fix: str, row: np.intp | None = None) -> NoReturn:
-        where = "" if row is None else f" on line {lines[int(row)]}" if lines else f" at sample {row}"
+        where = "" if row is None else f" on line {lines[row]}" if lines is not None else f" at sample {row}"
         raise ScenarioError("log", f"In {log.name}, {cause}{where}.", fix)
 
     if (wild := ~(np.abs(np.vstack([log.time, log.angles, log.torques])) < LARGEST).all(axis=0)).any():

@@ -1,5 +1,6 @@
 """What a table may know about the rest of its scenario while it is built."""
 
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -24,5 +25,10 @@ class Context:
     def read(self, key: str, name: str) -> str:
         """The text of the file that `key` names: its stored copy, or else the file beside the scenario."""
         if name not in self.files:
-            self.files[name] = self.stored.get(name) or read_text(self.folder / name, key)
+            self.files[name] = self.stored.get(name) or read_text(locate(self.folder, name), key)
         return self.files[name]
+
+
+def locate(folder: Path, name: str) -> Path:
+    """The file that a scenario in `folder` calls `name`. A path written on Windows works everywhere."""
+    return folder / os.path.expanduser(name.replace("\\", "/") if name.isprintable() else name)  # noqa: PTH111

@@ -21,11 +21,13 @@ NAME = re.compile(r"[^\W\d]\w*")
 _NUMBER = re.compile(r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?")
 _TOKEN = re.compile(rf"{_NUMBER.pattern}|{NAME.pattern}|\*\*|[<>]=|\S")
 _END = ""
+_TYPESET = str.maketrans({"−": "-", "–": "-", "×": "*", "·": "*", "⋅": "*", "²": "^2", "³": "^3"})
+"""As in a formula copied from a paper."""
 
 
 def parse(text: str | float, names: Iterable[str], key: str) -> Expression:
     """The expression as a function of a value for each of the `names` that it uses. Errors blame `key`."""
-    return _parse(str(text), tuple(names), key)
+    return _parse(str(text).translate(_TYPESET), tuple(names), key)
 
 
 def check_names(lists: Mapping[str, Iterable[str]]) -> tuple[str, ...]:
@@ -113,7 +115,7 @@ class _Parser:
     def variable(self, name: str) -> SX:
         if name in self.names:
             return self.symbols.setdefault(name, SX.sym("value"))
-        if name == "pi":
+        if name in ("pi", "π"):
             return SX(math.pi)
         if name in FUNCTIONS:
             self.fail(f"The function '{name}' has no argument", f"Write {name}(...).")

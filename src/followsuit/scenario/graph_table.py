@@ -17,10 +17,11 @@ from followsuit.phrases import count, listing
 from followsuit.scenario.arrays import array
 from followsuit.scenario.context import Context
 from followsuit.scenario.validation import one_of
-from followsuit.tables import read_sheet
+from followsuit.sheets.reading import read_sheet
+from followsuit.sheets.sheet import is_value
 
-_SENDER = ("sender", "source", "from")
-_RECEIVER = ("receiver", "target", "to")
+_SENDER = ("sender", "senders", "source", "src", "from")
+_RECEIVER = ("receiver", "receivers", "target", "destination", "dst", "to")
 _SHAPE_KEYS = {"columns": "grid", "neighbours": "random", "seed": "random"}
 
 
@@ -149,13 +150,13 @@ def _from_csv(text: str, name: str, agents: int | None) -> Graph:
         sender, receiver, weight = (
             sheet.find(*_SENDER),
             sheet.find(*_RECEIVER),
-            sheet.find("weight", "weights"),
+            sheet.find("weight", "weights", "gain", "w"),
         )
         if sender is None or receiver is None:
             sheet.refuse(f"has the columns {listing(map(repr, sheet.header))}", fix)
         # A misspelt weight must not pass for a remark.
         for other in set(range(len(sheet.header))) - {sender, receiver} if weight is None else ():
-            if sheet.header[other] and sheet.columns[other][0][:1].isdigit():
+            if sheet.header[other] and any(map(is_value, sheet.columns[other, :1000])):
                 sheet.refuse(f"has numbers in the column {sheet.header[other]!r}, and no weight", fix)
     elif len(sheet.columns) <= 3:
         sender, receiver, weight = 0, 1, 2 if len(sheet.columns) == 3 else None

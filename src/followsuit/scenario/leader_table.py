@@ -45,7 +45,8 @@ class LeaderTable(Options):
         if self.file is not None:
             if self.parameters:
                 raise ScenarioError("leader.parameters", "A recorded path has no parameters.", "Remove them.")
-            path = read_path(context, "leader.file", self.file, positions(plant), 1, self.smoothing)
+            signals = len(positions(plant))
+            path = read_path(context, "leader.file", self.file, plant, signals, 1, self.smoothing)
             return Trajectory.along(path, angles=isinstance(plant, Arm))
         if self.smoothing is not None:
             raise ScenarioError("leader.smoothing", "It applies only to a file.", "Remove it.")

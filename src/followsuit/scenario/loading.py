@@ -1,6 +1,5 @@
 """Opens a scenario file or a bundled example."""
 
-import tomllib
 from collections.abc import Mapping
 from os import PathLike, fspath
 from pathlib import Path
@@ -12,6 +11,7 @@ from followsuit.files import read_text
 from followsuit.phrases import nearest
 from followsuit.scenario.objects import own_copy, texts
 from followsuit.scenario.scenario import Scenario
+from followsuit.scenario.syntax import parse_toml
 
 
 def load(scenario: str | PathLike[str], changes: Mapping[str, Any] | None = None) -> Scenario:
@@ -39,16 +39,6 @@ def load(scenario: str | PathLike[str], changes: Mapping[str, Any] | None = None
             {name: read_text(folder / name, "") for name in texts(tables) if name in beside},
         )
     return Scenario.unchecked(tables, path.stem, source, folder, files).set(changes or {})
-
-
-def parse_toml(text: str) -> dict[str, Any]:
-    try:
-        return tomllib.loads(text)
-    except RecursionError:
-        raise ScenarioError("", "It nests too deep.", "Use fewer brackets.") from None
-    except ValueError as error:
-        fix = "Text takes quotes, decimals a digit on each side of the point, and paths '/' rather than '\\'."
-        raise ScenarioError("", f"It is not valid TOML: {error}.", fix) from None
 
 
 def _locate(source: str) -> Path:

@@ -24,7 +24,7 @@ def build_offsets(context: Context, plant: Plant, given: Any) -> tuple[Array, Pa
     if given is None:
         return fixed, None, fixed
     if isinstance(given, str):
-        paths: Path = read_path(context, _KEY, given, moved, context.agents, None)
+        paths: Path = read_path(context, _KEY, given, plant, plant.tracked, context.agents, None)
     elif any(isinstance(value, str) for row in given for value in (row if isinstance(row, list) else [row])):
         paths = _formulas(given, moved, context.agents)
     else:

@@ -1,49 +1,114 @@
 """Reads a recorded path from a CSV file: the leader's, or every agent's offset."""
 
+import math
 import re
-from collections.abc import Sequence
 
 import numpy as np
 
-from followsuit.phrases import count, listing
+from followsuit.parameters import Array
+from followsuit.phrases import count, listing, quote
+from followsuit.plants.arm import Arm
 from followsuit.plants.path import Spline
+from followsuit.plants.plant import Plant
 from followsuit.scenario.context import Context
-from followsuit.tables import read_sheet
+from followsuit.sheets.reading import read_sheet
+from followsuit.sheets.sheet import Sheet
+from followsuit.sheets.titles import RATE, joint_columns, seconds, time_column
+from followsuit.sheets.units import unit_factor
 
-_UNSAFE_UNIT = re.compile(r"ms|us|µs|ns|min|deg|degs|degrees?|°|mm|cm", re.IGNORECASE)
 _LARGEST = 1e100
+_FARTHEST = 2 * math.tau
+"""Radians. An angle beyond this, with no unit, is more likely in degrees."""
+_LONGEST = 600
+"""Seconds. An arm's path beyond this, with rows a second apart and no unit, is more likely in ms."""
 
 
 def read_path(
-    context: Context, key: str, name: str, signals: Sequence[str], agents: int, spacing: float | None
+    context: Context, key: str, name: str, plant: Plant, signals: int, agents: int, spacing: float | None
 ) -> Spline:
-    """The columns are the time, then the `signals` of each agent in turn. The first row is time zero."""
-    from followsuit.plants.smoothing import smooth_path
+    """The columns are the time, then the plant's first `signals` states for each agent in turn."""
+    from followsuit.plants.smoothing import WAYPOINTS, smooth_path
 
     sheet = read_sheet(context.read(key, name), key, name)
-    if len(sheet.columns) != 1 + agents * len(signals):
-        each = f" for each of {count(agents, 'agent')}" if agents > 1 else ""
-        sheet.refuse(
-            f"has {count(len(sheet.columns), 'column')}", f"Give the time, then {listing(signals)}{each}."
-        )
-    for title, unit in zip(sheet.header, sheet.units, strict=True):
-        if _UNSAFE_UNIT.fullmatch(unit) or _UNSAFE_UNIT.fullmatch(title.partition("_")[2]):
-            sheet.refuse(
-                f"has the column {title!r} in other units than SI", "Use seconds, radians and metres."
-            )
-    time = sheet.find("time", "t") or 0
-    columns = [column for column in range(len(sheet.columns)) if column != time]
-    named = [sheet.find(signal.casefold()) for signal in signals]
-    if set(named) == set(columns):
-        columns.sort(key=named.index)
-    times, values = sheet.numbers(time), np.column_stack([sheet.numbers(column) for column in columns])
+    time, columns = _columns(sheet, plant, plant.states[:signals], agents)
+    times, has_unit = seconds(sheet, time)
+    values = np.column_stack([_signal(sheet, column, plant) for column in columns])
     if max(np.abs(times).max(), np.abs(values).max()) > _LARGEST:
         sheet.refuse(f"has a number over {_LARGEST:g}", "Remove its row.")
+    recording, steps = len(times) >= WAYPOINTS, np.diff(times, prepend=-np.inf)
+    new = steps >= 1e-12
+    # A logger now and then stamps two samples alike. Two waypoints at one time must be the same.
+    repeats = (steps >= 0) & ((recording and new.mean() > 0.8) | (values == np.roll(values, 1, 0)).all(1))
+    if (stalled := ~new & ~repeats).any():
+        fix = "Sort it by time, and save the time with enough digits to tell the rows apart."
+        sheet.refuse(f"does not advance in time on line {sheet.lines[stalled.argmax()]}", fix)
+    times, values = times[new], values[new]
     if len(times) < 2:
         sheet.refuse("has one row", "Give two or more.")
-    if (stalled := np.diff(times) < 1e-12).any():
-        sheet.refuse(
-            f"does not advance in time on line {sheet.lines[stalled.argmax() + 1]}",
-            "Sort it by time, without repeats.",
-        )
-    return smooth_path(times - times[0], values.reshape(len(times), agents, -1), spacing)
+    if isinstance(plant, Arm) and recording:
+        if not has_unit and times[-1] > _LONGEST and np.median(np.diff(times)) >= 1:
+            fix = 'Head the time with its unit, like "time (ms)" or "time (s)".'
+            sheet.refuse(f"would last {times[-1]:,.0f} s, so its time may not be in seconds", fix)
+        turning = ~np.tile(_sliding(plant), agents) & (np.ptp(values, axis=0) < 1.001 * math.tau)
+        values[:, turning] = np.unwrap(values[:, turning], discont=1.5 * math.pi, axis=0)
+    return smooth_path(times, values.reshape(len(times), agents, -1), spacing)
+
+
+def _columns(sheet: Sheet, plant: Plant, signals: tuple[str, ...], agents: int) -> tuple[int, list[int]]:
+    """The columns of the time and the signals: by their titles if all have theirs, or else in order."""
+    names = [signal.casefold() for signal in signals]
+    titled = time_column(sheet)
+    time = 0 if titled is None or sheet.header[titled] in names else titled
+    if agents == 1:
+        named = [_titled(sheet, name) for name in names]
+        found = [column for column in named if column is not None]
+        if isinstance(plant, Arm):
+            found = joint_columns(sheet, plant.joints, "angle") or found
+        if len(set(found) - {time}) == len(names) and (
+            time == titled or len(sheet.columns) == len(names) + 1
+        ):
+            return time, found
+    rest = [column for column in range(len(sheet.columns)) if column != time]
+    if sheet.header[:1] == ("",) and time and len(rest) > agents * len(signals):
+        rest = rest[1:]  # The row numbers that pandas and R write.
+    each = f" for each of {count(agents, 'agent')}" if agents > 1 else ""
+    fix = f"Give the time, then {listing(signals)}{each}."
+    if len(rest) != agents * len(signals):
+        others = "" if each else " With those as titles, other columns may stay."
+        sheet.refuse(f"has {count(len(sheet.columns), 'column')}", fix + others)
+    joints = [joint.casefold() for joint in plant.joints] if isinstance(plant, Arm) else []
+    for place, column in enumerate(rest if sheet.header else ()):
+        title, own = sheet.header[column], place % len(names)
+        misplaced = any(title in known and known[own] != title for known in (names, joints))
+        if misplaced or (joints and title not in joints and RATE.search(title)):
+            sheet.refuse(f"has the column {quote(title)} where {signals[own]} belongs", fix)
+    return time, rest
+
+
+def _titled(sheet: Sheet, name: str) -> int | None:
+    """The column whose title is `name`, or `name` and a unit."""
+    if (column := sheet.find(name)) is not None:
+        return column
+    pattern = re.compile(rf"{re.escape(name)}(?: in |[\s_/]+)[^\s_]+")
+    titles = enumerate(sheet.header)
+    return next(
+        (k for k, title in titles if pattern.fullmatch(title) and unit_factor(sheet, k, "state")), None
+    )
+
+
+def _signal(sheet: Sheet, column: int, plant: Plant) -> Array:
+    """A column in SI units. A state's own name, such as `heading_deg`, states no unit."""
+    values, arm = sheet.numbers(column), isinstance(plant, Arm)
+    own = sheet.header and not sheet.units[column] and sheet.header[column] in map(str.casefold, plant.states)
+    factor = None if own else unit_factor(sheet, column, "angle" if arm else "state")
+    if arm and factor is None and (beyond := np.abs(values) > _FARTHEST).any():
+        row = beyond.argmax()
+        cause = f"has the angle {values[row]:g} on line {sheet.lines[row]}, which may not be in radians"
+        sheet.refuse(cause, 'Head each angle with its unit, like "q1 (deg)" or "q1 (rad)".')
+    return values.clip(-1e300, 1e300) * (factor or 1.0)
+
+
+def _sliding(arm: Arm) -> list[bool]:
+    """For each joint, whether it is prismatic."""
+    slides = {body.coordinate for body in arm.bodies if body.slides}
+    return [joint in slides for joint in range(arm.tracked)]

@@ -12,7 +12,7 @@ from followsuit.errors import ScenarioError
 from followsuit.files import atomic
 from followsuit.scenario import changes
 from followsuit.scenario.assembly import Parts, assemble
-from followsuit.scenario.context import Context
+from followsuit.scenario.context import Context, locate
 from followsuit.scenario.format import KINDS_OF, TABLES, check_tables, read
 from followsuit.scenario.objects import as_table, own_copy, plain, texts
 from followsuit.scenario.writing import to_toml
@@ -160,7 +160,9 @@ class Scenario:
 
     def _with(self, tables: Mapping[str, Any], name: str, given: dict[str, Any]) -> Self:
         """A file that is named anew in `given` is read anew, if it is there."""
-        fresh = [file for file in texts(given) if file in self._files and (self._folder / file).is_file()]
+        fresh = [
+            file for file in texts(given) if file in self._files and locate(self._folder, file).is_file()
+        ]
         files = {file: text for file, text in self._files.items() if file not in fresh}
         scenario = self.unchecked(tables, name, self.source, self._folder, files)
         vars(scenario)["_parts"] = Parts(self._parts)

@@ -1,6 +1,7 @@
 """Checks a table against its model, and words pydantic's findings as a key, a cause and a fix."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain
 from typing import Any, TypeVar, get_args
 
 from pydantic import BaseModel, ValidationError
@@ -124,10 +125,18 @@ def _refuse_booleans(given: Any, read: Any, key: str) -> None:
         fields = read if isinstance(read, dict) else vars(read)
         for name in given.keys() & fields.keys():
             _refuse_booleans(given[name], fields[name], f"{key}.{name}")
-    elif isinstance(given, list) and isinstance(read, list | tuple):
+    elif isinstance(given, list) and isinstance(read, list | tuple) and _may_hold_booleans(given):
         for index, (item, value) in enumerate(zip(given, read, strict=False)):
-            if isinstance(item, bool | dict) or (isinstance(item, list) and bool in map(type, item)):
+            if isinstance(item, bool | dict | list):
                 _refuse_booleans(item, value, f"{key}[{index}]")
+
+
+def _may_hold_booleans(items: list[Any]) -> bool:
+    """A quick look, which spares long lists of numbers a step of Python for each."""
+    kinds = set(map(type, items))
+    if kinds == {list}:
+        return _may_hold_booleans(list(chain.from_iterable(items)))
+    return not kinds.isdisjoint((bool, dict, list))
 
 
 def one_of(table: BaseModel, key: str, *choices: str) -> str:
