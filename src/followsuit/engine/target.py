@@ -14,6 +14,7 @@ import llvmlite
 import llvmlite.binding as llvm
 import platformdirs
 
+from followsuit.errors import ScenarioError
 from followsuit.files import atomic
 
 CACHED_SIZE = 150_000
@@ -94,7 +95,7 @@ def _cached_object_code(source: str, machine: Any) -> bytes:
         if hashlib.sha256(stored[32:]).digest() == stored[:32]:
             return stored[32:]
     code = _object_code(source, machine)
-    with contextlib.suppress(OSError):  # A full or read-only disk only costs time.
+    with contextlib.suppress(OSError, ScenarioError):  # A full or read-only disk only costs time.
         path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
         with atomic(path) as temporary:
             temporary.write_bytes(hashlib.sha256(code).digest() + code)
