@@ -37,6 +37,21 @@ def test_sliding_on_a_curved_surface(tick):
 
 
 @modes
+def test_a_branch_that_guards_a_root(tick):
+    def tank(x, u):
+        return [u[0] - np.sqrt(x[0]) if x[0] > 0 else u[0]]
+
+    result = fs.simulate(alone("u", 1, 5, sample_time=tick).replace(plant=tank))
+    np.testing.assert_allclose(result.states[0, 0], np.maximum(1 - result.time / 2, 0) ** 2, atol=2e-6)
+
+
+@modes
+def test_switches_that_share_a_surface(tick):
+    record = run(alone("-sign(x) - (x > 0) + (x < 0) + 1.5 * sin(t) + u", 0, 10, sample_time=tick).system)
+    assert np.abs(record.states).max() < 1e-9 and record.steps < 1100
+
+
+@modes
 def test_a_relay_oscillator_switches_on_time(tick):
     result = fs.simulate(alone(["y", "-sign(x) + u"], [0.5, 0], 20, sample_time=tick))
     phase = (result.time + 1) % 4 - 1

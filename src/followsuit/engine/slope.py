@@ -62,9 +62,15 @@ class Slope:
             self.slid = table.field(count)
             self.cornered = ca.norm_1(sliding - self.slid) > 0
             resolve = Routine(self._resolve(table, values, rates, moving, sliding, step))
-            self.later = [plain, If(ca.sum1(self.touching), [resolve])]
+            resolved = If(ca.sum1(self.touching), [resolve])
+            # On a surface, the side that the state is really on comes first: the other may be undefined.
+            sides = [
+                Assign((self.held[k], self.switches[k].decide(self.arguments[k])), where=self.touching[k])
+                for k in moving
+            ]
+            self.later = [If(ca.sum1(self.touching), sides), plain, resolved]
             unsettled = Assign((sliding, 0), (self.slid, 0))
-            self.first = [*self.first, unsettled, self.later[-1], Assign((self.slid, sliding))]
+            self.first = [*self.first, unsettled, resolved, Assign((self.slid, sliding))]
         approach = stack(*(s.approach(self.begun[k], self.rates[k]) for k, s in enumerate(self.switches)))
         self.approach = largest(ca.if_else(self.touching, 0, approach), SX(0))
 
@@ -77,7 +83,8 @@ class Slope:
         halves = []
         for k in range(count):
             sides = [ca.substitute(values, held[k], SX(side)) for side in (1, -1)]
-            halves.append((sides[0] - sides[1]) / 2)
+            half = (sides[0] - sides[1]) / 2
+            halves.append(ca.if_else(ca.fabs(half) < ca.inf, half, 0))
         effects, gains = table.field(size * count), table.field(count * count)
         F, B = ca.reshape(effects, count, size).T, ca.reshape(gains, count, count).T
         value, attracts, drift, status = (table.field(count) for _ in range(4))
