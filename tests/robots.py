@@ -72,10 +72,14 @@ def random_trials(name, count, seed, **options):
     for _ in range(100 * count):
         size = rng.uniform(0.1, 1, n) * np.minimum(1, half / 2)
         rate = np.min([rng.uniform(0.5, 4, n), 0.9 * arm.limits.velocity / size, np.sqrt(6 / size)], axis=0)
-        wave = np.array([middle + 0.9 * (half - size) * rng.uniform(-1, 1, n), size, rate, rng.uniform(0, 6, n)])
+        wave = np.array(
+            [middle + 0.9 * (half - size) * rng.uniform(-1, 1, n), size, rate, rng.uniform(0, 6, n)]
+        )
         c, r, w, b = wave[..., None]
         cosine, sine = r * np.cos(w * times + b), r * np.sin(w * times + b)
-        if (needed(c + cosine, -w * sine, -(w**2) * cosine).full().max(1) < 0.9 * arm.value("torque_limit")).all():
+        if (
+            needed(c + cosine, -w * sine, -(w**2) * cosine).full().max(1) < 0.9 * arm.value("torque_limit")
+        ).all():
             waves.append(wave)
         if len(waves) == count:
             anywhere, reach = middle + half * rng.uniform(-1, 1, (count, n)), 2.5 * arm.limits.velocity

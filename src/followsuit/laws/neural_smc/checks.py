@@ -44,13 +44,8 @@ def require_within_limits(design: Design) -> None:
             when, targets = np.arange(len(times)), design.targets(times, order)
         if found := _beyond(targets, lower, upper):
             agent, joint, sample = found
-            own = not np.isclose(targets[found], leader[joint, when[sample]])
             subject = f"At {times[when[sample]]:.3g} s, agent {design.agents[agent] + 1} would need"
-            key = (
-                "agents.offsets"
-                if own and lower[joint] <= leader[joint, when[sample]] <= upper[joint]
-                else "leader"
-            )
+            key = "leader" if _beyond(leader[None, :, when[[sample]]], lower, upper) else "agents.offsets"
             raise _refusal(key, subject, targets[found], arm, joint, order, lower, upper)
 
 
@@ -66,8 +61,8 @@ def _refusal(
 ) -> ScenarioError:
     return ScenarioError(
         key,
-        f"{subject} the {QUANTITIES[order]} {value:.6g} at joint {joint + 1} ({arm.joints[joint]!r}), "
-        f"beyond its limits of {lower[joint]:.6g} to {upper[joint]:.6g}.",
+        f"{subject} the {QUANTITIES[order]} {value:.5g} at joint {joint + 1} ({arm.joints[joint]!r}), "
+        f"beyond its limits of {lower[joint]:.5g} to {upper[joint]:.5g}.",
         f"Keep within them, or set plant.{KEYS[order]}.",
     )
 
@@ -84,6 +79,8 @@ def notes(options: NeuralSmcOptions, design: Design) -> list[str]:
         found.append("A fault stops only the arm that has it.")
     else:
         found += fault_reach(design.graph) or ["A fault at any arm stops every arm."]
+    if options.model == "none" and options.torque_rate_limit:
+        found.append("With no model the torque starts at zero, and a rate limit may then let the arm fall.")
     return found + _staleness(options, design)
 
 
@@ -111,9 +108,8 @@ def stops(time: Array, status: Array | None) -> list[str]:
         agents, samples = np.nonzero(status[:, 0] == cause)
         if len(agents):
             named = name_agents((np.unique(agents) + 1).tolist()).capitalize()
-            found.append(
-                (time[samples.min()], f"{named} stopped, from {time[samples.min()]:.3g} s: {reason}.")
-            )
+            first = time[samples.min()]
+            found.append((first, f"{named} stopped, from {first:.3g} s: {reason}."))
     return [text for _, text in sorted(found)]
 
 

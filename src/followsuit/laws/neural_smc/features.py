@@ -7,10 +7,11 @@ import casadi as ca
 import numpy as np
 from casadi import SX
 
+from followsuit.laws.neural_smc.signals import clip
 from followsuit.parameters import Array
 from followsuit.plants.plant import Symbols
 
-CREEP = 0.02
+CREEP = 0.025
 """The speed (rad/s) over which Coulomb friction is taken to change its sign."""
 
 
@@ -26,6 +27,11 @@ class Features(NamedTuple):
 
     def halfway(self, other: "Features") -> "Features":
         return Features((self.shared + other.shared) * 0.5, (self.own + other.own) * 0.5)
+
+
+def soft_sign(v: SX) -> SX:
+    """sign(v), with a ramp through zero."""
+    return clip(v * (1 / CREEP), 1)
 
 
 def directions(seed: int, count: int, joints: int) -> Array:
@@ -52,12 +58,18 @@ NODES: dict[str, Callable[[SX, int, Symbols], SX]] = {"fourier": fourier, "gauss
 
 
 def features(nodes: SX, v: SX, a: SX, bias: float) -> Features:
-    """Terms for gravity, inertia, Coriolis forces and friction, from `nodes` that depend on the angles.
+    """Terms for gravity, inertia and friction, from `nodes` that depend on the angles.
 
     A large `bias` takes most of each update, so that the others learn only what persists.
     """
-    count, n = nodes.numel(), v.numel()
-    u2, u3, u4 = (SX(directions(seed, count, n)) for seed in (2, 3, 4))
-    inertial, coriolis = nodes * (u2 @ a), nodes * (u3 @ v) * (u4 @ v) * (1 / 3)
-    shared = ca.vertcat(bias, a * n**-0.5, nodes, inertial, coriolis)
-    return Features(shared, ca.horzcat(1.5 * v, ca.tanh(v * (1 / CREEP))))
+    shared = ca.vertcat(bias, a * v.numel() ** -0.5, nodes, nodes * _projected(2, nodes, a))
+    return Features(shared, ca.horzcat(1.5 * v, soft_sign(v)))
+
+
+def coriolis(nodes: SX, v: SX) -> SX:
+    """Terms that are quadratic in the velocities."""
+    return nodes * _projected(3, nodes, v) * _projected(4, nodes, v) * (1 / 3)
+
+
+def _projected(seed: int, nodes: SX, vector: SX) -> SX:
+    return SX(directions(seed, nodes.numel(), vector.numel())) @ vector

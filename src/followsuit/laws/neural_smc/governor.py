@@ -5,6 +5,7 @@ from casadi import SX
 
 from followsuit.laws.agent import Agent
 from followsuit.laws.neural_smc.signals import Motion, clip
+from followsuit.plants.rigid.posture import reciprocal
 
 STOPPING = 0.9
 
@@ -38,8 +39,8 @@ class Governor:
             ca.fmin(approach_speed(ca.fmax(room, 0), p["end_stop_braking"], 2 * w), p["velocity_limit"])
             for room in (ahead - p["lower"], p["upper"] - ahead)
         )
-        allowed = ca.fmin(ca.fmax(wanted, (-backward - self.velocity) / h), (forward - self.velocity) / h)
-        acceleration = clip(allowed, p["acceleration_limit"])
+        allowed = ca.fmin(ca.fmax(self.velocity + h * wanted, -backward), forward)
+        acceleration = clip((allowed - self.velocity) * reciprocal(h), p["acceleration_limit"])
         self.agent.update("reference", ahead + h * h / 2 * acceleration)
         self.agent.update("_reference_velocity", self.velocity + h * acceleration)
         return Motion(self.position, self.velocity, acceleration)
@@ -54,5 +55,5 @@ class Governor:
 
 def approach_speed(distance: SX, braking: SX, rate: SX) -> SX:
     """A speed from which less than `braking` stops within `distance`. Close in, it is `rate` * `distance`."""
-    easing = braking / rate
+    easing = braking * reciprocal(rate)
     return ca.sqrt(easing**2 + 2 * braking * distance) - easing

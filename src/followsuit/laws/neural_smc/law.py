@@ -21,6 +21,7 @@ from followsuit.laws.neural_smc.switching import SWITCHING
 from followsuit.laws.neural_smc.target import Coupling, relayed
 from followsuit.laws.relay import relay
 from followsuit.parameters import Array, Parameters
+from followsuit.plants.rigid.posture import reciprocal
 
 
 class NeuralSmc(NeuralSmcOptions, Law):
@@ -84,9 +85,8 @@ class NeuralSmc(NeuralSmcOptions, Law):
         feedback = surface.sliding - 0.3 * w * s
         coupled = clip(feedback, model.reach)
         a = reference.acceleration + coupled
-        wanted = model.torque(a, v - s) + M * (
-            feedback - coupled - model.gain * w * s - self.switch(agent, s)
-        )
+        direct = feedback - coupled - model.gain * w * s - self.switch(agent, s)
+        wanted = model.torque(a, v - s) + M * direct
         if self.network:
             nodes = self.hidden(agent, q)
             network = Network(agent, model, model.features(nodes, a))
@@ -98,7 +98,7 @@ class NeuralSmc(NeuralSmcOptions, Law):
         unsaturated = ca.mmax(ca.fabs(wanted - torque)) < 1e-9
         surface.advance(unsaturated)
         if self.network:
-            measured = (v - agent.memory("_last_velocity", agent.x[q.numel() :])) / agent.dt
+            measured = (v - agent.memory("_last_velocity", agent.x[q.numel() :])) * reciprocal(agent.dt)
             agent.update("_last_velocity", v)
             # Feedback biases the demanded acceleration one way, and noise the measured one the other way.
             seen = model.features(nodes, a).halfway(model.features(nodes, measured))
@@ -118,9 +118,8 @@ class NeuralSmc(NeuralSmcOptions, Law):
 
     def switch(self, agent: Agent, s: SX) -> SX:
         """The switching term, as a rate of s."""
-        return SWITCHING[self.switching](
-            agent, s, agent.parameters["switching_gain"], agent.parameters["bandwidth"]
-        )
+        p = agent.parameters
+        return SWITCHING[self.switching](agent, s, p["switching_gain"], p["bandwidth"])
 
     def hidden(self, agent: Agent, q: SX) -> SX:
         """The network's functions of the angles."""

@@ -6,9 +6,10 @@ import casadi as ca
 from casadi import SX
 
 from followsuit.laws.agent import Agent
-from followsuit.laws.neural_smc.features import CREEP, Features, features
+from followsuit.laws.neural_smc.features import Features, coriolis, features, soft_sign
 from followsuit.laws.neural_smc.signals import Motion
 from followsuit.plants.arm import require_arm
+from followsuit.plants.rigid.posture import reciprocal
 
 
 class Model(ABC):
@@ -47,7 +48,8 @@ class NoModel(Model):
         return self.agent.parameters["least_inertia"] * a
 
     def features(self, nodes: SX, a: SX) -> Features:
-        return features(nodes, self.reference.velocity, a, bias=15.0)
+        shared, own = features(nodes, self.reference.velocity, a, bias=15.0)
+        return Features(ca.vertcat(shared, coriolis(nodes, self.reference.velocity)), own)
 
 
 class Nominal(Model):
@@ -63,6 +65,7 @@ class Nominal(Model):
         super().__init__(agent, q, v, reference)
         self.arm, self.p = require_arm(agent.plant), agent.plant_parameters
         self.scale, self.size = agent.parameters["mass_scale"], agent.parameters["mean_inertia"]
+        self.per_size = reciprocal(self.size)
         self.at_rest = self.scale * self.arm.gravity_torque(q, self.p)
         self.bias = self.scale * self.arm.inverse_dynamics(q, v, v, SX.zeros(q.shape), self.p)
 
@@ -71,12 +74,14 @@ class Nominal(Model):
 
     def torque(self, a: SX, damped: SX) -> SX:
         # Coulomb friction follows the reference, so that noise cannot flip it.
-        coulomb = self.p["model_friction"] * ca.tanh(self.reference.velocity * (1 / CREEP))
+        coulomb = self.p["model_friction"] * soft_sign(self.reference.velocity)
         return self.inertial(a) + self.bias + self.p["model_damping"] * damped + coulomb
 
     def features(self, nodes: SX, a: SX) -> Features:
         shared, own = features(nodes, self.reference.velocity, self.reference.acceleration, bias=4.0)
-        return Features(shared, ca.horzcat(own, 0.3 * self.bias / self.size, self.inertial(a) / self.size))
+        return Features(
+            shared, ca.horzcat(own, 0.3 * self.bias * self.per_size, self.inertial(a) * self.per_size)
+        )
 
     def bounded(self, weights: SX) -> SX:
         """The learned inertia stays within 0.3 to 2.5 times the model's: a blocked arm is not a heavy one."""

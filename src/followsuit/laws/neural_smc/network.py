@@ -10,33 +10,34 @@ from followsuit.laws.neural_smc.signals import low_pass
 
 
 class Network:
-    """τ_j = W_j·φ_j, from W = 0. Composite learning moves W by two normalised gradients:
+    """τ_j = W_j·φ_j, from W = 0. Composite learning uses both the prediction error and s:
 
-        W_j' = 0.8ω (y_j - W_j·f_j) f_j / ‖f_j‖²  -  0.15ω² M_j s_j φ_j / ‖φ_j‖²  -  leak W_j
+        W_j' = ω (0.8 (y_j - W_j·f_j) - 0.15ω M_j s_j) f_j / ‖f_j‖²  -  leak W_j
 
     y is the torque that the model does not explain, and f the features, both low-passed at 2.5ω.
-    The second term stops while a joint saturates, and ‖W_j‖ is held to the joint's torque limit.
+    The term in s stops while a joint saturates, and ‖W_j‖ is held to the joint's torque limit.
     """
 
     def __init__(self, agent: Agent, model: Model, features: Features) -> None:
-        self.agent, self.model, self.phi = agent, model, features.matrix()
-        self.W = agent.memory("weights", SX.zeros(self.phi.shape))
-        self.torque = ca.sum2(self.W * self.phi)
+        self.agent, self.model, phi = agent, model, features.matrix()
+        self.W = agent.memory("weights", SX.zeros(phi.shape))
+        self.torque = ca.sum2(self.W * phi)
 
     def learn(self, unexplained: SX, seen: Features, s: SX) -> None:
         """`seen` are the features that go with `unexplained`. Pass s = 0 while a joint saturates."""
-        agent, W, phi = self.agent, self.W, self.phi
+        agent, W = self.agent, self.W
         h, w = SX(agent.dt), agent.parameters["bandwidth"]
-        share = 1 - ca.exp(-2.5 * w * h)
+        share = 1 - agent.parameters["decay"]
         y = low_pass(agent, "_unexplained", unexplained, share)
         f = Features(
             *(low_pass(agent, f"_{name}", part, share) for name, part in seen._asdict().items())
         ).matrix()
 
-        predicting = 0.8 * h * w * (y - ca.sum2(W * f)) / ca.fmax(ca.sum2(f**2), 1)
-        tracking = -0.15 * h * w**2 * agent.parameters["least_inertia"] * s / ca.fmax(ca.sum2(phi**2), 1)
+        predicting = 0.8 * (y - ca.sum2(W * f))
+        tracking = -0.15 * w * agent.parameters["least_inertia"] * s
+        step = h * w * (predicting + tracking) / ca.fmax(ca.sum2(f**2), 1)
         kept = SX.ones(s.shape) * (1 - self.model.leak * h)
         if (limit := agent.plant.input_limit(agent.plant_parameters)) is not None:
-            kept /= ca.fmax(ca.sqrt(ca.sum2(W**2)) / limit, 1)
-        W = ca.diag(kept) @ W + ca.diag(predicting) @ f + ca.diag(tracking) @ phi
+            kept *= ca.fmin(limit**2 / (ca.sum2(W**2) + 1e-12), 1)
+        W = ca.diag(kept) @ W + ca.diag(step) @ f
         agent.update("weights", self.model.bounded(W))

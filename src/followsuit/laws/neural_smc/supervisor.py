@@ -11,7 +11,7 @@ from followsuit.laws.neural_smc.signals import Motion
 from followsuit.laws.relay import Reference
 
 SETTLING_TIME = 0.5
-"""An arm has settled once it has been on its path for this long (s)."""
+"""An arm has settled once it has been within half of `max_error` of its path for this long (s)."""
 GRACE_TIME, STARTING_SLACK = 3.0, 1.0
 """Before that, once it has had this long (s) to learn its weight, it may pass `max_error` by this (rad)."""
 
@@ -52,10 +52,8 @@ class Supervisor:
         excess = ca.mmax(ca.fabs(error) - p["max_error"])
         calm = agent.memory("_calm")
         settled = calm >= SETTLING_TIME
-        on_path = ca.logic_and(
-            leader.heard, ca.mmax(ca.fmax(2 * ca.fabs(error), 10 * ca.fabs(gap)) - p["max_error"]) < 0
-        )
-        agent.update("_calm", ca.if_else(settled, calm, on_path * (calm + agent.dt)))
+        near = ca.mmax(ca.fmax(ca.fabs(error), ca.fabs(gap)) - p["max_error"] / 2) < 0
+        agent.update("_calm", ca.if_else(settled, calm, leader.heard * near * (calm + agent.dt)))
 
         late = agent.t - agent.memory("_started", agent.t) > GRACE_TIME
         astray = ca.if_else(settled, excess > 0, ca.logic_and(late, excess > STARTING_SLACK))

@@ -1,6 +1,5 @@
 """The tracking error, estimated from angles alone, and the sliding surface on it."""
 
-import casadi as ca
 from casadi import SX
 
 from followsuit.laws.agent import Agent
@@ -11,7 +10,7 @@ def filtered_error(agent: Agent, measured: SX) -> tuple[SX, SX]:
 
     Filtering the error rather than the angle means that the reference's own motion causes no lag.
     """
-    h, pole = agent.dt, ca.exp(-5 * agent.parameters["bandwidth"] * agent.dt)
+    h, pole = agent.dt, agent.parameters["decay"] ** 2
     e, rate = (agent.memory(name, SX.zeros(measured.shape)) for name in ("_error", "_error_rate"))
     surprise = measured - (e + h * rate)
     e, rate = measured - pole**2 * surprise, rate + (1 - pole) ** 2 / h * surprise

@@ -145,12 +145,17 @@ class Posture:
         return body.multiplier * (force if body.slides else moment)[2]
 
 
+def reciprocal(x: SX) -> SX:
+    """1/x, written so that CasADi does not turn each product with it back into a slow division."""
+    return 2 / (2 * x)
+
+
 def solve_definite(D: SX, right: SX) -> SX:
     """D⁻¹ right, with one division a joint. Eliminating from the tips keeps a tree's zeros."""
     rows = [ca.horzsplit(row) for row in ca.vertsplit(D)]
     x = ca.vertsplit(right)
     for k in reversed(range(len(x))):
-        pivot = 2 / (2 * rows[k][k])  # CasADi would turn each product with 1/x back into a division.
+        pivot = reciprocal(rows[k][k])
         factors = [entry * pivot for entry in rows[k][:k]]
         for i, factor in enumerate(factors):
             x[i] = x[i] - factor * x[k]

@@ -1,0 +1,39 @@
+"""Seeded random trials of `neural-smc`, with default settings and 17-bit encoders, on arms from URDF.
+
+Each joint follows a sinusoid of its own: up to 1 rad, 4 rad/s, 6 rad/s² and 90% of its speed limit.
+Paths that need over 90% of a torque limit are drawn again. An arm starts anywhere in its travel from
+which it can reach the path in 2.5 s. With a model, the masses are wrong by up to 50%.
+
+    python benchmarks/arm_trials.py [ARM ...]      # names of URDFs in example-robot-data
+"""
+
+import sys
+from pathlib import Path
+
+sys.path.append(str(Path(__file__).parent.parent / "tests"))
+
+import numpy as np
+from robots import MOVING, random_trials, standard_error
+
+TRIALS, FAILURE = 200, 3e-2
+MASS_SCALES = (0.5, 0.75, 1.0, 1.25, 1.5)
+
+
+def main(names):
+    print("| Arm | Model | Paper's sinusoid | Median trial | Worst trial | Above 3e-2 or stopped |")
+    print("|---|---|---|---|---|---|")
+    for name in names:
+        wrong = [{"mass_scale": scale} for scale in MASS_SCALES]
+        for label, variants in (("Masses x0.5 to x1.5", wrong), ("None", [{"model": "none"}])):
+            runs = [
+                random_trials(name, TRIALS // len(variants), seed, **own) for seed, own in enumerate(variants)
+            ]
+            errors, stopped = np.concatenate(runs, axis=1)
+            standard = max(standard_error(name, **own) for own in variants)
+            failed = np.count_nonzero((errors > FAILURE) | (stopped > 0))
+            figures = " | ".join(f"{value:.1e}" for value in (standard, np.median(errors), errors.max()))
+            print(f"| {name} | {label} | {figures} | {failed} of {len(errors)} |", flush=True)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:] or MOVING)
