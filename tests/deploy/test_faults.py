@@ -61,7 +61,7 @@ def test_a_law_with_no_stop_of_its_own_is_braked_and_frozen():
 
 @pytest.mark.parametrize("controller", [{"kind": "neural-smc"}, PUBLISHED])
 def test_without_the_leader_all_brake_and_hold(controller):
-    loop = settled(arms(STAR, controller=controller))
+    loop = settled(arms([*STAR, [1, 2], [2, 3], [3, 1]], controller=controller))
     loop.down = {0}
     assert_at_rest(loop, [1, 2, 3])
     assert all("leader was silent" in node.reason for node in loop.nodes[1:])
@@ -105,6 +105,19 @@ class Root(fs.Law):
         agent.memory("total")
         agent.rate("total", ca.sqrt(agent.x[0]))
         return ca.sqrt(agent.x[0])
+
+
+class StopsItself(fs.Law):
+    def control(self, agent):
+        stop = agent.memory("stop")
+        agent.show("status", ca.if_else(stop > 0, stop, 1))
+        return ca.if_else(stop > 0, -agent.x[1], 5)
+
+
+def test_a_users_law_can_handle_its_own_stop():
+    node = fs.node(oscillators(StopsItself()), 1)
+    assert (node.step(0.0, [0.0, 2.0])[0], node.status) == (5, "tracking")
+    assert (node.step(0.001, [np.nan, 3.0])[0], node.code) == (-3, 11)
 
 
 def test_a_law_that_gives_no_number_is_a_fault():

@@ -83,8 +83,8 @@ def test_under_continue_the_others_carry_on_and_it_rejoins(tmp_path):
 
 def test_by_the_clock_every_tick_is_run_and_late_ones_are_counted(tmp_path):
     """No machine does a tick in a microsecond."""
-    scenario = oscillators("lqr", graph=[[0, 1]], agents={"spread": 0.1}, simulation={"duration": 200.0})
-    run = live(scenario.set({"simulation.duration": 2.0}), tmp_path, "--speed", "1000", "--no-report")
+    scenario = oscillators("lqr", graph=[[0, 1]], agents={"spread": 0.1})
+    run = live(scenario, tmp_path, "--speed", "1000", "--no-report")
     assert run.code == 0 and run.result.time[-1] == 2.0
     assert run.result.metrics["missed_deadlines"] > 1000
 
@@ -121,7 +121,7 @@ def test_no_process_outlives_live(tmp_path, ending):
         assert parent.returncode == 130 and not any(child.is_running() for child in children)
         assert fs.load_result(tmp_path / "result.npz").time[-1] > 0
     else:
-        _, left = psutil.wait_procs(children, timeout=10, callback=None)
+        _, left = psutil.wait_procs(children, timeout=10)
         assert all(child.status() == psutil.STATUS_ZOMBIE for child in left)
 
 

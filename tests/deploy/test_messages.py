@@ -34,6 +34,11 @@ def test_a_good_message_enters_the_law(scenario):
     assert u == pytest.approx(-0.5 * (1 * (0.5 - 0.1) + 2 * (0 - 0.2)))
     assert (node.status, node.counts["accepted"]) == ("tracking", 1)
     assert node.step(10.6, X)[0] == 0, "it has expired"
+    for tick in range(500):
+        node.step(10.601 + tick / 1000, X)
+    assert node.status == "stopped"
+    node.step(11.2, X, {1: says(scenario, 1, 11.2)})
+    assert node.status == "tracking"
 
 
 BAD = {

@@ -95,7 +95,7 @@ def test_a_plain_loop_stays_close_to_the_simulation(scenario):
 
 
 def test_a_tick_of_lag_is_made_up_for():
-    """Held as it came, a state would be a tick old, and each hop would trail by about its speed times that."""
+    """Held as it came, a state is a tick old, and each hop trails by about its speed times that."""
     scenario = oscillators("lqr", simulation={"duration": 30.0, "sample_time": 0.01})
     errors = []
     for links in (None, {"extrapolate": False}):
@@ -106,10 +106,19 @@ def test_a_tick_of_lag_is_made_up_for():
 
 
 def test_online_learning_deploys_frozen():
-    scenario = oscillators({"kind": "fadp", "online": True}, simulation={"duration": 40.0})
+    plant = {"kind": "linear", "A": [[0.0, 1.0], [-1.0, 0.0]], "B": [[0.0], [1.0]]}
+    scenario = oscillators({"kind": "fadp", "online": True}, plant=plant, simulation={"duration": 40.0})
     node, policy = fs.node(scenario, 2), fs.learn(scenario)
     x = np.array([0.2, -0.1])
     _, message = fs.node(scenario, 1).step(0.0, np.zeros(2))
     u, _ = node.step(0.0, x, {1: message})
     np.testing.assert_allclose(u, policy.control(2, x, 0.5 * x)[:, 0], atol=1e-9)
     assert not node.memory
+
+
+def test_a_recorded_leader_exports_with_its_table(tmp_path):
+    times = np.arange(0, 2, 0.02)
+    rows = np.column_stack([times, 0.3 * np.sin(times), 1.3 + 0.1 * times])
+    np.savetxt(tmp_path / "path.csv", rows, delimiter=",", header="time,q1,q2", comments="")
+    fs.export(arms(leader={"file": str(tmp_path / "path.csv")}), 0, tmp_path)
+    subprocess.run(["make", "-s", "test"], cwd=tmp_path, check=True)

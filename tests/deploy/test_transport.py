@@ -120,11 +120,8 @@ def test_a_served_robot_takes_the_leaders_clock_and_is_braked_at_the_end(monkeyp
         [],
     )
     options = {"endpoints": Endpoints([first]), "start": time.time() - 1000, "watch": lambda t: over.is_set()}
-
-    class Planner(StillRobot):
-        """A leader with a robot skips the ticks that it is late for."""
-
-    thread = threading.Thread(target=fs.serve, args=(leader, Planner()), kwargs=options)
+    # With a planner behind it, the leader skips the ticks that it is late for.
+    thread = threading.Thread(target=fs.serve, args=(leader, StillRobot()), kwargs=options)
     thread.start()
     try:
 

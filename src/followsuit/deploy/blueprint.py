@@ -9,12 +9,11 @@ import numpy as np
 from casadi import SX
 from numpy.typing import ArrayLike
 
-from followsuit.deploy.machines import Stepper
+from followsuit.deploy.machines import OneLane, Stepper
 from followsuit.deploy.seat import Seat
 from followsuit.engine.machine import Compiled
 from followsuit.engine.program import Assign, Buffer, Load, Statement
 from followsuit.engine.tape import stack
-from followsuit.engine.target import Target
 from followsuit.parameters import Array
 from followsuit.simulation.clock import Clock
 from followsuit.simulation.wiring import Wiring
@@ -43,7 +42,7 @@ class Blueprint:
         self.wiring = Wiring(example.setup, across_runs=False)
         self.hub, self.table, self.program = self.wiring.hub, self.wiring.tables[0], self.wiring.program
         del self.wiring.tables[1:]
-        self.clock = Clock(self.wiring)
+        self.clock, self.target = Clock(self.wiring), OneLane(simulator=example.setup.target)
         self.ports: dict[str, Buffer] = {}
 
     def own(self, get: Callable[[Seat], ArrayLike], field: int | SX = 1, *, kept: bool = False) -> SX:
@@ -83,7 +82,7 @@ class Blueprint:
 
     @cached_property
     def compiled(self) -> Compiled:
-        return Compiled(self.program, Target(1))
+        return Compiled(self.program, self.target)
 
     def machine(self, seat: Seat) -> Stepper:
         """Memory for one seat, as it is before the first step."""

@@ -16,7 +16,6 @@ from followsuit.deploy.wire import Wire, sent
 from followsuit.engine.program import Assign, Each, If, Statement, Store, walk
 from followsuit.engine.storage import reads
 from followsuit.engine.tape import keys, stack
-from followsuit.laws.neural_smc.supervisor import Status
 from followsuit.laws.trace import Memory, Trace
 from followsuit.plants.arm import Arm
 
@@ -120,13 +119,11 @@ class Follower(Blueprint):
 
     def _fault(self, example: Seat, given: SX) -> SX:
         inbox, fault = self.inbox, SX(0)
-        patience = (
-            self.equations.p["law"].get("timeout", inbox.lifetime) if self.supervised else inbox.lifetime
-        )
         if self.supervised and stops_all(example):
-            fault = (inbox.most_quiet > patience) * Fault.NEIGHBOUR_SILENT.value
+            timeout = self.equations.p["law"].get("timeout", inbox.lifetime)
+            fault = (inbox.most_quiet > timeout) * Fault.NEIGHBOUR_SILENT.value
         elif not self.supervised and isinstance(self.brake, Brake) and self.trace.channels:
-            fault = ca.logic_and(inbox.heard, inbox.least_quiet > patience) * Status.LEADER_SILENT.value
+            fault = ca.logic_or(inbox.deaf, inbox.leader.quiet > inbox.lifetime) * Fault.CUT_OFF.value
         fault = ca.if_else(self.asked, Fault.ASKED.value, fault)
         fault = ca.if_else(self.timely, fault, Fault.BAD_TIME.value)
         sound = ca.mmin(ca.fabs(given) < LARGEST / given.numel())
@@ -152,31 +149,36 @@ class Follower(Blueprint):
         broken = Assign(
             (self.fault, ca.if_else(self.fault, self.fault, Fault.LAW_NOT_FINITE.value)), (self.braking, 1)
         )
+        if positions:
+            rest, handed = (
+                ca.if_else(self.continued, self.command, trace.measurement[: wanted.numel()]),
+                wanted,
+            )
+        else:
+            rest = self.brake.input
+            handed = command(self.equations, self.output, wanted, self.command, self.continued)
         sound = table.field()
-        rest = (
-            ca.if_else(self.continued, self.command, trace.measurement[: wanted.numel()])
-            if positions
-            else None
-        )
-        joined = ca.logic_or(self.inbox.heard, not trace.channels)
-        status = self.signals["status"][0] if self.supervised else joined
-        handed = (
-            wanted
-            if positions
-            else command(self.equations, self.output, wanted, self.command, self.continued)
-        )
         return [
             law,
             Assign((sound, finite(stack(wanted, *following.values())))),
             If(ca.logic_not(sound), [broken]),
             If(sound, [commit(private=True), If(ca.logic_not(self.braking), [commit(private=False)])]),
-            If(self.braking, [Assign((wanted, self.brake.input if rest is None else rest))]),
+            If(self.braking, [Assign((wanted, rest))]),
             Assign((wanted, handed)),
             Assign(
                 (self.command, ca.if_else(finite(wanted), wanted, self.command)),
-                (self.status, ca.if_else(self.braking, self.fault, status)),
+                (self.status, ca.if_else(self.braking, self.fault, self._status())),
                 (self.continued, 1),
             ),
             If(finite(said), [Store(self.port("message", said.numel()), 0, said)]),
             Store(self.port("result", 1 + wanted.numel()), 0, stack(self.status, self.command)),
         ]
+
+    def _status(self) -> SX:
+        if self.supervised:
+            return self.signals["status"][0]
+        return (
+            ca.if_else(self.inbox.deaf, Fault.CUT_OFF.value, self.inbox.heard)
+            if self.trace.channels
+            else SX(1)
+        )

@@ -50,6 +50,7 @@ class Inbox:
         self.counts = table.field(len(Count))
         self.heard, self.least_quiet, self.most_quiet = table.field(), table.field(), table.field()
         """Whether anyone was ever heard. The shortest silence among those, and the longest of a follower."""
+        self.deaf = ca.logic_and(self.heard, self.least_quiet > self.lifetime)
 
         self.mail = blueprint.port("inbox", lambda s: max(slots(wire, s).values()) + 1 + self._longest())
         counts, weights = blueprint.port("counts", len(Count)), blueprint.array(lambda s: s.weights.ravel())

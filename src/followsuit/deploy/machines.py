@@ -2,14 +2,27 @@
 
 import ctypes
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import partial
 
 from followsuit.engine.machine import Compiled, Machine, address
 from followsuit.engine.program import Table
+from followsuit.engine.target import Target
 from followsuit.parameters import Indices
 from followsuit.simulation.layout import Layout
 from followsuit.simulation.loop import Loop
 from followsuit.simulation.wiring import Wiring
+
+
+@dataclass(frozen=True)
+class OneLane(Target):
+    """Takes exp, atan2 and the like from where the `simulator` does, to get the very same bits."""
+
+    width: int = 1
+    simulator: Target = field(default_factory=Target.host)
+
+    def function(self, name: str, arguments: int) -> tuple[str, int]:
+        return self.simulator.function(name, arguments)
 
 
 class Stepper(Machine):

@@ -23,7 +23,8 @@ class Fault(IntEnum):
     LAW_NOT_FINITE = 13
     NEIGHBOUR_SILENT = 14
     ASKED = 15
-    PROCESS_DOWN = 16
+    CUT_OFF = 16
+    PROCESS_DOWN = 17
 
 
 CODES: list[IntEnum] = [*supervisor.Status, *Fault]
@@ -36,6 +37,7 @@ REASONS: dict[int, str] = {
     Fault.LAW_NOT_FINITE: "its equations gave a value that is not finite",
     Fault.NEIGHBOUR_SILENT: "a neighbour fell silent",
     Fault.ASKED: "it was asked to stop",
+    Fault.CUT_OFF: "the leader was silent past links.expiry, or all that it hears were",
     Fault.PROCESS_DOWN: "its process was not running",
 }
 

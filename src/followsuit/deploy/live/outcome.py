@@ -30,8 +30,9 @@ def _timing(network: Network, missed: int, ticks: int) -> str:
     if network.plan.lockstep:
         return "The nodes ran as processes in lock-step, so no tick had a deadline."
     advice = " Try a lower --speed, or --lockstep." if missed > ticks / 10 else ""
+    pace = "in real time" if network.plan.speed == 1 else f"at {network.plan.speed:g} times real time"
     return (
-        f"The nodes ran as processes at {network.plan.speed:g} times real time, and missed "
+        f"The nodes ran as processes {pace}, and missed "
         f"{count(missed, 'deadline')} in {count(ticks, 'tick')}.{advice}"
     )
 
