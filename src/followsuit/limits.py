@@ -5,6 +5,8 @@ EDGES = 10_000_000
 PHASES = 100
 SIGNALS = 200
 """States, or inputs, of one agent."""
+STATES = 20_000_000
+"""Of all agents together."""
 GROUPS = 100
 """Sets of agents that differ in more than `plant.parameters`. Each has code of its own."""
 FILE_BYTES = 256 * 2**20

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from followsuit import limits
 from followsuit.errors import ScenarioError
 from followsuit.network.conditions import Phase
 from followsuit.network.graph import Graph
@@ -49,7 +50,7 @@ def assemble(tables: Mapping[str, Any], context: Context, parts: Parts) -> Syste
     context = replace(context, states=len(plant.states))
     agents, settings = (read(name, tables.get(name), context) for name in ("agents", "simulation"))
     groups = build_groups(tables, plant, agents.overrides, context)
-    offsets, paths, places = parts.built(_offsets, context, plant, tables.get("agents"))
+    offsets, paths, places = parts.built(_offsets, context, plant, tables.get("agents", {}).get("offsets"))
     initial, spread = agents.starts(plant, start + places, settings.seed)
     conditions = {name: read(name, tables[name], context) for name in CONDITIONS if name in tables}
     check_conditions(conditions, graph, plant)
@@ -71,8 +72,9 @@ def _graph(context: Context, table: Any) -> tuple[Graph, tuple[Phase, ...]]:
     return graph, phases
 
 
-def _offsets(context: Context, plant: Plant, table: Any) -> tuple[Array, Path | None, Array]:
-    return build_offsets(context, plant, None if table is None else read("agents", table, context).offsets)
+def _offsets(context: Context, plant: Plant, given: Any) -> tuple[Array, Path | None, Array]:
+    table = {} if given is None else {"offsets": given}
+    return build_offsets(context, plant, read("agents", table, context).offsets)
 
 
 def _dynamics(context: Context, graph: Graph, plant_table: Any, table: Any) -> tuple[Plant, Leader, Array]:
@@ -80,6 +82,9 @@ def _dynamics(context: Context, graph: Graph, plant_table: Any, table: Any) -> t
     leader = read("leader", table, context)
     states = len(leader.start()) if isinstance(leader, Leader) else leader.states()
     plant = build_plant(plant_table, replace(context, agents=graph.agents, states=states))
+    if (total := graph.agents * len(plant.states)) > limits.STATES:
+        cause = f"The agents have {total:,} states in all, and the limit is {limits.STATES:,}."
+        raise ScenarioError("graph", cause, "Use fewer agents or fewer states.")
     if not isinstance(leader, Leader):
         leader = leader.build(plant, context)
     start = leader.start()

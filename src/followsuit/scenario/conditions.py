@@ -18,6 +18,10 @@ def check_conditions(tables: Mapping[str, Any], graph: Graph, plant: Plant) -> N
     """Refuses conditions that do not fit the graph or the plant."""
     if "sensors" in tables and tables["sensors"].encoder_bits is not None and not isinstance(plant, Arm):
         raise ScenarioError("sensors.encoder_bits", "Only arms have encoders.", "Remove it, or use noise.")
+    if "sensors" in tables and tables["sensors"].noise == []:
+        raise ScenarioError(
+            "sensors.noise", "It is empty.", "Give one number, or one for each measured signal."
+        )
     if "links" in tables and any(outage.edges for outage in tables["links"].outages):
         edges = set(zip(graph.senders.tolist(), graph.receivers.tolist(), strict=True))
         for index, outage in enumerate(tables["links"].outages):

@@ -52,6 +52,8 @@ def own_copy(value: Any, key: str, depth: int = 0) -> Any:
     """A copy in which arrays and tuples are lists. Other objects stay as they are."""
     if depth > limits.TABLE_DEPTH:
         raise ScenarioError(key, f"It nests over {limits.TABLE_DEPTH} deep.", "Use fewer brackets.")
+    if type(value) is list and _PLAIN.issuperset(map(type, value)):
+        return value.copy()
     if isinstance(value, PerAgent):
         value = value.values
     if isinstance(value, np.ndarray | np.generic):

@@ -81,7 +81,7 @@ def _rows(text: str, delimiter: str) -> Iterator[tuple[int, Row]]:
 
 
 def _score(text: str, delimiter: str) -> int:
-    return sum(_values(row) for _, row in islice(_rows(text, delimiter), TOP))
+    return sum(_values(row) for _, row in islice(_rows(text, delimiter), TOP) if len(row) > 1)
 
 
 def _first_record(rows: list[Row]) -> int | None:

@@ -12,7 +12,8 @@ from followsuit.errors import ScenarioError
 from followsuit.parameters import Array, Indices
 from followsuit.phrases import quote
 
-Cells: TypeAlias = np.ndarray[Any, np.dtypes.StringDType]
+Cells: TypeAlias = NDArray[Any]
+"""Text, as NumPy's `StringDType`: far less memory than Python's strings."""
 
 NUMBER = re.compile(r"[+-]?(?:[0-9]+(?:[.,][0-9]*)?|[.,][0-9]+)(?:[eE][+-]?[0-9]+)?")
 MISSING = ("", "nan", "NaN", "NAN", "-nan", "NA", "na", "n/a", "N/A", "#N/A", "null", "NULL", "None", "none")
