@@ -51,6 +51,7 @@ def test_a_long_table_keeps_a_column_that_starts_late():
 
 def test_a_header_is_optional():
     assert read("A title\n0,1\n2,3\n") == ((), [[0, 2], [1, 3]])
+    assert read("# from Ann\n0 1\n2 3\n") == ((), [[0, 2], [1, 3]])
 
 
 @pytest.mark.parametrize(

@@ -173,3 +173,11 @@ main()
         run.communicate()
         assert run.returncode == 0
     assert sorted(fs.load_result(path).time[-1] for path in Path("out").rglob("result.npz")) == [1, 2]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="It needs /dev/full")
+def test_standard_output_on_a_full_disk_is_an_error_without_a_traceback():
+    with Path("/dev/full").open("w") as full:
+        command = [sys.executable, "-m", "followsuit", "--version"]
+        done = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, text=True)
+    assert done.returncode == 2 and done.stderr.startswith("error: ") and done.stderr.count("\n") == 1

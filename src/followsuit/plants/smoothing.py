@@ -56,7 +56,7 @@ def _curve(points: Array) -> BSpline:
 def _fit(shares: Array, values: Array, pieces: int) -> tuple[Array, Array]:
     """The control points, and each signal's sum of squared residuals."""
     size = pieces + DEGREE
-    basis = BSpline.design_matrix(shares * pieces, np.arange(-DEGREE, size + 1.0), DEGREE)
+    basis = BSpline.design_matrix(shares * pieces, np.arange(-DEGREE, size + 1.0), DEGREE, extrapolate=True)
     bending = sparse.diags_array([1.0, -2.0, 1.0], offsets=[0, 1, 2], shape=(size - 2, size))
     normal = basis.T @ basis + _STIFFNESS * (bending.T @ bending)
     bands = np.array([np.pad(normal.diagonal(-k), (0, k)) for k in range(DEGREE + 1)])
@@ -69,12 +69,15 @@ def _best_pieces(shares: Array, values: Array) -> int:
     samples, floor = len(shares), (1e-8 * np.ptp(values, axis=0)) ** 2 + np.finfo(float).tiny
     most = min(0.8 * samples - DEGREE, MOST_PIECES)
     choices = np.unique(np.geomspace(1, most, 2 * round(math.log2(most))).astype(int))
-    scores = []
-    for pieces in choices:
+    least, best = np.full(len(floor), np.inf), np.zeros(len(floor), dtype=int)
+    for pieces in choices[::-1]:
         freedom = pieces + DEGREE
-        variance = _fit(shares, values, pieces)[1] / (samples - freedom)
-        scores.append(samples * np.log(variance + floor) + freedom * math.log(samples))
-    return int(choices[np.argmin(scores, axis=0)].max())
+        misfit = samples * np.log(_fit(shares, values, pieces)[1] / (samples - freedom) + floor)
+        score = misfit + freedom * math.log(samples)
+        best[score <= least], least = pieces, np.minimum(score, least)
+        if (misfit > least)[best == best.max()].any():  # Fewer pieces only fit that signal worse.
+            break
+    return int(best.max())
 
 
 def _halve(points: Array) -> Array:

@@ -63,7 +63,8 @@ def _columns(sheet: Sheet, plant: Plant, signals: tuple[str, ...], agents: int) 
         named = [_titled(sheet, name) for name in names]
         found = [column for column in named if column is not None]
         if isinstance(plant, Arm):
-            found = joint_columns(sheet, plant.joints, "angle") or found
+            of_longer_arm = f"q{len(names) + 1}" in sheet.header
+            found = joint_columns(sheet, plant.joints, "angle") or ([] if of_longer_arm else found)
         if len(set(found) - {time}) == len(names) and (
             time == titled or len(sheet.columns) == len(names) + 1
         ):
@@ -74,13 +75,14 @@ def _columns(sheet: Sheet, plant: Plant, signals: tuple[str, ...], agents: int) 
     each = f" for each of {count(agents, 'agent')}" if agents > 1 else ""
     fix = f"Give the time, then {listing(signals)}{each}."
     if len(rest) != agents * len(signals):
-        others = "" if each else " With those as titles, other columns may stay."
+        others = "" if each else " Other signals may stay if those are titled so."
         sheet.refuse(f"has {count(len(sheet.columns), 'column')}", fix + others)
     joints = [joint.casefold() for joint in plant.joints] if isinstance(plant, Arm) else []
     for place, column in enumerate(rest if sheet.header else ()):
         title, own = sheet.header[column], place % len(names)
         misplaced = any(title in known and known[own] != title for known in (names, joints))
-        if misplaced or (joints and title not in joints and RATE.search(title)):
+        rate = RATE.search(title.removeprefix("qd"))  # In a path, qd is the desired angle.
+        if misplaced or (joints and title not in joints and rate):
             sheet.refuse(f"has the column {quote(title)} where {signals[own]} belongs", fix)
     return time, rest
 

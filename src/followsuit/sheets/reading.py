@@ -25,11 +25,12 @@ Row: TypeAlias = list[str]
 TOP = 500
 """The numbers must start within this many rows."""
 _CHUNK = 500
-_UNIT = re.compile(r"[(\[]([^(\[]*)[)\]]$")
+_UNIT = re.compile(r"[(\[](?!\d+[)\]])([^(\[]*)[)\]]$")
+"""A number in brackets is an index, as in q[0]."""
 _COMMENT = re.compile(r"#(?!N/A|[A-Z/0]+[!?]|##+$)|```")
 """A spreadsheet's errors, such as #DIV/0!, are faulty cells and not comments."""
-_LANDMARK = re.compile(r"(t|time|timestamp|sender|source|from)([ _]?[(\[].*|[_/]\w+)?", re.IGNORECASE)
-"""A title by which a header is told from another comment."""
+_LANDMARK = re.compile(r"(t|time|timestamp|sender|source)([ _]?[(\[].*|[_/]\w+)?", re.IGNORECASE)
+"""A title by which a header is told from another comment, or from a record."""
 
 
 def read_sheet(text: str, key: str, name: str) -> Sheet:
@@ -43,7 +44,7 @@ def read_sheet(text: str, key: str, name: str) -> Sheet:
         if first is None:
             raise ScenarioError(key, f"{name} has no rows of numbers.", "Save it as CSV, one record a line.")
         cells, lines = _cells(chain(top[first:], rows), size, key, name)
-        if any("\n" in cell for cell in cells[:, -1]):
+        if any("\n" in cell for cell in cells[:, -1]) and text.count('"') % 2:
             raise csv.Error("its last cell runs over several lines")
         header = _header([row for _, row in top[:first]]) or _commented(start, lines[0], len(cells))
     except csv.Error as error:
@@ -58,7 +59,7 @@ def read_sheet(text: str, key: str, name: str) -> Sheet:
         kept += range(len(cells), len(header))
         _check_size(size * len(header), key, name)
         cells = np.concatenate([cells, np.zeros((len(header) - len(cells), len(lines)), cells.dtype)])
-    titles = [(*_UNIT.split("".join(header[k : k + 1])), "") for k in kept if header]
+    titles = [(*_UNIT.split("".join(header[k : k + 1]).replace("(t)", "")), "") for k in kept if header]
     names, units = tuple(title[0].strip().casefold() for title in titles), tuple(title[1] for title in titles)
     return Sheet(key, name, names, units, cells if len(kept) == len(cells) else cells[kept], lines)
 
@@ -102,7 +103,12 @@ def _first_record(rows: list[Row]) -> int | None:
 
 def _is_record(row: Row) -> bool:
     """Whether a row above the numbers is a faulty record, rather than a title or the header."""
-    return (_values(row) > 0 and _filled(row) > 1) or all(cell in MISSING or is_value(cell) for cell in row)
+    mixed = _values(row) > 0 and _filled(row) > 1 and not _has_landmark(row)
+    return mixed or all(cell in MISSING or is_value(cell) for cell in row)
+
+
+def _has_landmark(row: Row) -> bool:
+    return any(map(_LANDMARK.fullmatch, row))
 
 
 def _header(above: list[Row]) -> Row:
@@ -120,7 +126,7 @@ def _commented(text: str, line: int, width: int) -> Row:
     for comment in reversed([above for above in islice(_lines(text), line - 1) if above.startswith("#")]):
         for parting in (r"[\t;,|]", r"\s+(?![\s(\[])"):
             titles = [title.strip(' "') for title in re.split(parting, comment.lstrip("#").strip())]
-            if len(titles) == width and any(map(_LANDMARK.fullmatch, titles)):
+            if len(titles) == width and (_has_landmark(titles) or {"from", "to"} <= set(titles)):
                 return titles
     return []
 

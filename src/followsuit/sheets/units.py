@@ -50,7 +50,7 @@ def unit_factor(sheet: Sheet, column: int, kind: str) -> float | None:
             f"gives the {kind} {quote(title)} in {quote(sheet.units[column])}",
             f"Convert it to {_USUAL[kind]}.",
         )
-    word = _LAST_WORD.search(title)
+    word = _LAST_WORD.search(re.sub(r"^(time|timestamp)([mun]s)$", r"\1 \2", title))  # From timeMs.
     return UNITS[kind].get(unit or (_plain(word[0]) if word and word.start() else ""))
 
 
