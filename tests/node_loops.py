@@ -68,6 +68,7 @@ class Loop:
                 measurement = sense(node.agent, self.t, robot and robot.read())
                 u, sent[node.agent] = node.step(self.t, measurement, self.inbox(node))
                 if robot:
+                    robot.time = self.t
                     robot.write(u)
                     outputs[-1][node.agent - 1] = u
             self.messages |= sent

@@ -9,7 +9,7 @@ from types import SimpleNamespace
 import numpy as np
 import psutil
 import pytest
-from node_loops import arms, oscillators
+from node_loops import Loop, arms, oscillators
 from typer.testing import CliRunner
 
 import followsuit as fs
@@ -138,3 +138,11 @@ def test_no_process_outlives_live(tmp_path, ending):
 def test_bad_options_are_refused_before_any_process_starts(tmp_path, options, message):
     run = live(arms(), tmp_path, *options)
     assert run.code == 2 and message in run.data["error"]["message"]
+
+
+def test_lock_step_is_exactly_a_plain_loop(tmp_path):
+    scenario = arms([[0, 1], [1, 2], [2, 1]], agents__initial=[[0.1, 1.2]] * 2, simulation__duration=0.2)
+    run = live(scenario, tmp_path, "--lockstep", "--no-report")
+    _, states, torques = Loop(scenario).run(0.201)
+    np.testing.assert_array_equal(run.result.states, states)
+    np.testing.assert_array_equal(run.result.inputs, torques)

@@ -69,11 +69,8 @@ class Server:
         self.tick += 1
         if self.tick % self.stride <= skipped:
             self.message = message
-            self.send()
-
-    def send(self) -> None:
-        if self.start is not None and self.message:
-            self.transport.send(self.start, self.message)
+            if self.start is not None:
+                self.transport.send(self.start, message)
 
     def keep_time(self, speed: float, done: Callable[[], bool]) -> None:
         """Steps on time, until it is `done`.

@@ -54,6 +54,7 @@ class Worker(Server):
         self.simulated, self.shape = robot, Shape(node.seat.setup)
         self.rows: list[Array] = []
         self.samples: list[Array] = []
+        self.earlier = b""
         self.first, self.reported = 0, time.monotonic()
 
     def step(self, inbox: dict[int, bytes], skipped: int = 0) -> None:
@@ -95,28 +96,33 @@ class Worker(Server):
             try:
                 order = orders.get(timeout=RESEND_EVERY)
             except queue.Empty:
-                self.send()
+                self._resend()
                 continue
             self.tick = order["from"]
             due = (sender for sender in self.node.senders if sender in order["speakers"])
-            inbox = {k: m for k in due if (m := self._await(k, (self.tick - 1.5) * self.shape.dt))}
+            inbox = {k: m for k in due if (m := self._await(k, self.tick - 1))}
+            self.earlier = self.message
             while self.tick < order["until"]:
                 self.step(inbox)
                 inbox = {}
             self.flush(done=True)
 
-    def _await(self, sender: int, stamp: float) -> bytes | None:
-        """A neighbour that connected late has missed what was sent, so a wait repeats the last message."""
+    def _resend(self) -> None:
+        """A neighbour that connected late has missed what was sent, and may be one order behind."""
+        for message in filter(None, (self.earlier, self.message)):
+            self.transport.send(self.start or 0.0, message)
+
+    def _await(self, sender: int, tick: int) -> bytes | None:
+        """The message of just that tick, so that the run does not depend on when others arrive."""
         began = resent = time.monotonic()
         while (now := time.monotonic()) < began + PATIENCE:
-            message = self.receive(sender)
-            if message and len(message) >= STAMP.size and STAMP.unpack_from(message)[0] > stamp:
+            if (message := self.receive(sender)) is None:
+                time.sleep(1e-4)
+            elif len(message) >= STAMP.size and STAMP.unpack_from(message)[0] == tick * self.shape.dt:
                 return message
             if now > resent + RESEND_EVERY:
                 resent = now
-                self.send()
-            if message is None:
-                time.sleep(1e-4)
+                self._resend()
         return None
 
 

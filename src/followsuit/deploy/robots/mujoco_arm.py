@@ -43,6 +43,8 @@ class MujocoArm(Simulated):
         model.dof_damping[:] = model.dof_frictionloss[:] = 0
         model.dof_damping[self.places] = arm.value("damping")
         model.dof_frictionloss[self.places] = arm.value("friction")
+        # MuJoCo's usual friction is soft, and lets a light joint creep where it should stick.
+        model.dof_solimp[:, :2], model.dof_solref[:, 0] = 0.9999, 2 * self.seat.dt
         for name, (coordinate, multiplier, offset) in self.moving.items():
             q, v = (0, 0) if coordinate is None else self.state[coordinate :: arm.tracked]
             self.data.joint(name).qpos, self.data.joint(name).qvel = multiplier * q + offset, multiplier * v
