@@ -34,7 +34,7 @@ class Clock:
         self.t, self.tick, self.until, self.running, self.finished, self.failed = (
             hub.field() for _ in range(6)
         )
-        self.dt = wiring.shared(lambda setup: setup.system.sample_time or 0)
+        self.dt = wiring.shared(lambda s: min(s.system.sample_time or 0, s.system.settings.duration))
         self.duration = wiring.shared(lambda setup: setup.system.settings.duration)
         self.seed = wiring.shared(lambda setup: setup.system.settings.seed)
         self.window = wiring.shared(lambda setup: setup.timing.window)

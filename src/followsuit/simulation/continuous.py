@@ -109,9 +109,8 @@ class ContinuousLoop(Loop):
 
     def _place(self, passes: Passes, share: SX | float, weights: Sequence[SX | float]) -> None:
         """Puts the cohorts at a point of the step, and sends the first round."""
-        for_part = self.movers.__getitem__
         passes.each(lambda part: part.at(self.clock.t + share * self.dt))
-        passes.each(lambda part: [self._moved(for_part(part), weights), *self.speak(part, 0)])
+        passes.each(lambda part: [self._moved(self.movers[part], weights), *self.speak(part, 0)])
 
     def _moved(self, mover: Mover, weights: Sequence[SX | float]) -> Assign:
         return Assign((mover.point, mover.y + self.dt * mover.blend(weights)))

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 
 import casadi as ca
 from casadi import SX
@@ -140,15 +140,9 @@ class Mailbox(ABC):
 class IdealMailbox(Mailbox):
     """Messages arrive at the instant they are sent. One generation is read while the next is written."""
 
-    def __init__(
-        self,
-        wiring: Wiring,
-        neighbours: Mapping[Part, Neighbours],
-        channels: Mapping[Part, Sequence[Channel]],
-        says: Mapping[str, SX],
-    ) -> None:
-        super().__init__(wiring, neighbours, channels, says)
-        self.side = wiring.hub.field()
+    @cached_property
+    def side(self) -> SX:
+        return self.wiring.hub.field()
 
     def depth(self, layout: Layout) -> int:
         return 2

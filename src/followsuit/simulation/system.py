@@ -20,8 +20,8 @@ DEFAULT_SAMPLE_TIME = 0.001
 class Settings(Options):
     """The `[simulation]` table. Times are in seconds."""
 
-    duration: float = Field(default=10.0, gt=0)
-    sample_time: float | None = Field(default=None, gt=0)
+    duration: float = Field(default=10.0, ge=1e-9, le=1e9)
+    sample_time: float | None = Field(default=None, gt=0, le=1e9)
     record_time: float | None = Field(default=None, gt=0)
     record_signals: list[str] | None = None
     """Which of the law's signals to store. Default: all whose names do not start with an underscore."""
