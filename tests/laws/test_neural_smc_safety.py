@@ -85,7 +85,8 @@ def test_an_arm_that_can_never_settle_is_stopped_too():
 
 
 def test_a_brief_overload_does_not_wind_the_learning_up():
-    result = fs.simulate(field({**pushed(150, 4.0, 4.2), "controller.max_error": 3.0}))
+    changes = {"controller.max_error": 3.0, "simulation.metrics_from": 6.0}
+    result = fs.simulate(field({**pushed(150, 4.0, 4.2), **changes}))
     assert result.metrics["peak_error"] > 0.2
     assert result.metrics["settling_time"] < 4.2 + 1.5
     assert result.metrics["rms_error"] < 1e-3

@@ -170,7 +170,8 @@ class Arm(Plant):
         return self._forward(x, u, {**p, "moments": moments}, "")
 
     def model(self, t: SX, x: SX, u: SX, p: Symbols) -> SX:
-        return self._forward(x, u - residual_torque(*ca.vertsplit(x, self.tracked), p), p, "model_")
+        q, v = ca.vertsplit(x, self.tracked)
+        return self._forward(x, u - residual_torque(q, v, p), p, "model_")
 
     def _forward(self, x: SX, u: SX, p: Symbols, side: str) -> SX:
         q, v = ca.vertsplit(x, self.tracked)

@@ -18,8 +18,6 @@ CATCH_UP_SPEED = 3.0
 """rad/s, on top of the path's own speed."""
 END_STOP_BRAKING = 50.0
 """rad/s², before a joint limit, for an arm that has no acceleration limit."""
-WIDEST_RANGE = 45
-"""With no model, M is at least the mean inertia over this, even if a joint's lightest poses then ring."""
 QUIET_NOISE = 3e-5
 """The noise on an angle (rad) up to which the full bandwidth is used."""
 
@@ -40,9 +38,7 @@ def numbers(options: NeuralSmcOptions, design: Design) -> Parameters:
         **options.model_dump(include={"mass_scale", "switching_gain", "playout", "horizon", "coupling"}),
         "bandwidth": w,
         "decay": math.exp(-2.5 * w * (design.sample_time or 0.0)),  # A pole at 2.5ω, over one tick.
-        "least_inertia": np.maximum(
-            sizes.least_inertia, (options.model == "none") * sizes.mean_inertia / WIDEST_RANGE
-        ),
+        "least_inertia": sizes.least_inertia,
         "mean_inertia": sizes.mean_inertia,
         "catch_up_acceleration": np.minimum(sizes.acceleration, limits.acceleration / 2),
         "catch_up_speed": np.minimum(CATCH_UP_SPEED, limits.velocity),

@@ -15,6 +15,8 @@ from followsuit.plants.rigid.posture import Posture
 POSES = 64
 DAMPING_TIME = 0.005
 """Over so short a time (s), a joint's damping resists a torque as inertia would."""
+WIDEST_RANGE = 45
+"""M is at least a joint's mean inertia over this. Lower gains lose the arm; these ring in a few poses."""
 CATCH_UP = (2.0, 6.0)
 """The least and the most acceleration (rad/s²) with which an arm joins its path."""
 
@@ -52,10 +54,11 @@ def scales(arm: Arm, mass_scale: float) -> Scales:
     M = 1 / np.diagonal(inverse, axis1=1, axis2=2).max(axis=0)
     # Joints that push on one light link add their gains. More than a doubling is scaled down.
     M /= max(1.0, np.linalg.eigvalsh(inverse * np.sqrt(np.outer(M, M))).max() / 2)
+    mean = D[:POSES].mean(axis=0).diagonal()
     spare = (arm.value("torque_limit") - np.abs(G[:POSES])) / np.abs(D[:POSES]).sum(axis=2)
     return Scales(
-        least_inertia=M + DAMPING_TIME * arm.value("model_damping"),
-        mean_inertia=D[:POSES].mean(axis=0).diagonal(),
+        least_inertia=np.maximum(M + DAMPING_TIME * arm.value("model_damping"), mean / WIDEST_RANGE),
+        mean_inertia=mean,
         acceleration=float(np.clip(np.median(spare.min(axis=1)) / 2, *CATCH_UP)),
     )
 

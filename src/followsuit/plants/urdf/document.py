@@ -39,7 +39,9 @@ def parse(text: str) -> Element:
         # ROS accepts blank lines and comments above the declaration. XML does not.
         parser.Parse(re.sub(r"<\?xml [^<>]*>", "", text, count=1), True)
     except expat.ExpatError as error:
-        raise refusal(f"The URDF is not valid XML: {error}.", "Correct that line.") from None
+        raise refusal(
+            f"The URDF is not valid XML: {error}.", "Correct it there, or export it again."
+        ) from None
     robot = builder.close()
     if any(element.tag.startswith("xacro:") for element in robot.iter()):
         raise unexpanded()
