@@ -185,8 +185,9 @@ def _check(edges: Array, agents: int | None) -> None:
         "has the weight {weight}",
         "Give it a finite weight above zero, or remove it.",
     )
-    repeated = np.ones(len(weights), dtype=bool)
-    repeated[np.unique(senders * (last + 1) + receivers, return_index=True)[1]] = False
-    refuse(repeated, "is given twice", "Keep one, with the weight that you want.")
+    pairs = senders * (last + 1) + receivers
+    ordered = np.sort(pairs)
+    repeats = ordered[1:][ordered[1:] == ordered[:-1]]
+    refuse(np.isin(pairs, repeats[:1]), "is given twice", "Keep one, with the weight that you want.")
     if last < 1 or (agents is None and not len(weights)):
         raise ScenarioError("graph", "There are no agents.", "Add an edge from the leader, such as [0, 1].")

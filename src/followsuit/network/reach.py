@@ -10,8 +10,8 @@ from followsuit.phrases import name_agents
 
 def hops(graph: Graph, source: int = 0) -> NDArray[np.intp]:
     """The fewest edges from `source` to each node, (1 + agent,), or -1 where there is no path."""
-    order = np.argsort(graph.senders, kind="stable")
-    listeners = graph.receivers[order].tolist()
+    order = np.argsort(graph.senders)
+    listeners = graph.receivers[order].data  # Unlike a list, it makes no object for each edge.
     starts = np.searchsorted(graph.senders[order], np.arange(graph.agents + 2)).tolist()
     distance = [-1] * (graph.agents + 1)
     distance[source] = 0
