@@ -1,5 +1,6 @@
 """The stages by which a policy is learned from rollouts, each validated before the next builds on it."""
 
+import contextlib
 import time
 from collections.abc import Sequence
 from dataclasses import replace
@@ -49,7 +50,7 @@ class Course:
         self.began, seed = time.perf_counter(), game.system.settings.seed
         self.game, self.seed, self.threads = game, seed, threads
         self.starts, self._tick = game.starts(STARTS, (seed, 0)), ticker(progress)
-        found = [given] if given else admissible(game, self.starts[:32], threads, lambda: self._tick("start"))
+        found = [given] if given else self._admissible()
         candidates = [feedbacks_of(game, critics, neighbours) for critics in found[:3]]
         if actors:
             candidates = [[self._with_actor(i, f) for i, f in enumerate(each)] for each in candidates]
@@ -62,6 +63,10 @@ class Course:
                 "Give another controller.start, or none."
             )
         self.clock = self.clock_for(self.loop, 0)
+        if given and given[0].has_rules and not actors:
+            with contextlib.suppress(LearningError):  # The given start may be the only one that works.
+                plain = feedbacks_of(game, self._admissible()[0], neighbours)
+                self.trials.add("fallback", Loop.of(game, plain, threads), plain, patience=4)
 
     def account(self, method: str, chosen: Trial) -> Training:
         trials, notes = self.trials, list(self.trials.notes)
@@ -70,7 +75,7 @@ class Course:
                 "No learned policy both passed validation and cost less, so the policy is the start."
             )
         if chosen.feedbacks[0].acting.has_rules and not chosen.feedbacks[0].region:
-            notes.append("No policy without rules was validated, so there is no fallback for large errors.")
+            notes.append("The policy has no fallback for errors beyond those that it was trained on.")
         if self.game.system.sample_time:
             notes.append("It was validated under continuous feedback, with ideal links and sensors.")
         return Training(
@@ -116,13 +121,14 @@ class Course:
             return
         trial = safe = Trial(self.with_state_rules(trial.feedbacks), trial.stage)
         fit = CostateFit(Loop.of(self.game, trial.feedbacks, self.threads), trial.feedbacks)
-        for ridge in RIDGES:
-            before, ridge = trial, ridge if trial.clear else max(ridge, RIDGES[1])
+        for attempt, ridge in enumerate((*RIDGES, RIDGES[1])):
+            before, ridge = trial, ridge if trial.passed else max(ridge, RIDGES[1])
             trial = self._fit(f"rules, ridge {ridge:g}", fit, trial, safe, emphasis, ridge, STARTS)
-            if before.clear and ridge < RIDGES[0] and trial.cost > WORTHWHILE * before.cost:
+            levelled = attempt and before.passed and trial.cost > WORTHWHILE * before.cost
+            if levelled or (attempt >= 2 and (trial.passed or before.passed)):
                 break
-            if not trial.clear:
-                emphasis = emphasis + 2.5
+            # Emphasis widens the Nash gap, so it rises by no more than the shortfall asks for.
+            emphasis += 0 if trial.passed else min(0.5 + 5 * (1 - trial.stage.settled), 3)
 
     def _choose_emphasis(self) -> tuple[float, Trial]:
         """Climbs until the policy passes and, unless the plant is linear, its cost no longer falls."""
@@ -134,7 +140,7 @@ class Course:
             )
             rungs.append((emphasis, trial))
             levelled = before is not self.start and trial.cost > WORTHWHILE * before.cost
-            if trial.clear and (self.game.linear or levelled):
+            if trial.passed and (self.game.linear or levelled):
                 break
         # Rules tend to settle sooner, so they may do with one rung less.
         return min(rungs[1:][-2:], key=lambda rung: rung[1].cost)
@@ -154,6 +160,9 @@ class Course:
                 feedback = replace(feedback, critic=feedback.critic.with_state_rules(rules), actor=actor)
             found.append(self._bounded(i, feedback, centre, MARGIN * widths))
         return found
+
+    def _admissible(self) -> list[Sequence[Critic]]:
+        return admissible(self.game, self.starts[:32], self.threads, partial(self._tick, "start"))
 
     def _fit(
         self, name: str, fit: CostateFit, near: Trial, safe: Trial, emphasis: float, ridge: float, count: int

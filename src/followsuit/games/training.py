@@ -44,7 +44,7 @@ class Training(Options):
 
     def summary(self) -> list[str]:
         """What was done and what was checked, in sentences."""
-        stage, done = self.stages[self.chosen], f"Learned by {self.method} in {self.seconds:.2g} s."
+        stage, done = self.stages[self.chosen], f"Learned by {self.method} in {self.seconds:,.1f} s."
         if stage.deadline is None:
             checked = "The poles are stable, and each agent's cost is stationary in its own gain."
         else:

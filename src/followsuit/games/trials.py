@@ -19,7 +19,6 @@ from followsuit.games.training import Stage
 STARTS = 256
 MARGIN = 1.25
 """The validation box, in units of the scenario's."""
-CLEAR = 0.985
 TIE = 1.001
 """A later stage wins unless it costs this much more."""
 
@@ -32,11 +31,6 @@ class Trial:
     @property
     def passed(self) -> bool:
         return self.stage.cost is not None and self.stage.settled >= SETTLED
-
-    @property
-    def clear(self) -> bool:
-        """Whether it passed by enough for other starts to pass too."""
-        return self.passed and self.stage.settled >= CLEAR
 
     @property
     def cost(self) -> float:
@@ -115,10 +109,8 @@ class Trials:
         return loop.outcome(few, Clock(stable_step(loop, few), 0).over(self.horizon)).total
 
     def best(self, *, plain: bool = False) -> Trial | None:
-        """The cheapest that passed, or one nearly as cheap that passed clearly. `plain` excludes rules."""
+        """The cheapest that passed. With `plain`, among those without rules."""
         passed = [t for t in self.tried if t.passed and not (plain and t.feedbacks[0].acting.has_rules)]
-        least = min((trial.cost for trial in passed), default=0)
-        passed = [trial for trial in passed if trial.clear and trial.cost <= 1.05 * least] or passed
         least = min((trial.cost for trial in passed), default=0)
         return next((trial for trial in reversed(passed) if trial.cost <= TIE * least), None)
 
