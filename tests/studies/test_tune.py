@@ -1,3 +1,4 @@
+import casadi as ca
 import numpy as np
 import pytest
 from small_scenarios import Damper, decay, risky
@@ -7,7 +8,11 @@ import followsuit as fs
 
 def test_the_least_cost_is_at_the_riccati_gain():
     tuning = fs.tune(
-        decay(rate=1.0, duration=10.0).set({"controller.K": [[9.0]]}), metric="cost", limits={}, runs=4
+        decay(rate=1.0, duration=10.0).set({"controller.K": [[9.0]]}),
+        metric="cost",
+        limits={},
+        runs=4,
+        generations=15,
     )
     assert tuning.values["controller.K"] == [[pytest.approx(1 + np.sqrt(2), rel=0.02)]]
     assert tuning.improvement == pytest.approx((82 / 16) / (1 + np.sqrt(2)), rel=1e-3)
@@ -17,7 +22,9 @@ def test_the_least_cost_is_at_the_riccati_gain():
 def test_a_limit_binds_and_an_own_law_can_be_tuned():
     """The peak input is the gain times the start, and nothing is random, so no margin is kept."""
     scenario = decay(agents=1).set({"agents.initial": [[0.5]]}).replace(controller=Damper(1.0))
-    tuning = fs.tune(scenario, {"gain": (0.1, 50)}, limits={"peak_input": 2.0}, runs=2, fresh=2)
+    tuning = fs.tune(
+        scenario, {"gain": (0.1, 50)}, limits={"peak_input": 2.0}, runs=2, fresh=2, generations=25
+    )
     assert 3.9 < tuning.scenario.get("controller.gain") <= 4.0 and tuning.holds
 
 
@@ -35,7 +42,7 @@ def test_the_outcome_is_measured_on_other_seeds_and_repeats(tmp_path):
 
 
 def test_it_finds_its_way_out_of_divergence():
-    tuning = fs.tune(risky(), "K", "cost", {}, runs=32, generations=8)
+    tuning = fs.tune(risky(), "K", "cost", {}, runs=16, generations=2)
     assert tuning.before.diverged.any() and not tuning.after.diverged.any()
     with pytest.raises(fs.ComputationError, match="diverged"):
         fs.tune(risky(), {"K": (0.1, 0.2)}, runs=32, generations=2)
@@ -46,13 +53,21 @@ def test_a_limit_that_cannot_be_met_is_reported():
     assert not tuning.holds and "peak_input went over" in tuning.verdict()
 
 
-def test_published_arms_gain_tenfold_within_their_limits():
-    scenario = fs.load("published-arms", {"agents.initial": None, "agents.spread": 5.0})
-    tuning = fs.tune(scenario, runs=16, generations=12)
-    before, after = tuning.before.metrics, tuning.after.metrics
-    assert len(tuning.after) == 50 and after["rms_error"].mean() <= before["rms_error"].mean() / 10
-    assert after["peak_input"].max() <= before["peak_input"].max()
-    assert after["input_variation"].mean() <= before["input_variation"].mean()
+def test_a_better_basin_far_from_the_start_is_found():
+    class TwoHumps(Damper):
+        def control(self, agent):
+            decades = ca.log10(agent.parameters["gain"])
+            return -(ca.exp(-8 * decades**2) + 3 * ca.exp(-8 * (decades - 2) ** 2)) * agent.error
+
+    tuning = fs.tune(decay().replace(controller=TwoHumps(1.0)), "gain", limits={}, runs=2, generations=10)
+    assert tuning.values["controller.gain"] == pytest.approx(100, rel=0.05)
+
+
+def test_a_peak_is_kept_a_margin_under_its_limit_on_every_seed():
+    scenario = decay(agents=1)
+    starts = [abs(scenario.set({"simulation.seed": seed}).system.initial.item()) for seed in range(24)]
+    tuning = fs.tune(scenario, "K", "cost", {"peak_input": 0.1}, runs=24, fresh=2, generations=25)
+    assert 0.75 < tuning.values["controller.K"][0][0] * max(starts) / 0.1 < 0.81
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from followsuit.display.text import number, printable
+from followsuit.display.text import printable
 from followsuit.parameters import Array
 
 if TYPE_CHECKING:
@@ -147,5 +147,9 @@ def logarithmic(ax: "Axes", axis: str = "y") -> None:
     ticks = ax.yaxis if axis == "y" else ax.xaxis
     low, high = sorted(ticks.get_view_interval())
     ticks.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 100 * low else (1,), numticks=8))
-    ticks.set_major_formatter(FuncFormatter(lambda value, _: number(value).replace(".00e", "e")))
+    ticks.set_major_formatter(FuncFormatter(_power))
     ticks.set_minor_locator(NullLocator())
+
+
+def _power(value: float, position: int) -> str:
+    return f"{value:g}" if 0.005 < value < 9000 else "{}e{}".format(*map(int, f"{value:.0e}".split("e")))

@@ -24,7 +24,7 @@ def graph_section(graph: Graph, phases: Sequence[Phase] = ()) -> Section:
     depth = hops(graph)[1:]
     facts = (
         f"{count(graph.agents, 'agent')} and {count(len(graph.weights), 'edge')}. "
-        f"The leader is heard directly by {np.count_nonzero(graph.pinning):,}, "
+        f"The leader is heard directly by {count(int(np.count_nonzero(graph.pinning)), 'agent')}, "
         f"and the farthest agent is {count(int(depth.max()), 'hop')} from it."
     )
     if phases:

@@ -57,7 +57,7 @@ def scenario_listing(scenario: Scenario, title: str = "Show it as TOML") -> List
 
 
 def subtitle(result: Result) -> str:
-    layout, tick = result.layout, result.layout.settings.sample_time
+    layout, tick = result.layout, result.record.sample_time
     feedback = "continuous feedback" if tick is None else f"sampled at {number(1 / tick)} Hz"
     agents, duration = count(len(result.states), "agent"), f"{layout.settings.duration:g} s"
     return " · ".join([agents, ", ".join(layout.laws), duration, feedback, f"seed {layout.settings.seed}"])

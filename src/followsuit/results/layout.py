@@ -25,7 +25,6 @@ class Layout:
     """(agent, state)"""
     laws: tuple[str, ...]
     settings: Settings
-    """With the sample time that the run took."""
 
     @classmethod
     def of(cls, system: System) -> Self:
@@ -38,7 +37,7 @@ class Layout:
             graph=system.graph,
             offsets=system.offsets,
             laws=tuple(dict.fromkeys(_kind(type(group.law)) for group in system.groups)),
-            settings=system.settings.model_copy(update={"sample_time": system.sample_time}),
+            settings=system.settings,
         )
 
     @property
@@ -50,5 +49,8 @@ class Layout:
 
 def _kind(law: type) -> str:
     """A built-in law's kind, or the name of a user's class."""
-    place = f"{law.__module__}:{law.__name__}"
-    return next((kind for kind in KINDS if KINDS[kind] == place), law.__name__)
+    places = ((kind, *place.split(":")) for kind, place in KINDS.items())
+    found = (
+        kind for kind, module, name in places if name == law.__name__ and law.__module__.startswith(module)
+    )
+    return next(found, law.__name__)

@@ -26,9 +26,10 @@ MEANINGS = {
     "saturated_share": Meaning("Saturated", "", "Share of ticks at an input limit"),
     "cost": Meaning("Cost", "", "Sum of the agents' costs"),
     "tool_drift": Meaning("Tool drift", "m", "RMS drift of the tools from each other"),
+    "missed_deadlines": Meaning("Missed deadlines", "", "Ticks of a live run that ended late"),
 }
-USUAL = tuple(name for name in MEANINGS if name != "tool_drift")
-"""Those that every scenario has. The tools' drift needs arms with a base."""
+USUAL = tuple(name for name in MEANINGS if name not in ("tool_drift", "missed_deadlines"))
+"""Those that every run has. The tools' drift needs arms with a base, and only a live run has deadlines."""
 MAIN = ("rms_error", "settling_time", "peak_input", "input_variation")
 
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from followsuit.display.table import Table
+from followsuit.display.text import number
 from followsuit.errors import ScenarioError
 from followsuit.files import atomic
 from followsuit.parameters import Array
@@ -113,7 +114,8 @@ class Result:
 
     def __repr__(self) -> str:
         agents, _, samples = self.states.shape
-        outcome = self.failure.message if self.failure else f"rms_error={self.metrics['rms_error']:.3g}"
+        error = number(metrics.total(self.metrics.get("rms_error")))
+        outcome = self.failure.message if self.failure else f"rms_error={error}"
         return f"<Result of {self.scenario.name!r}: {agents} agents, {samples} samples, {outcome}>"
 
     def _repr_html_(self) -> str:

@@ -11,6 +11,8 @@ from followsuit.phrases import quote
 from followsuit.results.result import Result
 from followsuit.results.simulate import simulate
 from followsuit.scenario.scenario import Scenario
+from followsuit.simulation.learner import learner_of
+from followsuit.simulation.setup import Setup
 from followsuit.studies.comparison import Comparison
 from followsuit.studies.learning import learned
 from followsuit.studies.plan import Plan, Vary, full_key
@@ -97,10 +99,18 @@ def _variant(scenario: Scenario, name: str, entry: Entry) -> Scenario:
 
 def _with_same_tick(variants: dict[str, Scenario]) -> dict[str, Scenario]:
     """Continuous feedback would have an unfair edge over a law that must be sampled."""
-    implied = [v.system.sample_time for v in variants.values() if v.system.settings.sample_time is None]
+    implied = [_tick(v) for v in variants.values() if v.system.settings.sample_time is None]
     if (tick := min(filter(None, implied), default=None)) is None:
         return variants
     return {name: v if v.system.sample_time else v.set({TICK: tick}) for name, v in variants.items()}
+
+
+def _tick(scenario: Scenario) -> float | None:
+    """Only tracing shows whether a user's law switches, and so gets ticks."""
+    with scenario.blame():
+        return (
+            scenario.system if learner_of(scenario.system) else Setup.of(scenario.system).system
+        ).sample_time
 
 
 def _prefixed(progress: Progress | None, name: str) -> Progress | None:

@@ -24,7 +24,7 @@ MOST_RUNS = 10_000_000
 
 @dataclass(frozen=True, eq=False)
 class Plan:
-    """Run k takes grid point k % points, in repeat k // points. Repeat r has the seed `seed` + r.
+    """Run k takes grid point k % points, in repeat k // points.
 
     Draws depend only on the key and that seed, so all points of the grid meet the same luck.
     """
@@ -34,8 +34,8 @@ class Plan:
     """The values along each axis. The last axis changes the fastest."""
     random: Mapping[str, tuple[Distribution, Array]]
     """With what the key holds in `base`."""
-    repeats: int
-    seed: int
+    seeds: Sequence[int]
+    """One for each repeat."""
     cases: Sequence[Mapping[str, Any]] = ({},)
     """A first axis, along which several keys change together."""
     learned_once: bool = False
@@ -61,12 +61,20 @@ class Plan:
                 SEED, "The repeats of a sweep already vary it.", "Use `runs` and `seed` instead."
             )
         seed = base.system.settings.seed if seed is None else whole("seed", seed, 0, 2**52)
-        plan = cls(base, grid, random, whole("runs", repeats, 1, MOST_RUNS), seed)
+        plan = cls(base, grid, random, range(seed, seed + whole("runs", repeats, 1, MOST_RUNS)))
         if (total := plan.points * plan.repeats) > MOST_RUNS:
             raise ScenarioError("runs", f"That makes {total:,} runs.", f"Use at most {MOST_RUNS:,}.")
         for run in plan.probes():  # meet a bad value now, not hours into the sweep
             plan.scenario(run)
         return plan
+
+    @property
+    def seed(self) -> int:
+        return self.seeds[0]
+
+    @property
+    def repeats(self) -> int:
+        return len(self.seeds)
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -83,10 +91,10 @@ class Plan:
         """What sets this run apart from `base`."""
         repeat, point = divmod(run, self.points)
         case, *places = map(int, np.unravel_index(point, self.shape))
-        changes = {SEED: self.seed + repeat, **self.cases[case]}
+        changes = {SEED: self.seeds[repeat], **self.cases[case]}
         changes |= {key: axis[place] for (key, axis), place in zip(self.grid.items(), places, strict=True)}
         for key, (distribution, present) in self.random.items():
-            stream = np.random.default_rng([zlib.crc32(key.encode()), self.seed + repeat])
+            stream = np.random.default_rng([zlib.crc32(key.encode()), self.seeds[repeat]])
             changes[key] = np.asarray(distribution.draw(stream, present)).tolist()
         return changes
 

@@ -107,15 +107,18 @@ class Sweep:
         return np.atleast_2d(self.metrics[metric]).sum(axis=0)
 
     def quantiles(self, metric: str = "rms_error", shares: Sequence[float] = SHARES) -> Array:
-        """Over all runs, so those that diverged count as the worst. Each is the value of an actual run."""
-        return np.quantile(self.totals(metric), shares, method="inverted_cdf")
+        """Over all runs, so those that diverged count as the worst."""
+        # Each is a run's value or midway between two. NumPy's interpolation would turn inf into NaN.
+        ranked, places = np.sort(self.totals(metric)), np.round(np.multiply(shares, len(self)), 6)
+        below, above = np.clip([np.ceil(places) - 1, np.floor(places)], 0, len(self) - 1).astype(int)
+        return (ranked[below] + ranked[above]) / 2
 
     def scenario(self, run: int) -> Scenario:
         """The scenario of one run. `simulate` replays it bit for bit."""
         return self.plan.scenario(range(len(self))[run])
 
     def worst_run(self, metric: str = "rms_error") -> int:
-        """The run that diverged soonest, or else that with the largest `metric`. Failed runs come first."""
+        """The run that diverged soonest, or else the largest `metric`, with failed runs first."""
         return int(np.lexsort((-self.totals(metric), ~self.failed, self.failure_time))[0])
 
     def worst(self, metric: str = "rms_error") -> Scenario:
@@ -123,7 +126,7 @@ class Sweep:
 
     @cached_property
     def values(self) -> dict[str, np.ndarray]:
-        """What each varied key was, the seed included: (run,), or (..., run) for a key with several numbers."""
+        """Each varied key, the seed included: (run,), or (..., run) for a key with several numbers."""
         columns: dict[str, np.ndarray] = {key: np.empty(len(self), object) for key in self.plan.changes(0)}
         for run in range(len(self)):
             for key, value in self.plan.changes(run).items():

@@ -13,7 +13,7 @@ from followsuit.scenario.scenario import Scenario
 from followsuit.studies.plan import full_key, numbers
 
 Ranges: TypeAlias = Mapping[str, tuple[float, float] | None] | Iterable[str]
-REACH = 30.0
+REACH = 1000.0
 """Without bounds, a number may grow or shrink by this factor."""
 MOST_NUMBERS = 100
 DIGITS = 4

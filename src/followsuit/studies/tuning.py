@@ -18,19 +18,11 @@ from followsuit.results import metrics
 from followsuit.results.pictures import grid
 from followsuit.scenario.scenario import Scenario
 from followsuit.studies.runs import NOTHING_RANDOM, Sweep, finite
+from followsuit.studies.scoring import is_peak, level
 from followsuit.studies.sweep_pictures import error_bands
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-
-
-def is_peak(metric: str) -> bool:
-    return metric.startswith("peak_")
-
-
-def level(metric: str, values: Array) -> float:
-    """What a limit applies to: the largest of a peak over the runs, and the mean of any other metric."""
-    return float(values.max() if is_peak(metric) else values.mean())
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -95,7 +87,7 @@ class Tuning:
             "scenario": self.scenario.name,
             "metric": self.metric,
             "values": dict(self.values),
-            "fresh_seeds": [self.after.plan.seed, self.after.plan.seed + self.after.plan.repeats - 1],
+            "fresh_seeds": [self.after.plan.seed, self.after.plan.seeds[-1]],
             **levels,
             "limits": {name: finite(most) for name, most in self.limits.items()},
             "improvement": finite(self.improvement),

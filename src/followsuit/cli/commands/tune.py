@@ -31,7 +31,7 @@ def tune(
     limit: Annotated[list[str] | None, typer.Option(metavar="METRIC[=MOST]", help=_LIMITS)] = None,
     runs: Annotated[int, typer.Option(metavar="N", help="Seeds to tune on.")] = 64,
     fresh: Annotated[int, typer.Option(metavar="N", help="Other seeds, to measure the outcome on.")] = 50,
-    generations: Annotated[int, typer.Option(metavar="N", help="Of the search.")] = 30,
+    generations: Annotated[int, typer.Option(metavar="N", help="Of the search.")] = 50,
     vary: Varied = None,
     seed: Seed = None,
     changes: Changes = None,
