@@ -33,7 +33,7 @@ def path(tmp_path):
         ({"plant": {"A": 1, "B": 1}}, "plant.kind", "equations, linear"),
         ({"leader": None}, "leader", "Add [leader]"),
         ({"cost": 3}, "cost", "not a table"),
-        ({"simulation.duration": -1}, "simulation.duration", "above 0"),
+        ({"simulation.duration": -1}, "simulation.duration", "1e-09 or more"),
         ({"simulation.duration": np.inf}, "simulation.duration", "finite"),
         ({"simulation.duration": True}, "simulation.duration", "Use a number"),
         ({"simulation.duration": "long"}, "simulation.duration", "Use a number"),

@@ -29,7 +29,7 @@ _RULES = {
     "greater_than": "Use a number above {gt:g}.",
     "greater_than_equal": "Use {ge:g} or more.",
     "less_than": "Use a number below {lt:g}.",
-    "less_than_equal": "Use at most {le:,}.",
+    "less_than_equal": "Use at most {le:,.16g}.",
     "too_short": "Give at least {min_length:,}.",
     "too_long": "Give at most {max_length:,}.",
     "literal_error": "Use {expected}.",
