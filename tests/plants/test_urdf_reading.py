@@ -33,6 +33,7 @@ SAME = {
     "spacing and exponents": PLAIN.replace('"0.5 0 0"', '" 5E-01\t+0\n -0. "'),
     "long axis": PLAIN.replace('"0 1 0"', '"0 2.5 0"'),
     "letter case": PLAIN.replace('"revolute"', '"Revolute"'),
+    "capitals in names": PLAIN.replace("<origin xyz", "<Origin XYZ").replace("ixx", "Ixx"),
     "no limits": PLAIN.replace(LIMIT, ""),
     "endless limits": PLAIN.replace(LIMIT, '<limit lower="-inf" upper="inf" effort="-1" velocity="1e308"/>'),
 }
@@ -49,6 +50,9 @@ BROKEN = {
     "'upper' has value=-2": PLAIN.replace('value="2"', 'value="-2"'),
     "link 'fore' has no positive inertia": robot(*PARTS[:3], '<link name="fore"/>'),
     "inertia for the joint 'elbow'": robot(*PARTS[:3], link("fore", 1, xyz="0 1 0")),
+    "looks like degrees": PLAIN.replace('rpy="0 0 0"', 'rpy="90 0 0"'),
+    "between the tags of <mass>": PLAIN.replace('<mass value="2"/>', "<mass>2</mass>"),
+    "between the tags of <axis>": PLAIN.replace('<axis xyz="0 1 0"/>', "<axis><xyz>0 1 0</xyz></axis>"),
     "zero axis": PLAIN.replace('"0 1 0"', '"0 0 0"'),
     "'fore', which is no link": robot(*PARTS[:3]),
     "Two links are named 'upper'": robot(*PARTS, PARTS[2]),

@@ -25,15 +25,19 @@ def unexpanded() -> ScenarioError:
 
 
 def parse(text: str) -> Element:
-    """The <robot> element. Prefixes such as Gazebo's `sensor:` need no namespace, as in ROS."""
+    """The <robot> element, with names in lower case. Prefixes such as `sensor:` need no namespace."""
     if len(text) > MAX_CHARACTERS:
         raise refusal(f"The URDF has over {MAX_CHARACTERS:,} characters.", "Remove what is not the arm.")
 
     def refuse_entity(name: str, *_: object) -> None:
         raise refusal(f"The URDF declares the XML entity {name!r}.", "Write its text in place instead.")
 
+    def start(tag: str, attributes: dict[str, str]) -> None:
+        builder.start(tag.lower(), {name.lower(): value for name, value in attributes.items()})
+
     builder, parser = TreeBuilder(), expat.ParserCreate()
-    parser.StartElementHandler, parser.EndElementHandler = builder.start, builder.end
+    parser.StartElementHandler, parser.EndElementHandler = start, lambda tag: builder.end(tag.lower())
+    parser.CharacterDataHandler = builder.data
     parser.EntityDeclHandler = refuse_entity
     try:
         # ROS accepts blank lines and comments above the declaration. XML does not.
@@ -52,7 +56,14 @@ def parse(text: str) -> Element:
 
 def attribute(owner: Element, path: str, name: str) -> str | None:
     element = owner.find(path)
-    return None if element is None else element.get(name)
+    if element is None:
+        return None
+    if name not in element.attrib and (element.find(name) is not None or (element.text or "").strip()):
+        raise refusal(
+            f"The {owner.tag} {owner.get('name')!r} has values between the tags of <{element.tag}>.",
+            f'A URDF has them in attributes, as in <{element.tag} {name}="..."/>.',
+        )
+    return element.get(name)
 
 
 def numbers(owner: Element, path: str, name: str, default: tuple[float, ...]) -> Array:

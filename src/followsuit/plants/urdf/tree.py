@@ -82,7 +82,11 @@ class Tree:
 
 
 def origin(owner: Element, path: str) -> Array:
-    return pose(numbers(owner, path, "xyz", ZERO), numbers(owner, path, "rpy", ZERO))
+    rpy = numbers(owner, path, "rpy", ZERO)
+    if np.abs(rpy).max() > 10 and (rpy == np.round(rpy)).all():
+        cause = f"The {owner.tag} {owner.get('name')!r} has the rpy {rpy.tolist()}, which looks like degrees."
+        raise refusal(cause, "Write it in radians.")
+    return pose(numbers(owner, path, "xyz", ZERO), rpy)
 
 
 def read_tree(text: str) -> Tree:
