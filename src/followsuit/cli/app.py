@@ -23,7 +23,8 @@ def build_app() -> typer.Typer:
     app.callback()(_root)
     found = [module.name for module in pkgutil.iter_modules(commands.__path__)]
     for name in dict.fromkeys([*_FIRST, *found]):
-        app.command(name)(getattr(importlib.import_module(f"{commands.__name__}.{name}"), name))
+        command = getattr(importlib.import_module(f"{commands.__name__}.{name}"), name)
+        app.command(name, short_help=command.__doc__)(command)  # so that the list wraps it, uncut
     return app
 
 
