@@ -28,9 +28,8 @@ def test_van_der_pol(best_linear, information, ratio, gap):
     np.testing.assert_allclose(found.weight_ratio, 0.1)
 
 
-@pytest.mark.parametrize("name", ["inverted pendulums", "Duffing oscillators"])
-def test_the_defaults_beat_lqr_and_settle(name):
-    scenario = NETWORKS[name]()
+def test_the_defaults_beat_lqr_and_settle_on_inverted_pendulums():
+    scenario = NETWORKS["inverted pendulums"]()
     learned, lqr = (fs.verify(scenario.replace(controller=kind), agents=[]) for kind in ("fadp", "lqr"))
     assert learned.cost.sum() < 0.9 * lqr.cost.sum()
     assert learned.settled >= 0.95

@@ -175,7 +175,7 @@ class Course:
             feedbacks, search = fit.solve(first, starts, self.clock, ridge, ITERATIONS, tick)
             # A linear loop that decays at all will settle, so it need not be hurried from its equilibrium.
             return self.trials.add(
-                name, fit.loop.tuned(feedbacks), feedbacks, search, 3 if self.game.linear else 1
+                name, fit.loop.tuned(feedbacks), feedbacks, search, 10 if self.game.linear else 1
             )
 
         trial = attempt(name, (safe if near.stage.diverged else near).feedbacks)
