@@ -1,5 +1,6 @@
 """Builds the `System` that a scenario's tables describe."""
 
+import math
 import operator
 from collections.abc import Callable, Mapping
 from dataclasses import replace
@@ -24,7 +25,7 @@ from followsuit.scenario.context import Context
 from followsuit.scenario.format import check_tables, read
 from followsuit.scenario.groups import build_groups, build_plant
 from followsuit.scenario.offsets import build_offsets
-from followsuit.simulation.system import System
+from followsuit.simulation.system import Settings, System
 
 Part = TypeVar("Part")
 
@@ -49,6 +50,7 @@ def assemble(tables: Mapping[str, Any], context: Context, parts: Parts) -> Syste
     plant, leader, start = parts.built(_dynamics, context, graph, tables.get("plant"), tables.get("leader"))
     context = replace(context, states=len(plant.states))
     agents, settings = (read(name, tables.get(name), context) for name in ("agents", "simulation"))
+    settings = _covering(settings, leader)
     groups = build_groups(tables, plant, agents.overrides, context)
     offsets, paths, places = parts.built(_offsets, context, plant, tables.get("agents", {}).get("offsets"))
     initial, spread = agents.starts(plant, start + places, settings.seed)
@@ -63,6 +65,14 @@ def assemble(tables: Mapping[str, Any], context: Context, parts: Parts) -> Syste
     for shared in (initial, offsets, spread):
         shared.flags.writeable = False
     return System(graph, groups, leader, initial, offsets, spread, settings, phases, paths, **conditions)
+
+
+def _covering(settings: Settings, leader: Leader) -> Settings:
+    """A duration that is not given grows to cover the whole of a recorded path."""
+    if leader.pieces is None or "duration" in settings.model_fields_set:
+        return settings
+    end = math.ceil(leader.pieces.spacing * (len(leader.pieces.table) - 1))
+    return settings.model_copy(update={"duration": max(settings.duration, float(end))})
 
 
 def _graph(context: Context, table: Any) -> tuple[Graph, tuple[Phase, ...]]:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from os import PathLike
 from pathlib import Path, PurePath
@@ -109,6 +109,9 @@ class Scenario:
             name, *path = changes.split(key)
             table = self._tables.get(name)
             checked = read(name, table, Context(folder=self._folder, stored=self._files))
+            if name == "simulation":
+                with suppress(ScenarioError):  # a reopened scenario may lack its Python objects
+                    checked = self.system.settings
             if name == "controller" and path == ["kind"]:
                 described = plain(table or checked)
                 return described.get("kind", type(checked).__name__)
