@@ -87,3 +87,9 @@ def test_c_and_python_agree_through_junk_and_faults(output, tmp_path):
         )
         loop.run(0.001)
     assert codes == {0, 1, 11} and twin.counts["malformed"] and twin.counts["foreign"]
+
+
+def test_a_large_network_is_exported_one_agent_at_a_time(tmp_path):
+    words = f"export published-arms --set graph.agents=101 --set agents.initial= --out {tmp_path} --json"
+    assert json.loads(CliRunner().invoke(build_app(), words).stdout)["error"]["key"] == "--agent"
+    assert not any(tmp_path.iterdir())

@@ -17,7 +17,9 @@ AgentNumber = Annotated[
 RobotTakes = Annotated[
     str | None,
     typer.Option(
-        "--output", metavar="KIND", help="Stands in for controller.output, for laws that lack that key."
+        "--output",
+        metavar="KIND",
+        help="What the robot takes: torque, torque-without-gravity or reference. Default: controller.output.",
     ),
 ]
 Plant = Annotated[Plants, typer.Option("--plant", case_sensitive=False, help="What stands in for the robot.")]

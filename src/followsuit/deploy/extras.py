@@ -6,8 +6,8 @@ from typing import Any
 from followsuit.errors import ScenarioError
 
 
-def require(module: str, extra: str) -> Any:
+def require(module: str, package: str) -> Any:
     try:
         return importlib.import_module(module)
     except ImportError:
-        raise ScenarioError("", f"This needs {module}.", f"Run: pip install 'followsuit[{extra}]'") from None
+        raise ScenarioError("", f"This needs {module}.", f"Run `pip install {package}`.") from None

@@ -56,7 +56,7 @@ class Transport:
     """Publishes on `followsuit/<agent>`, and subscribes to its senders' keys alone. Nothing blocks."""
 
     def __init__(self, agent: int, senders: Sequence[int], endpoints: Endpoints) -> None:
-        zenoh, key = require("zenoh", "live"), "--zenoh-config"
+        zenoh, key = require("zenoh", "eclipse-zenoh"), "--zenoh-config"
         text = read_text(Path(endpoints.config), key) if endpoints.config else "{}"
         try:
             config, key = zenoh.Config.from_json5(text), "--listen or --connect"

@@ -54,7 +54,7 @@ class Network:
         if agents > MOST_AGENTS:
             cause = f"Each of the {agents:,} agents would be a process, and the limit is {MOST_AGENTS}."
             raise ScenarioError("graph", cause, "Use `followsuit run`, or fewer agents.", scenario.source)
-        require("zenoh", "live")
+        require("zenoh", "eclipse-zenoh")
         require_speed(plan.speed)
         self.plan, self.say, self.progress = plan, say, progress
         self.kills = sorted((at, require_agent(scenario, node)) for at, node in plan.kills)
