@@ -14,7 +14,8 @@ HEAVY = {"scipy", "matplotlib", "pandas", "networkx", "control"}
     ("line", "unwanted"),
     [
         ("--help", {"numpy", "casadi", "pydantic", "llvmlite", *HEAVY}),
-        ("examples", {"numpy", "casadi", "llvmlite", *HEAVY}),
+        ("examples", {"numpy", "casadi", "pydantic", "llvmlite", *HEAVY}),
+        ("examples --json", {"numpy", "casadi", "pydantic", "llvmlite", *HEAVY}),
         ("run published-arms --no-report --set simulation.duration=0.1", HEAVY),
     ],
 )

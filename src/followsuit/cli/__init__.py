@@ -1,15 +1,21 @@
 """The `followsuit` command."""
 
+import atexit
+import gc
 import os
 import sys
 
+COLLECT_EVERY = 100_000
+"""New objects. Imports and figures make many that last, which Python would search every 700."""
+
 
 def main() -> None:
+    if sys.argv[1:2] not in (["node"], ["live"]):  # In real time, many short pauses beat one long one.
+        gc.set_threshold(COLLECT_EVERY)
+    atexit.register(gc.freeze)  # Spares a last search of everything.
     try:
-        from followsuit.cli.app import build_app
-
         try:
-            build_app()(prog_name="followsuit")
+            _dispatch(sys.argv[1:])
         finally:
             sys.stdout.flush()
     except OSError as error:
@@ -19,3 +25,18 @@ def main() -> None:
         sys.exit(2)
     except KeyboardInterrupt:
         sys.exit(130)
+
+
+def _dispatch(arguments: list[str]) -> None:
+    import typer
+
+    from followsuit.cli.app import build_app
+    from followsuit.cli.commands.examples import examples
+
+    if arguments not in (["examples"], ["examples", "--json"]):
+        build_app()(prog_name="followsuit")
+        return
+    try:  # Typer loads pydantic to parse any command, which takes longer than all of this one.
+        examples(as_json="--json" in arguments)
+    except typer.Exit as stop:
+        sys.exit(stop.exit_code)
