@@ -1,0 +1,191 @@
+"""Times every step around a simulation, cold and warm, at three sizes.
+
+    python benchmarks/commands.py [--cpu] [WORD ...]
+
+Each command is a new process: cold has an empty cache of machine code, and warm a filled one. The calls of
+one size share a new process, in the table's order: cold is the first call, with the imports and compiling
+that it adds, and warm is a later one. Words choose the rows that hold them. `--cpu` counts processor time.
+"""
+
+import argparse
+import compileall
+import contextlib
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from concurrent.futures import ProcessPoolExecutor
+from functools import cache, partial
+from pathlib import Path
+
+from cases import row
+
+import followsuit as fs
+
+SIZES = {"Small": 2, "Usual": 6, "Ten times": 60}
+"""Agents. Studies make eight runs, and the log holds 2,000 rows, for each agent."""
+
+ARMS = """
+graph = {{ kind = "ring", agents = {agents}, pinned = {pinned} }}
+plant = {{ kind = "two-link", masses = [2.2, 0.9], lengths = [0.6, 0.45], viscous = [0.8, 0.4] }}
+leader = {{ trajectory = ["0.6 * sin(0.9 * t)", "1 + 0.4 * cos(1.7 * t)"] }}
+agents = {{ spread = [0.5, 0.5, 0, 0] }}
+controller = {{ kind = "neural-smc" }}
+simulation = {{ duration = 10.0, sample_time = 0.001 }}
+"""
+SPRINGS = """
+graph = {{ kind = "ring", agents = {agents}, pinned = {pinned} }}
+leader = {{ state = [0.8, 0.0] }}
+agents = {{ spread = 0.5 }}
+controller = {{ kind = "fadp" }}
+simulation = {{ duration = 10.0 }}
+[plant]
+kind = "equations"
+states = ["x", "v"]
+inputs = ["u"]
+dynamics = ["v", "-x - 0.4 * x^3 + 1.3 * u"]
+"""
+
+COMMANDS = ["--help", "examples", "check arms.toml", "run arms.toml --no-report", "run arms.toml"]
+BRIEF = 0.2
+"""Seconds. A quicker call is repeated, and its best time counts."""
+LONG = 6.0
+"""Seconds. A slower call is not made a second time."""
+
+
+def calls(agents):
+    """For each step, a function that prepares its inputs, untimed, and returns the work."""
+    arms, springs = (cache(partial(fs.load, name)) for name in ("arms.toml", "springs.toml"))
+    result, policies = cache(lambda: fs.simulate(arms())), []
+    pair = cache(lambda: arms().set({"graph.agents": 2, "graph.pinned": [1], "simulation.duration": 2.0}))
+    runs, masses, laws = (
+        8 * agents,
+        {"plant.masses": [[2.2, 0.9], [2.6, 1.1]]},
+        ["neural-smc", "sliding-mode"],
+    )
+
+    def learn(scenario):
+        policies.append(fs.learn(scenario))
+        return policies[-1]
+
+    def policy():
+        return policies[-1] if policies else learn(springs())
+
+    return {
+        "`load`": lambda: partial(fs.load, "arms.toml"),
+        "`set`": lambda: partial(arms().set, {"plant.masses[0]": 2.5}),
+        "`check`": lambda: arms().check,
+        "Graph analysis": lambda: partial(analyse, arms().system.graph),
+        "`simulate`, 10 s": lambda: partial(fs.simulate, arms()),
+        "`simulate`, one tick": lambda: partial(fs.simulate, arms().set({"simulation.duration": 0.001})),
+        "`save` as npz": lambda: partial(result().save, "result.npz"),
+        "`load_result`": lambda: partial(fs.load_result, result().save("result.npz")),
+        "`save` as mat": lambda: partial(result().save, "result.mat"),
+        "`save` as csv": lambda: partial(result().save, "result.csv"),
+        "`to_pandas`": lambda: result().to_pandas,
+        "`plot`, to PNG": lambda: partial(plot, result()),
+        "`write_report`": lambda: partial(fs.write_report, result(), "report.html"),
+        "`node`": lambda: partial(fs.node, arms(), 1),
+        "`export`": lambda: partial(fs.export, arms(), 1, "exported", force=True),
+        "`identify`": lambda: partial(fs.identify, pair(), log(pair(), 2000 * agents)),
+        "`sweep`": lambda: partial(fs.sweep, pair(), runs // 2, masses),
+        "`compare`": lambda: partial(fs.compare, pair(), laws, runs // 2),
+        "`tune`": lambda: partial(
+            fs.tune, pair(), {"bandwidth": (5, 40)}, runs=agents, fresh=8, generations=2
+        ),
+        "`learn`": lambda: partial(learn, springs()),
+        "`verify`, one agent": lambda: partial(fs.verify, springs(), policy(), agents=[1]),
+    }
+
+
+def analyse(graph):
+    from followsuit.network import analysis
+
+    return analysis.analyse(graph)
+
+
+def plot(result):
+    from matplotlib import pyplot
+
+    result.plot().figure.savefig("plot.png")
+    pyplot.close()
+
+
+def log(scenario, rows):
+    """A CSV file of one arm at 1 kHz."""
+    span = {"duration": rows / 1000, "record_time": 0.001, "record_signals": []}
+    alone = {"graph": {"edges": [[0, 1]]}} | {f"simulation.{key}": value for key, value in span.items()}
+    return fs.simulate(scenario.set(alone)).save("log.csv")
+
+
+def seconds(work, cpu):
+    def clock():
+        children = os.times()
+        if not cpu:
+            return time.perf_counter()
+        return time.process_time() + children.children_user + children.children_system
+
+    start = clock()
+    work()
+    return clock() - start
+
+
+def cold_and_warm(work, cpu):
+    if (cold := seconds(work, cpu)) > LONG:
+        return cold, None
+    warm = seconds(work, cpu)
+    repeats = min(20, int(BRIEF / max(warm, 1e-6)))
+    return cold, min([warm, *(seconds(work, cpu) for _ in range(repeats))])
+
+
+def write_scenarios(agents):
+    for name, text in (("arms", ARMS), ("springs", SPRINGS)):
+        Path(f"{name}.toml").write_text(text.format(agents=agents, pinned=list(range(1, agents + 1, 3))))
+
+
+def measure(agents, words, cpu):
+    """(cold, warm) by step."""
+    steps = {
+        f"`followsuit {command}`": partial(start, command.split(), str(number))
+        for number, command in enumerate(COMMANDS)
+    }
+    times = {}
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+        os.environ |= {"FOLLOWSUIT_CACHE": "cache", "MPLBACKEND": "agg"}
+        write_scenarios(agents)
+        for name, prepare in (steps | calls(agents)).items():
+            if not words or any(word in name for word in words):
+                times[name] = cold_and_warm(prepare(), cpu)
+    return times
+
+
+def start(arguments, cache_folder):
+    command = [sys.executable, "-m", "followsuit", *arguments]
+    environment = os.environ | {"FOLLOWSUIT_CACHE": cache_folder}
+    return partial(subprocess.run, command, env=environment, check=True, capture_output=True)
+
+
+def shown(duration):
+    if duration is None:
+        return "-"
+    return f"{1000 * duration:,.{0 if duration >= 0.01 else 1 if duration >= 0.001 else 2}f}"
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("words", nargs="*")
+    parser.add_argument("--cpu", action="store_true")
+    options = parser.parse_args()
+    compileall.compile_dir(Path(fs.__file__).parent, quiet=1)  # as an installer does
+    work = partial(measure, words=options.words, cpu=options.cpu)
+    with ProcessPoolExecutor(1, max_tasks_per_child=1) as processes:
+        columns = list(processes.map(work, SIZES.values()))
+    row("Step (ms)", *(f"{size}, {state}" for size in SIZES for state in ("cold", "warm")))
+    row("---", *["---:"] * 2 * len(SIZES))
+    for name in columns[0]:
+        row(name, *(shown(duration) for column in columns for duration in column[name]))
+
+
+if __name__ == "__main__":
+    main()
