@@ -156,15 +156,16 @@ def _sound_part(arrays: dict[str, Array], early: np.ndarray, system: System) -> 
 def _derived(system: System, time: Array, states: Array, leader: Array, delayed: Array, lag: float) -> dict:
     """`Record.reference` and `Record.local_errors`, where the graph, offsets or lag call for them."""
     tracked, past, found = system.groups[0].plant.tracked, np.maximum(time - lag, 0), {}
+    moved = system.paths.sample(past) if system.paths else np.zeros((1, 1, 1))
     if lag or system.paths:
-        moved = system.paths.sample(past) if system.paths else 0
         found["reference"] = (
             (delayed if lag else leader)[:tracked] + system.offsets[:, :tracked, None] + moved
         )
     if system.phases or system.paths:
         gaps = states - system.offsets[:, :, None]
         if system.paths:
-            gaps -= np.hstack([system.paths.sample(past, order) for order in range(len(leader) // tracked)])
+            rates = (system.paths.sample(past, order) for order in range(1, len(leader) // tracked))
+            gaps -= np.hstack([moved, *rates])
         ends = np.cumsum([phase.duration for phase in system.phases] or [np.inf])
         current = np.searchsorted(ends, time * (1 + 1e-12) % ends[-1], side="right")
         for k, graph in enumerate([phase.graph for phase in system.phases] or [system.graph]):
