@@ -2,6 +2,7 @@
 
 import hashlib
 import math
+import warnings
 from collections.abc import Mapping
 from typing import TypeAlias
 
@@ -27,6 +28,19 @@ Name: TypeAlias = tuple[str, str]
 Values: TypeAlias = Mapping[Name, Array]
 """Each with a row per agent, or one row for all."""
 Pattern: TypeAlias = tuple[tuple[Name, tuple[int, ...], bytes, bool], ...]
+
+_MISTAKES = {
+    "truth value": ("branches on a symbol, which has no value yet", "Use casadi.if_else, fmin or fmax."),
+    "matrices are not iterable": (
+        "loops over a column, or unpacks one",
+        "Index it, or use casadi.vertsplit.",
+    ),
+    "incompatible dimensions": (
+        "multiplies matrices whose shapes do not match",
+        "A flat array counts as a column, so write a row as np.array([[1, 2]]).",
+    ),
+}
+"""By the words in CasADi's error: the cause and the fix."""
 
 
 def pattern(values: Values) -> Pattern:
@@ -108,16 +122,7 @@ class AgentEquations(Equations):
         agent = self.agent(trace)
         if talkative:
             _ = agent.error
-        try:
-            trace.input = column(law.control(agent))
-        except NotImplementedError as error:
-            cause = f"{type(law).__name__}.control returned or used something that CasADi cannot take."
-            raise ScenarioError("controller", cause, "Return the input as a column or a list.") from error
-        except RuntimeError as error:
-            if "truth value" not in str(error):
-                raise
-            cause = f"{type(law).__name__}.control branches on a symbol, which has no value yet."
-            raise ScenarioError("controller", cause, "Use casadi.if_else, fmin or fmax.") from error
+        trace.input = _control(law, agent)
 
         extras = [part for part in (self.limit, self.tool) if part is not None]
         tape = Tape.of([trace.expressions(), self.rate, *extras])
@@ -183,3 +188,20 @@ class AgentEquations(Equations):
             raise ScenarioError(
                 "controller", cause, "Build it from the function's argument and numbers alone."
             )
+
+
+def _control(law: Law, agent: Agent) -> SX:
+    """The law's input, with the usual mistakes in writing one explained."""
+    name = f"{type(law).__name__}.control"
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", r"\s*casadi: a numpy function was called", FutureWarning)
+            return column(law.control(agent))
+    except NotImplementedError as error:
+        cause = f"{name} returned or used something that CasADi cannot take."
+        raise ScenarioError("controller", cause, "Return the input as a column or a list.") from error
+    except (RuntimeError, TypeError) as error:
+        for words, (cause, fix) in _MISTAKES.items():
+            if words in str(error):
+                raise ScenarioError("controller", f"{name} {cause}.", fix) from error
+        raise
