@@ -3,6 +3,8 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
+from os import PathLike
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -90,6 +92,13 @@ class Comparison:
         }
         return {"scenario": self.scenario.name, "controllers": controllers}
 
+    def write_report(self, path: str | PathLike[str]) -> Path:
+        """Write the command's report: one HTML file that opens offline."""
+        from followsuit.report.page import write_page
+        from followsuit.studies.reports import comparison_sections
+
+        return write_page(path, self.scenario.name, comparison_sections(self), subtitle="Comparison")
+
     def plot(self, *, ax: "Axes | None" = None) -> "Axes":
         """Draw each controller's tracking error against time. It never calls `show`."""
         with style.axes(ax) as ax:
@@ -112,7 +121,7 @@ class Comparison:
 
     def spread(self) -> Picture:
         caption = "Over the runs: the median, and a bar from 5 to 95%. An arrow marks a bar that reaches inf."
-        return grid("spread", caption, {metric: partial(self._bars, metric) for metric in metrics.MAIN})
+        return grid("spread", caption, {metric: partial(self._bars, metric) for metric in COLUMNS})
 
     def _errors(self, ax: "Axes") -> None:
         self._overlay("", lambda result: positive(error_curve(result)), ax)

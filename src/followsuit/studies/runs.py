@@ -5,6 +5,7 @@ from functools import cached_property
 from html import escape
 from numbers import Real
 from os import PathLike
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -190,6 +191,13 @@ class Sweep:
         """Write the table that `to_pandas` gives."""
         with atomic(path) as temporary:
             write_columns(self.columns(), temporary)
+
+    def write_report(self, path: str | PathLike[str], metric: str = "rms_error") -> Path:
+        """Write the command's report: one HTML file that opens offline."""
+        from followsuit.report.page import write_page
+        from followsuit.studies.reports import sweep_sections
+
+        return write_page(path, self.plan.base.name, sweep_sections(self, metric), subtitle="Sweep")
 
     def to_dict(self) -> dict[str, Any]:
         """The summary as plain data, ready for JSON. A quantile that is inf becomes None."""

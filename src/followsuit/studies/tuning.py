@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
 from html import escape
+from os import PathLike
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -93,6 +95,13 @@ class Tuning:
             "improvement": finite(self.improvement),
             "holds": self.holds,
         }
+
+    def write_report(self, path: str | PathLike[str]) -> Path:
+        """Write the command's report: one HTML file that opens offline."""
+        from followsuit.report.page import write_page
+        from followsuit.studies.reports import tuning_sections
+
+        return write_page(path, self.scenario.name, tuning_sections(self), subtitle="Tuning")
 
     def picture(self) -> Picture:
         caption = (
