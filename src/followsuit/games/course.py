@@ -124,7 +124,9 @@ class Course:
         for attempt, ridge in enumerate((*RIDGES, RIDGES[1])):
             before, ridge = trial, ridge if trial.passed else max(ridge, RIDGES[1])
             trial = self._fit(f"rules, ridge {ridge:g}", fit, trial, safe, emphasis, ridge, STARTS)
-            levelled = attempt and before.passed and trial.cost > WORTHWHILE * before.cost
+            levelled = before.passed and trial.cost > WORTHWHILE * before.cost
+            # Rules that change nothing at the first attempt show a plant that is all but linear.
+            levelled = levelled and (attempt > 0 or abs(trial.cost - before.cost) < 0.005 * before.cost)
             if levelled or (attempt >= 2 and (trial.passed or before.passed)):
                 break
             # Emphasis widens the Nash gap, so it rises by no more than the shortfall asks for.

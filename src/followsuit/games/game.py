@@ -183,22 +183,26 @@ class Game:
 
     def _check_formation(self) -> None:
         """Zero input must keep zero error, or else every policy has an infinite cost."""
+        drift = self._drift(self.system.offsets)
+        if drift.any():
+            raise ScenarioError(
+                "leader" if self._drift(0 * self.system.offsets).any() else "agents.offsets",
+                f"Zero input cannot hold the formation: in place, {name_agents(np.flatnonzero(drift) + 1)} "
+                f"would drift from the leader at up to {drift.max():.3g} per second. Holding it takes input "
+                "for ever, so the cost is infinite.",
+                "Let the leader follow the plant (leader.state), and count the input from the value that "
+                "holds an agent in place: to cruise at 20, write u - drag * (v^2 - 20^2) for u - drag * v^2.",
+            )
+
+    def _drift(self, offsets: Array) -> Array:
+        """How fast each agent would leave these places under zero input, or 0 if that is only rounding."""
         drift = np.zeros(self.agents)
-        for i, offset in enumerate(self.system.offsets):
+        for i, offset in enumerate(offsets):
             local = self.at(i, self.path.t, self.path.x + offset[:, None])
             size = np.abs(self.path.rate) + np.abs(np.nan_to_num(local.A)).transpose(0, 2, 1) @ self.sizes
             missed = np.abs(local.f - self.path.rate)
             drift[i] = (missed * (missed > 1e-6 * size + 1e-12)).max()
-        if drift.any():
-            stray = np.flatnonzero(drift)
-            raise ScenarioError(
-                "agents.offsets" if self.system.offsets[stray].any() else "leader",
-                f"Zero input cannot hold the formation: in place, {name_agents(stray + 1)} would drift "
-                f"from the leader at up to {drift.max():.3g} per second. Holding it takes input for ever, "
-                "so the cost is infinite.",
-                "Give agents and leader the same drift f, with offsets along which f does not change, "
-                "or add the holding input to the dynamics.",
-            )
+        return drift
 
 
 def _check_scope(system: System) -> None:

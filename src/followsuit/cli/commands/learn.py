@@ -6,6 +6,7 @@ import typer
 
 from followsuit.cli.common import AsJson, Changes, Force, NoReport, Out, Source, Threads, open_scenario
 from followsuit.cli.terminal import terminal
+from followsuit.phrases import count
 
 
 def learn(
@@ -24,11 +25,11 @@ def learn(
         from followsuit.report import learning
         from followsuit.report.page import write_page
         from followsuit.results.learning import learn
-        from followsuit.scenario.outline import headline
 
         scenario = open_scenario(source, changes)
         output = Output(term, out, scenario.name, ["policy.json", "learning.html"][: 2 - no_report], force)
-        term.say(headline(scenario))
+        kind = "actor-critic" if scenario.get("controller.kind") == "actor-critic" else "fadp"
+        term.say(f"{scenario.name}: learning {kind} for {count(scenario.system.graph.agents, 'agent')}")
         policy = learn(scenario, threads=threads, progress=term.progress)
         term.data.update(scenario=scenario.name, weights=policy.weights, **policy.training.model_dump())
         term.show(learning.stages(policy.training))
