@@ -25,21 +25,18 @@ def random_arms(duration=TICKS / 1000):
     return fs.load("published-arms", changes)
 
 
-def vmap_times(starts):
-    """Seconds and RMS errors for each way to batch. Compiling is not timed, and only metrics are kept."""
+def vmap_time(starts):
+    """Seconds and RMS errors, with a batch on each core. Compiling is not timed."""
     import jax
     from peers import with_jax
 
+    batches = np.split(starts, max(n for n in range(1, cores() + 1) if RUNS % n == 0))
     batched = jax.jit(jax.vmap(lambda start: with_jax.arms(start, TICKS, TICKS)[1:]))
-    for name, parts in (("all runs in one batch", 1), ("a batch on each core", np.gcd(RUNS, cores()))):
-        batches = np.split(starts, parts)
-        compiled = batched.lower(batches[0]).compile()
-        with ThreadPoolExecutor(parts) as pool:
-            start = time.perf_counter()
-            errors = np.concatenate(
-                [*pool.map(lambda batch, run=compiled: np.asarray(run(batch)[0]), batches)]
-            )
-            yield name, time.perf_counter() - start, errors
+    compiled = batched.lower(batches[0]).compile()
+    with ThreadPoolExecutor(len(batches)) as pool:
+        start = time.perf_counter()
+        errors = np.concatenate([*pool.map(lambda batch: np.asarray(compiled(batch)[0]), batches)])
+        return time.perf_counter() - start, errors
 
 
 def throughput():
@@ -53,9 +50,9 @@ def throughput():
 
     inner = np.vstack([np.zeros((2, 5)), np.ones((4, 5))])  # the law's integral and weights
     starts = np.array([np.vstack([runs.scenario(k).system.initial.T, inner]) for k in range(RUNS)])
-    for name, theirs, errors in vmap_times(starts):
-        np.testing.assert_allclose(errors, runs.metrics["rms_error"], rtol=0.02)
-        row(f"`jax.vmap` over ours, {name}", f"{theirs / ours:.1f}x")
+    theirs, errors = vmap_time(starts)
+    np.testing.assert_allclose(errors, runs.metrics["rms_error"], rtol=0.02)
+    row("`jax.vmap` on the same cores, over ours", f"{theirs / ours:.1f}x")
 
     def alone():
         for seed in range(64):
