@@ -61,3 +61,19 @@ def test_nodes_never_overlap(edges):
     place = network.positions(fs.Graph.from_edges(edges))
     distances = np.linalg.norm(place[:, None] - place, axis=2) + np.eye(len(place))
     assert distances.min() > 0.4
+
+
+def test_panels_are_drawn_once_with_the_multiplier_clear_of_the_title():
+    boxes = []
+
+    def draw(figure):
+        (ax,) = style.panels(figure, 1)
+        traces(ax, np.arange(3.0), np.array([[1e-14, 3e-14, 2e-14]]))
+        texts = ax.yaxis.get_offset_text(), ax.set_title("Input")
+        figure.canvas.mpl_connect(
+            "draw_event", lambda _: boxes.append([t.get_window_extent() for t in texts])
+        )
+
+    Picture("small", "", draw).render("png", dpi=50)
+    ((multiplier, title),) = boxes
+    assert 0 < multiplier.x0 < multiplier.x1 < title.x0

@@ -45,6 +45,7 @@ class Picture:
                 warnings.filterwarnings("ignore", "Glyph .* missing")
             figure = Figure((self.width, self.height), layout="constrained")
             self.draw(figure)
+            style.fix_labels(figure)
             figure.savefig(data, format=format, dpi=dpi, metadata=FORMATS[format])
         return data.getvalue()
 

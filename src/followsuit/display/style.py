@@ -18,6 +18,7 @@ COLOURS = (
     *("#2a6fdb", "#e8820c", "#17996b", "#d23f6c", "#7d55c7"),
     *("#14a3b8", "#9a6a3a", "#a3a21a", "#e07bc8", "#6b7a8f"),
 )
+TIME = "time (s)"
 WIDTH = 10.0
 """Of a figure, in inches."""
 ROW = 2.3
@@ -31,6 +32,8 @@ def settings() -> dict[Any, Any]:
     from cycler import cycler
 
     return {
+        "figure.autolayout": False,
+        "figure.constrained_layout.use": False,
         "font.family": "sans-serif",
         "font.sans-serif": ["DejaVu Sans"],
         "font.size": 9,
@@ -86,16 +89,35 @@ def height(count: int) -> float:
     return shape(count)[0] * ROW + LEGEND + (0.4 if count == 1 else 0)
 
 
+def by_hand(figure: "Figure") -> None:
+    """Turns automatic layout off. The engine "none" would too, but the figure would still be drawn twice."""
+    figure.set_layout_engine(None)
+
+
+def fix_labels(figure: "Figure") -> None:
+    """Puts the labels of panels in their usual places, which spares Matplotlib measuring every tick."""
+    from matplotlib.transforms import offset_copy
+
+    for ax in figure.axes if figure.get_layout_engine() is None else ():
+        if ax.get_xlabel() in ("", TIME):
+            ax.xaxis.set_label_coords(0.5, 0, offset_copy(ax.transAxes, figure, y=-16.5, units="points"))
+        if not ax.get_ylabel():
+            ax.yaxis.set_label_coords(0, 0.5)
+
+
 def panels(figure: "Figure", count: int) -> "list[Axes]":
     """A grid of axes with room for titles and a legend. Fixed margins draw three times as fast."""
-    figure.set_layout_engine("none")
+    by_hand(figure)
     (rows, columns), (across, down) = shape(count), figure.get_size_inches()
     width, pitch = across / columns, (down - LEGEND) / rows
     boxes = [(k % columns * width + 0.7, (rows - 1 - k // columns) * pitch + 0.48) for k in range(count)]
-    return [
+    grid = [
         figure.add_axes((left / across, bottom / down, (width - 0.85) / across, (pitch - 0.78) / down))
         for left, bottom in boxes
     ]
+    for ax in grid:  # A multiplier such as 1e-14 stands over the tick labels, clear of the title.
+        ax.yaxis.get_offset_text().set(x=-0.015, horizontalalignment="right")
+    return grid
 
 
 @contextmanager

@@ -46,7 +46,7 @@ def traces(ax: "Axes", time: Array, values: Array, *, numbers: Sequence[int] = (
 
 def time_axis(ax: "Axes") -> None:
     ax.margins(x=0)
-    ax.set_xlabel("time (s)")
+    ax.set_xlabel(style.TIME)
     ax.locator_params(nbins=6)
 
 

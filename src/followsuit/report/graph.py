@@ -42,7 +42,7 @@ def graph_section(graph: Graph, phases: Sequence[Phase] = ()) -> Section:
 
 
 def _small(graph: Graph, figure: "Figure") -> None:
-    figure.set_layout_engine("none")
+    style.by_hand(figure)
     network.diagram(figure.add_axes((0, 0, 1, 1)), graph)
 
 
