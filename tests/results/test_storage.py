@@ -8,6 +8,7 @@ from small_scenarios import Damper, decay, risky, short_arms
 
 import followsuit as fs
 from followsuit.report.html import write_report
+from followsuit.results.export import write_columns
 
 
 def assert_same(first, second):
@@ -124,3 +125,13 @@ def test_an_unknown_suffix_writes_nothing(tmp_path):
     with pytest.raises(fs.ScenarioError, match=r"\.npz"):
         fs.simulate(decay()).save(tmp_path / "result.xlsx")
     assert not list(tmp_path.iterdir())
+
+
+def test_csv_numbers_of_any_size_read_back_exactly(tmp_path):
+    values = np.random.default_rng(0).integers(0, 2**64, 3000, dtype=np.uint64).view(float)
+    values[:6] = np.nan, np.inf, -np.inf, -0.0, 5e-324, 1e16
+    write_columns({"row": np.arange(len(values)), "value": values}, tmp_path / "a.csv")
+    with (tmp_path / "a.csv").open(newline="") as file:
+        _, *rows = csv.reader(file)
+    assert rows[:4] == [["0", "nan"], ["1", "inf"], ["2", "-inf"], ["3", "-0.0"]]
+    np.testing.assert_array_equal([float(value) for _, value in rows], values)

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from pydantic_core import to_json
 
 from followsuit.display.text import for_csv
 from followsuit.errors import ScenarioError
@@ -60,7 +61,17 @@ def write_columns(table: Mapping[str, np.ndarray], path: Path) -> None:
         writer = csv.writer(file)
         writer.writerow(map(for_csv, table))
         for first in range(0, next(iter(table.values())).size, 1024):
-            writer.writerows(zip(*(cells(v.flat[first : first + 1024]) for v in table.values()), strict=True))
+            rows = list(zip(*(cells(v.flat[first : first + 1024]) for v in table.values()), strict=True))
+            if all(values.dtype.kind in "if" for values in table.values()):
+                file.write(_numbers(rows))
+            else:
+                writer.writerows(rows)
+
+
+def _numbers(rows: list[tuple[float, ...]]) -> str:
+    """CSV lines. The JSON writer finds the same shortest digits as `repr`, several times as fast."""
+    lines = to_json(rows, inf_nan_mode="constants").decode()[2:-2].replace("],[", "\r\n")
+    return lines.replace("NaN", "nan").replace("Infinity", "inf") + "\r\n"
 
 
 def write_mat(result: "Result", path: Path) -> None:
