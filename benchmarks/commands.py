@@ -24,7 +24,8 @@ from cases import row
 import followsuit as fs
 
 SIZES = {"Small": 2, "Usual": 6, "Ten times": 60}
-"""Agents. Studies make eight runs, and the log holds 2,000 rows, for each agent."""
+"""Agents. In their place, `sweep` and `compare` make 8 times as many runs of two arms for 2 s, `tune` has
+as many runs a candidate, and `identify` reads 2,000 times as many rows."""
 
 ARMS = """
 graph = {{ kind = "ring", agents = {agents}, pinned = {pinned} }}
@@ -50,8 +51,8 @@ dynamics = ["v", "-x - 0.4 * x^3 + 1.3 * u"]
 COMMANDS = ["--help", "examples", "check arms.toml", "run arms.toml --no-report", "run arms.toml"]
 BRIEF = 0.2
 """Seconds. A quicker call is repeated, and its best time counts."""
-LONG = 6.0
-"""Seconds. A slower call is not made a second time."""
+LONG = 3.0
+"""Seconds. A slower call is not made a second time, and its warm cell is a dash."""
 
 
 def calls(agents):
