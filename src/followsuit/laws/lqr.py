@@ -1,6 +1,7 @@
 """Each agent's own Riccati gain."""
 
 import contextlib
+from functools import lru_cache
 
 import casadi as ca
 import numpy as np
@@ -41,6 +42,12 @@ class Lqr(Options, Law):
         return -agent.parameters["K"] @ agent.error
 
 
+@lru_cache(maxsize=16)
+def _compiled(serialised: str) -> Batch:
+    """Runs that differ only in numbers share one."""
+    return Batch(ca.Function.deserialize(serialised))
+
+
 def _linearise(design: Design) -> tuple[Array, Array]:
     """A and B, each (agent, state, ...)."""
     plant, agents = design.plant, len(design.agents)
@@ -50,7 +57,8 @@ def _linearise(design: Design) -> tuple[Array, Array]:
     x, u = SX.sym("x", len(plant.states)), SX.sym("u", len(plant.inputs))
     rate = plant.model(SX(0), x, u, p)
     jacobian = ca.substitute(ca.jacobian(rate, ca.vertcat(x, u)), u, SX.zeros(u.shape))
-    evaluate = Batch(ca.Function("linearise", [x, *flat.values()], [jacobian, ca.substitute(rate, u, 0 * u)]))
+    function = ca.Function("linearise", [x, *flat.values()], [jacobian, ca.substitute(rate, u, 0 * u)])
+    evaluate = _compiled(function.serialize())
     numbers = [value.reshape(len(value), -1).T for value in values.values()]
     for point in (np.zeros(x.numel()), design.leader.start()):
         found, drift = evaluate(np.repeat(point[:, None], agents, axis=1), *numbers)

@@ -9,6 +9,7 @@ import numpy as np
 from casadi import SX
 from numpy.typing import ArrayLike
 
+from followsuit.engine.points import Points
 from followsuit.parameters import Array, Parameters
 from followsuit.plants.path import Path, Pieces
 from followsuit.plants.plant import Plant, Symbols
@@ -52,9 +53,7 @@ class Leader(ABC):
 
             rate = ca.Function("rate", [z, t], [self.rate(t, z, p)])
             own = odeint(lambda *at: rate(*at).nonzeros(), self.initial, [0, *times])[1:].T
-        return (
-            ca.Function("leader", [t, z, p["piece"]], [value]).map(len(times))(times[None], own, piece).full()
-        )
+        return Points([t, z, p["piece"]], value)(len(times), times[None], own, piece)
 
 
 class FreeLeader(Leader):

@@ -8,6 +8,7 @@ import numpy as np
 from casadi import SX
 from numpy.typing import ArrayLike
 
+from followsuit.engine.points import Points
 from followsuit.engine.program import Buffer, Load
 from followsuit.engine.tape import Tape, stack
 from followsuit.parameters import Array, Parameters, PerAgent, rows
@@ -59,12 +60,12 @@ class Path(ABC):
         values = {name: rows(value) for name, value in self.parameters.items()}
         p = {name: SX.sym(name, value[0].size) for name, value in values.items()}
         p["piece"], t = SX.sym("piece", self.pieces.table.shape[2] if self.pieces else 0), SX.sym("t")
-        function = ca.Function("path", [t, *p.values()], [self.derivatives(t, p, order)[-1]]).map(len(times))
+        function = Points([t, *p.values()], self.derivatives(t, p, order)[-1])
         found = []
         for agent in range(max(map(len, values.values()), default=1)):
             piece = self.pieces.at(times, agent) if self.pieces else np.zeros((0, len(times)))
-            own = (value[agent % len(value)].ravel() for value in values.values())
-            found.append(function(times[None], *own, piece).full())
+            own = (value[agent % len(value)].reshape(-1, 1) for value in values.values())
+            found.append(function(len(times), times[None], *own, piece))
         return np.array(found)
 
 

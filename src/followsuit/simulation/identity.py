@@ -27,12 +27,17 @@ def _blurred(value: Any) -> Any:
     return bool(value) if isinstance(value, float) else value
 
 
+class _Token:
+    """Marks a stand-in within a description."""
+
+
 class _Describer(pickle.Pickler):
     """Writes what an object is made of, less its parameters. Nothing ever reads it back."""
 
     foreign = False
 
-    def persistent_id(self, value: Any) -> Any:
+    def _token(self, value: Any) -> Any:
+        """What stands for a value that pickle cannot write, or None."""
         if isinstance(value, SX):
             return keys(value), value.shape
         if isinstance(value, Function):
@@ -49,6 +54,11 @@ class _Describer(pickle.Pickler):
         return None
 
     def reducer_override(self, value: Any) -> Any:
+        # Unlike `persistent_id`, this is not called for each number, string and container.
+        if value is _Token:
+            return NotImplemented
+        if (token := self._token(value)) is not None:
+            return _Token, (token,)
         if isinstance(value, Plant | Leader | Path):
             self.foreign |= not ours(value)
             return type(value), (), {name: part for name, part in vars(value).items() if name != "parameters"}
