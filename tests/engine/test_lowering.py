@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from followsuit.engine.batch import Batch
-from followsuit.engine.target import Target
+from followsuit.engine.llvm.target import Target
 
 TARGETS = [Target(width, vector_maths) for width in (1, 2, 4, 8) for vector_maths in (True, False)]
 SMOOTH = [ca.sin, ca.cos, ca.tanh, ca.atan, ca.asinh, ca.erf, lambda a: -a, lambda a: 2 * a, lambda a: a * a]

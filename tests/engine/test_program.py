@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from followsuit.engine.llvm.target import Target, link
 from followsuit.engine.machine import Compiled, Machine
 from followsuit.engine.program import (
     Assign,
@@ -18,7 +19,6 @@ from followsuit.engine.program import (
     Store,
     While,
 )
-from followsuit.engine.target import Target, link
 
 
 def halving(across_runs=False, width=8):
@@ -122,7 +122,7 @@ def test_an_exception_stops_an_endless_run():
 
 def test_object_code_is_cached_and_a_damaged_copy_is_replaced(tmp_path, monkeypatch):
     monkeypatch.setenv("FOLLOWSUIT_CACHE", str(tmp_path))
-    monkeypatch.setattr("followsuit.engine.target.CACHED_SIZE", 0)
+    monkeypatch.setattr("followsuit.engine.llvm.target.CACHED_SIZE", 0)
     link.cache_clear()
     halving()
     (path,) = tmp_path.iterdir()

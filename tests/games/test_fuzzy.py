@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from followsuit.games.fuzzy import FuzzyModel
+from followsuit.games.critics.fuzzy import FuzzyModel
 
 
 @pytest.mark.parametrize("seed", range(8))

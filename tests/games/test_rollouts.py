@@ -8,13 +8,13 @@ from games.problems import equations
 from scipy.integrate import solve_ivp
 
 import followsuit as fs
-from followsuit.games.adjoint import Adjoint
-from followsuit.games.critic import Critic
-from followsuit.games.feedback import Feedback, Region
+from followsuit.games.critics.critic import Critic
+from followsuit.games.critics.feedback import Feedback, Region
 from followsuit.games.game import Game
-from followsuit.games.lanes import Clock
 from followsuit.games.purpose import Purpose
-from followsuit.games.rollout import Loop
+from followsuit.games.rollouts.adjoint import Adjoint
+from followsuit.games.rollouts.lanes import Clock
+from followsuit.games.rollouts.rollout import Loop
 from followsuit.games.training import Stage, Training
 
 EDGES = [[0, 1, 1.5], [1, 2, 0.7], [2, 3, 1.2], [3, 1, 0.4], [1, 3, 0.3]]

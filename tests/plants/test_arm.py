@@ -8,8 +8,8 @@ from arm_numbers import evaluate, rate, rigid
 from followsuit.errors import ScenarioError
 from followsuit.plants.rigid.body import point_mass
 from followsuit.plants.two_link import two_link
-from followsuit.scenario.arm_tables import TwoLinkTable
 from followsuit.scenario.context import Context
+from followsuit.scenario.tables.arm_tables import TwoLinkTable
 
 X, U = np.array([0.4, -1.1, 0.7, -0.3]), np.array([2.0, -1.0])
 

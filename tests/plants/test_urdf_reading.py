@@ -7,8 +7,8 @@ from urdf_text import LIMIT, joint, link, robot
 
 from followsuit.errors import ScenarioError
 from followsuit.plants.urdf.assembly import urdf_arm
-from followsuit.scenario.arm_tables import UrdfTable
 from followsuit.scenario.context import Context
+from followsuit.scenario.tables.arm_tables import UrdfTable
 
 PARTS = (
     joint("shoulder", "base", "upper"),

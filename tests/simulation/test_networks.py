@@ -8,7 +8,7 @@ from scipy.integrate import simpson
 from scipy.linalg import expm, solve_continuous_are
 
 import followsuit as fs
-from followsuit.engine.target import Target
+from followsuit.engine.llvm.target import Target
 from followsuit.simulation import simulation
 from followsuit.simulation.ensemble import run_many
 from followsuit.simulation.run import run

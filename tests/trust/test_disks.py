@@ -15,8 +15,8 @@ from followsuit.cli.app import build_app
 from followsuit.cli.output import Output
 from followsuit.cli.pages import text_writer
 from followsuit.cli.terminal import Terminal
-from followsuit.engine import target
 from followsuit.engine.batch import Batch
+from followsuit.engine.llvm import target
 
 resource = pytest.importorskip("resource")
 

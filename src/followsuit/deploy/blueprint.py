@@ -15,8 +15,8 @@ from followsuit.engine.machine import Compiled
 from followsuit.engine.program import Assign, Buffer, Load, Statement
 from followsuit.engine.tape import stack
 from followsuit.parameters import Array
-from followsuit.simulation.clock import Clock
-from followsuit.simulation.wiring import Wiring
+from followsuit.simulation.loops.clock import Clock
+from followsuit.simulation.loops.wiring import Wiring
 
 LARGEST = 1e30
 """A number beyond this counts as not finite: its square would soon overflow."""

@@ -13,9 +13,9 @@ from followsuit.deploy.wire import HEADER, Wire
 from followsuit.engine.program import Assign, Edges, If, Load, Statement, Store, Table
 from followsuit.engine.tape import stack
 from followsuit.laws.trace import Channel, Trace
-from followsuit.simulation.clock import remainder
-from followsuit.simulation.links import Receiver
-from followsuit.simulation.mailbox import Heard, combine
+from followsuit.simulation.loops.clock import remainder
+from followsuit.simulation.loops.links import Receiver
+from followsuit.simulation.loops.mailbox import Heard, combine
 from followsuit.simulation.timing import SLACK
 
 

@@ -7,11 +7,11 @@ from followsuit.deploy.blueprint import Blueprint, finite
 from followsuit.deploy.seat import Seat
 from followsuit.deploy.status import Fault
 from followsuit.deploy.wire import Wire
-from followsuit.engine.kutta import Kutta
+from followsuit.engine.integration.kutta import Kutta
 from followsuit.engine.program import Assign, Each, If, Statement, Store
 from followsuit.engine.tape import stack
 from followsuit.laws.neural_smc.supervisor import Status
-from followsuit.simulation.members import LeaderTrack
+from followsuit.simulation.loops.members import LeaderTrack
 
 SMOOTHING = 0.01
 """The time constant (s) of the filter on the rate of a planner's samples."""

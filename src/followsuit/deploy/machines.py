@@ -5,13 +5,13 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
+from followsuit.engine.llvm.target import Target
 from followsuit.engine.machine import Compiled, Machine, address
 from followsuit.engine.program import Table
-from followsuit.engine.target import Target
 from followsuit.parameters import Indices
 from followsuit.simulation.layout import Layout
-from followsuit.simulation.loop import Loop
-from followsuit.simulation.wiring import Wiring
+from followsuit.simulation.loops.loop import Loop
+from followsuit.simulation.loops.wiring import Wiring
 
 
 @dataclass(frozen=True)

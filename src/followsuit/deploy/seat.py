@@ -8,8 +8,8 @@ from followsuit.network.conditions import Links
 from followsuit.parameters import Array, Indices
 from followsuit.simulation.equations import Name
 from followsuit.simulation.layout import Layout
+from followsuit.simulation.loops.topology import weights_on
 from followsuit.simulation.setup import Setup
-from followsuit.simulation.topology import weights_on
 
 
 class Seat(Layout):

@@ -11,12 +11,12 @@ from followsuit.deploy.seat import Seat
 from followsuit.deploy.wire import Wire, sent
 from followsuit.engine.program import Assign, Body
 from followsuit.parameters import Array
-from followsuit.simulation.clock import Clock
 from followsuit.simulation.layout import Layout
-from followsuit.simulation.links import LinkedMailbox
-from followsuit.simulation.members import Part
-from followsuit.simulation.meter import Tick
-from followsuit.simulation.sampled import SampledLoop
+from followsuit.simulation.loops.clock import Clock
+from followsuit.simulation.loops.links import LinkedMailbox
+from followsuit.simulation.loops.members import Part
+from followsuit.simulation.loops.meter import Tick
+from followsuit.simulation.loops.sampled import SampledLoop
 from followsuit.simulation.setup import Setup
 from followsuit.simulation.timing import SLACK, whole_ticks
 

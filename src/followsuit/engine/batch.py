@@ -4,9 +4,9 @@ import numpy as np
 from casadi import Function
 from numpy.typing import ArrayLike
 
+from followsuit.engine.llvm.target import Target
 from followsuit.engine.machine import Compiled, Machine
 from followsuit.engine.program import Assign, Each, Program
-from followsuit.engine.target import Target
 from followsuit.parameters import Array
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 
 import casadi as ca
 
-from followsuit.engine.lowering import INTRINSICS, LIBM
+from followsuit.engine.llvm.lowering import INTRINSICS, LIBM
 from followsuit.engine.machine import Machine
 from followsuit.engine.program import (
     Assign,

@@ -9,10 +9,10 @@ import numpy as np
 from casadi import SX
 from numpy.typing import ArrayLike
 
-from followsuit.engine.codegen import Module
+from followsuit.engine.llvm.codegen import Module
+from followsuit.engine.llvm.target import Target, link
 from followsuit.engine.program import Buffer, Program, Table
 from followsuit.engine.storage import Storage
-from followsuit.engine.target import Target, link
 from followsuit.parameters import Array, Indices
 
 MOST_CHUNKS = 32

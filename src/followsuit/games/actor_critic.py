@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from followsuit.games.critic import Critic
+from followsuit.games.critics.critic import Critic
 from followsuit.games.game import Game
 from followsuit.games.learning import learn_policy
 from followsuit.games.policy import Policy

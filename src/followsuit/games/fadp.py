@@ -6,10 +6,10 @@ from typing import Self
 from pydantic import Field, model_validator
 
 from followsuit.errors import ScenarioError
-from followsuit.games.critic import Critic
+from followsuit.games.critics.critic import Critic
 from followsuit.games.game import Game
 from followsuit.games.learning import Method, learn_policy
-from followsuit.games.online import Online
+from followsuit.games.methods.online import Online
 from followsuit.games.policy import Policy, with_law
 from followsuit.games.start import Start
 from followsuit.games.trained import Trained

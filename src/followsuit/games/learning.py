@@ -7,11 +7,11 @@ from functools import partial
 from typing import Literal
 
 from followsuit.errors import LearningError, ScenarioError
-from followsuit.games import linear
-from followsuit.games.course import Course
-from followsuit.games.critic import Critic
+from followsuit.games.critics.critic import Critic
 from followsuit.games.game import Game
-from followsuit.games.iteration import completed
+from followsuit.games.methods import linear
+from followsuit.games.methods.course import Course
+from followsuit.games.methods.iteration import completed
 from followsuit.games.policy import Policy
 from followsuit.games.purpose import Purpose
 from followsuit.games.training import Training, ticker

@@ -14,12 +14,12 @@ from numpy.typing import ArrayLike
 
 from followsuit.engine.batch import Batch
 from followsuit.files import atomic
-from followsuit.games.closed_loop import Control, stacked
-from followsuit.games.critic import Critic
-from followsuit.games.feedback import Feedback
+from followsuit.games.critics.critic import Critic
+from followsuit.games.critics.feedback import Feedback
 from followsuit.games.formula import formula
 from followsuit.games.model import models_of
 from followsuit.games.policy_file import Saved
+from followsuit.games.rollouts.closed_loop import Control, stacked
 from followsuit.laws.agent import Agent
 from followsuit.laws.law import Design, Law
 from followsuit.parameters import Array, Parameters

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from followsuit.errors import ScenarioError
-from followsuit.games.critic import Critic
-from followsuit.games.feedback import Feedback, Region
-from followsuit.games.fuzzy import FuzzyModel
+from followsuit.games.critics.critic import Critic
+from followsuit.games.critics.feedback import Feedback, Region
+from followsuit.games.critics.fuzzy import FuzzyModel
 from followsuit.games.purpose import PROBES, Purpose
 from followsuit.games.training import Training
 from followsuit.parameters import Array

@@ -6,10 +6,10 @@ import numpy as np
 from pydantic import Field
 
 from followsuit.errors import ScenarioError
-from followsuit.games.candidates import families
-from followsuit.games.critic import Critic
-from followsuit.games.fuzzy import FuzzyModel
+from followsuit.games.critics.critic import Critic
+from followsuit.games.critics.fuzzy import FuzzyModel
 from followsuit.games.game import Game
+from followsuit.games.methods.candidates import families
 from followsuit.options import Options
 
 

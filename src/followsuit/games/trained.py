@@ -10,7 +10,7 @@ from pydantic import Field
 
 from followsuit.errors import ScenarioError
 from followsuit.games import policy_file
-from followsuit.games.critic import Critic
+from followsuit.games.critics.critic import Critic
 from followsuit.games.game import Game
 from followsuit.games.policy import Frozen, Policy, with_law
 from followsuit.laws.agent import Agent

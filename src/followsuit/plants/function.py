@@ -8,7 +8,7 @@ import casadi as ca
 import numpy as np
 from casadi import SX
 
-from followsuit.engine.tracing import Untraceable, compare, trace
+from followsuit.engine.numpy_tracing.tracing import Untraceable, compare, trace
 from followsuit.errors import ScenarioError
 from followsuit.parameters import Array, Parameters, PerAgent, rows
 from followsuit.phrases import count

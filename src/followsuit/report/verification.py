@@ -3,7 +3,7 @@
 import numpy as np
 
 from followsuit.display.table import Cell, Table
-from followsuit.games.verification import Verification
+from followsuit.games.verifying.verification import Verification
 from followsuit.parameters import Array
 from followsuit.report import learning
 from followsuit.report.section import Alert, Headline, Part, Section

@@ -13,14 +13,14 @@ from followsuit.network.graph import Graph
 from followsuit.phrases import listing, quote, suggest
 from followsuit.plants.leader import Leader
 from followsuit.plants.plant import Plant
-from followsuit.scenario.agents_table import AgentsTable
-from followsuit.scenario.arm_tables import TwoLinkTable, UrdfTable
 from followsuit.scenario.conditions import CONDITIONS
 from followsuit.scenario.context import Context
-from followsuit.scenario.cost_table import CostTable
-from followsuit.scenario.graph_table import GraphTable
-from followsuit.scenario.leader_table import LeaderTable
-from followsuit.scenario.plant_tables import EquationsTable, FunctionTable, LinearTable
+from followsuit.scenario.tables.agents_table import AgentsTable
+from followsuit.scenario.tables.arm_tables import TwoLinkTable, UrdfTable
+from followsuit.scenario.tables.cost_table import CostTable
+from followsuit.scenario.tables.graph_table import GraphTable
+from followsuit.scenario.tables.leader_table import LeaderTable
+from followsuit.scenario.tables.plant_tables import EquationsTable, FunctionTable, LinearTable
 from followsuit.scenario.validation import validate
 from followsuit.simulation.system import Settings
 

@@ -13,13 +13,13 @@ from followsuit.options import Options
 from followsuit.parameters import Array, Indices, PerAgent, rows
 from followsuit.phrases import count, name_agents, suggest
 from followsuit.plants.plant import Plant
-from followsuit.scenario.agents_table import Override
 from followsuit.scenario.arrays import per_agent
 from followsuit.scenario.changes import merge
 from followsuit.scenario.context import Context
 from followsuit.scenario.format import read
-from followsuit.scenario.graph_table import check_agents
-from followsuit.scenario.plant_tables import Values
+from followsuit.scenario.tables.agents_table import Override
+from followsuit.scenario.tables.graph_table import check_agents
+from followsuit.scenario.tables.plant_tables import Values
 from followsuit.scenario.validation import validate
 from followsuit.simulation.system import Group
 

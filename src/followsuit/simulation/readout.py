@@ -8,13 +8,13 @@ from functools import cache
 import numpy as np
 from casadi import SX
 
-from followsuit.engine.control import Breakdown
+from followsuit.engine.integration.control import Breakdown
 from followsuit.engine.machine import Machine
 from followsuit.engine.program import Buffer
 from followsuit.parameters import Array
 from followsuit.simulation.layout import Layout
-from followsuit.simulation.loop import Loop
-from followsuit.simulation.members import Part
+from followsuit.simulation.loops.loop import Loop
+from followsuit.simulation.loops.members import Part
 from followsuit.simulation.record import Failure, Record
 from followsuit.simulation.system import System
 

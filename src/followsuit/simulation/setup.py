@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from followsuit.engine.target import Target
+from followsuit.engine.llvm.target import Target
 from followsuit.errors import ScenarioError
 from followsuit.parameters import Array, Indices, Parameters, rows, select
 from followsuit.phrases import name_agents

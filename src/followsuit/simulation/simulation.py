@@ -8,12 +8,12 @@ from numpy.typing import ArrayLike
 
 from followsuit.engine.machine import Machine
 from followsuit.parameters import Array, Progress
-from followsuit.simulation.continuous import ContinuousLoop
 from followsuit.simulation.layout import Layout
-from followsuit.simulation.loop import Loop
+from followsuit.simulation.loops.continuous import ContinuousLoop
+from followsuit.simulation.loops.loop import Loop
+from followsuit.simulation.loops.sampled import SampledLoop
 from followsuit.simulation.readout import Readout
 from followsuit.simulation.record import Record
-from followsuit.simulation.sampled import SampledLoop
 from followsuit.simulation.setup import Setup, remember
 
 WORK_PER_THREAD = 12_000

@@ -13,11 +13,11 @@ from followsuit.laws.agent import Agent
 from followsuit.laws.law import Law
 from followsuit.parameters import Array
 from followsuit.simulation.layout import Layout
-from followsuit.simulation.members import Part
-from followsuit.simulation.meter import Tick
+from followsuit.simulation.loops.members import Part
+from followsuit.simulation.loops.meter import Tick
+from followsuit.simulation.loops.sampled import SampledLoop
 from followsuit.simulation.readout import Readout
 from followsuit.simulation.record import Record
-from followsuit.simulation.sampled import SampledLoop
 from followsuit.simulation.setup import Setup
 
 

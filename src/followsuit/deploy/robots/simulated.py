@@ -10,14 +10,14 @@ from casadi import SX
 from followsuit.deploy.blueprint import GIVEN, Blueprint
 from followsuit.deploy.node import Node
 from followsuit.deploy.seat import Seat
-from followsuit.engine.kutta import Kutta
+from followsuit.engine.integration.kutta import Kutta
 from followsuit.engine.program import Assign, Each, Store
 from followsuit.engine.tape import stack
 from followsuit.errors import DivergenceError
 from followsuit.network.conditions import Sensors
 from followsuit.parameters import Array
 from followsuit.plants.arm import require_arm
-from followsuit.simulation.clock import Clock
+from followsuit.simulation.loops.clock import Clock
 
 
 class Simulated(ABC):

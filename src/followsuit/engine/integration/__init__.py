@@ -1,0 +1,1 @@
+"""Error-controlled integration, written in the engine's language, of equations that may jump."""

@@ -1,0 +1,1 @@
+"""Compiles a program to SIMD machine code."""

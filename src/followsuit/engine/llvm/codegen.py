@@ -1,0 +1,156 @@
+"""Turns a program's statements into LLVM functions."""
+
+from followsuit.engine.llvm.assembly import Assembly
+from followsuit.engine.llvm.frame import Directory, Frame
+from followsuit.engine.llvm.indexing import Access, any_lane, uniform
+from followsuit.engine.llvm.lowering import Lowering
+from followsuit.engine.llvm.sweeping import Sweep, write_meeting
+from followsuit.engine.llvm.target import Target
+from followsuit.engine.program import (
+    Assign,
+    Body,
+    Buffer,
+    Each,
+    Edges,
+    Gather,
+    If,
+    Load,
+    Random,
+    Reduce,
+    Routine,
+    Statement,
+    Store,
+    While,
+)
+from followsuit.engine.storage import Storage
+from followsuit.engine.tape import Tape
+
+
+class Module:
+    """LLVM assembly for a program. An entry takes an array of the integers named in `directory`."""
+
+    def __init__(self, storage: Storage, target: Target) -> None:
+        self.storage, self.target = storage, target
+        self.directory: Directory = {("meetings", None): 0}
+        self.declarations: dict[str, None] = {}
+        self.routines: dict[Routine, str] = {}
+        meeting = Function(self)
+        write_meeting(meeting.frame)
+        self.functions = [meeting.code.text("internal void @meet(ptr %directory) cold")]
+        for name, body in storage.program.entries.items():
+            entry = Function(self)
+            entry.code.prologue.append(f"%scratch = alloca [{len(storage.scratch)} x {entry.code.vector}]")
+            entry.frame.block = entry.frame.slot = "0"
+            with entry.code.lanes(entry.frame.hub_width):
+                entry.write(body)
+            self.functions.append(entry.code.text(f"void @entry_{name}(ptr %directory)"))
+        self.source = "\n".join([*self.declarations, *self.functions])
+
+    def routine(self, routine: Routine, lanes: int) -> str:
+        if routine not in self.routines:
+            name = self.routines[routine] = f"@routine{len(self.routines)}"
+            function = Function(self)
+            with function.code.lanes(lanes):
+                function.write(routine.body)
+            arguments = "ptr %directory, ptr %scratch, i64 %block, i64 %slot"
+            self.functions.append(function.code.text(f"internal void {name}({arguments})"))
+        return self.routines[routine]
+
+
+class Function:
+    sweep: Sweep
+
+    def __init__(self, module: Module) -> None:
+        self.module = module
+        self.code = Assembly(module.target.width, module.declarations)
+        self.frame = Frame(self.code, module.storage, module.directory)
+        self.lowering = Lowering(self.code, module.target)
+
+    def write(self, body: Body) -> None:
+        for statement in body:
+            self._statement(statement)
+
+    def _values(self, tape: Tape) -> list[str]:
+        values = dict(self.lowering.outputs(tape, self.frame.read))
+        return [values[k] for k in range(tape.size)]
+
+    def _any(self, tape: Tape) -> str:
+        return any_lane(self.code, self.lowering.mask(self._values(tape)[0]))
+
+    def _statement(self, statement: Statement) -> None:
+        code, frame = self.code, self.frame
+        match statement:
+            case Assign():
+                self._assign(statement)
+            case Load(targets=targets) if targets:
+                access, (index,) = self._access(statement.buffer, len(targets)), self._values(statement.tape)
+
+                def write(row: int, value: str) -> None:
+                    frame.write(targets[row], value)
+
+                if isinstance(statement, Gather):
+                    routes, reach = (
+                        frame.entry("routes", statement.table, "ptr"),
+                        frame.entry("reach", statement.table),
+                    )
+                    access.gather(
+                        index, code.element(routes, frame.slot, f"[{code.width + 1} x i32]"), reach, write
+                    )
+                else:
+                    access.load(index, write, statement.dense)
+            case Store() if statement.tape.size > 1:
+                index, *values = self._values(statement.tape)
+                self._access(statement.buffer, len(values)).store(index, values, statement.dense)
+            case Random(targets=targets):
+                numbers = uniform(code, self._values(statement.tape), len(targets))
+                for key, value in zip(targets, numbers, strict=True):
+                    frame.write(key, value)
+            case Reduce():
+                for key, value in zip(statement.results, self._values(statement.tape), strict=True):
+                    self.sweep.reduce(key, value)
+            case While(tape=tape):
+                with code.repeat(lambda: frame.unless_stopped(self._any(tape))):
+                    self.write(statement.body)
+            case If():
+                with code.when(self._any(statement.tape)):
+                    self.write(statement.body)
+            case Edges():
+                self._edges(statement)
+            case Routine() if statement in frame.storage.functions:
+                arguments = f"ptr %directory, ptr %scratch, i64 {frame.block}, i64 {frame.slot}"
+                code.do(f"call void {self.module.routine(statement, code.width)}({arguments})")
+            case Routine():
+                self.write(statement.body)
+            case Each():
+                self.sweep = Sweep(frame, self.lowering, statement)
+                self.sweep.write(self.write)
+
+    def _assign(self, statement: Assign) -> None:
+        """Stores each value early, which frees its register, unless the old value is still to be read."""
+        unread, waiting = set(statement.tape.symbols), []
+
+        def read(key: int) -> str:
+            unread.discard(key)
+            return self.frame.read(key)
+
+        for row, value in self.lowering.outputs(statement.tape, read):
+            if (key := statement.targets[row]) in unread:
+                waiting.append((key, value))
+            else:
+                self.frame.write(key, value)
+        for key, value in waiting:
+            self.frame.write(key, value)
+
+    def _access(self, buffer: Buffer, rows: int) -> Access:
+        entry = self.frame.entry
+        return Access(
+            self.code, entry("data", buffer, "ptr"), entry("stride", buffer), entry("size", buffer), rows
+        )
+
+    def _edges(self, statement: Edges) -> None:
+        code, frame, outer = self.code, self.frame, self.frame.slot
+        starts = code.element(frame.entry("slots", statement.table, "ptr"), frame.block, "i64")
+        first, end = (code.emit(f"load i64, ptr {code.element(starts, k, 'i64')}") for k in (0, 1))
+        with code.range(first, end) as frame.slot:
+            self.write(statement.body)
+        frame.slot = outer

@@ -1,0 +1,65 @@
+"""Where a compiled function finds its fields and the machine's numbers."""
+
+from collections.abc import Hashable
+
+from followsuit.engine.llvm.assembly import Assembly
+from followsuit.engine.llvm.indexing import counting
+from followsuit.engine.program import Table
+from followsuit.engine.storage import Storage
+
+Directory = dict[tuple[str, Hashable], int]
+"""Where each integer or pointer stands in the array that an entry point takes, by name and owner."""
+
+
+class Frame:
+    """`block` and `slot` are the loops' present indices. The hub has one lane, except across runs."""
+
+    def __init__(self, code: Assembly, storage: Storage, directory: Directory) -> None:
+        self.code, self.storage, self.directory = code, storage, directory
+        self.width, self.hub = code.width, storage.program.hub
+        self.hub_width = storage.program.hub_width(code.width)
+        self.block, self.slot = "%block", "%slot"
+        self._known: dict[Hashable, str] = {}
+
+    def entry(self, name: str, owner: Hashable = None, kind: str = "i64") -> str:
+        if (key := (name, owner)) not in self._known:
+            place = self.directory.setdefault(key, len(self.directory))
+            pointer = self.code.emit(f"getelementptr i64, ptr %directory, i64 {place}", first=True)
+            self._known[key] = self.code.emit(f"load {kind}, ptr {pointer}", first=True)
+        return self._known[key]
+
+    def _index(self, table: Table) -> str:
+        return "0" if table is self.hub else self.slot if table.owner else self.block
+
+    def _pointer(self, key: int) -> str:
+        code, storage, vector = self.code, self.storage, f"<{self.width} x double>"
+        if key in storage.rows:
+            table, row = storage.rows[key]
+            vector = f"<{self.hub_width} x double>" if table is self.hub else vector
+            data = self.entry("data", table, "ptr")
+            block = code.element(data, self._index(table), f"[{storage.height[table]} x {vector}]")
+            return code.element(block, row, vector)
+        if key in storage.scratch:
+            return code.element("%scratch", storage.scratch[key], vector)
+        if key not in self._known:
+            self._known[key] = code.emit(f"alloca {vector}", first=True)
+        return self._known[key]
+
+    def read(self, key: int) -> str:
+        code, storage = self.code, self.storage
+        table = storage.positions.get(key) or storage.rows.get(key, [None])[0]
+        single = table is self.hub and self.hub_width == 1
+        if table and key in storage.positions:
+            first = code.integer("mul", self._index(table), self.width)
+            return "zeroinitializer" if single else counting(code, code.emit(f"sitofp i64 {first} to double"))
+        pointer = self._pointer(key)
+        return code.splat(code.emit(f"load double, ptr {pointer}")) if single else code.load(pointer)
+
+    def write(self, key: int, value: str) -> None:
+        # Otherwise LLVM may turn a selection into a masked store, which is very slow on AMD processors.
+        plain = value in self.code.selections and (key in self.storage.rows or key in self.storage.scratch)
+        self.code.store(value, self._pointer(key), volatile=plain)
+
+    def unless_stopped(self, condition: str) -> str:
+        stop = self.code.emit(f"load atomic i64, ptr {self.entry('stop', kind='ptr')} monotonic, align 8")
+        return self.code.emit(f"and i1 {condition}, {self.code.integer('icmp eq', stop, 0)}")

@@ -1,0 +1,136 @@
+"""One pass over the blocks: shared between threads, with sums and maxima that do not depend on them."""
+
+import sys
+from collections.abc import Callable
+
+from followsuit.engine.llvm.frame import Frame
+from followsuit.engine.llvm.indexing import counting
+from followsuit.engine.llvm.lowering import Lowering
+from followsuit.engine.program import Body, Each, Reduce, Table, children, walk
+
+SPINS = 4000
+"""How often a waiting thread looks before it starts to give up its core."""
+YIELD = "SwitchToThread" if sys.platform == "win32" else "sched_yield"
+
+
+class Sweep:
+    """Blocks go in chunks, each with partial results of its own. These are joined in order, and then the
+    lanes in pairs. Across runs, a block stands for one such lane, so a chunk has as many `ways`.
+    """
+
+    def __init__(self, frame: Frame, lowering: Lowering, each: Each) -> None:
+        self.frame, self.code, self.lowering, self.each = frame, frame.code, lowering, each
+        self.ways = frame.hub_width
+        self.kinds = {key: s.kind for s in walk(children(each)) if isinstance(s, Reduce) for key in s.results}
+        self.running: dict[int, str] = {}
+        self.lanes = ""
+
+    def write(self, statements: Callable[[Body], object]) -> None:
+        with self.code.lanes(self.frame.width):
+            for table, body in self.each.bodies.items():
+                self.lanes = self.frame.entry("lanes", table)
+                if self.kinds:
+                    self._by_chunk(table, lambda: statements(body))  # noqa: B023
+                    continue
+                share = (self.frame.entry(name, table) for name in ("first block", "end block"))
+                with self.code.range(*share) as self.frame.block:
+                    statements(body)
+            self.frame.block = "0"
+            self._meet()
+            if self.kinds:
+                self._combine()
+                self._meet()
+
+    def _by_chunk(self, table: Table, body: Callable[[], object]) -> None:
+        code, frame = self.code, self.frame
+        size, last = frame.entry("chunk", table), frame.entry("end block", table)
+        with code.range(frame.entry("first chunk", table), frame.entry("end chunk", table)) as chunk:
+            number = code.integer("add", chunk, frame.entry("earlier chunks", table))
+            places = [self._partials(number, way) for way in range(self.ways)]
+            held = [self._registers()] if self.ways == 1 else places
+            for pointers in held:
+                for key, kind in self.kinds.items():
+                    code.store(code.constant(0 if kind == "sum" else float("-inf")), pointers[key])
+            first = code.integer("mul", chunk, size)
+            with code.range(first, code.least(code.integer("add", first, size), last)) as frame.block:
+                way = code.integer("and", frame.block, self.ways - 1)
+                self.running = held[0] if self.ways == 1 else self._partials(number, way)
+                body()
+            for key in self.kinds if self.ways == 1 else ():
+                code.store(code.load(held[0][key]), places[0][key])
+
+    def _registers(self) -> dict[int, str]:
+        return {key: self.code.emit(f"alloca {self.code.vector}", first=True) for key in self.kinds}
+
+    def _partials(self, chunk: str, way: int | str) -> dict[int, str]:
+        code, frame = self.code, self.frame
+        index = code.integer("add", code.integer("mul", chunk, self.ways), way)
+        kind = f"[{frame.storage.reductions} x {code.vector}]"
+        start = code.element(frame.entry("partials", kind="ptr"), index, kind)
+        return {key: code.element(start, row) for row, key in enumerate(self.kinds)}
+
+    def _join(self, key: int, a: str, b: str) -> str:
+        if self.kinds[key] == "sum":
+            return self.code.emit(f"fadd {self.code.vector} {a}, {b}")
+        return self.lowering.maximum(a, b)
+
+    def _add(self, key: int, pointer: str, value: str) -> None:
+        self.code.store(self._join(key, self.code.load(pointer), value), pointer)
+
+    def reduce(self, key: int, value: str) -> None:
+        code = self.code
+        if self.kinds[key] == "sum" and self.ways == 1:  # The last block's spare lanes do not count.
+            left = code.integer("sub", code.integer("mul", self.frame.block, code.width), self.lanes)
+            spare = counting(code, code.emit(f"sitofp i64 {left} to double"))
+            live = self.lowering.compare("olt", spare, "zeroinitializer")
+            value = self.lowering.select(live, value, "zeroinitializer")
+        self._add(key, self.running[key], value)
+
+    def _combine(self) -> None:
+        code, totals = self.code, [self._registers() for _ in range(self.ways)]
+        for way, total in enumerate(totals):
+            for key, pointer in self._partials("0", way).items():
+                code.store(code.load(pointer), total[key])
+        with code.range(1, self.frame.entry("chunks")) as chunk:
+            for way, total in enumerate(totals):
+                for key, pointer in self._partials(chunk, way).items():
+                    self._add(key, total[key], code.load(pointer))
+        for key in self.kinds:
+            values = [code.load(total[key]) for total in totals]
+            while (half := len(values) // 2) > 0:
+                values = [self._join(key, a, b) for a, b in zip(values[:half], values[half:], strict=True)]
+            value, lanes = values[0], code.width
+            while lanes > self.ways:
+                whole, lanes = f"<{lanes} x double>", lanes // 2
+                low, high = (code.shuffle(value, "poison", whole, [*range(k, k + lanes)]) for k in (0, lanes))
+                with code.lanes(lanes):
+                    value = self._join(key, low, high)
+            with code.lanes(lanes):
+                self.frame.write(key, value)
+
+    def _meet(self) -> None:
+        """Waits until every thread has come as far."""
+        code, threads = self.code, self.frame.entry("threads")
+        with code.when(code.integer("icmp ugt", threads, 1)):
+            code.do("call void @meet(ptr %directory)")
+
+
+def write_meeting(frame: Frame) -> None:
+    """The barrier. The directory's first integer counts the arrivals that this thread expects."""
+    code = frame.code
+    arrived = frame.entry("arrived", kind="ptr")
+    goal = code.integer("add", code.emit("load i64, ptr %directory"), frame.entry("threads"))
+    code.do(f"store i64 {goal}, ptr %directory")
+    code.emit(f"atomicrmw add ptr {arrived}, i64 1 acq_rel")
+    spins = code.emit("alloca i64", first=True)
+    code.do(f"store i64 0, ptr {spins}")
+
+    def waiting() -> str:
+        seen = code.emit(f"load atomic i64, ptr {arrived} acquire, align 8")
+        return frame.unless_stopped(code.integer("icmp ult", seen, goal))
+
+    with code.repeat(waiting):
+        count = code.integer("add", code.emit(f"load i64, ptr {spins}"), 1)
+        code.do(f"store i64 {count}, ptr {spins}")
+        with code.when(code.integer("icmp ugt", count, SPINS)):
+            code.call("i32", YIELD)

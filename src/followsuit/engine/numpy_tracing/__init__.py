@@ -1,0 +1,1 @@
+"""Turns a plain NumPy function into CasADi expressions."""

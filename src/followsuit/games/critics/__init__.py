@@ -1,0 +1,1 @@
+"""Fuzzy hyperbolic critics, and the feedback that follows from them."""

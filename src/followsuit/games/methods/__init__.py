@@ -1,0 +1,1 @@
+"""The ways in which a policy is found, improved and validated."""

@@ -1,0 +1,145 @@
+"""Fits each critic's gradient to the costate: the way that critics are learned on a network.
+
+At a Nash equilibrium u_i = -½ R⁻¹ g_iᵀ λ_i, with λ_i = dJ_i/dx_i. No function of e_i alone can be that
+input, so each iteration takes the weights that come nearest to it along the rollouts.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from followsuit.games.critics.feedback import Feedback
+from followsuit.games.fixed_point import Improvement, Search, accelerate
+from followsuit.games.game import Starts
+from followsuit.games.methods.regression import Features, ridge_step
+from followsuit.games.model import Model
+from followsuit.games.rollouts.adjoint import Adjoint
+from followsuit.games.rollouts.lanes import Clock
+from followsuit.games.rollouts.rollout import Loop
+from followsuit.parameters import Array
+
+TIMES = 64
+"""How many steps of a rollout enter the fit. They crowd at the start, where the cost is."""
+
+
+class CostateFit:
+    """For feedbacks of one shape, whose weights are the only thing that changes."""
+
+    def __init__(self, loop: Loop, feedbacks: Sequence[Feedback]) -> None:
+        self.loop, self.game = loop, loop.game
+        self.adjoint = Adjoint(loop, range(self.game.agents))
+        plain = [replace(feedback, region=None) for feedback in feedbacks]
+        networks = [[replace(feedback, actor=None) for feedback in plain], plain][: 1 + bool(plain[0].actor)]
+        self.features = {
+            model: [_features(model, network) for network in networks] for model in self.game.models
+        }
+        """The critic's, then the actor's if there is one."""
+        widest = max(len(own[0].ruled) * model.inputs for model, own in self.features.items())
+        self.times = TIMES if widest <= 100 else TIMES // 2
+
+    def solve(
+        self,
+        feedbacks: Sequence[Feedback],
+        starts: Starts,
+        clock: Clock,
+        ridge: float,
+        limit: int,
+        tick: Callable[[], None],
+    ) -> tuple[list[Feedback], Search]:
+        """Iterate to the feedbacks that are their own fit."""
+        cuts = np.cumsum([len(feedback.acting.weights) for feedback in feedbacks])[:-1]
+        fitted: dict[bytes, Sequence[Feedback]] = {}
+
+        def at(weights: Array, near: Sequence[Feedback]) -> list[Feedback]:
+            return [f.with_weights(part) for f, part in zip(near, np.split(weights, cuts), strict=True)]
+
+        def improve(weights: Array) -> Improvement | None:
+            tick()
+            if (found := self.step(at(weights, feedbacks), starts, clock, ridge)) is None:
+                return None
+            fitted[weights.tobytes()], cost, roots = found
+
+            def whiten(change: Array) -> Array:
+                return np.concatenate(
+                    [root @ part for root, part in zip(roots, np.split(change, cuts), strict=True)]
+                )
+
+            return Improvement(_flat(found[0]), cost, whiten)
+
+        search = accelerate(improve, _flat(feedbacks), mixing=0.5, growth=1.1, tolerance=3e-3, limit=limit)
+        return at(search.weights, fitted.get(search.weights.tobytes(), feedbacks)), search
+
+    def step(
+        self, feedbacks: Sequence[Feedback], starts: Starts, clock: Clock, ridge: float
+    ) -> tuple[list[Feedback], float, list[Array]] | None:
+        """The fitted feedbacks, the given ones' cost, and each Gram matrix's root. None if they diverge."""
+        loop = self.loop.tuned(feedbacks)
+        cost, grams = 0.0, [np.zeros(1)] * len(feedbacks)
+        for part in loop.in_parts(
+            lambda some: self._moments(loop, starts[some], clock), len(starts), clock.steps
+        ):
+            if part is None:
+                return None
+            cost, grams = cost + part[0] / len(starts), [a + b for a, b in zip(grams, part[1], strict=True)]
+        fitted, roots = zip(*(self._fit(i, feedbacks[i], G, ridge) for i, G in enumerate(grams)), strict=True)
+        return list(fitted), cost, list(roots)
+
+    def _moments(self, loop: Loop, starts: Starts, clock: Clock) -> tuple[float, list[Array]] | None:
+        """The summed cost, and each agent's Gram matrix of its features and then its ideal input."""
+        outcome, history = loop.roll(starts, clock)
+        if outcome.diverged.any():
+            return None
+        steps = np.unique((np.linspace(0, 1, self.times) ** 2 * clock.steps).round().astype(int))
+        growth = clock.weights(steps)
+        weights = np.sqrt(growth * np.convolve(np.diff(steps), [0.5, 0.5])).repeat(len(starts))
+        pulls = self.adjoint.pulls(history, clock)[:, :, steps] / growth[:, None]
+        t = (starts.t + clock.step * steps[:, None]).ravel()
+        x, heard = (
+            loop.recorded(history, name, steps).reshape(self.game.agents, -1, len(t))
+            for name in ("x", "heard")
+        )
+        grams = []
+        for i, (model, row) in enumerate(self.game.places):
+            ideal = np.linalg.solve(
+                -2 * np.linalg.cholesky(model.group.cost.R), pulls[i, : model.inputs].reshape(-1, len(t))
+            )
+            rows = np.concatenate(
+                [*(f(row, t, x[i], heard[i], weights) for f in self.features[model]), [weights * ideal]]
+            )
+            rows = rows.reshape(len(rows), -1)
+            grams.append(rows @ rows.T)
+        return (float(outcome.cost.sum()), grams) if all(np.isfinite(G).all() for G in grams) else None
+
+    def _fit(self, i: int, feedback: Feedback, gram: Array, ridge: float) -> tuple[Feedback, Array]:
+        """The critic follows the ideal input, and an actor follows the critic."""
+        wanted, first = gram[:, -1], 0
+        for name, features in zip(("critic", "actor"), self.features[self.game.places[i][0]], strict=False):
+            network, own = getattr(feedback, name), slice(first, first + len(features.ruled))
+            theta = features.basis.T @ network.weights
+            change = ridge_step(gram[own, own], wanted[own], theta, ridge * features.ruled)
+            feedback = replace(
+                feedback, **{name: network.with_weights(network.weights + features.basis @ change)}
+            )
+            wanted, first = gram[:, own] @ (theta + change), own.stop
+        G = gram[own, own]
+        root = np.linalg.cholesky(G + np.diag(1e-9 * G.diagonal() + 1e-300))
+        return feedback, root.T @ features.basis.T
+
+
+def _features(model: Model, feedbacks: Sequence[Feedback]) -> Features:
+    """The slopes of the input, in units in which its cost is its square, times a weight for each sample."""
+    first, root = feedbacks[model.group.agents[0]], np.linalg.cholesky(model.group.cost.R).T
+    driven = model.driven if model.inputs > 1 else []
+    basis = np.eye(len(first.actor.weights)) if first.actor else first.critic.basis(driven)
+    return Features(
+        model,
+        feedbacks,
+        basis,
+        lambda p, heard, weight: weight * (root @ first.control(p, model.x, heard, model.g)),
+        1,
+    )
+
+
+def _flat(feedbacks: Sequence[Feedback]) -> Array:
+    return np.concatenate([feedback.acting.weights for feedback in feedbacks])

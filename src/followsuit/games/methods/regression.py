@@ -1,0 +1,59 @@
+"""Least squares for a network's weights, from expressions that are linear in them."""
+
+from collections.abc import Callable, Sequence
+
+import casadi as ca
+import numpy as np
+from casadi import SX
+
+from followsuit.games.critics.feedback import Feedback
+from followsuit.games.formula import Packed, formula
+from followsuit.games.model import Model
+from followsuit.games.rollouts.closed_loop import stacked
+from followsuit.parameters import Array
+from followsuit.plants.plant import Symbols
+
+
+class Features:
+    """The slopes of an expression of (parameters, heard, extra) in the free weights of a group's feedbacks.
+
+    The weights are `basis` times the free weights, plus a part that the expression does not depend on.
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        feedbacks: Sequence[Feedback],
+        basis: Array,
+        expression: Callable[[Symbols, SX, SX], SX],
+        extra: int = 0,
+    ) -> None:
+        own = [feedbacks[i] for i in model.group.agents]
+        fixed = Packed({k: v for k, v in stacked(own).items() if k != "weights"}, len(own))
+        weights, heard, more = (
+            SX.sym("w", len(basis)),
+            SX.sym("s", own[0].critic.P.shape[1]),
+            SX.sym("v", extra),
+        )
+        value = expression({**fixed.symbols, "weights": weights}, heard, more)
+        slopes = ca.sparsify(ca.jacobian(value, weights) @ ca.sparsify(SX(basis)))
+        used = sorted(set(slopes.sparsity().get_col()))
+        self.basis, self.fixed = basis[:, used], np.vstack([model.parameters.values, fixed.values])
+        self.ruled: Array = (np.count_nonzero(self.basis[: own[0].acting.P.size], axis=0) == 0).astype(float)
+        """1 for each free weight that belongs to a rule, else 0."""
+        inputs = [model.t, model.x, heard, more, ca.vertcat(model.parameters.vector, fixed.vector)]
+        self._formula = formula(inputs, [slopes[:, used].T])
+
+    def __call__(self, row: int, t: Array, x: Array, heard: Array, extra: Array | None = None) -> Array:
+        """For the group's agent number `row`: (free weight, output, batch)."""
+        more = np.zeros((0, 1)) if extra is None else extra
+        return self._formula(t, x, heard, more, self.fixed[:, [row]])[0].reshape(len(self.ruled), -1, len(t))
+
+
+def ridge_step(G: Array, y: Array, theta: Array, ridge: Array | float, damping: float = 1e-9) -> Array:
+    """The change of θ that minimises θᵀGθ - 2 yᵀθ + Σ ridge_k G_kk θ_k². What G does not see stays."""
+    size = np.sqrt(G.diagonal())
+    size[size == 0] = 1
+    ridge = np.where(G.diagonal() > 0, ridge, 0.0)
+    scaled = G / size / size[:, None] + np.diag(ridge + damping)
+    return np.linalg.solve(scaled, (y - G @ theta) / size - ridge * size * theta) / size

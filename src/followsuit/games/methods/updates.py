@@ -1,0 +1,101 @@
+"""How online learning improves the weights from the states that a run has visited."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from followsuit.games.critics.feedback import Feedback
+from followsuit.games.game import Starts
+from followsuit.games.methods.costate import CostateFit
+from followsuit.games.methods.course import EMPHASES, RIDGES, Course
+from followsuit.games.methods.iteration import Equations, Hamiltonian
+from followsuit.games.rollouts.rollout import Loop
+from followsuit.parameters import Array
+
+
+class Update(ABC):
+    name: str
+    count: int
+    """How many updates a run has."""
+    patience: float
+    """Stretches the deadline of validation."""
+    reach: float
+    """The RMS error, in units of the box, that the probing would cause if it did not fade. A large one
+    holds the agent against the sides of the box, which fills its corners."""
+
+    def __init__(self, course: Course, feedbacks: Sequence[Feedback]) -> None:
+        self.course, self.game, self.first = course, course.game, feedbacks
+        self.loop = Loop.of(self.game, feedbacks, course.threads)
+
+    @abstractmethod
+    def improve(self, feedbacks: Sequence[Feedback], stored: Starts) -> tuple[Sequence[Feedback], float]:
+        """Better feedbacks, and a point of the learning curve."""
+
+    def excitation(self, stored: Starts) -> Array:
+        """For each agent, how much the stored states tell about the quadratic weights, in the direction in
+        which they tell least. It is 1 for as many states spread evenly over the box, and 0 for none.
+        """
+        from scipy.linalg import eigh
+
+        pairs = zip(self._information(stored), self._information(self.course.starts), strict=True)
+        return np.array([max(eigh(seen, box, eigvals_only=True)[0], 0) for seen, box in pairs])
+
+    def _information(self, points: Starts) -> Array:
+        game, (a, b) = self.game, np.triu_indices(self.game.states)
+        y = (points.x - game.system.offsets[..., None] - game.leader(points)[0]) / game.sizes[:, None]
+        e = (game.laplacian @ y.reshape(game.agents, -1)).reshape(y.shape) / game.system.graph.degree[
+            :, None, None
+        ]
+        products = e[:, a] * e[:, b] / ((e**2).sum(axis=1, keepdims=True) + 0.02)
+        return products @ products.mT / max(len(points), len(self.course.starts))
+
+
+class LocalUpdate(Update):
+    """Half a step of policy iteration on the agent's own stored states, with σ and r free of the probing."""
+
+    name, count, patience, reach = "online policy iteration", 50, 4.0, 4.0
+
+    def __init__(self, course: Course) -> None:
+        super().__init__(course, course.with_error_rules()[0])
+        self.hamiltonian = Hamiltonian(self.game, self.first)
+
+    def improve(self, feedbacks: Sequence[Feedback], stored: Starts) -> tuple[Sequence[Feedback], float]:
+        equations = [*map(self._inside, feedbacks, self.hamiltonian.equations(feedbacks, stored))]
+        pairs = zip(feedbacks, equations, strict=True)
+        improved = [f.with_weights(f.critic.weights + 0.5 * each.change(1e-8)) for f, each in pairs]
+        return improved, max(each.residual for each in equations)
+
+    def _inside(self, feedback: Feedback, equations: Equations) -> Equations:
+        """States far beyond the rules' reach would only bend them."""
+        rules = feedback.critic.error_rules
+        inside = np.abs(rules.directions @ equations.e).max(axis=0) < 1.25
+        return replace(equations, importance=equations.importance * inside)
+
+
+class CoordinatedUpdate(Update):
+    """A few steps of the costate fit, on rollouts from stored states of the whole network."""
+
+    name, count, patience, reach = "online costate fit", 10, 2.0, 0.4
+    REPLAYED = 64
+
+    def __init__(self, course: Course) -> None:
+        start = course.start.feedbacks
+        super().__init__(course, start if course.game.linear else course.with_state_rules(start))
+        self.fit = CostateFit(self.loop, self.first)
+
+    def improve(self, feedbacks: Sequence[Feedback], stored: Starts) -> tuple[Sequence[Feedback], float]:
+        game = self.game
+        y = (stored.x - game.system.offsets[..., None] - game.leader(stored)[0]) / game.sizes[:, None]
+        # States after the probing has ended are all but zero, and those far outside the box may diverge.
+        size = np.abs(y).max(axis=(0, 1))
+        useful = np.flatnonzero((size > 0.2) & (size < 1.5))
+        if not len(useful):
+            return feedbacks, np.nan
+        chosen = useful[np.linspace(0, len(useful) - 1, self.REPLAYED).astype(int)]
+        clock = self.course.clock_for(
+            self.loop.tuned(feedbacks), EMPHASES[2] if game.adjacency.nnz else EMPHASES[0]
+        )
+        improved, search = self.fit.solve(feedbacks, stored[chosen], clock, RIDGES[1], 4, lambda: None)
+        return improved, search.costs[-1] if search.costs else np.nan

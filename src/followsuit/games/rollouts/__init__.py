@@ -1,0 +1,1 @@
+"""Runs of a network from many starts at once, forwards for costs and backwards for costates."""

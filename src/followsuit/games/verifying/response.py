@@ -1,0 +1,87 @@
+"""One agent's best response, start by start, with the others' feedback fixed.
+
+The plants are deterministic, so the best input history for a start is what full information would give.
+The search is local, and every cost is that of a real rollout: the gain that it finds is a lower bound.
+"""
+
+import numpy as np
+
+from followsuit.games.game import Starts
+from followsuit.games.rollouts.adjoint import Adjoint
+from followsuit.games.rollouts.lanes import Clock
+from followsuit.games.rollouts.rollout import Loop
+from followsuit.parameters import Array
+
+ITERATIONS = 30
+MEMORY = 8
+FINER = 2
+"""The response is scored with steps this much finer than those it was found with."""
+
+
+def best_costs(loop: Loop, agent: int, starts: Starts, clock: Clock, horizon: float) -> Array:
+    """The agent's cost for each start up to `horizon`, without and with its response: (2, start)."""
+    adjoint, fine = Adjoint(loop, [agent]), Clock(clock.step / FINER, 0).over(horizon)
+
+    def respond(some: slice) -> Array:
+        push = _descend(loop, adjoint, agent, starts[some], clock).repeat(FINER, axis=0)
+        push = np.pad(push, ((0, max(fine.steps + 1 - len(push), 1)), (0, 0), (0, 0)))
+        costs = [loop.roll(starts[some], fine, 0, (agent, v))[0].cost[agent] for v in (0 * push, push)]
+        return np.minimum.accumulate(costs)
+
+    return np.hstack(list(loop.in_parts(respond, len(starts), clock.steps)))
+
+
+def _descend(loop: Loop, adjoint: Adjoint, agent: int, starts: Starts, clock: Clock) -> Array:
+    """An extra input (step, input, start), held over each step. L-BFGS runs on all starts side by side."""
+    R, inputs = loop.game.cost(agent).R, loop.program.inputs
+    R = np.pad(R, (0, inputs - len(R)))
+    inverse = np.linalg.pinv(2 * clock.step * R).astype(float)
+
+    def evaluate(push: Array) -> tuple[Array, Array]:
+        held = np.concatenate([push, np.zeros_like(push[:1])])
+        outcome, history = loop.roll(starts, clock, push=(agent, held))
+        u = loop.recorded(history[:, agent : agent + 1], "u")[0].swapaxes(0, 1)
+        ends = adjoint.pulls(history, clock)[0].swapaxes(0, 1) + 2 * R @ (u - held)
+        slope = clock.step * ((ends[1:] + ends[:-1]) / 2 + 2 * R @ push)
+        return outcome.cost[agent], np.where(np.isfinite(slope), slope, 0)
+
+    push, length = np.zeros((clock.steps, inputs, len(starts))), np.full(len(starts), 0.5)
+    pairs: list[tuple[Array, Array, Array]] = []
+    with np.errstate(all="ignore"):
+        cost, slope = evaluate(push)
+        totals = []
+        for _ in range(ITERATIONS):
+            move = -length * _direction(slope, pairs, inverse)
+            new_cost, new_slope = evaluate(push + move)
+            better, change = new_cost < cost, new_slope - slope
+            curvature = _dot(move, change)
+            usable = np.isfinite(new_cost) & (curvature > 0) & (new_cost < 2 * cost)
+            pairs = [
+                *pairs[1 - MEMORY :],
+                (move * usable, change * usable, np.where(usable, 1 / curvature, 0)),
+            ]
+            push, cost = np.where(better, push + move, push), np.where(better, new_cost, cost)
+            slope, length = (
+                np.where(better, new_slope, slope),
+                np.where(better, np.minimum(2 * length, 1), length / 3),
+            )
+            totals.append(cost[np.isfinite(cost)].sum())
+            if len(totals) > 8 and totals[-1] >= (1 - 1e-3) * totals[-4]:
+                break
+    return push
+
+
+def _direction(slope: Array, pairs: list[tuple[Array, Array, Array]], inverse: Array) -> Array:
+    """The two-loop recursion, from the inverse of the curvature that the input's own cost has."""
+    shares = []
+    for move, change, scale in reversed(pairs):
+        shares.append(scale * _dot(move, slope))
+        slope = slope - shares[-1] * change
+    slope = inverse @ slope
+    for (move, change, scale), share in zip(pairs, reversed(shares), strict=True):
+        slope = slope + (share - scale * _dot(change, slope)) * move
+    return slope
+
+
+def _dot(a: Array, b: Array) -> Array:
+    return np.einsum("kms,kms->s", a, b)

@@ -1,0 +1,50 @@
+"""Any law without memory as a `Control`, so that it can be verified like a learned policy."""
+
+import casadi as ca
+import numpy as np
+
+from followsuit.engine.tape import column
+from followsuit.errors import ScenarioError
+from followsuit.games.formula import Packed
+from followsuit.games.model import Model
+from followsuit.games.rollouts.closed_loop import Control
+from followsuit.laws.agent import Agent
+from followsuit.laws.trace import Trace
+from followsuit.parameters import Array, PerAgent
+from followsuit.simulation.system import System
+
+
+def traced(system: System, model: Model) -> Control:
+    """The law of the model's group, which may use the time, its own state and its local error."""
+    group = model.group
+    own = {"degree": system.graph.degree, "offset": system.offsets}
+    extra = {f" {name}": PerAgent(values[group.agents]) for name, values in own.items()}
+    p = Packed({**group.law.parameters(system.design(group)), **extra}, len(group.agents))
+    trace = Trace(model.t, None, model.x, degree=p.symbols[" degree"])
+    agent = Agent(trace, group.plant, p.symbols, model.parameters.symbols, p.symbols[" offset"])
+    e = agent.error
+    u = None if group.law.sampled else column(group.law.control(agent))
+    if u is None or trace.memory or trace.steps or len(trace.channels) > 1:
+        raise ScenarioError(
+            "controller",
+            "A best response needs static feedback, and this law has memory or messages of its own.",
+            "Verify a law of the time, the agent's state and its local error, such as lqr or fadp.",
+        )
+    return Control(model, e, p, u)
+
+
+def gains(control: Control, row: int) -> Array | None:
+    """K, if the group's agent number `row` applies u = -K s to what it hears."""
+    slope = ca.jacobian(control.u, control.heard)
+    moving = ca.vertcat(control.model.t, control.model.x)
+    if ca.depends_on(control.u, moving) or ca.depends_on(slope, control.heard):
+        return None
+    numbers = control.model.parameters.values[:, row], control.parameters.values[:, row]
+    function = ca.Function("gain", control.arguments, [-slope, control.u - slope @ control.heard])
+    # A term such as sign(e) has no slope, but it leaves a remainder.
+    probes = np.random.default_rng(0).normal(size=(6, control.heard.numel())) * np.logspace(-2, 3, 6)[:, None]
+    for heard in probes:
+        K, rest = (part.full() for part in function(0, 0, heard, *numbers))
+        if not np.abs(rest).max() <= 1e-9 * np.abs(K @ heard).max():
+            return None
+    return K

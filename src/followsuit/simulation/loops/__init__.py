@@ -1,0 +1,1 @@
+"""The time loops and their parts, each of which adds its fields and statements to one program."""

@@ -1,0 +1,275 @@
+"""The loop for continuous feedback: one step size for the whole network, and messages at every stage."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+import casadi as ca
+from casadi import SX
+
+from followsuit.engine.integration import dormand_prince as scheme
+from followsuit.engine.integration.control import fit_step, next_step
+from followsuit.engine.integration.slope import Slope
+from followsuit.engine.program import Assign, Body, If, Reduce, Statement, Table, While
+from followsuit.engine.tape import stack
+from followsuit.simulation.loops.loop import Loop, Passes, Verdict
+from followsuit.simulation.loops.members import Part
+from followsuit.simulation.loops.meter import Tick
+from followsuit.simulation.setup import Setup
+
+LEAST_STEPS = 200
+"""The metrics look twice a step, so even a quiet run takes this many."""
+
+
+class Mover:
+    """A state `y` with its slopes. `extras` is the rest of the slope's result, kept in `end` after a step."""
+
+    def __init__(self, table: Table, y: SX, slope: Slope) -> None:
+        self.y, self.slope, self.point = y, slope, slope.y
+        self.k = [table.field(y.numel()) for _ in scheme.NODES[1:]]
+        self.k.append(self.k[1])  # Nothing needs the second slope once the last is known.
+        self.extras = slope.result[y.numel() :, 0]
+        self.end_state, self.end = table.field(y.numel()), table.field(self.extras.numel())
+        self.verdict = Verdict(*(table.field(kept=True) for _ in range(3)))
+
+    def blend(self, weights: Sequence[SX | float]) -> SX:
+        return sum((weight * k for weight, k in zip(weights, self.k, strict=False)), SX.zeros(self.y.shape))
+
+
+class ContinuousLoop(Loop):
+    """Dormand-Prince steps. Their midpoints and ends are the metrics' ticks, summed by Simpson's rule.
+
+    A step is `fresh` if its first slope cannot be the last one's: at the start, or after anything jumped.
+    """
+
+    def entries(self, example: Setup) -> dict[str, Body]:
+        clock, hub, leader = self.clock, self.hub, self.leader
+        self.wanted = self.wiring.shared(lambda setup: 1e-4 * setup.system.settings.duration)
+        self.dt, self.new_time, self.fresh, self.accepted, self.debt = (hub.field() for _ in range(5))
+        self.error, self.last_error, self.overshoot, self.approach, self.hopeless = (
+            hub.field() for _ in range(5)
+        )
+        self.connect({part: part.trace.measurement for part in self.parts}, leader.t, ideal=True)
+        slope = Slope(
+            hub,
+            leader.t,
+            leader.point,
+            stack(leader.rate, leader.values),
+            clock.accuracy.tolerance,
+            self.wanted,
+        )
+        self.lead = Mover(hub, leader.y, slope)
+        self.states, self.memory, self.retries = {}, {}, {}
+        self.movers = {part: self._mover(part) for part in self.parts}
+        self.verdicts = {
+            None: self.lead.verdict,
+            **{part: mover.verdict for part, mover in self.movers.items()},
+        }
+        slopes = [mover.slope for mover in (self.lead, *self.movers.values())]
+        self.switched = any(slope.switches for slope in slopes)
+        self.longest = clock.duration / LEAST_STEPS
+        timed = any(ca.depends_on(part.trace.expressions(), part.trace.t) for part in self.parts)
+        if timed or example.system.paths or any(slope.varies for slope in slopes):
+            self.longest = ca.fmin(self.longest, clock.accuracy.watchful)
+
+        def start(part: Part) -> Body:
+            mover = self.movers[part]
+            return [
+                *part.at(clock.t),
+                Assign((mover.point, mover.y)),
+                *part.initialise(),
+                Assign((mover.y, mover.point)),
+            ]
+
+        go_on = Assign(
+            (
+                clock.running,
+                ca.logic_and(clock.t < ca.fmin(clock.until, clock.duration), ca.logic_not(clock.failed)),
+            )
+        )
+        loop = While(clock.running, [*self._step(), go_on])
+        return {"start": self.passes().each(start).body, "advance": [Assign((self.fresh, 1)), go_on, loop]}
+
+    def _mover(self, part: Part) -> Mover:
+        table, trace, equations = part.table, part.trace, part.equations
+        self.states[part] = part.own(lambda setup: setup.system.initial, equations.x.numel(), kept=True)
+        self.memory[part] = {
+            name: table.field(m.symbols.numel(), kept=True) for name, m in trace.memory.items()
+        }
+        point = table.adopt(stack(trace.measurement, *(memory.symbols for memory in trace.memory.values())))
+        u = equations.limited(trace.input)
+        rate = ca.substitute(
+            equations.rate, stack(equations.t, equations.x, equations.u), stack(trace.t, trace.measurement, u)
+        )
+        rates = [SX.zeros(m.symbols.shape) if m.rate is None else m.rate for m in trace.memory.values()]
+        moving = part.offset if equations.path else stack()
+        values = stack(rate, *rates, u, part.state_cost(self.errors[part]), moving)
+        others = stack(*trace.fields, *(stack(channel.result, channel.weight) for channel in trace.channels))
+        slope = Slope(table, trace.t, point, values, self.clock.accuracy.tolerance, self.wanted, others)
+        return Mover(table, stack(self.states[part], *self.memory[part].values()), slope)
+
+    def _place(self, passes: Passes, share: SX | float, weights: Sequence[SX | float]) -> None:
+        """Puts the cohorts at a point of the step, and sends the first round."""
+        passes.each(lambda part: part.at(self.clock.t + share * self.dt))
+        passes.each(lambda part: [self._moved(self.movers[part], weights), *self.speak(part, 0)])
+
+    def _moved(self, mover: Mover, weights: Sequence[SX | float]) -> Assign:
+        return Assign((mover.point, mover.y + self.dt * mover.blend(weights)))
+
+    def _evaluate(
+        self, passes: Passes, share: SX | float, weights: Sequence[SX | float], keep: Callable[[Mover], Body]
+    ) -> None:
+        """Finds the slopes where `_place` put the cohorts. With no weights, a step starts here."""
+        leader, lead, time = self.leader, self.lead, self.clock.t + share * self.dt
+
+        def slope(mover: Mover) -> Body:
+            return [*(mover.slope.later if weights else mover.slope.first), *keep(mover)]
+
+        passes.hub(Assign((leader.t, time)), self._moved(lead, weights), *leader.look_up, *slope(lead))
+        passes.hub(Assign((stack(*leader.derivatives), lead.extras)), *self.deliver())
+        self.converse(
+            passes, lambda part: [*part.at(time), *([] if weights else self.neighbours[part].refresh)]
+        )
+        passes.each(lambda part: slope(self.movers[part]))
+
+    def _observe(self, tick: Tick, part: Part, state: SX, extras: SX, leader: SX) -> Body:
+        n, m = part.equations.x.numel(), part.equations.u.numel()
+        offset = extras[m + 1 :] if part.equations.path else part.offset
+        return self.meter.observe(tick, part, state[:n], leader[:n] + offset, extras[:m], extras[m])
+
+    def _tick(self, time: SX, active: SX, varied: SX, last: SX | float, now: SX | float) -> Tick:
+        in_window = self.clock.t >= self.clock.window
+        return Tick(time, active, in_window, varied, self.cycle.phase, (last, now), (last, now), (last, now))
+
+    def _restart(self) -> Body:
+        clock, movers = self.clock, self.movers
+        tick = self._tick(clock.t, ca.logic_and(self.fresh, clock.running), clock.t > clock.window, 0, 0)
+        passes = self.passes().hub(*self.cycle.move_to(clock.t))
+        self._place(passes, 0, ())
+        self._evaluate(
+            passes, 0, (), lambda mover: [Assign((mover.k[0], mover.slope.rate), where=self.fresh)]
+        )
+        passes.each(
+            lambda part: self._observe(tick, part, movers[part].y, movers[part].extras, self.leader.state)
+        )
+        if self.switched:
+            passes.each(lambda part: [Reduce("max", self.approach, movers[part].slope.approach)])
+            passes.hub(Assign((self.approach, ca.fmax(self.approach, self.lead.slope.approach))))
+        return passes.hub(*self.meter.absorb(tick)).body
+
+    def _step(self) -> Body:
+        clock, accuracy, lead = self.clock, self.clock.accuracy, self.lead
+        stop = ca.fmin(ca.fmin(clock.until, clock.duration), self.cycle.end)
+        stop = ca.if_else(clock.t < clock.window, ca.fmin(stop, clock.window), stop)
+        dt = fit_step(self.wanted, stop - clock.t, self.approach if self.switched else SX(0))
+        dt = ca.if_else(clock.running, dt, 0)
+        passes = self.passes().hub(
+            If(self.fresh, self._restart()),
+            Assign((self.dt, dt), (self.new_time, ca.if_else(dt >= stop - clock.t, stop, clock.t + dt))),
+        )
+        for stage, (share, weights) in list(enumerate(zip(scheme.NODES, scheme.ROWS, strict=True)))[1:]:
+            self._place(passes, share, weights)
+            self._evaluate(
+                passes, share, weights, partial(lambda s, m: [Assign((m.k[s], m.slope.rate))], stage)
+            )
+
+        def error(mover: Mover) -> SX:
+            caution = ca.if_else(mover.slope.cornered, scheme.CORNER_CAUTION, 1)
+            return accuracy.error(mover.point, caution * self.dt * mover.blend(scheme.ERROR))
+
+        def ended(mover: Mover) -> Assign:
+            return Assign((mover.end_state, mover.point), (mover.end, mover.extras))
+
+        passes.each(
+            lambda part: [ended(self.movers[part]), Reduce("max", self.error, error(self.movers[part]))]
+        )
+        if self.switched:
+            passes.each(lambda part: [Reduce("max", self.overshoot, self.movers[part].slope.overshoot())])
+        self._place(passes, 0.5, scheme.interpolation(0.5))
+        worst = ca.if_else(accuracy.bounded(self.leader.state), ca.fmax(self.error, error(lead)), ca.inf)
+        overshoot = ca.fmax(self.overshoot, lead.slope.overshoot()) if self.switched else SX(0)
+        accepted = ca.logic_and(clock.running, ca.logic_and(worst <= 1, ca.logic_not(overshoot)))
+        growth, last_error = scheme.growth(worst, self.last_error)
+        wanted = ca.fmin(next_step(self.wanted, self.dt, growth, overshoot, accepted), self.longest)
+        debt = accuracy.debt(self.debt, accepted * self.dt)
+        passes.hub(
+            ended(lead),
+            Assign(
+                (self.accepted, accepted),
+                (self.fresh, 1 if self.switched else ca.logic_and(accepted, self.new_time >= stop)),
+                (self.hopeless, ca.logic_and(clock.running, accuracy.hopeless(debt, wanted, clock.t))),
+                (self.wanted, wanted),
+                (self.debt, debt),
+                (
+                    self.last_error,
+                    ca.if_else(accepted * (self.dt >= self.wanted), last_error, self.last_error),
+                ),
+                (clock.tick, clock.tick + clock.running),
+            ),
+            If(self.hopeless, self._blame()),
+            If(self.accepted, self._commit()),
+        )
+        return passes.body
+
+    def _commit(self) -> Body:
+        clock, recorder, movers, dt = self.clock, self.recorder, self.movers, self.dt
+        in_window = clock.t >= clock.window
+        middle = self._tick(clock.t + dt / 2, self.accepted, in_window, dt * (1 / 6), dt * (2 / 3))
+        end = self._tick(self.new_time, self.accepted, in_window, 0, dt * (1 / 6))
+        passes, half = self.passes(), scheme.interpolation(0.5)
+        if recorder.keep:
+            due = recorder.before(self.new_time * (1 - 1e-12), self.new_time >= clock.duration)
+            again = self.passes().hub(
+                *recorder.each(self.hub, self._store), Assign((recorder.taken, recorder.due))
+            )
+            self._place(again, 0.5, half)
+            passes.hub(
+                Assign((recorder.due, due), where=self.accepted),
+                If(recorder.due > recorder.taken, again.body),
+            )
+
+        def moved_on(mover: Mover) -> Assign:
+            where = self.accepted if self.wiring.program.across_runs else None
+            return Assign((mover.y, mover.end_state), (mover.k[0], mover.k[-1]), where=where)
+
+        def observe(part: Part) -> Body:
+            mover = movers[part]
+            return [
+                *self._observe(middle, part, mover.point, mover.extras, self.leader.state),
+                *self._observe(end, part, mover.end_state, mover.end, self.lead.end),
+                moved_on(mover),
+            ]
+
+        self._evaluate(passes, 0.5, half, lambda _: [])
+        passes.each(observe).hub(*self.meter.absorb(middle, end), moved_on(self.lead))
+        return passes.hub(Assign((clock.t, self.new_time), where=self.accepted)).body
+
+    def _store(self, sample: SX) -> Body:
+        recorder, share, weights = self.recorder, self.hub.field(), self.hub.field(len(scheme.NODES))
+        found = ca.if_else(sample < recorder.due, (recorder.time(sample) - self.clock.t) / self.dt, 0)
+        passes = self.passes().hub(Assign((share, found), (weights, scheme.interpolation(found))))
+        self._place(passes, share, weights.nonzeros())
+        self._evaluate(passes, share, weights.nonzeros(), lambda _: [])
+
+        def store(part: Part) -> Body:
+            values = {
+                "states": part.trace.measurement,
+                "inputs": self.movers[part].extras[: part.equations.u.numel()],
+            }
+            return [recorder.store(part, sample, values | recorder.law_signals(part, part.trace.signals()))]
+
+        return passes.each(store).hub(recorder.store(None, sample, {"leader": self.leader.state})).body
+
+    def _blame(self) -> Body:
+        """A NaN spreads one hop a stage, so its source has the most. Otherwise the fastest is at fault."""
+
+        def judge(mover: Mover, watched: SX) -> Statement:
+            undefined = sum(ca.logic_not(ca.sumsqr(stack(k, watched)) < ca.inf) for k in mover.k)
+            speed = ca.log1p(ca.fmin(1e300, ca.sumsqr(stack(mover.k[0], watched)))) / 1000
+            verdict, breakdown = mover.verdict, self.clock.accuracy.breakdown
+            why = breakdown(stack(mover.y, watched), stack(*mover.k, watched))
+            found = (verdict.breakdown, why), (verdict.time, self.clock.t), (verdict.blame, undefined + speed)
+            return Assign(*found, where=self.hopeless)
+
+        passes = self.passes().each(lambda part: [judge(self.movers[part], stack())])
+        failed = Assign((self.clock.failed, 1), (self.accepted, 0), where=self.hopeless)
+        return passes.hub(judge(self.lead, self.leader.state), failed).body

@@ -1,0 +1,93 @@
+"""What stands between a plant and its law: sensors, actuators and a clock of its own."""
+
+import casadi as ca
+import numpy as np
+from casadi import SX
+
+from followsuit.engine.machine import aligned
+from followsuit.engine.program import Assign, Load, Random, Statement, Store
+from followsuit.errors import ScenarioError
+from followsuit.network.conditions import Sensors
+from followsuit.parameters import Array
+from followsuit.phrases import count
+from followsuit.simulation.layout import Layout
+from followsuit.simulation.loops.clock import Clock, Stream, remainder
+from followsuit.simulation.loops.members import Part
+from followsuit.simulation.setup import Setup
+
+
+def _sensors(setup: Setup) -> Sensors:
+    return setup.system.sensors or Sensors()
+
+
+def _latency(setup: Setup) -> int:
+    return Clock.ticks(setup, setup.system.actuators.latency if setup.system.actuators else 0)
+
+
+class Instruments:
+    """`x` is the plant's true state, `u` the input that reaches it, and `command` the law's."""
+
+    def __init__(self, part: Part, clock: Clock, example: Setup) -> None:
+        self.part, self.clock, self.example = part, clock, example
+        table, measurement = part.table, part.trace.measurement
+        state = measurement if part.exact else part.equations.x.numel()
+        self.x = part.own(lambda setup: setup.system.initial, state, kept=True)
+        if not part.exact:
+            table.adopt(measurement, kept=True)
+        self.u = table.adopt(part.equations.u)
+        self.command = table.field(self.u.numel()) if _latency(example) else self.u
+        self.skew = table.field() if example.system.links else SX(0)
+
+    def set_clock(self) -> list[Statement]:
+        if not self.example.system.links:
+            return []
+        error = self.part.wiring.shared(
+            lambda setup: setup.system.links.clock_error if setup.system.links else 0
+        )
+        draw = Random(self.skew, [self.clock.seed, Stream.CLOCK, self.part.number])
+        return [draw, Assign((self.skew, error * (2 * self.skew - 1)))]
+
+    def measure(self, tick: SX) -> list[Statement]:
+        part, sensors = self.part, _sensors(self.example)
+        if part.exact:
+            return []
+        size, wiring = part.trace.measurement.numel(), part.wiring
+        value, body = self.x[:size], list[Statement]()
+        if np.any(sensors.noise):
+            chances = part.table.field(2 * size)
+            body.append(Random(chances, [self.clock.seed, Stream.NOISE, part.number, tick]))
+            normal = ca.sqrt(-2 * ca.log(chances[:size])) * ca.cos(2 * np.pi * chances[size:])
+            value = value + wiring.shared(self._noise, size) * normal
+        if sensors.encoder_bits:
+            step = wiring.shared(lambda setup: 2 * np.pi / 2 ** (_sensors(setup).encoder_bits or 0))
+            value = step * ca.floor(value / step + 0.5)
+        return [*body, Assign((part.trace.measurement, value))]
+
+    def _noise(self, setup: Setup) -> Array:
+        noise, size = _sensors(setup).noise, self.part.trace.measurement.numel()
+        if isinstance(noise, list) and len(noise) != size:
+            cause = f"It has {count(len(noise), 'number')} for {count(size, 'measured signal')}."
+            raise ScenarioError("sensors.noise", cause, "Give one number, or one for each.")
+        return np.full(size, noise)
+
+    def actuate(self) -> list[Statement]:
+        """Delays the command. The first one counts as having been given before the start too."""
+        if self.command is self.u:
+            return []
+        part, wiring, tick = self.part, self.part.wiring, self.clock.tick
+
+        def depth(layout: Layout) -> int:
+            return 1 + max(map(_latency, layout.setups))
+
+        def memory(layout: Layout) -> tuple[Array, int]:
+            return aligned(depth(layout), self.u.numel(), layout.padded[part.index]), layout.padded[
+                part.index
+            ]
+
+        ring, slots = wiring.buffer(memory), wiring.number(depth)
+        pitch = wiring.number(lambda layout: self.u.numel() * layout.padded[part.index])
+        given = ca.fmax(tick - wiring.shared(_latency), 0)
+        return [
+            Store(ring, remainder(tick, slots) * pitch + part.table.position, self.command, dense=True),
+            Load(self.u, ring, remainder(given, slots) * pitch + part.table.position),
+        ]

@@ -1,0 +1,121 @@
+"""What the sampled and the continuous loop have in common."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from casadi import SX
+
+from followsuit.engine.machine import Compiled
+from followsuit.engine.program import Body, Each, Statement, Table
+from followsuit.laws.trace import Channel
+from followsuit.simulation.loops.clock import Clock
+from followsuit.simulation.loops.mailbox import IdealMailbox, Mailbox
+from followsuit.simulation.loops.members import LeaderTrack, Part
+from followsuit.simulation.loops.meter import Meter
+from followsuit.simulation.loops.recorder import Recorder
+from followsuit.simulation.loops.topology import Cycle, Neighbours
+from followsuit.simulation.loops.wiring import Wiring
+from followsuit.simulation.setup import Setup
+
+
+class Passes:
+    """Collects statements. Work on the cohorts shares one pass over memory until the hub has a turn."""
+
+    def __init__(self, parts: Sequence[Part]) -> None:
+        self._parts = parts
+        self._body: list[Statement] = []
+        self._open: dict[Table, list[Statement]] = {}
+
+    def each(self, work: Callable[[Part], Body]) -> "Passes":
+        for part in self._parts:
+            self._open.setdefault(part.table, []).extend(work(part))
+        return self
+
+    def hub(self, *statements: Statement) -> "Passes":
+        self._body += [Each(self._open), *statements] if self._open else statements
+        self._open = {}
+        return self
+
+    @property
+    def body(self) -> list[Statement]:
+        return self.hub()._body
+
+
+@dataclass(frozen=True, eq=False)
+class Verdict:
+    """Fields that say why and when a lane failed. The culprit is the earliest, and then the most to blame."""
+
+    breakdown: SX
+    time: SX
+    blame: SX | None = None
+
+
+class Loop(ABC):
+    """The machine code for all runs with one `Setup.key`. Its entries are "start" and "advance"."""
+
+    states: dict[Part, SX]
+    """Each cohort's true state, and then `memory`, its law's, at the clock's time."""
+    memory: dict[Part, dict[str, SX]]
+    verdicts: dict[Part | None, Verdict]
+    """The leader's is under None."""
+    retries: dict[Part, SX]
+
+    def __init__(self, example: Setup, across_runs: bool, keep: bool) -> None:
+        wiring = self.wiring = Wiring(example, across_runs)
+        self.hub, self.clock = wiring.hub, Clock(wiring)
+        self.parts = [Part(wiring, index, example) for index in range(len(example.cohorts))]
+        order = max((order for part in self.parts for order in part.trace.leader_state), default=0)
+        self.leader = LeaderTrack(wiring, example.leader, order)
+        self.cycle = Cycle(wiring, len(example.system.phases))
+        self.neighbours = {part: Neighbours(wiring, part, self.cycle) for part in self.parts}
+        self.meter = Meter(wiring, self.parts, example)
+        self.recorder = Recorder(wiring, self.clock, list(example.signals), keep)
+        self.rounds = max(1, *(part.trace.rounds for part in self.parts))
+        self.mailboxes: list[Mailbox] = []
+        self.errors: dict[Part, SX] = {}
+        """The true local errors, which the cost weighs."""
+        wiring.program.entries |= self.entries(example)
+        self.compiled = Compiled(wiring.program, example.target)
+
+    @abstractmethod
+    def entries(self, example: Setup) -> dict[str, Body]: ...
+
+    def says(self, time: SX) -> dict[str, SX]:
+        """The leader's part of each of the laws' channels."""
+        channels = [(part, c) for part in self.parts for c in part.trace.channels if c.leader is not None]
+        return {channel.name: self.leader.says(part.trace, channel, time) for part, channel in channels}
+
+    def connect(self, states: dict[Part, SX], time: SX, ideal: bool) -> None:
+        """Opens the ideal mailbox, for the true states and on `ideal` links the laws' channels too."""
+        channels = {part: list(part.trace.channels) if ideal else [] for part in self.parts}
+        sent = {
+            part: [c.result for c in channels[part] if c.name == "state" and part.exact]
+            for part in self.parts
+        }
+        for part in self.parts:
+            if all(sent.values()):
+                self.errors[part] = sent[part][0]
+                continue
+            self.errors[part] = error = part.table.field(states[part].numel())
+            value = states[part] - part.offset
+            channels[part].append(Channel("truth", "difference", value, None, error, part.table.field(), 0))
+        says = self.says(time) | {"truth": self.leader.state}
+        self.mailboxes.append(IdealMailbox(self.wiring, self.neighbours, channels, says))
+
+    def passes(self) -> Passes:
+        return Passes(self.parts)
+
+    def speak(self, part: Part, round_: int) -> list[Statement]:
+        return [*part.steps(round_), *(s for mailbox in self.mailboxes for s in mailbox.send(part, round_))]
+
+    def deliver(self) -> list[Statement]:
+        return [statement for mailbox in self.mailboxes for statement in mailbox.deliver()]
+
+    def converse(self, passes: Passes, begin: Callable[[Part], Body]) -> None:
+        """Every round from the first one's delivery on. The last pass stays open, with all results known."""
+        for round_ in range(self.rounds):
+            passes.hub().each(begin)
+            for mailbox in self.mailboxes:
+                passes.each(lambda part: mailbox.receive(part, round_))  # noqa: B023
+            passes.each(lambda part: self.speak(part, round_ + 1))  # noqa: B023

@@ -1,0 +1,135 @@
+"""The leader and the cohorts as fields of a program."""
+
+from collections.abc import Callable
+from functools import partial
+
+import casadi as ca
+import numpy as np
+from casadi import SX
+
+from followsuit.engine.program import Assign, Body, Statement
+from followsuit.engine.tape import stack
+from followsuit.laws.trace import Channel, Trace
+from followsuit.parameters import Array
+from followsuit.simulation.equations import AgentEquations, LeaderEquations, Name
+from followsuit.simulation.layout import Layout
+from followsuit.simulation.loops.wiring import Wiring
+from followsuit.simulation.setup import Setup
+
+
+class LeaderTrack:
+    """The leader in the hub. `values` are its state's derivatives up to `order`, at `t` and `point`."""
+
+    def __init__(self, wiring: Wiring, equations: LeaderEquations, order: int) -> None:
+        hub, leader, size = wiring.hub, equations.leader, equations.z.numel()
+        self.y = wiring.shared(lambda setup: setup.system.leader.initial, size)
+        self.t, self.point, piece = (
+            hub.field(),
+            hub.field(size),
+            hub.field(equations.p["leader"]["piece"].numel()),
+        )
+
+        def entries(name: Name, setup: Setup) -> Array:
+            return setup.leader_values[name].ravel()[equations.used[name]]
+
+        own = [wiring.shared(partial(entries, name), len(used)) for name, used in equations.used.items()]
+        values = [equations.state]
+        for _ in range(order):
+            values.append(leader.derivative(values[-1], equations.t, equations.z, equations.p["leader"]))
+        old = stack(equations.t, equations.z, equations.p["leader"]["piece"], *equations.symbols.values())
+        self.rate, self.values = ca.substitute(
+            [equations.rate, ca.densify(stack(*values))], [old], [stack(self.t, self.point, piece, *own)]
+        )
+        self.derivatives = ca.vertsplit(hub.field(self.values.numel()), equations.state.numel())
+        self.state = self.derivatives[0]
+        self.look_up: Body = []
+        if pieces := leader.pieces:
+            table = pieces.padded()
+            self.look_up = [pieces.load(piece, wiring.buffer(lambda _: (table, 1)), self.t, {})]
+
+    def evaluate(self, time: SX) -> Body:
+        """Sets `derivatives` from `y`."""
+        values = Assign((stack(*self.derivatives), self.values))
+        return [Assign((self.t, time), (self.point, self.y)), *self.look_up, values]
+
+    def says(self, trace: Trace, channel: Channel, time: SX) -> SX:
+        """The leader's part of a channel."""
+        old = stack(trace.leader_time, *trace.leader_state.values())
+        return ca.substitute(
+            channel.leader, old, stack(time, *(self.derivatives[k] for k in trace.leader_state))
+        )
+
+
+class Part:
+    """One cohort: its table, with the law's and the plant's symbols as fields.
+
+    The plant is evaluated at `x`, which is the law's measurement too if that is `exact`.
+    """
+
+    def __init__(self, wiring: Wiring, index: int, example: Setup) -> None:
+        cohort = example.cohorts[index]
+        self.wiring, self.index, self.table = wiring, index, wiring.tables[index]
+        self.equations: AgentEquations = cohort.equations
+        equations, table = self.equations, self.table
+        self.trace = trace = equations.trace
+        self.exact = example.system.sensors is None or (
+            trace.measurement.numel() == equations.x.numel() and not np.any(example.system.sensors.noise)
+        )
+        self.number = self.own(lambda setup: np.arange(1.0, setup.system.graph.agents + 1))
+
+        def entries(name: Name, setup: Setup) -> Array:
+            value = setup.cohorts[index].values[name]
+            return value.reshape(len(value), -1)[:, equations.used[name]]
+
+        for name, symbols in equations.symbols.items():
+            if len(cohort.values[name]) > 1:
+                wiring.own(index, partial(entries, name), symbols)
+            else:
+                wiring.shared(partial(entries, name), symbols)
+
+        # The metrics need the offset by the true time, less the lag. A law has it by its own clock.
+        self.lag = wiring.shared(lambda setup: setup.lag) if example.lag else None
+        self.truth = Trace(SX.sym("t"), None, equations.x)
+        self.offset = equations.agent(self.truth).offset
+        for symbols in (trace.t, self.truth.t, trace.lane, *trace.fields, *self.truth.fields):
+            table.adopt(symbols)
+        for channel in trace.channels:
+            table.adopt(channel.result)
+            table.adopt(channel.weight)
+        for buffer, array in (trace.tables | self.truth.tables).items():
+            wiring.buffer(partial(lambda array, _: (array, 1), array), buffer)
+        for buffer, size in trace.stores.items():
+            wiring.buffer(partial(self._store, size), buffer)
+
+    def _store(self, size: int, layout: Layout) -> tuple[Array, int]:
+        return np.zeros(size * layout.padded[self.index] + layout.width), 1
+
+    def own(self, get: Callable[[Setup], Array], field: int | SX = 1, *, kept: bool = False) -> SX:
+        """A field for numbers with a row for every agent of the network."""
+        return self.wiring.own(self.index, lambda s: get(s)[s.cohorts[self.index].agents], field, kept=kept)
+
+    def at(self, time: SX, skew: SX | float = 0) -> list[Statement]:
+        """Sets the true time and the agent's clock. Every pass over the cohort starts with this."""
+        clocks = Assign(
+            (self.truth.t, ca.fmax(time - self.lag, 0) if self.lag is not None else time),
+            (self.trace.t, time + skew),
+            (self.trace.lane, self.table.position),
+        )
+        return [clocks, *(statement for step in self.truth.steps for statement in step.body)]
+
+    def steps(self, round_: int, *, pure: bool = False) -> list[Statement]:
+        chosen = [step for step in self.trace.steps if step.round == round_ and (step.pure or not pure)]
+        return [statement for step in chosen for statement in step.body]
+
+    def initialise(self) -> list[Statement]:
+        """Sets the law's memory from the first measurement."""
+        return [
+            *self.steps(0, pure=True),
+            *(Assign((m.symbols, m.initial)) for m in self.trace.memory.values()),
+        ]
+
+    def state_cost(self, error: SX) -> SX:
+        return ca.bilin(self.equations.p["agent"]["Q"], error, error)
+
+    def input_cost(self, u: SX) -> SX:
+        return ca.bilin(self.equations.p["agent"]["R"], u, u)

@@ -1,0 +1,198 @@
+"""The loop for sampled control: laws run at ticks, and between them each plant is integrated alone."""
+
+from collections.abc import Callable
+
+import casadi as ca
+from casadi import SX
+
+from followsuit.engine.integration.kutta import Kutta
+from followsuit.engine.program import Assign, Body, Reduce, Statement, Table, While
+from followsuit.engine.tape import stack
+from followsuit.simulation.loops.instruments import Instruments
+from followsuit.simulation.loops.links import LinkedMailbox
+from followsuit.simulation.loops.loop import Loop, Verdict
+from followsuit.simulation.loops.members import LeaderTrack, Part
+from followsuit.simulation.loops.meter import Tick
+from followsuit.simulation.setup import Setup
+from followsuit.simulation.timing import SLACK
+
+
+class SampledLoop(Loop):
+    """Ticks fall at multiples of the sample time. The last is at the run's end, and only observes."""
+
+    def entries(self, example: Setup) -> dict[str, Body]:
+        clock, hub = self.clock, self.hub
+        self.between_ticks = example.timing.between_ticks
+        self.next, self.elapsed, self.last_phase, self.was_in_window, self.broken = (
+            hub.field() for _ in range(5)
+        )
+        self.instruments = {part: Instruments(part, clock, example) for part in self.parts}
+        self.states = {part: own.x for part, own in self.instruments.items()}
+        self.memory, self.steppers = {}, dict[Part, Kutta]()
+        for part, own in self.instruments.items():
+            table, equations = part.table, part.equations
+            self.wiring.shared(lambda setup: setup.system.sample_time or 0, part.trace.dt)
+            self.memory[part] = {
+                name: table.adopt(m.symbols, kept=True) for name, m in part.trace.memory.items()
+            }
+            t, point = table.adopt(equations.t), table.adopt(equations.x)
+            self.steppers[part] = Kutta(table, own.x, t, point, equations.rate, clock.accuracy, clock.dt)
+        self.retries = {part: stepper.tries for part, stepper in self.steppers.items()}
+
+        self.lags = {self.leader: SX(0)}
+        if example.lag:
+            self.lags[LeaderTrack(self.wiring, example.leader, 0)] = self.wiring.shared(
+                lambda setup: setup.lag
+            )
+        self.leaders = {
+            track: Kutta(hub, track.y, track.t, track.point, track.rate, clock.accuracy, clock.dt)
+            for track in self.lags
+        }
+        steppers: dict[Part | None, Kutta] = {
+            None: self.leaders[self.leader],
+        }
+        steppers.update(self.steppers.items())
+        self.verdicts = {
+            part: Verdict(stepper.breakdown, stepper.failed_at) for part, stepper in steppers.items()
+        }
+
+        links, rewind = example.system.links, list[Statement]()
+        self.connect(self.states, clock.t, ideal=links is None)
+        if links:
+            channels = {part: part.trace.channels for part in self.parts}
+            mailbox = LinkedMailbox(self.wiring, self.neighbours, channels, self.says(clock.t), clock, links)
+            self.mailboxes.append(mailbox)
+            rewind = mailbox.rewind()
+
+        start = self.passes().each(lambda part: self.instruments[part].set_clock())
+        start.each(lambda part: [*self._sense(part, clock.t, clock.tick), *part.initialise()])
+        paused = ca.logic_and(clock.until < clock.duration, clock.t >= clock.until - SLACK * clock.dt)
+        go_on = Assign((clock.running, ca.logic_not(clock.finished + clock.failed + paused)))
+        advance = self.passes().hub(*rewind)
+        advance.each(lambda part: [*self._sense(part, clock.t, clock.tick), *self.speak(part, 0)])
+        return {
+            "start": start.body,
+            "advance": advance.hub(go_on, While(clock.running, [*self._tick(), go_on])).body,
+        }
+
+    def _sense(self, part: Part, time: SX, tick: SX) -> list[Statement]:
+        own = self.instruments[part]
+        return [*part.at(time, own.skew), *own.measure(tick)]
+
+    def _tick(self) -> Body:
+        clock, recorder, leader = self.clock, self.recorder, self.leaders[self.leader]
+        slack, final = SLACK * clock.dt, clock.t >= clock.duration
+        following = (clock.tick + 1) * clock.dt
+        following = ca.if_else(following > clock.duration - slack, clock.duration, following)
+        in_window = clock.t >= clock.window - slack
+        tick = Tick(
+            time=clock.t,
+            active=clock.running,
+            in_window=in_window,
+            varied=self.was_in_window,
+            phase=self.last_phase if self.cycle.phases else SX(0),
+            states=(self.elapsed / 2, self.elapsed / 2),
+            inputs=(self.elapsed, 0),
+            means=(0, 1),
+        )
+        passes = self.passes().hub(
+            Assign((self.next, ca.if_else(clock.running, following, clock.t))),
+            *self.cycle.move_to(clock.t + slack),
+        )
+        if recorder.keep:
+            due = recorder.before(self.next - slack, final)
+            passes.hub(Assign((recorder.due, ca.if_else(clock.running, due, recorder.taken))))
+        passes.hub(*recorder.each(self.hub, self._store_leader))
+        for track, lag in self.lags.items():
+            passes.hub(*track.evaluate(ca.fmax(clock.t - lag, 0)))
+        lost = ca.logic_and(clock.running, ca.logic_not(clock.accuracy.bounded(self.leader.state)))
+        why = clock.accuracy.breakdown(self.leader.state, SX(ca.inf))
+        passes.hub(Assign((leader.breakdown, why), (leader.failed_at, clock.t), where=lost), *self.deliver())
+
+        def begin(part: Part) -> Body:
+            return [*part.at(clock.t, self.instruments[part].skew), *self.neighbours[part].refresh]
+
+        self.converse(passes, begin)
+        passes.each(lambda part: self._act(part, tick)).hub(*self.meter.absorb(tick))
+        for track, lag in self.lags.items():
+            passes.hub(*self._move(self.leaders[track], self.next, lag))
+        return passes.hub(
+            Assign(
+                (clock.t, self.next),
+                (clock.finished, final),
+                (clock.failed, self.broken + leader.breakdown > 0),
+                (self.elapsed, self.next - clock.t),
+                (self.last_phase, self.cycle.phase),
+                (self.was_in_window, in_window),
+                (recorder.taken, recorder.due),
+                where=clock.running,
+            ),
+            Assign((clock.tick, clock.tick + 1)),
+        ).body
+
+    def _act(self, part: Part, tick: Tick) -> Body:
+        """Runs the law, moves the plant on to the next tick, and sends that tick's first messages."""
+        own, stepper, recorder, table = self.instruments[part], self.steppers[part], self.recorder, part.table
+        shown = recorder.law_signals(part, part.trace.shown)
+        fields = {name: table.field(value.numel()) for name, value in shown.items()}
+        law = Assign(
+            (own.command, part.equations.limited(part.trace.input)),
+            *((fields[name], value) for name, value in shown.items()),
+            *((memory.symbols, memory.after(part.trace.dt)) for memory in part.trace.memory.values()),
+        )
+        remembered = recorder.law_signals(part, self.memory[part])
+
+        def store(sample: SX) -> Body:
+            values = {"states": own.x, "inputs": own.u, **fields}
+            return self._visit(
+                table, stepper, own.x, sample, lambda _: [recorder.store(part, sample, values)]
+            )
+
+        target = list(self.lags)[-1].state + part.offset
+        return [
+            *(
+                recorder.each(table, lambda sample: [recorder.store(part, sample, remembered)])
+                if remembered
+                else []
+            ),
+            law,
+            *own.actuate(),
+            *recorder.each(table, store),
+            *self.meter.observe(tick, part, own.x, target, own.u, part.state_cost(self.errors[part])),
+            *self._move(stepper, self.next),
+            Reduce("max", self.broken, stepper.breakdown),
+            *self._sense(part, self.next, self.clock.tick + 1),
+            *self.speak(part, 0),
+        ]
+
+    def _move(self, stepper: Kutta, end: SX, lag: SX | float = 0) -> list[Statement]:
+        span = [time if SX(lag).is_zero() else ca.fmax(time - lag, 0) for time in (self.clock.t, end)]
+        return [Assign((stepper.now, span[0]), (stepper.end, span[1])), stepper.advance]
+
+    def _store_leader(self, sample: SX) -> Body:
+        body: list[Statement] = []
+        for name, (track, lag) in zip(("leader", "delayed"), self.lags.items(), strict=False):
+
+            def store(time: SX, name: str = name, track: LeaderTrack = track, lag: SX = lag) -> Body:
+                return [
+                    *track.evaluate(ca.fmax(time - lag, 0)),
+                    self.recorder.store(None, sample, {name: track.state}),
+                ]
+
+            body += self._visit(self.hub, self.leaders[track], track.y, sample, store, lag)
+        return body
+
+    def _visit(
+        self, table: Table, stepper: Kutta, y: SX, sample: SX, work: Callable[[SX], Body], lag: SX | float = 0
+    ) -> Body:
+        """Does `work` at a sample's time. One inside a tick is reached by a detour that leaves no trace."""
+        clock = self.clock
+        if not self.between_ticks:
+            return work(clock.t)
+        time = self.recorder.time(sample)
+        time = ca.if_else(
+            ca.logic_and(sample < self.recorder.due, time > clock.t + SLACK * clock.dt), time, clock.t
+        )
+        state = stack(y, stepper.history)
+        saved = table.field(state.numel())
+        return [Assign((saved, state)), *self._move(stepper, time, lag), *work(time), Assign((state, saved))]
