@@ -108,5 +108,7 @@ class Assembly:
 
     def text(self, signature: str) -> str:
         attributes = f'nounwind "min-legal-vector-width"="{64 * self.width}" "prefer-vector-width"="512"'
-        body = "\n".join([*self.prologue, *self.lines])
+        # Something aligned on the stack makes LLVM align the frame, and with it every spilled register.
+        anchor = "%anchor = alloca i64, align 64\nstore volatile i64 0, ptr %anchor"
+        body = "\n".join([anchor, *self.prologue, *self.lines])
         return f"define {signature} {attributes} {{\n{body}\nret void\n}}"
