@@ -25,6 +25,16 @@ LIBM = {ca.OP_CONSTPOW: "pow"} | {
 }
 
 
+def _choice(tape: Tape, code: int, arguments: tuple[int, ...]) -> tuple[int, int, int] | None:
+    """The condition and both values, if this is the sum that CasADi writes for `if_else`."""
+    parts = [tape.operations[k] for k in arguments]
+    if code == ca.OP_ADD and all(part.code == ca.OP_IF_ELSE_ZERO for part in parts):
+        for yes, no in (parts, parts[::-1]):
+            if tape.operations[no.arguments[0]][:2] == (ca.OP_NOT, yes.arguments[:1]):
+                return yes.arguments[0], yes.arguments[1], no.arguments[1]
+    return None
+
+
 class Lowering:
     """A product that only feeds a sum is fused with it. That is decided here and not by LLVM, so that the
     result is the same at every width. Nothing else is relaxed, so NaN and infinity show.
@@ -50,6 +60,9 @@ class Lowering:
                 values.append(read(int(value)))
             elif code == ca.OP_CONST:
                 values.append(self.code.constant(value))
+            elif choice := _choice(tape, code, arguments):
+                condition, yes, no = (values[k] for k in choice)
+                values.append(self.select(self.mask(condition), yes, no))
             else:
                 values.append(self._operation(code, *(values[k] for k in arguments)))
                 if code in (ca.OP_MUL, ca.OP_SQ) and uses[place] == 1:
