@@ -8,8 +8,8 @@ from .errors import ComputationError as ComputationError
 from .errors import DivergenceError as DivergenceError
 from .errors import LearningError as LearningError
 from .errors import ScenarioError as ScenarioError
-from .games.critic import Critic as Critic
-from .games.fuzzy import FuzzyModel as FuzzyModel
+from .games.critics.critic import Critic as Critic
+from .games.critics.fuzzy import FuzzyModel as FuzzyModel
 from .games.nash import solve_nash as solve_nash
 from .games.policy import Policy as Policy
 from .identification.estimator import Estimator as Estimator
