@@ -8,8 +8,9 @@ import numpy as np
 from casadi import SX
 
 from followsuit.engine.batch import Batch
+from followsuit.engine.packing import Packed
 from followsuit.errors import ScenarioError
-from followsuit.games.formula import Packed, formula
+from followsuit.games.formula import formula
 from followsuit.parameters import Array
 from followsuit.simulation.system import Group, System
 

@@ -6,7 +6,7 @@ import casadi as ca
 import numpy as np
 from casadi import SX
 
-from followsuit.games.formula import Packed
+from followsuit.engine.packing import Packed
 from followsuit.parameters import Array
 from followsuit.plants.leader import Leader
 

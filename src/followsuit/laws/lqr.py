@@ -1,19 +1,20 @@
 """Each agent's own Riccati gain."""
 
 import contextlib
-from functools import lru_cache
 
 import casadi as ca
 import numpy as np
 from casadi import SX
 
-from followsuit.engine.batch import Batch
+from followsuit.engine.packing import Packed
+from followsuit.engine.points import Points
+from followsuit.engine.tape import column
 from followsuit.errors import ScenarioError
 from followsuit.laws.agent import Agent
 from followsuit.laws.law import Design, Law
 from followsuit.laws.riccati import care, check_stabilisable, many_roots
 from followsuit.options import Options
-from followsuit.parameters import Array, Parameters, PerAgent, rows
+from followsuit.parameters import Array, Parameters, PerAgent
 
 
 class Lqr(Options, Law):
@@ -42,28 +43,17 @@ class Lqr(Options, Law):
         return -agent.parameters["K"] @ agent.error
 
 
-@lru_cache(maxsize=16)
-def _compiled(serialised: str) -> Batch:
-    """Runs that differ only in numbers share one."""
-    return Batch(ca.Function.deserialize(serialised))
-
-
 def _linearise(design: Design) -> tuple[Array, Array]:
     """A and B, each (agent, state, ...)."""
     plant, agents = design.plant, len(design.agents)
-    values = {name: rows(value) for name, value in plant.parameters.items()}
-    flat = {name: SX.sym(name, value[0].size) for name, value in values.items()}
-    p = {name: ca.reshape(flat[name], -1, (*value.shape, 1)[1]).T for name, value in values.items()}
+    p = Packed(plant.parameters, agents, sparse=False)
     x, u = SX.sym("x", len(plant.states)), SX.sym("u", len(plant.inputs))
-    rate = plant.model(SX(0), x, u, p)
-    jacobian = ca.substitute(ca.jacobian(rate, ca.vertcat(x, u)), u, SX.zeros(u.shape))
-    function = ca.Function("linearise", [x, *flat.values()], [jacobian, ca.substitute(rate, u, 0 * u)])
-    evaluate = _compiled(function.serialize())
-    numbers = [value.reshape(len(value), -1).T for value in values.values()]
+    rate = plant.model(SX(0), x, u, p.symbols)
+    evaluate = Points([x, u, p.vector], column([rate, column(ca.jacobian(rate, ca.vertcat(x, u)))]))
     for point in (np.zeros(x.numel()), design.leader.start()):
-        found, drift = evaluate(np.repeat(point[:, None], agents, axis=1), *numbers)
-        if np.isfinite(found).all() and np.isfinite(drift).all():
-            found = found.T.reshape(agents, x.numel(), -1)
+        found = evaluate(agents, point[:, None], np.zeros((u.numel(), 1)), p.values)
+        if np.isfinite(found).all():
+            found = found[x.numel() :].T.reshape(agents, x.numel(), -1)
             return found[:, :, : x.numel()], found[:, :, x.numel() :]
     cause = "The plant has no linearisation at the origin, nor at the leader's start."
     raise ScenarioError("controller.kind", cause, 'Use "linear" with a gain of your own.')

@@ -6,8 +6,9 @@ import casadi as ca
 import numpy as np
 from casadi import SX
 
+from followsuit.engine.packing import Packed
 from followsuit.games.critics.feedback import Feedback
-from followsuit.games.formula import Packed, formula
+from followsuit.games.formula import formula
 from followsuit.games.model import Model
 from followsuit.games.rollouts.closed_loop import stacked
 from followsuit.parameters import Array

@@ -7,8 +7,8 @@ import casadi as ca
 import numpy as np
 from casadi import SX
 
+from followsuit.engine.packing import Packed, pack
 from followsuit.games.critics.feedback import Feedback
-from followsuit.games.formula import Packed, pack
 from followsuit.games.model import Model
 from followsuit.parameters import Array, Parameters, PerAgent
 

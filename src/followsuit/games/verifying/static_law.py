@@ -3,9 +3,9 @@
 import casadi as ca
 import numpy as np
 
+from followsuit.engine.packing import Packed
 from followsuit.engine.tape import column
 from followsuit.errors import ScenarioError
-from followsuit.games.formula import Packed
 from followsuit.games.model import Model
 from followsuit.games.rollouts.closed_loop import Control
 from followsuit.laws.agent import Agent
