@@ -6,7 +6,6 @@ import numpy as np
 from robots import robot_arm, robot_file
 
 import followsuit as fs
-from followsuit.laws.neural_smc.scales import workspace
 
 MASSES, LENGTHS, GRAVITY = (1.4, 0.7), (1.0, 0.8), 9.81
 VISCOUS, COULOMB = np.array([[3.0], [2.0]]), np.array([[0.6], [0.3]])
@@ -73,7 +72,7 @@ def robot_scenario(name):
 
 
 def robot_waves(name, time, seed):
-    middle, half = workspace(robot_arm(name))
+    middle, half = robot_arm(name).limits.travel
     return waves(time, len(middle), seed, np.minimum(1.5, half), middle)
 
 

@@ -9,7 +9,6 @@ import numpy as np
 
 import followsuit as fs
 from followsuit.laws.neural_smc import Status
-from followsuit.laws.neural_smc.scales import workspace
 from followsuit.plants.urdf.assembly import urdf_arm
 
 MOVING = {
@@ -57,14 +56,14 @@ def follow(name, starts, waves, **options):
 def standard_error(name, **options):
     """On the paper's sinusoid about the middle of the joints' travel, made smaller where it does not fit."""
     arm = robot_arm(name)
-    middle, half = workspace(arm)
+    middle, half = arm.limits.travel
     size, pi = np.minimum(0.3, np.minimum(half / 2, arm.limits.velocity / 4)), np.full(arm.tracked, np.pi)
     return follow(name, [middle], [[middle, size, pi, pi]], **options)[0][0]
 
 
 def random_trials(name, count, seed, **options):
     arm, rng = robot_arm(name), np.random.default_rng(seed)
-    (middle, half), n, times = workspace(arm), arm.tracked, np.linspace(0, DURATION, 200)
+    (middle, half), n, times = arm.limits.travel, arm.tracked, np.linspace(0, DURATION, 200)
     q, v, a = (ca.SX.sym(letter, n) for letter in "qva")
     torque = arm.inverse_dynamics(q, v, v, a, arm.constants()) + arm.value("damping") * v
     needed = ca.Function("needed", [q, v, a], [ca.fabs(torque) + arm.value("friction")]).map(len(times))

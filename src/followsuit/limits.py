@@ -15,5 +15,8 @@ CELLS = 50_000_000
 EXPRESSION_LENGTH = 20_000
 EXPRESSION_DEPTH = 100
 TABLE_DEPTH = 16
+TICKS = 10**10
+STORED = 5 * 10**8
+"""Numbers in one result, or in flight between the agents: 4 GB."""
 BRANCHES = 256
 """Paths through the `if` statements of a traced Python function."""

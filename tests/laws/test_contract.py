@@ -5,6 +5,7 @@ import pytest
 
 import followsuit as fs
 from followsuit.laws.kinds import KINDS
+from followsuit.plants import identity
 from followsuit.simulation import setup
 from followsuit.simulation.learner import learner_of
 
@@ -59,7 +60,7 @@ def test_renumbering_changes_nothing(scenario):
 
 def test_numeric_options_do_not_enter_the_equations(scenario, monkeypatch):
     def key(scenario):
-        monkeypatch.setattr(setup, "_traced", {})
+        monkeypatch.setattr(identity, "_traced", {})
         learner = learner_of(scenario.system)
         return (
             setup.Setup(learner.prepare(scenario.system, None) if learner else scenario.system)

@@ -1,5 +1,6 @@
 """What the programs of the leader and of a follower share: their ports, and how they get memory."""
 
+import dataclasses
 from collections.abc import Callable
 from functools import cached_property, partial
 from typing import cast
@@ -9,9 +10,9 @@ import numpy as np
 from casadi import SX
 from numpy.typing import ArrayLike
 
-from followsuit.deploy.machines import OneLane, Stepper
 from followsuit.deploy.seat import Seat
-from followsuit.engine.machine import Compiled
+from followsuit.engine.llvm.target import Target
+from followsuit.engine.machine import Compiled, Machine
 from followsuit.engine.program import Assign, Buffer, Load, Statement
 from followsuit.engine.tape import stack
 from followsuit.parameters import Array
@@ -32,6 +33,17 @@ def finite(values: SX) -> SX:
     return parts[0] < LARGEST
 
 
+@dataclasses.dataclass(frozen=True)
+class OneLane(Target):
+    """Takes exp, atan2 and the like from where the `simulator` does, to get the very same bits."""
+
+    width: int = 1
+    simulator: Target = dataclasses.field(default_factory=Target.host)
+
+    def function(self, name: str, arguments: int) -> tuple[str, int]:
+        return self.simulator.function(name, arguments)
+
+
 class Blueprint:
     """A program of one lane, with the entry "step". It serves every seat that has its equations.
 
@@ -39,9 +51,8 @@ class Blueprint:
     """
 
     def __init__(self, example: Seat) -> None:
-        self.wiring = Wiring(example.setup, across_runs=False)
+        self.wiring = Wiring(cohorts=1, across_runs=False)
         self.hub, self.table, self.program = self.wiring.hub, self.wiring.tables[0], self.wiring.program
-        del self.wiring.tables[1:]
         self.clock, self.target = Clock(self.wiring), OneLane(simulator=example.setup.target)
         self.ports: dict[str, Buffer] = {}
 
@@ -84,6 +95,8 @@ class Blueprint:
     def compiled(self) -> Compiled:
         return Compiled(self.program, self.target)
 
-    def machine(self, seat: Seat) -> Stepper:
+    def machine(self, seat: Seat) -> Machine:
         """Memory for one seat, as it is before the first step."""
-        return Stepper(self.compiled, self.wiring, seat, [np.array([len(seat.followers)])])
+        machine = Machine(self.compiled, {self.table: 1}, {self.table: np.array([len(seat.followers)])})
+        self.wiring.load(machine, seat)
+        return machine

@@ -6,6 +6,7 @@ from numbers import Integral
 from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
+from followsuit.caching import remember
 from followsuit.deploy.follower import Follower, stops_all
 from followsuit.deploy.leader import LeaderNode
 from followsuit.deploy.outputs import choose_output
@@ -16,7 +17,7 @@ from followsuit.parameters import Progress
 from followsuit.phrases import quote
 from followsuit.scenario.scenario import Scenario
 from followsuit.simulation.learner import learner_of
-from followsuit.simulation.setup import Setup, remember
+from followsuit.simulation.setup import Setup
 from followsuit.simulation.system import DEFAULT_SAMPLE_TIME
 
 T = TypeVar("T")

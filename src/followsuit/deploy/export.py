@@ -74,7 +74,7 @@ def sources(
     with scenario.blame():
         node = Node(deployment, require_agent(scenario, agent), output)
     ports = {buffer: name for name, buffer in node.blueprint.ports.items()}
-    source, wire, seat = Source(node.machine, "step", node.machine.buffers, ports), deployment.wire, node.seat
+    source, wire, seat = Source(node.machine, "step", ports), deployment.wire, node.seat
     plant = (seat.group if agent else seat.system.groups[0]).plant
     if not (rows := list(_recording(node))):
         raise ComputationError(

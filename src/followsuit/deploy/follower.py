@@ -65,9 +65,9 @@ class Follower(Blueprint):
         self.brake = Brake(self, equations, plant) if isinstance(plant, Arm) else Idle(self, equations)
 
         body = [*take, Assign((trace.t, self.t)), *self.inbox.open, *self._measure(example, given)]
-        body += self._steps(0)
+        body += trace.statements(0)
         for round_ in range(trace.rounds):
-            body += [*self.inbox.receive(round_), *self._steps(round_ + 1)]
+            body += [*self.inbox.receive(round_), *trace.statements(round_ + 1)]
         message = wire.message(self.own(lambda s: s.number), self.t, [c.value for c in sent(trace)])
         body += [*self._act(message), Assign((self.running, ca.logic_or(self.running, finite(given))))]
         self.program.entries["step"] = [Each({table: body})]
@@ -88,10 +88,6 @@ class Follower(Blueprint):
         for buffer, length in trace.stores.items():
             self.array(partial(lambda length, _: np.zeros(length), length), buffer)
 
-    def _steps(self, round_: int, *, pure: bool = False) -> list[Statement]:
-        chosen = [step for step in self.trace.steps if step.round == round_ and (step.pure or not pure)]
-        return [statement for step in chosen for statement in step.body]
-
     def _measure(self, example: Seat, given: SX) -> list[Statement]:
         """Gives the law a measurement that is finite, starts its memory, and tells it of any fault."""
         memory, measurement, guess = self.memory, self.trace.measurement, self.brake.guess
@@ -110,7 +106,7 @@ class Follower(Blueprint):
                 (self.fault, ca.if_else(self.fault, self.fault, self._fault(example, given))),
             ),
             *self.brake.watch(self.running, self.braking),
-            If(ca.logic_not(self.running), [*self._steps(0, pure=True), *start]),
+            If(ca.logic_not(self.running), [*self.trace.statements(0, pure=True), *start]),
         ]
         if self.supervised:
             stop = memory["stop"].symbols

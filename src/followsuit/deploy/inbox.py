@@ -10,10 +10,10 @@ from followsuit.deploy.blueprint import Blueprint, finite
 from followsuit.deploy.seat import Seat
 from followsuit.deploy.status import Count
 from followsuit.deploy.wire import HEADER, Wire
+from followsuit.engine.arithmetic import remainder
 from followsuit.engine.program import Assign, Edges, If, Load, Statement, Store, Table
 from followsuit.engine.tape import stack
 from followsuit.laws.trace import Channel, Trace
-from followsuit.simulation.loops.clock import remainder
 from followsuit.simulation.loops.links import Receiver
 from followsuit.simulation.loops.mailbox import Heard, combine
 from followsuit.simulation.timing import SLACK

@@ -68,7 +68,7 @@ class Node:
         }
         self._signals = self._memory() | blueprint.signals
         self.signals = tuple(self._signals)
-        self._run = self.machine.bound("step")
+        self._run = self.machine.bare("step")
         self._arrays = snapshots.state_of(self.machine)
         self._blank = [array.copy() for array in self._arrays]
 

@@ -6,8 +6,8 @@ import casadi as ca
 from casadi import SX
 
 from followsuit.deploy.seat import Seat
+from followsuit.engine.arithmetic import between, clip
 from followsuit.errors import ScenarioError
-from followsuit.laws.neural_smc.signals import clip
 from followsuit.phrases import quote, suggest
 from followsuit.plants.arm import Arm, require_arm
 from followsuit.simulation.equations import AgentEquations
@@ -58,5 +58,5 @@ def command(equations: AgentEquations, output: Output, torque: SX, last: SX, con
         step = rate * equations.trace.dt
         u = ca.if_else(ca.logic_and(continued, ca.fabs(u - last) > step), last + clip(u - last, step), u)
         if equations.limit is not None:
-            u = ca.fmin(ca.fmax(u, -equations.limit - gravity), equations.limit - gravity)
+            u = between(u, -equations.limit - gravity, equations.limit - gravity)
     return equations.limited(u)

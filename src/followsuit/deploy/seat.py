@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from followsuit.network.conditions import Links
-from followsuit.parameters import Array, Indices
+from followsuit.parameters import Array
 from followsuit.simulation.equations import Name
 from followsuit.simulation.layout import Layout
 from followsuit.simulation.loops.topology import weights_on
@@ -17,7 +17,6 @@ class Seat(Layout):
 
     def __init__(self, setup: Setup, number: int) -> None:
         super().__init__([setup], width=1, across_runs=False)
-        self.lanes = [1]
         self.setup, self.system, self.number = setup, setup.system, number
         self.dt = setup.system.sample_time or 0.0
         self.links = setup.system.links or Links()
@@ -30,19 +29,14 @@ class Seat(Layout):
         """Whom it hears, in ascending order."""
         self.followers = [sender for sender in self.senders if sender]
         if number:
-            self.index = next(k for k, cohort in enumerate(setup.cohorts) if number - 1 in cohort.agents)
+            self.index, self.row = self.place(number)
             self.equations = setup.cohorts[self.index].equations
-            self.group = next(group for group in self.system.groups if number - 1 in group.agents)
-
-    def sources(self, cohort: int) -> Indices:
-        """Its senders are in other machines, so they have no position."""
-        return np.zeros(len(self.followers), dtype=np.intp)
+            self.group = self.system.group_of(number)
 
     def value(self, name: Name) -> Array:
         """This agent's value of a parameter."""
-        cohort = self.setup.cohorts[self.index]
-        values = cohort.values[name]
-        return values[np.searchsorted(cohort.agents, self.number - 1) % len(values)]
+        values = self.setup.cohorts[self.index].values[name]
+        return values[self.row % len(values)]
 
     def entries(self, name: Name) -> Array:
         """Those of its entries that the equations use, as a column."""

@@ -11,8 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from followsuit.deploy.blueprint import LARGEST
-from followsuit.deploy.machines import Stepper
-from followsuit.engine.machine import Compiled
+from followsuit.engine.machine import Compiled, Machine
 from followsuit.engine.program import Store, walk
 from followsuit.engine.storage import operations
 from followsuit.errors import ScenarioError
@@ -22,7 +21,7 @@ from followsuit.parameters import Array
 FORMAT = "followsuit node 1"
 
 
-def state_of(machine: Stepper) -> list[Array]:
+def state_of(machine: Machine) -> list[Array]:
     """The arrays that hold all of a machine's state. Long tables that it only reads are left out."""
     program = machine.compiled.program
     written = {s.buffer for body in program.entries.values() for s in walk(body) if isinstance(s, Store)}

@@ -8,8 +8,8 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from followsuit.deploy.extras import require
 from followsuit.errors import ScenarioError
+from followsuit.extras import require
 from followsuit.files import read_text
 
 FIRST_PORT = 7600

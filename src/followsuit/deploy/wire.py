@@ -6,8 +6,7 @@ from collections.abc import Sequence
 from casadi import SX
 
 from followsuit.engine.tape import stack
-from followsuit.errors import ScenarioError
-from followsuit.laws.trace import Channel, Trace
+from followsuit.laws.trace import Channel, Trace, common_shape, shape_of
 from followsuit.simulation.setup import Setup
 
 VERSION = 1
@@ -16,10 +15,6 @@ HEADER = ("tag", "sender", "stamp")
 
 def _ordered(channels: Sequence[Channel]) -> list[Channel]:
     return sorted({c.name: c for c in channels}.values(), key=lambda c: (c.round, c.name))
-
-
-def _shapes(channels: Sequence[Channel]) -> tuple[tuple[str, str, int, int], ...]:
-    return tuple((c.name, c.kind, c.round, c.value.numel()) for c in channels)
 
 
 def sent(trace: Trace) -> list[Channel]:
@@ -32,13 +27,11 @@ class Wire:
 
     def __init__(self, setup: Setup) -> None:
         traces = [cohort.equations.trace for cohort in setup.cohorts]
-        if len({_shapes(sent(trace)) for trace in traces}) > 1:
-            cause = "Some agents run a law whose messages the others do not send."
-            raise ScenarioError("agents.overrides", cause, "Give all agents the same kind of controller.")
+        shape = common_shape(map(sent, traces))
         self.sent = sent(traces[0])
         self.spoken = _ordered([c for trace in traces for c in trace.channels if c.leader is not None])
         """The channels in the leader's message."""
-        described = repr((VERSION, _shapes(self.sent), _shapes(self.spoken)))
+        described = repr((VERSION, shape, shape_of(self.spoken)))
         self.tag = int.from_bytes(hashlib.sha256(described.encode()).digest()[:6])
 
     def channels(self, sender: int) -> list[Channel]:

@@ -68,10 +68,8 @@ class Source:
     A field that the entry never writes becomes a constant. The buffers in `names` are always members.
     """
 
-    def __init__(
-        self, machine: Machine, entry: str, buffers: Mapping[Buffer, Array], names: Mapping[Buffer, str]
-    ) -> None:
-        program = machine.compiled.program
+    def __init__(self, machine: Machine, entry: str, names: Mapping[Buffer, str]) -> None:
+        program, buffers = machine.compiled.program, machine.buffers
         self.machine, self.buffers, self.table = machine, buffers, program.tables[0]
         self.slots = machine.lanes[self.table.edges]
         self.members: dict[str, int] = {}
@@ -85,9 +83,8 @@ class Source:
         for buffer in (s.buffer for s in statements if isinstance(s, Load | Store)):
             if buffer not in self.arrays:
                 name = f"table{len(self.arrays)}"
-                self.arrays[buffer] = (self._member if buffer in stored else self._constant)(
-                    name, buffers[buffer]
-                )
+                declare = self._member if buffer in stored else self._constant
+                self.arrays[buffer] = declare(name, buffers[buffer])
 
         self.places = {table.position.element_hash(): "0.0" for table in (program.hub, self.table)}
         self.places[self.table.edges.position.element_hash()] = "(double)slot"

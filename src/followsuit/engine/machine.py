@@ -4,6 +4,7 @@ import ctypes
 import math
 import threading
 from collections.abc import Callable, Hashable, Mapping
+from functools import partial
 
 import numpy as np
 from casadi import SX
@@ -45,7 +46,7 @@ def aligned(*shape: int) -> Array:
 
 
 def address(array: np.ndarray) -> int:
-    return int(array.__array_interface__["data"][0])
+    return array.ctypes.data
 
 
 class Machine:
@@ -67,6 +68,7 @@ class Machine:
         ways = compiled.program.hub_width(width)
         self.lanes = {hub: ways, **lanes}
         self.data: dict[Table, Array] = {}
+        self.buffers: dict[Buffer, Array] = {}
         self._held: dict[Hashable, np.ndarray] = {}
         self._directory = np.zeros((threads, len(compiled.directory) + CACHE_LINE // 8), dtype=np.int64)
         chunks = 0
@@ -118,7 +120,7 @@ class Machine:
         rows = self.compiled.storage.buffers.get(buffer, 0)
         if rows and array.size < (rows - 1) * stride + self.width:
             raise ValueError(f"A buffer of {array.size} numbers is too short for {rows} rows of one block.")
-        self._point("data", buffer, array)
+        self.buffers[buffer] = self._point("data", buffer, array)
         self._set("stride", buffer, stride)
         self._set("size", buffer, array.size)
 
@@ -154,11 +156,12 @@ class Machine:
         if (place := self.compiled.storage.fields.get(id(field))) is None:
             raise ValueError("Only a whole field that was declared `kept` can be read.")
         memory, lanes = self.data[place[0].table][:, place[1]], self.lanes[place[0].table]
-        return (
-            memory.transpose(1, 0, 2)
-            .copy()
-            .reshape(memory.shape[1], len(memory) * memory.shape[2])[:, :lanes]
-        )
+        blocks, rows, width = memory.shape
+        return memory.transpose(1, 0, 2).copy().reshape(rows, blocks * width)[:, :lanes]
+
+    def bare(self, entry: str) -> Callable[[], None]:
+        """An entry as a call with no checks, for one thread. It is good for as long as the machine lives."""
+        return partial(self.compiled.entries[entry], ctypes.c_void_p(address(self._directory)))
 
     def run(self, entry: str, watch: Callable[[], None] | None = None, *, brief: bool = False) -> None:
         """Runs an entry point without the GIL, calling `watch` ten times a second.
@@ -166,7 +169,7 @@ class Machine:
         An exception, such as Ctrl-C, stops the work at once and spoils the memory. A `brief` run on one
         thread saves starting that thread, and cannot be interrupted.
         """
-        if missing := [b for b in self.compiled.storage.buffers if ("data", b) not in self._held]:
+        if missing := [b for b in self.compiled.storage.buffers if b not in self.buffers]:
             raise ValueError(f"{len(missing)} of the program's buffers are not bound.")
         function, directories = self.compiled.entries[entry], self._directory
         if brief and len(directories) == 1:

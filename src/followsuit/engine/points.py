@@ -1,6 +1,7 @@
 """Evaluates a CasADi expression at many points, without compiling it. For heavy use, see `batch.py`."""
 
 from collections.abc import Sequence
+from functools import cache
 
 import casadi as ca
 import numpy as np
@@ -20,6 +21,7 @@ class Points:
     def __init__(self, inputs: Sequence[SX], value: SX) -> None:
         self.sizes = [symbols.numel() for symbols in inputs]
         self.function = ca.Function("point", [stack(*inputs)], [ca.densify(value)])
+        self._mapped = cache(self.function.map)
 
     def __call__(self, count: int, *arguments: ArrayLike) -> Array:
         """(row, point), from a (size, point) or a (size, 1) for each input."""
@@ -32,7 +34,7 @@ class Points:
         values = np.zeros((len(points), self.function.numel_out(0)))
         if values.size:
             # Buffers spare CasADi's conversion of each number from and to NumPy.
-            buffer, evaluate = self.function.map(chunk).buffer()
+            buffer, evaluate = self._mapped(chunk).buffer()
             for given, found in zip(points.reshape(chunks, -1), values.reshape(chunks, -1), strict=True):
                 buffer.set_arg(0, given.data)
                 buffer.set_res(0, found.data)

@@ -85,7 +85,7 @@ class Agent:
             return [fixed, *[SX.zeros(fixed.shape)] * order]
         path, p = self._path
         if path.pieces:
-            p, buffer = {**p, "piece": self.field(path.pieces.table.shape[2])}, Buffer()
+            p, buffer = {**p, "piece": self.field(path.pieces.size)}, Buffer()
             self.trace.tables[buffer] = path.pieces.padded()
             self.run([path.pieces.load(p["piece"], buffer, time, p)], [p["piece"]], pure=True)
         value, *rates = path.derivatives(time, p, order)

@@ -1,12 +1,13 @@
 """Each agent's own Riccati gain."""
 
 import contextlib
+from functools import partial
 
 import casadi as ca
 import numpy as np
 from casadi import SX
 
-from followsuit.engine.packing import Packed
+from followsuit.engine.packing import Packed, pack
 from followsuit.engine.points import Points
 from followsuit.engine.tape import column
 from followsuit.errors import ScenarioError
@@ -14,7 +15,9 @@ from followsuit.laws.agent import Agent
 from followsuit.laws.law import Design, Law
 from followsuit.laws.riccati import care, check_stabilisable, many_roots
 from followsuit.options import Options
-from followsuit.parameters import Array, Parameters, PerAgent
+from followsuit.parameters import Array, Parameters, PerAgent, rows
+from followsuit.plants.identity import traced
+from followsuit.plants.plant import Plant
 
 
 class Lqr(Options, Law):
@@ -29,7 +32,7 @@ class Lqr(Options, Law):
         A, B = _linearise(design)
         B = B * design.graph.degree[design.agents, None, None]
         Q, R = design.cost.Q, design.cost.R
-        P = many_roots(A, B, Q, R)
+        P = many_roots(A, B, Q, R).copy()
         for k in np.flatnonzero(np.isnan(P).any(axis=(1, 2))):
             check_stabilisable(A[k], B[k], design.plant.states, "plant")
             with contextlib.suppress(np.linalg.LinAlgError):
@@ -45,15 +48,22 @@ class Lqr(Options, Law):
 
 def _linearise(design: Design) -> tuple[Array, Array]:
     """A and B, each (agent, state, ...)."""
-    plant, agents = design.plant, len(design.agents)
-    p = Packed(plant.parameters, agents, sparse=False)
-    x, u = SX.sym("x", len(plant.states)), SX.sym("u", len(plant.inputs))
-    rate = plant.model(SX(0), x, u, p.symbols)
-    evaluate = Points([x, u, p.vector], column([rate, column(ca.jacobian(rate, ca.vertcat(x, u)))]))
-    for point in (np.zeros(x.numel()), design.leader.start()):
-        found = evaluate(agents, point[:, None], np.zeros((u.numel(), 1)), p.values)
+    plant, agents, n = design.plant, len(design.agents), len(design.plant.states)
+    shapes = tuple((name, rows(value).shape[1:]) for name, value in plant.parameters.items())
+    evaluate, _ = traced(partial(_slopes, plant), [plant], ("slopes", shapes))
+    values = pack(plant.parameters, agents)
+    for point in (partial(np.zeros, n), design.leader.start):
+        found = evaluate(agents, point()[:, None], np.zeros((len(plant.inputs), 1)), values)
         if np.isfinite(found).all():
-            found = found[x.numel() :].T.reshape(agents, x.numel(), -1)
-            return found[:, :, : x.numel()], found[:, :, x.numel() :]
+            found = found[n:].T.reshape(agents, n, -1)
+            return found[:, :, :n], found[:, :, n:]
     cause = "The plant has no linearisation at the origin, nor at the leader's start."
     raise ScenarioError("controller.kind", cause, 'Use "linear" with a gain of your own.')
+
+
+def _slopes(plant: Plant) -> Points:
+    """(x, u, parameters) -> the model's rate, then its slopes in x and u, row by row."""
+    p = Packed(plant.parameters, sparse=False)
+    x, u = SX.sym("x", len(plant.states)), SX.sym("u", len(plant.inputs))
+    rate = plant.model(SX(0), x, u, p.symbols)
+    return Points([x, u, p.vector], column([rate, column(ca.jacobian(rate, ca.vertcat(x, u)))]))

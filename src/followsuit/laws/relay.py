@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import casadi as ca
 from casadi import SX
 
+from followsuit.engine.arithmetic import remainder
 from followsuit.engine.program import Assign, Body, Buffer, If, Load, Store, While
 from followsuit.engine.tape import stack
 from followsuit.laws.agent import Agent, LeaderView
@@ -78,7 +79,7 @@ def _bracket(agent: Agent, newest: SX, time: SX, playout: SX) -> tuple[SX, SX]:
     stored, taken, stamp, left, right, loaded = fields
 
     def index(count: SX) -> SX:
-        return (agent.trace.lane * _CAPACITY + count - _CAPACITY * ca.floor(count / _CAPACITY)) * rows
+        return (agent.trace.lane * _CAPACITY + remainder(count, _CAPACITY)) * rows
 
     due = ca.if_else(stored, newest[0] >= stamp + playout / KEPT_SAMPLES, newest[0] > NEVER)
     due = ca.logic_and(due, stored - taken < _CAPACITY - 1)

@@ -5,10 +5,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from followsuit.caching import by_value
 from followsuit.errors import ScenarioError
 from followsuit.parameters import Array
 
 
+@by_value
 def many_roots(A: Array, B: Array, Q: Array, R: Array) -> Array:
     """The stabilising roots for stacks of A and B, all at once, from the Hamiltonians' eigenvectors.
 

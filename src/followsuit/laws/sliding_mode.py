@@ -9,6 +9,7 @@ import numpy as np
 from casadi import SX
 from pydantic import NonNegativeFloat, PositiveFloat
 
+from followsuit.engine.arithmetic import clip
 from followsuit.engine.tape import stack
 from followsuit.errors import ScenarioError
 from followsuit.laws.agent import VELOCITY_POLE, Agent
@@ -57,7 +58,7 @@ class SlidingMode(Options, Law):
     """With "input-gain" the law knows g alone, and the switching term must overcome f."""
 
     def parameters(self, design: Design) -> Parameters:
-        chains = Chains(design.plant)
+        chains = Chains.of(design.plant)
         if powerless := chains.powerless(design.initial):
             cause = f"At the start of {name_agents(design.agents[powerless] + 1)}, g(x) has no inverse."
             raise ScenarioError("plant", cause, "Start where the inputs steer every chain of integrators.")
@@ -89,7 +90,7 @@ class SlidingMode(Options, Law):
         return [require_hurwitz(np.append(1.0, row)) for row in given]
 
     def notes(self, design: Design) -> list[str]:
-        chains, names, notes = Chains(design.plant), design.plant.states, []
+        chains, names, notes = Chains.of(design.plant), design.plant.states, []
         for chain, polynomial in zip(chains.states, self.polynomials(chains), strict=True):
             if len(chain) > 1:
                 rate = -np.roots(polynomial[::-1]).real.max()
@@ -114,7 +115,7 @@ class SlidingMode(Options, Law):
 
         mean = ca.if_else(agent.degree > 0, s / agent.degree, 0)
         sharp = self.boundary_layer == 0 or self.switching_gain == 0
-        switch = ca.sign(mean) if sharp else ca.fmin(ca.fmax(mean / p["layer"], -1), 1)
+        switch = ca.sign(mean) if sharp else clip(mean / p["layer"], 1)
         demand = p["surface"] @ wanted - p["known"] @ f - p["gain"] * mean - p["reach"] * switch
         return ca.solve(p["surface"] @ g, demand)
 
@@ -132,9 +133,8 @@ def require_hurwitz(polynomial: Array) -> Array:
         cause = "The last coefficient is zero, so the input does not reach the surface."
     else:
         root = max(np.roots(polynomial[::-1]), key=lambda z: (z.real, z.imag))
-        where = (
-            f"{root.real:.3g}" if root.imag == 0 else f"{round(root.real, 9) + 0:.3g} ± {abs(root.imag):.3g}i"
-        )
+        pair = f"{round(root.real, 9) + 0:.3g} ± {abs(root.imag):.3g}i"
+        where = pair if root.imag else f"{root.real:.3g}"
         cause = f"1 + Λ1 z + ... is not Hurwitz: it has a root at {where}, so the error would not decay."
     fix = "Positive coefficients are enough only up to Λ2. Remove the key and set `bandwidth` instead."
     raise ScenarioError(_KEY, cause, fix)
@@ -143,8 +143,7 @@ def require_hurwitz(polynomial: Array) -> Array:
 def _lag(design: Design) -> float:
     """Seconds from a change in a state until an input answers it."""
     tick, links = design.sample_time or 0.0, design.links
-    hearing = (
-        links.delay + (1 / links.rate if links.rate else tick) / max(1 - links.loss, 0.05) if links else 0.0
-    )
+    period = 1 / links.rate if links and links.rate else tick
+    hearing = links.delay + period / max(1 - links.loss, 0.05) if links else 0.0
     estimating = 2 * tick / (1 - VELOCITY_POLE) if design.sensors and design.sensors.encoder_bits else 0.0
     return tick + estimating + LINK_MARGIN * hearing + (design.actuators.latency if design.actuators else 0.0)

@@ -1,13 +1,15 @@
 """A law's equations for one agent: all that the simulator, a node and exported code need."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, TypeAlias
 
 import casadi as ca
 from casadi import SX
 
-from followsuit.engine.program import Body, Buffer
+from followsuit.engine.program import Body, Buffer, Statement
 from followsuit.engine.tape import keys, stack
+from followsuit.errors import ScenarioError
 from followsuit.parameters import Array
 
 NEVER = -1e9
@@ -40,6 +42,22 @@ class Channel:
     @property
     def sent(self) -> SX:
         return stack() if self.kind == "leader" else self.value
+
+
+Shape: TypeAlias = tuple[tuple[str, str, int, int], ...]
+
+
+def shape_of(channels: Iterable[Channel]) -> Shape:
+    return tuple((c.name, c.kind, c.round, c.value.numel()) for c in channels)
+
+
+def common_shape(messages: Iterable[Iterable[Channel]]) -> Shape:
+    """The shape of each cohort's message, which must be the same for all."""
+    shape, *others = set(map(shape_of, messages))
+    if others:
+        cause = "Some agents run a law whose messages the others do not send."
+        raise ScenarioError("agents.overrides", cause, "Give all agents the same kind of controller.")
+    return shape
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,6 +115,21 @@ class Trace:
 
     def round_of(self, value: SX) -> int:
         return max((self.known_in.get(key, 0) for key in keys(stack(*ca.symvar(value)))), default=0)
+
+    def statements(self, round_: int, *, pure: bool = False) -> list[Statement]:
+        """Of the steps in one round. With `pure`, only those that may be repeated."""
+        chosen = [step for step in self.steps if step.round == round_ and (step.pure or not pure)]
+        return [statement for step in chosen for statement in step.body]
+
+    def symbols(self) -> SX:
+        """All that the expressions may use, apart from the parameters."""
+        own = [self.t, self.measurement, self.degree, self.lane, self.leader_time]
+        own += [*self.leader_state.values(), *self.fields, *(m.symbols for m in self.memory.values())]
+        return stack(*own, self.heard(), *([] if self.dt is None else [self.dt]))
+
+    def heard(self) -> SX:
+        """The symbols that messages fill."""
+        return stack(*(stack(channel.result, channel.weight) for channel in self.channels))
 
     def signals(self) -> dict[str, SX]:
         return {name: memory.symbols for name, memory in self.memory.items()} | self.shown

@@ -1,5 +1,6 @@
 """How far links, sensors and actuators fall short of the ideal."""
 
+import math
 from dataclasses import dataclass
 from typing import Annotated, Self
 
@@ -57,6 +58,11 @@ class Sensors(Options):
     """Arms measure their angles alone, in steps of 2π / 2^bits."""
     noise: Annotated[float, Field(ge=0)] | list[Annotated[float, Field(ge=0)]] = 0.0
     """The standard deviation of white noise on each measured signal."""
+
+    @property
+    def encoder_step(self) -> float:
+        """In rad. Zero without encoders."""
+        return math.tau / 2**self.encoder_bits if self.encoder_bits else 0.0
 
 
 class Actuators(Options):

@@ -2,7 +2,6 @@
 
 import copy
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import Self
 
 import casadi as ca
@@ -10,28 +9,15 @@ import numpy as np
 from casadi import SX
 from numpy.typing import ArrayLike
 
+from followsuit.engine.packing import constants
 from followsuit.errors import ScenarioError
 from followsuit.parameters import Array, PerAgent, rows
+from followsuit.plants.joints import Limits
 from followsuit.plants.plant import Plant, Symbols
 from followsuit.plants.residual import Residual, residual_torque
 from followsuit.plants.rigid.body import Body, point_mass, regroup
 from followsuit.plants.rigid.frames import pose, without_rounding
 from followsuit.plants.rigid.posture import Posture, solve_definite
-
-
-@dataclass(frozen=True, eq=False)
-class Limits:
-    """What each joint's reference must keep within, in rad or m, and s. Infinite where there is no limit."""
-
-    lower: Array
-    upper: Array
-    velocity: Array
-    acceleration: Array
-
-    @classmethod
-    def none(cls, joints: int) -> "Limits":
-        endless = np.full(joints, np.inf)
-        return cls(-endless, endless, endless, endless)
 
 
 class Arm(Plant):
@@ -157,6 +143,12 @@ class Arm(Plant):
         return len(self.joints)
 
     @property
+    def sliding(self) -> list[bool]:
+        """For each joint, whether it is prismatic."""
+        slides = {body.coordinate: body.slides for body in reversed(self.bodies)}
+        return [slides[joint] for joint in range(self.tracked)]
+
+    @property
     def under_gravity(self) -> bool:
         return bool(rows(self.parameters["gravity"]).any())
 
@@ -225,7 +217,7 @@ class Arm(Plant):
 
     def constants(self) -> Symbols:
         """The parameters as constant expressions, to pass as `p` outside a run."""
-        return {name: SX(ca.DM(self.value(name))) for name in self.parameters}
+        return constants(self.parameters)
 
 
 def require_arm(plant: Plant) -> Arm:

@@ -1,14 +1,19 @@
 """Finds the chains of integrators in a plant's equations."""
 
-from typing import NoReturn
+from functools import cached_property, partial
+from typing import NoReturn, Self
 
 import casadi as ca
 import numpy as np
 from casadi import SX
 
+from followsuit.engine.packing import Packed, constants
+from followsuit.engine.points import Points
+from followsuit.engine.tape import column
 from followsuit.errors import ScenarioError
 from followsuit.parameters import Array, rows
 from followsuit.phrases import count, listing
+from followsuit.plants.identity import traced
 from followsuit.plants.plant import Plant
 
 SINGULAR = 1e-12
@@ -24,13 +29,9 @@ class Chains:
     def __init__(self, plant: Plant) -> None:
         self.plant, self.t = plant, SX.sym("t")
         self.x, self.u = SX.sym("x", len(plant.states)), SX.sym("u", len(plant.inputs))
-        values = {name: rows(value) for name, value in plant.parameters.items()}
-        p = {name: SX(ca.DM(value[0])) for name, value in values.items()}
-        self.varied = {name: value for name, value in values.items() if (value != value[0]).any()}
-        p |= {name: SX.sym(name, *p[name].shape) for name in self.varied}
-        self.symbols = [ca.vec(p[name].T) for name in self.varied]
-        self.rate = plant.model(self.t, self.x, self.u, p)
-
+        varied = {name: v for name, v in plant.parameters.items() if (rows(v) != rows(v)[0]).any()}
+        self.varied = Packed(varied, sparse=False)
+        self.rate = plant.model(self.t, self.x, self.u, constants(plant.parameters) | self.varied.symbols)
         driven = [k for k in range(self.x.numel()) if ca.depends_on(self.rate[k], self.u)]
         below = {self._next(k): k for k in range(self.x.numel()) if k not in driven}
         if len(driven) != self.u.numel():
@@ -44,6 +45,18 @@ class Chains:
         if loose := sorted(set(range(self.x.numel())).difference(*self.states)):
             _refuse(f"no chain leads from an input to {listing(plant.states[k] for k in loose)}")
 
+    @classmethod
+    def of(cls, plant: Plant) -> Self:
+        """As the constructor, but the runs of a study share the work."""
+        values = tuple((name, rows(v).shape, rows(v).tobytes()) for name, v in plant.parameters.items())
+        return traced(partial(cls, plant), [plant], ("chains", values))[0]
+
+    @cached_property
+    def _gains(self) -> Points:
+        """(t, x, u, varied) -> g, row by row."""
+        g = ca.jacobian(self.rate[[chain[-1] for chain in self.states]], self.u)
+        return Points([self.t, self.x, self.u, self.varied.vector], column(g))
+
     def _next(self, state: int) -> int:
         """The state that is the rate of this one."""
         rate = self.rate[state]
@@ -56,10 +69,8 @@ class Chains:
 
     def powerless(self, starts: Array) -> list[int]:
         """The rows of `starts` (agent, state) at which the inputs cannot steer every chain."""
-        g = ca.jacobian(self.rate[[chain[-1] for chain in self.states]], self.u)
-        evaluate = ca.Function("g", [self.t, self.x, self.u, *self.symbols], [g]).map(len(starts))
-        own = [value.reshape(len(starts), -1).T for value in self.varied.values()]
-        found = evaluate(0, starts.T, 0, *own).full().T.reshape(len(starts), *g.shape)
+        found = self._gains(len(starts), 0.0, starts.T, 0.0, self.varied.values)
+        found = found.T.reshape(len(starts), len(self.states), -1)
         sizes = np.linalg.svd(np.nan_to_num(found, posinf=0, neginf=0), compute_uv=False)
         return np.flatnonzero(sizes[:, -1] <= SINGULAR * sizes[:, 0]).tolist()
 

@@ -9,6 +9,7 @@ import numpy as np
 from casadi import SX
 from numpy.typing import ArrayLike
 
+from followsuit.engine.packing import constants
 from followsuit.engine.points import Points
 from followsuit.parameters import Array, Parameters
 from followsuit.plants.path import Path, Pieces
@@ -42,7 +43,7 @@ class Leader(ABC):
     def states(self, times: ArrayLike, order: int = 0) -> Array:
         """x_0, or one of its derivatives, as (signal, time). The times ascend, from zero or later."""
         times = np.asarray(times, dtype=float)
-        p = {name: SX(np.asarray(value, dtype=float)) for name, value in self.parameters.items()}
+        p = constants(self.parameters)
         piece = self.pieces.at(times) if self.pieces else np.zeros((0, len(times)))
         t, z, p["piece"] = SX.sym("t"), SX.sym("z", len(self.initial)), SX.sym("piece", len(piece))
         value, own = self.state(t, z, p), np.repeat(self.initial[:, None], len(times), axis=1)

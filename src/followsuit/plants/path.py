@@ -1,17 +1,21 @@
 """Functions of time: the leader's trajectory, and each agent's own path beside it."""
 
+import hashlib
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from functools import cached_property
 
 import casadi as ca
 import numpy as np
 from casadi import SX
 from numpy.typing import ArrayLike
 
+from followsuit.engine.arithmetic import between
+from followsuit.engine.packing import Packed
 from followsuit.engine.points import Points
 from followsuit.engine.program import Buffer, Load
 from followsuit.engine.tape import Tape, stack
-from followsuit.parameters import Array, Parameters, PerAgent, rows
+from followsuit.parameters import Array, Parameters, PerAgent
 from followsuit.plants.plant import Symbols
 
 
@@ -23,9 +27,19 @@ class Pieces:
     table: Array
     """(piece, column, number)"""
 
+    @property
+    def size(self) -> int:
+        """How many numbers a piece has."""
+        return self.table.shape[2]
+
+    @cached_property
+    def digest(self) -> tuple[float, bytes]:
+        """Equal for equal pieces."""
+        return self.spacing, hashlib.sha256(self.table.tobytes()).digest()
+
     def load(self, piece: SX, buffer: Buffer, t: SX, p: Symbols) -> Load:
         count, columns, size = self.table.shape
-        index = ca.fmin(ca.fmax(ca.floor(t / self.spacing), 0), count - 1)
+        index = between(ca.floor(t / self.spacing), 0, count - 1)
         return Load(piece, buffer, (index * columns + p.get("column", 0)) * size)
 
     def at(self, times: Array, column: int = 0) -> Array:
@@ -57,16 +71,15 @@ class Path(ABC):
     def sample(self, times: ArrayLike, order: int = 0) -> Array:
         """A derivative's numbers: (agent, signal, time), with one agent if nothing is per agent."""
         times = np.asarray(times, dtype=float)
-        values = {name: rows(value) for name, value in self.parameters.items()}
-        p = {name: SX.sym(name, value[0].size) for name, value in values.items()}
-        p["piece"], t = SX.sym("piece", self.pieces.table.shape[2] if self.pieces else 0), SX.sym("t")
-        function = Points([t, *p.values()], self.derivatives(t, p, order)[-1])
-        found = []
-        for agent in range(max(map(len, values.values()), default=1)):
-            piece = self.pieces.at(times, agent) if self.pieces else np.zeros((0, len(times)))
-            own = (value[agent % len(value)].reshape(-1, 1) for value in values.values())
-            found.append(function(len(times), times[None], *own, piece))
-        return np.array(found)
+        p = Packed(self.parameters, sparse=False)
+        t, piece = SX.sym("t"), SX.sym("piece", self.pieces.size if self.pieces else 0)
+        function = Points([t, p.vector, piece], self.derivatives(t, {**p.symbols, "piece": piece}, order)[-1])
+
+        def of_agent(agent: int) -> Array:
+            pieces = self.pieces.at(times, agent) if self.pieces else np.zeros((0, 1))
+            return function(len(times), times[None], p.values[:, [agent]], pieces)
+
+        return np.array([of_agent(agent) for agent in range(p.values.shape[1])])
 
 
 class Formulas(Path):
@@ -87,9 +100,8 @@ class Formulas(Path):
                 for place, operation in enumerate(tape.operations):
                     if operation.code == ca.OP_CONST:
                         name = f"{signal} {choice} {place}"
-                        constants.setdefault(name, np.full(len(formulas), operation.value))[agent] = (
-                            operation.value
-                        )
+                        values = constants.setdefault(name, np.full(len(formulas), operation.value))
+                        values[agent] = operation.value
         self.parameters = {name: PerAgent(values) for name, values in {**constants, "form": choices}.items()}
 
     def value(self, t: SX, p: Symbols) -> SX:

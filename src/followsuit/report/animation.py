@@ -8,7 +8,7 @@ import numpy as np
 from followsuit.display import style
 from followsuit.display.traces import MOST_LINES
 from followsuit.parameters import Array, Indices
-from followsuit.plants.arm import Arm
+from followsuit.plants.arm import Arm, require_arm
 from followsuit.plants.rigid.body import BASE
 from followsuit.report.section import Animation
 from followsuit.results.result import Result
@@ -63,12 +63,7 @@ def _arms(result: Result, system: System) -> Animation:
     joints = result.layout.tracked
     agents = _spaced(len(result.states), MOST_ARMS)
     frames = _spaced(len(result.time), min(MOST_FRAMES, BUDGET // (2 * len(agents) * (joints + 2))))
-    arms: list[Any] = [
-        group.plant.select(np.flatnonzero(group.agents == agent))
-        for agent in agents
-        for group in system.groups
-        if agent in group.agents
-    ]
+    arms = [require_arm(system.plant_of(agent + 1)) for agent in agents]
     angles = result.states[agents, :joints][..., frames]
     poses = np.stack([angles, angles - result.tracking_errors[agents][..., frames]], axis=1)
     chains = [_chain(arm, np.hstack(pair)) for arm, pair in zip(arms, poses, strict=True)]

@@ -80,7 +80,7 @@ def _headline(result: Result, name: str) -> tuple[str, str, str]:
     shown = f"{number(value)} {metrics.unit(name, result.layout.angular)}"
     if value is None:
         shown = "never" if name == "settling_time" else "-"
-    window = "up to the failure" if result.failure else f"from {result.layout.window:.4g} s on"
+    window = "up to the failure" if result.failure else f"from {result.layout.settings.window:.4g} s on"
     return metrics.MEANINGS[name].title, shown, remarks.get(name, window)
 
 

@@ -64,9 +64,8 @@ def estimator(
 def _arm(scenario: Scenario, agent: int | None) -> Arm:
     system, index = scenario.system, 0 if agent is None else agent - 1
     with scenario.blame():
-        group = next((group for group in system.groups if index in group.agents), None)
-        if group is None:
+        if index not in range(system.graph.agents):
             raise ScenarioError("agent", f"There is no agent {agent}.", f"Choose 1 to {system.graph.agents}.")
-        if not isinstance(group.plant, Arm):
+        if not isinstance(arm := system.plant_of(index + 1), Arm):
             raise ScenarioError("plant.kind", "Only arms can be identified.", 'Use "two-link" or "urdf".')
-    return group.plant.select((group.agents == index).nonzero()[0])
+    return arm

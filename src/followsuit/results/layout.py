@@ -40,12 +40,6 @@ class Layout:
             settings=system.settings,
         )
 
-    @property
-    def window(self) -> float:
-        """When the window of the metrics opens."""
-        chosen = self.settings.metrics_from
-        return 2 * self.settings.duration / 3 if chosen is None else chosen
-
 
 def _kind(law: type) -> str:
     """A built-in law's kind, or the name of a user's class."""

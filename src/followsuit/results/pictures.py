@@ -45,8 +45,8 @@ def error_panel(result: "Result", ax: "Axes") -> None:
             linewidth=0.8,
             label=f"agent {worst + 1}, the worst",
         )
-    if len(result.time) and result.layout.window < result.time[-1]:
-        ax.axvspan(result.layout.window, result.time[-1], color="#eef1f5", zorder=0, linewidth=0)
+    if len(result.time) and result.layout.settings.window < result.time[-1]:
+        ax.axvspan(result.layout.settings.window, result.time[-1], color="#eef1f5", zorder=0, linewidth=0)
     error_axes(ax, result.layout.angular)
 
 
@@ -65,7 +65,7 @@ def error_curve(result: "Result") -> Array:
 
 def late_errors(result: "Result") -> Array:
     """Each agent's RMS tracking error over the stored samples in the window, or at the last if none is."""
-    first = min(int(np.searchsorted(result.time, result.layout.window)), len(result.time) - 1)
+    first = min(int(np.searchsorted(result.time, result.layout.settings.window)), len(result.time) - 1)
     late = result.tracking_errors[:, :, first:].reshape(len(result.states), -1, 1)
     return size(late)[:, 0] / np.sqrt(late.shape[1])
 

@@ -65,7 +65,10 @@ def build_groups(
                 raise ScenarioError(
                     "plant", cause, f"Match [plant]: {len(plant.states)} and {plant.tracked}."
                 )
-            plants.append(_with_values(own.select(variant.agents), values, variant.agents))
+            # A plant that stays the same object from run to run is traced once. A user's own is copied.
+            if overrides or own is tables["plant"]:
+                own = _with_values(own.select(variant.agents), values, variant.agents)
+            plants.append(own)
     groups, most_inputs = [], max(len(own.inputs) for own in plants)
     for variant, own in zip(variants, plants, strict=True):
         with _blame(variant, overrides):

@@ -49,7 +49,7 @@ def read_path(
         if not has_unit and times[-1] > _LONGEST and np.median(np.diff(times)) >= 1:
             fix = 'Head the time with its unit, like "time (ms)" or "time (s)".'
             sheet.refuse(f"would last {times[-1]:,.0f} s, so its time may not be in seconds", fix)
-        turning = ~np.tile(_sliding(plant), agents) & (np.ptp(values, axis=0) < 1.001 * math.tau)
+        turning = ~np.tile(plant.sliding, agents) & (np.ptp(values, axis=0) < 1.001 * math.tau)
         values[:, turning] = np.unwrap(values[:, turning], discont=1.5 * math.pi, axis=0)
     return smooth_path(times, values.reshape(len(times), agents, -1), spacing)
 
@@ -108,9 +108,3 @@ def _signal(sheet: Sheet, column: int, plant: Plant) -> Array:
         cause = f"has the angle {values[row]:g} on line {sheet.lines[row]}, which may not be in radians"
         sheet.refuse(cause, 'Head each angle with its unit, like "q1 (deg)" or "q1 (rad)".')
     return values.clip(-1e300, 1e300) * (factor or 1.0)
-
-
-def _sliding(arm: Arm) -> list[bool]:
-    """For each joint, whether it is prismatic."""
-    slides = {body.coordinate for body in arm.bodies if body.slides}
-    return [joint in slides for joint in range(arm.tracked)]

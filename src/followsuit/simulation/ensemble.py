@@ -10,8 +10,9 @@ from followsuit.parameters import Progress
 from followsuit.simulation.learner import learner_of
 from followsuit.simulation.record import Record
 from followsuit.simulation.run import run
+from followsuit.simulation.samples import record_of
 from followsuit.simulation.setup import Setup
-from followsuit.simulation.simulation import Simulation, cores
+from followsuit.simulation.simulation import Simulation, cores, loop_for
 from followsuit.simulation.system import System
 
 MOST_AGENTS = 256
@@ -40,10 +41,11 @@ def run_many(
         records[index] = run(system, threads=1, progress=watch)
 
     def together(batch: dict[int, Setup]) -> None:
-        simulation = Simulation(list(batch.values()), threads=1, across_runs=len(batch) > 1, keep=samples)
+        setups = list(batch.values())
+        simulation = Simulation(setups, loop_for(setups[0], len(batch) > 1, samples), threads=1)
         simulation.advance(progress=watch)
         readout = simulation.readout()
-        records.update({index: readout.record(lane) for lane, index in enumerate(batch)})
+        records.update({index: record_of(readout, lane) for lane, index in enumerate(batch)})
 
     def start(pool: ThreadPoolExecutor) -> Iterator[Future[None]]:
         """Each batch starts as soon as it is full, while the next ones are being set up."""

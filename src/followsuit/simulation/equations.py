@@ -2,7 +2,6 @@
 
 import hashlib
 import math
-import warnings
 from collections.abc import Mapping
 from typing import TypeAlias
 
@@ -10,48 +9,46 @@ import casadi as ca
 import numpy as np
 from casadi import SX
 
+from followsuit.engine.arithmetic import clip
+from followsuit.engine.packing import symbolic
 from followsuit.engine.program import Body, walk
 from followsuit.engine.storage import writes
 from followsuit.engine.tape import Tape, column, keys, stack
 from followsuit.errors import ScenarioError
 from followsuit.laws.agent import Agent
 from followsuit.laws.law import Law
+from followsuit.laws.mistakes import check_symbols, input_of
 from followsuit.laws.trace import Trace
 from followsuit.parameters import Array
-from followsuit.phrases import count
 from followsuit.plants.leader import Leader
 from followsuit.plants.path import Path
 from followsuit.plants.plant import Plant
 
+OWNERS = ("plant", "law", "path", "agent", "leader")
+
 Name: TypeAlias = tuple[str, str]
-"""Whose parameter (plant, law, path, agent or leader), and which."""
+"""Whose parameter, and which."""
 Values: TypeAlias = Mapping[Name, Array]
 """Each with a row per agent, or one row for all."""
 Pattern: TypeAlias = tuple[tuple[Name, tuple[int, ...], bytes, bool], ...]
 
-_MISTAKES = {
-    "truth value": ("branches on a symbol, which has no value yet", "Use casadi.if_else, fmin or fmax."),
-    "matrices are not iterable": (
-        "loops over a column, or unpacks one",
-        "Index it, or use casadi.vertsplit.",
-    ),
-    "incompatible dimensions": (
-        "multiplies matrices whose shapes do not match",
-        "A flat array counts as a column, so write a row as np.array([[1, 2]]).",
-    ),
-}
-"""By the words in CasADi's error: the cause and the fix."""
-
 
 def pattern(values: Values) -> Pattern:
     """What the equations may depend on: shapes, which entries are not zero, and whether any is finite."""
-    return tuple(
-        (name, value.shape[1:], value.any(axis=0).tobytes(), not np.isinf(value).all())
-        for name, value in values.items()
-    )
+    found = []
+    for (owner, name), value in values.items():
+        flat = value.reshape(len(value), -1)
+        # Plain Python is quicker for the one short row that most parameters are.
+        sizes = (flat[0] if len(flat) == 1 else np.abs(flat).max(axis=0)).tolist()
+        if any(map(math.isnan, sizes)):
+            key = "controller" if owner == "law" else "plant"
+            raise ScenarioError(key, f"The {owner}'s parameter '{name}' holds a NaN.", "Correct its values.")
+        finite = any(map(math.isfinite, sizes)) or bool(np.isfinite(flat).any())
+        found.append(((owner, name), value.shape[1:], bytes(map(bool, sizes)), finite))
+    return tuple(found)
 
 
-class Equations:
+class Traced:
     """`symbols` has a column for the `used` entries of each parameter. Equal `key`s mean equal equations."""
 
     key: str
@@ -60,18 +57,13 @@ class Equations:
         self.shapes = shapes
         self.symbols: dict[Name, SX] = {}
         self.used: dict[Name, list[int]] = {}
-        self.p: dict[str, dict[str, SX]] = {
-            owner: {} for owner in ("plant", "law", "path", "agent", "leader")
-        }
+        self.p: dict[str, dict[str, SX]] = {owner: {} for owner in OWNERS}
         for name, shape, nonzero, _ in shapes:
             used = self.used[name] = [k for k, flag in enumerate(nonzero) if flag]
-            self.symbols[name], entries = SX.sym(name[1], len(used)), SX.zeros(len(nonzero))
-            if used:
-                entries[used] = self.symbols[name]
-            self.p[name[0]][name[1]] = ca.reshape(entries, math.prod(shape[1:]), (*shape, 1)[0]).T
+            self.symbols[name], self.p[name[0]][name[1]] = symbolic(name[1], shape, used)
 
-    def _seal(self, symbols: list[SX], tape: Tape, steps: Body, *facts: object) -> None:
-        number = {key: k for k, key in enumerate(keys(stack(*self.symbols.values(), *symbols)))}
+    def _seal(self, symbols: SX, tape: Tape, steps: Body, *facts: object) -> None:
+        number = {key: k for k, key in enumerate(keys(stack(*self.symbols.values(), symbols)))}
         digest = hashlib.sha256(repr((self.shapes, facts)).encode())
         for part, written in [(tape, []), *((getattr(s, "tape", None), writes(s)) for s in walk(steps))]:
             operations = part.operations if part else ()
@@ -80,24 +72,19 @@ class Equations:
         self.key = digest.hexdigest()
 
 
-class LeaderEquations(Equations):
+class LeaderEquations(Traced):
     def __init__(self, leader: Leader, shapes: Pattern) -> None:
         super().__init__(shapes)
         self.leader, self.t, self.z = leader, SX.sym("t"), SX.sym("z", len(leader.initial))
         p = self.p["leader"]
-        p["piece"] = SX.sym("piece", leader.pieces.table.shape[2] if leader.pieces else 0)
-        self.state, self.rate = (
-            column(leader.state(self.t, self.z, p)),
-            column(leader.rate(self.t, self.z, p)),
-        )
-        pieces = leader.pieces and (
-            leader.pieces.spacing,
-            hashlib.sha256(leader.pieces.table.tobytes()).digest(),
-        )
-        self._seal([self.t, self.z, p["piece"]], Tape.of([self.state, self.rate]), [], pieces)
+        p["piece"] = SX.sym("piece", leader.pieces.size if leader.pieces else 0)
+        self.state = column(leader.state(self.t, self.z, p))
+        self.rate = column(leader.rate(self.t, self.z, p))
+        pieces = leader.pieces and leader.pieces.digest
+        self._seal(stack(self.t, self.z, p["piece"]), Tape.of([self.state, self.rate]), [], pieces)
 
 
-class AgentEquations(Equations):
+class AgentEquations(Traced):
     """The plant's `rate` at (t, x, u), and the law's `trace`. With `talkative`, it always sends its state."""
 
     def __init__(
@@ -122,23 +109,12 @@ class AgentEquations(Equations):
         agent = self.agent(trace)
         if talkative:
             _ = agent.error
-        trace.input = _control(law, agent)
+        trace.input = input_of(law, agent)
 
         extras = [part for part in (self.limit, self.tool) if part is not None]
         tape = Tape.of([trace.expressions(), self.rate, *extras])
-        symbols = [
-            self.t,
-            self.x,
-            self.u,
-            trace.t,
-            trace.measurement,
-            trace.degree,
-            trace.lane,
-            trace.leader_time,
-        ]
-        symbols += [*trace.leader_state.values(), *trace.fields, *(m.symbols for m in trace.memory.values())]
-        symbols += [stack(c.result, c.weight) for c in trace.channels] + ([trace.dt] if sampled else [])
-        self._check(tape, stack(*self.symbols.values(), *symbols))
+        symbols = stack(self.t, self.x, self.u, trace.symbols())
+        check_symbols(law, trace, tape, stack(*self.symbols.values(), symbols))
         self._seal(
             symbols,
             tape,
@@ -147,18 +123,12 @@ class AgentEquations(Equations):
             [(name, m.rate is None, m.update is None) for name, m in trace.memory.items()],
             [(name, value.numel()) for name, value in trace.signals().items()],
             (list(trace.leader_state), plant.tracked, self.limit is None, sampled, measured),
-            path
-            and path.pieces
-            and (path.pieces.spacing, hashlib.sha256(path.pieces.table.tobytes()).digest()),
+            path and path.pieces and path.pieces.digest,
         )
         self.size = len(tape.operations)
-        heard = tape.depends(stack(*(channel.result for channel in trace.channels)))
-        end = max(
-            k for k, o in enumerate(tape.operations) if o.code == ca.OP_OUTPUT and o.value < self.u.numel()
-        )
-        self.chatters = any(
-            o.code == ca.OP_SIGN and on for o, on in zip(tape.operations[:end], heard, strict=False)
-        )
+        self.signals = {name: value.numel() for name, value in trace.signals().items()}
+        """How many rows each of the law's signals has."""
+        self.chatters = _signs_what_it_hears(trace, tape)
         """Whether the input jumps with the sign of something that the agent hears."""
 
     def agent(self, trace: Trace) -> Agent:
@@ -166,42 +136,12 @@ class AgentEquations(Equations):
         return Agent(trace, self.plant, self.p["law"], self.p["plant"], self.p["agent"]["offset"], path)
 
     def limited(self, u: SX) -> SX:
-        return u if self.limit is None else ca.fmin(ca.fmax(u, -self.limit), self.limit)
-
-    def _check(self, tape: Tape, symbols: SX) -> None:
-        trace, name = self.trace, f"{type(self.law).__name__}.control"
-        if trace.input.numel() != self.u.numel():
-            cause = (
-                f"{name} gives {count(trace.input.numel(), 'value')} for {count(self.u.numel(), 'input')}."
-            )
-            raise ScenarioError("controller", cause, "Return one value for each input of the plant.")
-        if any(o.code == ca.OP_CONST and math.isnan(o.value) for o in tape.operations):
-            cause = f"{name}, or the plant, holds a NaN. A function from `math` gives that for a symbol."
-            raise ScenarioError("controller", cause, "Use CasADi's functions, such as casadi.sin.")
-        if not set(tape.symbols) <= set(keys(symbols)):
-            raise ScenarioError(
-                "controller", f"{name} uses a symbol of its own.", "Use only what `agent` gives."
-            )
-        known = set(keys(stack(trace.leader_time, *trace.leader_state.values())))
-        if any(c.leader is not None and not set(Tape.of(c.leader).symbols) <= known for c in trace.channels):
-            cause = f"In {name}, the leader's part of a message uses something of the agent's."
-            raise ScenarioError(
-                "controller", cause, "Build it from the function's argument and numbers alone."
-            )
+        return clip(u, self.limit)
 
 
-def _control(law: Law, agent: Agent) -> SX:
-    """The law's input, with the usual mistakes in writing one explained."""
-    name = f"{type(law).__name__}.control"
-    try:
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", r"\s*casadi: a numpy function was called", FutureWarning)
-            return column(law.control(agent))
-    except NotImplementedError as error:
-        cause = f"{name} returned or used something that CasADi cannot take."
-        raise ScenarioError("controller", cause, "Return the input as a column or a list.") from error
-    except (RuntimeError, TypeError) as error:
-        for words, (cause, fix) in _MISTAKES.items():
-            if words in str(error):
-                raise ScenarioError("controller", f"{name} {cause}.", fix) from error
-        raise
+def _signs_what_it_hears(trace: Trace, tape: Tape) -> bool:
+    """`tape` begins with the input, so its operations are those before the input's last entry."""
+    heard = tape.depends(stack(*(channel.result for channel in trace.channels)))
+    last = trace.input.numel() - 1
+    end = next(k for k, o in enumerate(tape.operations) if o.code == ca.OP_OUTPUT and o.value == last)
+    return any(o.code == ca.OP_SIGN and on for o, on in zip(tape.operations[:end], heard, strict=False))

@@ -1,13 +1,20 @@
 """Which lane holds which agent, and which edge slot which edge."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from followsuit.caching import remember
+from followsuit.network.graph import Graph
 from followsuit.parameters import Array, Indices
 from followsuit.simulation.setup import Setup
+
+SMALL = 20_000
+"""Edges. The slots of a smaller graph are kept for the next run on it."""
+
+_laid: dict[Hashable, list[tuple[Indices, Indices, Indices]]] = {}
 
 
 class Layout:
@@ -44,6 +51,11 @@ class Layout:
             whole[agents, : view.shape[1]] = view
         return whole
 
+    def place(self, agent: int) -> tuple[int, int]:
+        """The cohort of an agent, who counts from 1, and its row there."""
+        cohort = next(k for k, agents in enumerate(self.agents) if agent - 1 in agents)
+        return cohort, int(np.searchsorted(self.agents[cohort], agent - 1))
+
     @cached_property
     def first_position(self) -> Indices:
         """Of each node in the first run. The leader has none."""
@@ -53,8 +65,16 @@ class Layout:
         return found
 
     @cached_property
-    def _slots(self) -> list[tuple[Indices, Indices]]:
-        graphs, nodes = [setup.system.graph for setup in self.setups], len(self.first_position)
+    def _slots(self) -> list[tuple[Indices, Indices, Indices]]:
+        """For each cohort: each block's number of slots, and each slot's edge and its sender's position."""
+        graphs = tuple(setup.system.graph for setup in self.setups)
+        if sum(len(graph.weights) for graph in graphs) > SMALL:
+            return self._lay_edges(graphs)
+        key = graphs, self.width, *(agents.tobytes() for agents in self.agents)
+        return remember(_laid, key, lambda: self._lay_edges(graphs))
+
+    def _lay_edges(self, graphs: Sequence[Graph]) -> list[tuple[Indices, Indices, Indices]]:
+        nodes = len(self.first_position)
         senders = np.concatenate([graph.senders for graph in graphs])
         owners = np.concatenate([graph.receivers + run * nodes for run, graph in enumerate(graphs)])
         between = np.flatnonzero(senders)
@@ -68,7 +88,9 @@ class Layout:
             rank = (np.arange(slots.sum()) - np.repeat(np.cumsum(slots) - slots, slots))[:, None]
             owner = np.repeat(owner, slots, axis=0)
             places = np.where(rank < degrees[owner], firsts[owner] + rank, len(between))
-            found.append((slots, np.append(between, -1)[places.ravel()]))
+            edges = np.append(between, -1)[places.ravel()]
+            sources = self.first_position[np.append(senders, 0)[edges]] + np.arange(len(edges)) % self.step
+            found.append((slots, edges, sources))
         return found
 
     def slots(self, cohort: int) -> Indices:
@@ -77,8 +99,7 @@ class Layout:
 
     def sources(self, cohort: int) -> Indices:
         """The position of each edge slot's sender."""
-        senders = self.on_edges(cohort, [setup.system.graph.senders for setup in self.setups])[0]
-        return self.first_position[senders.astype(np.intp)] + np.arange(len(senders)) % self.step
+        return self._slots[cohort][2]
 
     def on_edges(self, cohort: int, values: Sequence[ArrayLike]) -> Array:
         """Each run's (size, edge) over its graph's edges, as (size, slot lanes). Empty ones get zero."""

@@ -1,6 +1,5 @@
 """Splits a system into equations, which decide the machine code, and numbers, which do not."""
 
-import threading
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -10,27 +9,14 @@ import numpy as np
 
 from followsuit.engine.llvm.target import Target
 from followsuit.errors import ScenarioError
-from followsuit.parameters import Array, Indices, Parameters, rows, select
+from followsuit.parameters import Array, Indices, Parameters, PerAgent, rows, select
 from followsuit.phrases import name_agents
+from followsuit.plants.identity import traced
 from followsuit.simulation.equations import AgentEquations, LeaderEquations, Name, Values, pattern
-from followsuit.simulation.identity import identity
 from followsuit.simulation.system import DEFAULT_SAMPLE_TIME, Group, System
 from followsuit.simulation.timing import Timing
 
 T = TypeVar("T")
-REMEMBERED = 128
-_traced: dict[Hashable, Any] = {}
-_tracing = threading.RLock()
-
-
-def remember(memory: dict[Hashable, T], key: Hashable, make: Callable[[], T]) -> T:
-    """A small cache. One thread traces at a time, since CasADi's expressions are not made to be shared."""
-    with _tracing:
-        if key not in memory:
-            if len(memory) >= REMEMBERED:
-                del memory[next(iter(memory))]
-            memory[key] = make()
-        return memory[key]
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,8 +41,8 @@ class Cohort:
         )
 
 
-def _values(owner: str, parameters: Parameters) -> dict[Name, Array]:
-    return {(owner, name): rows(value) for name, value in parameters.items()}
+def _values(**owners: Parameters) -> dict[Name, Array]:
+    return {(owner, name): rows(value) for owner, own in owners.items() for name, value in own.items()}
 
 
 class Setup:
@@ -73,12 +59,12 @@ class Setup:
             settings = system.settings.model_copy(update={"sample_time": DEFAULT_SAMPLE_TIME})
             self.system = system = replace(system, settings=settings)
             self.cohorts = self._cohorts()
-        self.leader_values = _values("leader", system.leader.parameters)
+        self.leader_values = _values(leader=system.leader.parameters)
         shapes = pattern(self.leader_values)
         self.leader = self._trace(partial(LeaderEquations, system.leader, shapes), (system.leader,), shapes)
         self.lag = max(group.law.lag() for group in system.groups) if system.sample_time else 0.0
         self.signals = self._signals()
-        per_agent = max(c.equations.x.numel() + c.equations.u.numel() for c in self.cohorts)
+        per_agent = max(len(group.plant.states) + len(group.plant.inputs) for group in system.groups)
         self.timing = Timing(system, per_agent + sum(self.signals.values()))
 
     @classmethod
@@ -90,10 +76,9 @@ class Setup:
         return setup
 
     def _trace(self, make: Callable[[], T], objects: tuple[object, ...], *facts: Hashable) -> T:
-        described, trusted = identity(*objects) or (None, False)
-        self.lasting &= trusted
-        memory = _traced if trusted else self._memory
-        return remember({} if described is None or memory is None else memory, (described, facts), make)
+        equations, lasting = traced(make, objects, facts, self._memory)
+        self.lasting &= lasting
+        return equations
 
     def _cohorts(self) -> list[Cohort]:
         cohorts: dict[str, Cohort] = {}
@@ -104,16 +89,13 @@ class Setup:
 
     def _cohort(self, group: Group) -> Cohort:
         system, plant, cost = self.system, group.plant, group.cost
-        values = _values("plant", plant.parameters) | _values(
-            "law", group.law.parameters(system.design(group))
-        )
-        values |= _values("path", select(system.paths.parameters, group.agents) if system.paths else {})
-        values |= _values("agent", {"Q": cost.Q, "R": cost.R}) | {
-            ("agent", "offset"): system.offsets[group.agents]
-        }
+        law = group.law.parameters(system.design(group))
+        path = select(system.paths.parameters, group.agents) if system.paths else {}
+        own: Parameters = {"Q": cost.Q, "R": cost.R, "offset": PerAgent(system.offsets[group.agents])}
+        values = _values(plant=plant.parameters, law=law, path=path, agent=own)
         for (owner, name), value in values.items():
-            if len(value) not in (1, len(group.agents)) or np.isnan(value).any():
-                cause = f"The {owner}'s parameter '{name}' holds a NaN, or has no row for each agent."
+            if len(value) not in (1, len(group.agents)):
+                cause = f"The {owner}'s parameter '{name}' has no row for each agent."
                 raise ScenarioError("controller" if owner == "law" else "plant", cause, "Correct its values.")
         measured = plant.tracked if system.sensors and system.sensors.encoder_bits else len(plant.states)
         facts = pattern(values), system.sample_time is not None, measured, len(system.groups) > 1
@@ -134,8 +116,8 @@ class Setup:
         """The law's signals that are stored, and the most rows that each has."""
         sizes: dict[str, int] = {}
         for cohort in self.cohorts:
-            for name, value in cohort.equations.trace.signals().items():
-                sizes[name] = max(sizes.get(name, 0), value.numel())
+            for name, size in cohort.equations.signals.items():
+                sizes[name] = max(sizes.get(name, 0), size)
         public, wanted = [name for name in sizes if name[:1] != "_"], self.system.settings.record_signals
         if unknown := [name for name in wanted or () if name not in sizes]:
             fix = f"Choose from {public}." if public else "Remove it: this law has none."
@@ -166,5 +148,5 @@ class Setup:
             (tuple(self.signals), self.timing.between_ticks),
             links and (len(links.outages), links.extrapolate),
             sensors and bool(np.any(sensors.noise)),
-            bool(system.actuators and system.actuators.latency),
+            self.timing.latency > 0,
         )

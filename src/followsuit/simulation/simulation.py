@@ -6,6 +6,7 @@ from collections.abc import Hashable, Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
+from followsuit.caching import remember
 from followsuit.engine.machine import Machine
 from followsuit.parameters import Array, Progress
 from followsuit.simulation.layout import Layout
@@ -14,7 +15,8 @@ from followsuit.simulation.loops.loop import Loop
 from followsuit.simulation.loops.sampled import SampledLoop
 from followsuit.simulation.readout import Readout
 from followsuit.simulation.record import Record
-from followsuit.simulation.setup import Setup, remember
+from followsuit.simulation.samples import record_of
+from followsuit.simulation.setup import Setup
 
 WORK_PER_THREAD = 12_000
 """Operations on blocks, in one pass, that make a further thread worth its waiting."""
@@ -26,38 +28,34 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def loop_for(setup: Setup, across_runs: bool, keep: bool) -> Loop:
+def loop_for(setup: Setup, across_runs: bool = False, keep: bool = True) -> Loop:
+    """With `across_runs`, a lane for each run. Without `keep`, only the metrics are kept."""
     kind = SampledLoop if setup.system.sample_time else ContinuousLoop
     return remember(_loops, (setup.key, across_runs, keep), lambda: kind(setup, across_runs, keep))
 
 
-class Simulation:
-    """One run, or with `across_runs` up to a block's width of runs that share a `Setup.key` and their agents.
+def _threads_that_pay(loop: Loop, layout: Layout) -> int:
+    work = sum(part.equations.size * layout.padded[part.index] for part in loop.parts) // layout.width
+    return max(1, min(cores(), work // WORK_PER_THREAD, layout.positions // (4 * layout.width)))
 
-    Without `keep`, only the metrics are kept. By default, threads are used where they pay.
-    """
+
+class Simulation:
+    """One run. A `loop` across runs takes up to a block's width of them, with the same key and agents."""
 
     def __init__(
-        self,
-        setups: Sequence[Setup],
-        *,
-        threads: int | None = None,
-        across_runs: bool = False,
-        keep: bool = True,
+        self, setups: Sequence[Setup], loop: Loop | None = None, *, threads: int | None = None
     ) -> None:
+        for setup in setups if loop is None or loop.recorder.keep else ():
+            setup.timing.require_room()
         self.system = setups[0].system
-        loop = self.loop = loop_for(setups[0], across_runs, keep)
-        layout = self.layout = Layout(setups, loop.compiled.width, across_runs)
-        if threads is None:
-            work = (
-                sum(p.equations.size * n for p, n in zip(loop.parts, layout.padded, strict=True))
-                // layout.width
-            )
-            threads = max(1, min(cores(), work // WORK_PER_THREAD, layout.positions // (4 * layout.width)))
+        loop = self.loop = loop or loop_for(setups[0])
+        layout = self.layout = Layout(setups, loop.compiled.width, loop.wiring.program.across_runs)
         lanes = {part.table: layout.lanes[part.index] for part in loop.parts}
         slots = {part.table: layout.slots(part.index) for part in loop.parts}
-        self.machine = Machine(loop.compiled, lanes, slots, threads)
-        self._buffers = loop.wiring.load(self.machine, layout)
+        self.machine = Machine(loop.compiled, lanes, slots, threads or _threads_that_pay(loop, layout))
+        for part in loop.parts:
+            self.machine.route(part.table, layout.sources(part.index))
+        loop.wiring.load(self.machine, layout)
         self.machine.run("start", brief=True)
 
     @property
@@ -75,7 +73,7 @@ class Simulation:
         self.machine.run("advance", progress and (lambda: progress("Simulating", self.time / duration)))
 
     def readout(self) -> Readout:
-        return Readout(self.loop, self.machine, self.layout, self._buffers)
+        return Readout(self.loop, self.machine, self.layout)
 
     @property
     def states(self) -> Array:
@@ -98,4 +96,4 @@ class Simulation:
             self.machine.write(field, np.asarray(values, dtype=float)[agents, : field.numel()].T)
 
     def record(self) -> Record:
-        return self.readout().record(0)
+        return record_of(self.readout(), 0)

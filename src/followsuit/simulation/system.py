@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
 from pydantic import Field
 
 from followsuit.laws.law import Cost, Design, Law
@@ -29,6 +30,11 @@ class Settings(Options):
     seed: int = Field(default=0, ge=0, lt=2**53)
     metrics_from: float | None = Field(default=None, ge=0)
     settling_band: float = Field(default=0.02, gt=0)
+
+    @property
+    def window(self) -> float:
+        """When the window of the metrics opens."""
+        return 2 * self.duration / 3 if self.metrics_from is None else self.metrics_from
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,6 +74,15 @@ class System:
         """The tick, or None for continuous feedback."""
         sampled = self.links or self.sensors or self.actuators or any(g.law.sampled for g in self.groups)
         return self.settings.sample_time or (DEFAULT_SAMPLE_TIME if sampled else None)
+
+    def group_of(self, agent: int) -> Group:
+        """`agent` counts from 1."""
+        return next(group for group in self.groups if agent - 1 in group.agents)
+
+    def plant_of(self, agent: int) -> Plant:
+        """The plant with the parameters of this one agent, counted from 1."""
+        group = self.group_of(agent)
+        return group.plant.select(np.flatnonzero(group.agents == agent - 1))
 
     def design(self, group: Group) -> Design:
         return Design(

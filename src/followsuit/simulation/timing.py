@@ -2,12 +2,10 @@
 
 import math
 
+from followsuit import limits
 from followsuit.errors import ScenarioError
 from followsuit.simulation.system import System
 
-MOST_TICKS = 10**10
-MOST_STORED = 5 * 10**8
-"""Numbers in one result, or in flight between the agents: 4 GB."""
 SLACK = 1e-6
 """Instants closer than this share of a tick are the same."""
 
@@ -28,29 +26,39 @@ class Timing:
     def __init__(self, system: System, signals: int) -> None:
         settings, tick = system.settings, system.sample_time
         duration, numbers = settings.duration, signals * system.graph.agents
-        if tick and duration / tick > MOST_TICKS:
-            cause = f"The run would take {duration / tick:.3g} ticks, and the limit is {MOST_TICKS:.0e}."
+        if tick and duration / tick > limits.TICKS:
+            cause = f"The run would take {duration / tick:.3g} ticks, and the limit is {limits.TICKS:.0e}."
             raise ScenarioError("simulation.sample_time", cause, "Raise it, or shorten the run.")
-        self.window = 2 * duration / 3 if settings.metrics_from is None else settings.metrics_from
+        self.window = settings.window
         if self.window >= duration:
             cause = f"The run is over by {self.window:g} s."
             raise ScenarioError("simulation.metrics_from", cause, f"Set it below {duration:g}.")
+
         self.spacing = min(settings.record_time or self._default(duration, tick, numbers), duration)
-        if (stored := duration / self.spacing * numbers) > MOST_STORED:
-            cause = f"The result would hold {stored:.3g} numbers, and the limit is {MOST_STORED:.0e}."
-            least = _round_up(duration * numbers / MOST_STORED)
-            raise ScenarioError("simulation.record_time", cause, f"Raise it to {least:g} or more.")
-        self.samples = whole_ticks(duration, self.spacing) + 1
+        self.stored = duration / self.spacing * numbers
+        self.samples = whole_ticks(duration, max(self.spacing, duration / limits.STORED)) + 1
         ticks = self.spacing / (tick or self.spacing)
         self.between_ticks = self.samples > 2 and abs(ticks - round(ticks)) * self.samples > SLACK
         """Whether some samples fall inside a tick."""
-        for key, wait in (
-            ("links.delay", system.links.delay if system.links else 0),
-            ("actuators.latency", system.actuators.latency if system.actuators else 0),
-        ):
-            if tick and min(wait, duration) / tick * 8 * max(numbers, 8 * signals) > MOST_STORED:
-                cause = f"Too many messages would be under way at once: {wait / tick:.3g} ticks of them."
+
+        def wait(key: str, span: float) -> int:
+            if not tick:
+                return 0
+            if min(span, duration) / tick * 8 * max(numbers, 8 * signals) > limits.STORED:
+                cause = f"Too many messages would be under way at once: {span / tick:.3g} ticks of them."
                 raise ScenarioError(key, cause, "Lower it, or raise simulation.sample_time.")
+            return whole_ticks(min(span, duration + 2 * tick), tick)
+
+        self.delay = wait("links.delay", system.links.delay if system.links else 0)
+        self.latency = wait("actuators.latency", system.actuators.latency if system.actuators else 0)
+        """Both in whole ticks. A wait that outlasts the run is cut down to just that."""
+
+    def require_room(self) -> None:
+        """Refuses a run whose samples would be too many to store."""
+        if self.stored > limits.STORED:
+            cause = f"The result would hold {self.stored:.3g} numbers, and the limit is {limits.STORED:.0e}."
+            least = _round_up(min(self.spacing * self.stored / limits.STORED, 1e9))
+            raise ScenarioError("simulation.record_time", cause, f"Raise it to {least:g} or more.")
 
     @staticmethod
     def _default(duration: float, tick: float | None, numbers: int) -> float:

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from followsuit.errors import ComputationError, ScenarioError
+from followsuit.extras import require
 from followsuit.simulation.simulation import cores
 from followsuit.studies.outcome import Outcome, evaluate
 from followsuit.studies.plan import Plan, whole
@@ -87,10 +88,7 @@ def open_workers(threads: int | None, scheduler: Any) -> Iterator[Workers]:
         with ThreadPoolExecutor(slots) as pool:
             yield Workers(pool, slots, local=True)
         return
-    try:
-        import distributed
-    except ImportError:
-        raise ScenarioError("scheduler", "Dask is not installed.", "Run `pip install distributed`.") from None
+    distributed = require("distributed", "distributed")
     with ExitStack() as stack:
         client = scheduler
         if not isinstance(client, distributed.Client):

@@ -12,7 +12,6 @@ from pathlib import Path
 import numpy as np
 
 from followsuit.deploy.deployment import Deployment, frozen, require_agent
-from followsuit.deploy.extras import require
 from followsuit.deploy.live.processes import Process, free_endpoints
 from followsuit.deploy.live.telemetry import Telemetry
 from followsuit.deploy.node import Node
@@ -21,6 +20,7 @@ from followsuit.deploy.seat import Seat
 from followsuit.deploy.serving import require_speed
 from followsuit.deploy.status import Fault, Status, reason
 from followsuit.errors import ComputationError, ScenarioError
+from followsuit.extras import require
 from followsuit.parameters import Progress
 from followsuit.scenario.scenario import Scenario
 from followsuit.simulation.record import Failure

@@ -6,19 +6,17 @@ import numpy as np
 from casadi import SX
 
 from followsuit.deploy.live.telemetry import Telemetry
-from followsuit.deploy.machines import start
 from followsuit.engine.program import Body, Load, Statement
 from followsuit.engine.tape import stack
 from followsuit.laws.agent import Agent
 from followsuit.laws.law import Law
 from followsuit.parameters import Array
-from followsuit.simulation.layout import Layout
 from followsuit.simulation.loops.members import Part
 from followsuit.simulation.loops.meter import Tick
 from followsuit.simulation.loops.sampled import SampledLoop
-from followsuit.simulation.readout import Readout
 from followsuit.simulation.record import Record
 from followsuit.simulation.setup import Setup
+from followsuit.simulation.simulation import Simulation
 
 
 @dataclass(frozen=True)
@@ -41,18 +39,18 @@ class PlaybackLoop(SampledLoop):
         self.rows = rows
         super().__init__(setup, across_runs=False, keep=True)
 
-    def _sense(self, part: Part, time: SX, tick: SX) -> list[Statement]:
+    def sense(self, part: Part, time: SX, tick: SX) -> list[Statement]:
         own, (_, ticks, width) = self.instruments[part], self.rows.shape
         buffer = self.wiring.buffer(lambda _: (self.rows.ravel(), 1))
         return [*part.at(time), Load(stack(own.x, own.u), buffer, (part.number * ticks + tick) * width + 1)]
 
-    def _act(self, part: Part, tick: Tick) -> Body:
+    def act(self, part: Part, tick: Tick) -> Body:
         own, recorder = self.instruments[part], self.recorder
-        target, values = list(self.lags)[-1].state + part.offset, {"states": own.x, "inputs": own.u}
+        values = {"states": own.x, "inputs": own.u}
         return [
             *recorder.each(part.table, lambda sample: [recorder.store(part, sample, values)]),
-            *self.meter.observe(tick, part, own.x, target, own.u, part.state_cost(self.errors[part])),
-            *self._sense(part, self.next, self.clock.tick + 1),
+            *self.observe(part, tick),
+            *self.sense(part, self.next, self.clock.tick + 1),
             *self.speak(part, 0),
         ]
 
@@ -69,13 +67,9 @@ def record(telemetry: Telemetry, last: int) -> Record:
     settings = system.settings.model_copy(update=changes)
     setup = Setup(replace(system, groups=groups, settings=settings, links=None, sensors=None, actuators=None))
 
-    loop = PlaybackLoop(setup, telemetry.rows)
-    layout = Layout([setup], loop.compiled.width, across_runs=False)
-    machine = start(loop, layout)
-    machine.write(loop.clock.until, np.inf)
-    machine.run("advance")
-    found = Readout(loop, machine, layout, machine.buffers).record(0)
-
+    playback = Simulation([setup], PlaybackLoop(setup, telemetry.rows), threads=1)
+    playback.advance()
+    found = playback.record()
     samples = telemetry.samples[1:, : len(found.time)].transpose(0, 2, 1)
     signals = {name: samples[:, rows] for name, rows in shape.signals.items()}
     signals["status"] = telemetry.rows[1:, np.rint(found.time / shape.dt).astype(int), 0][:, None]

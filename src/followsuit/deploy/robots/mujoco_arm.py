@@ -7,15 +7,14 @@ import casadi as ca
 import numpy as np
 from casadi import SX
 
-from followsuit.deploy.extras import require
 from followsuit.deploy.node import Node
 from followsuit.deploy.robots.simulated import Simulated
 from followsuit.errors import ScenarioError
+from followsuit.extras import require
 from followsuit.parameters import Array
 from followsuit.plants.arm import Arm
-from followsuit.plants.urdf.document import parse
 from followsuit.plants.urdf.drives import Drive, drives, free_joints
-from followsuit.plants.urdf.tree import read_tree
+from followsuit.plants.urdf.tree import Tree, read_tree
 
 TINY = 1e-9
 """MuJoCo needs some mass (kg) and inertia (kg m²) in every body that moves."""
@@ -56,7 +55,7 @@ class MujocoArm(Simulated):
         mujoco, arm, tree = self.mujoco, self.arm, read_tree(text)
         driven = drives(tree, free_joints(tree, arm.joints))
         self.moving = {name: d for name, d in driven.items() if d.coordinate is not None or d.offset}
-        spec = mujoco.MjSpec.from_string(_bare(text, self.moving))
+        spec = mujoco.MjSpec.from_string(_bare(tree, self.moving))
         spec.compiler.balanceinertia, spec.compiler.fusestatic = True, False
         spec.compiler.boundmass = spec.compiler.boundinertia = TINY
         spec.option.timestep, spec.option.gravity = self.seat.dt, arm.value("gravity")
@@ -90,9 +89,7 @@ class MujocoArm(Simulated):
     def advance(self) -> Array | None:
         model, data, torque = self.model, self.data, self.input
         if self.time >= self._payload_time:
-            given, unit = (
-                np.abs(arm.value("payload")).sum() for arm in (self.arm, self.arm.with_payload(1.0))
-            )
+            given, unit = (np.abs(a.value("payload")).sum() for a in (self.arm, self.arm.with_payload(1.0)))
             model.body("followsuit payload").mass, self._payload_time = TINY + given / (unit or 1), np.inf
             self.mujoco.mj_setConst(model, self.mujoco.MjData(model))
         if self._disturbance:
@@ -104,20 +101,14 @@ class MujocoArm(Simulated):
         return np.append(data.qpos[self.places], data.qvel[self.places])
 
 
-def _bare(text: str, moving: dict[str, Drive]) -> str:
+def _bare(tree: Tree, moving: dict[str, Drive]) -> str:
     """The URDF's masses and joints alone, with the joints that do not move made fixed. It names no files."""
-    given, robot = parse(text), Element("robot", name="arm")
-    for link in given.findall("link"):
-        SubElement(robot, "link", name=link.get("name", "")).extend(link.findall("inertial"))
-    for joint in given.findall("joint"):
-        name = joint.get("name", "")
-        kind = (
-            "fixed"
-            if name not in moving
-            else "prismatic"
-            if joint.get("type") == "prismatic"
-            else "continuous"
-        )
-        parts = [part for part in joint if part.tag in ("parent", "child", "origin", "axis")]
+    robot = Element("robot", name="arm")
+    for name, link in tree.links.items():
+        SubElement(robot, "link", name=name).extend(link.findall("inertial"))
+    for name, joint in tree.joints.items():
+        free = "prismatic" if joint.kind == "prismatic" else "continuous"
+        kind = free if name in moving else "fixed"
+        parts = [part for part in joint.element if part.tag in ("parent", "child", "origin", "axis")]
         SubElement(robot, "joint", name=name, type=kind).extend(parts)
     return tostring(robot, encoding="unicode")

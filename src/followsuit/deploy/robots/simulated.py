@@ -17,7 +17,6 @@ from followsuit.errors import DivergenceError
 from followsuit.network.conditions import Sensors
 from followsuit.parameters import Array
 from followsuit.plants.arm import require_arm
-from followsuit.simulation.loops.clock import Clock
 
 
 class Simulated(ABC):
@@ -28,14 +27,13 @@ class Simulated(ABC):
 
     def __init__(self, node: Node, state: Array | None = None) -> None:
         seat = self.seat = node.seat
-        self.plant = seat.group.plant.select(np.flatnonzero(seat.group.agents == seat.number - 1))
+        self.plant = seat.system.plant_of(seat.number)
         self.output, self.time = node.output, 0.0
         self.state = np.array(seat.system.initial[seat.number - 1] if state is None else state, dtype=float)
         self.input = np.zeros(len(self.plant.inputs))
         self._measured, self._sensors = len(node.measured), seat.system.sensors or Sensors()
         self._random = np.random.default_rng([seat.system.settings.seed, seat.number])
-        latency = seat.system.actuators.latency if seat.system.actuators else 0
-        self._commands = deque[Array](maxlen=1 + Clock.ticks(seat.setup, latency))
+        self._commands = deque[Array](maxlen=1 + seat.setup.timing.latency)
         if self.output == "torque-without-gravity":
             arm = require_arm(self.plant)
             q, p = SX.sym("q", arm.tracked), arm.constants()
@@ -47,8 +45,7 @@ class Simulated(ABC):
         value, sensors = self.state[: self._measured].copy(), self._sensors
         if sensors.noise:
             value += self._random.normal(0, sensors.noise, self._measured)
-        if sensors.encoder_bits:
-            step = 2 * np.pi / 2**sensors.encoder_bits
+        if step := sensors.encoder_step:
             value = step * np.floor(value / step + 0.5)
         return value
 
@@ -101,7 +98,7 @@ class SimulatedPlant(Simulated):
         self._given, self._result = (
             self._machine.buffers[motion.ports[name]] for name in ("given", "result")
         )
-        self._run = self._machine.bound("step")
+        self._run = self._machine.bare("step")
 
     def advance(self) -> Array | None:
         self._given[0] = self.time

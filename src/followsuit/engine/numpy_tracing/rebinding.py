@@ -11,7 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from followsuit.engine.numpy_tracing.symbols import OPERATIONS, Symbol, Symbols, expression
+from followsuit.engine.numpy_tracing.symbols import Symbol, Symbols, expression
+from followsuit.engine.ufuncs import UFUNCS
 
 
 def _array(values: Any, dtype: Any = None, **options: Any) -> np.ndarray:
@@ -28,12 +29,12 @@ def _maker(make: Callable[..., np.ndarray]) -> Callable[..., np.ndarray]:
 def _scalar(plain: Callable[..., float], name: str) -> Callable[..., Any]:
     def function(*values: Any) -> Any:
         traced = any(isinstance(value, Symbol) for value in values)
-        return Symbol(OPERATIONS[name](*map(expression, values))) if traced else plain(*values)
+        return Symbol(UFUNCS[name](*map(expression, values))) if traced else plain(*values)
 
     return function
 
 
-_MATH = {name.replace("arc", "a"): name for name in OPERATIONS if name != "remainder"} | {"pow": "power"}
+_MATH = {name.replace("arc", "a"): name for name in UFUNCS if name != "remainder"} | {"pow": "power"}
 _STAND_INS: dict[int, Any] = {
     **{id(make): _array for make in (np.array, np.asarray)},
     **{id(make): _maker(make) for make in (np.zeros, np.ones, np.eye)},

@@ -1,7 +1,5 @@
 """Scalars and arrays that behave as NumPy's do, and record what is done to them as CasADi expressions."""
 
-import math
-import operator
 from collections.abc import Callable
 from contextvars import ContextVar
 from typing import Any, NoReturn
@@ -10,52 +8,10 @@ import casadi as ca
 import numpy as np
 from casadi import SX
 
+from followsuit.engine.ufuncs import UFUNCS
+
 decide: ContextVar[Callable[[SX], bool]] = ContextVar("decide")
 """Answers `if` on a symbol, while a function is being traced."""
-
-_SAME = "sin cos tan sinh cosh tanh exp log sqrt sign floor ceil fabs fmin fmax copysign erf"
-OPERATIONS: dict[str, Callable[..., SX]] = {
-    **{name: getattr(ca, name) for name in _SAME.split()},
-    **{
-        f"arc{name}": getattr(ca, f"a{name}")
-        for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh", "tan2")
-    },
-    "add": operator.add,
-    "subtract": operator.sub,
-    "multiply": operator.mul,
-    "divide": operator.truediv,
-    "power": operator.pow,
-    "float_power": operator.pow,
-    "negative": operator.neg,
-    "positive": lambda x: x,
-    "conjugate": lambda x: x,
-    "absolute": ca.fabs,
-    "minimum": ca.fmin,
-    "maximum": ca.fmax,
-    "square": lambda x: x * x,
-    "reciprocal": lambda x: 1 / x,
-    "cbrt": lambda x: ca.sign(x) * ca.fabs(x) ** (1 / 3),
-    "hypot": lambda x, y: ca.sqrt(x * x + y * y),
-    "expm1": lambda x: ca.exp(x) - 1,
-    "log1p": lambda x: ca.log(1 + x),
-    "log2": lambda x: ca.log(x) / math.log(2),
-    "log10": lambda x: ca.log(x) / math.log(10),
-    **dict.fromkeys(("deg2rad", "radians"), lambda x: x * (math.pi / 180)),
-    **dict.fromkeys(("rad2deg", "degrees"), lambda x: x * (180 / math.pi)),
-    "floor_divide": lambda x, y: ca.floor(x / y),
-    "remainder": lambda x, y: x - y * ca.floor(x / y),
-    "heaviside": lambda x, middle: (x > 0) + middle * (1 - (x > 0) - (x < 0)),
-    "less": lambda x, y: x < y,
-    "greater": lambda x, y: y < x,
-    "less_equal": lambda x, y: 1 - (y < x),
-    "greater_equal": lambda x, y: 1 - (x < y),
-    "equal": lambda x, y: 1 - (x < y) - (y < x),
-    "not_equal": lambda x, y: (x < y) + (y < x),
-    **dict.fromkeys(("logical_and", "bitwise_and"), operator.mul),
-    **dict.fromkeys(("logical_or", "bitwise_or"), ca.fmax),
-    **dict.fromkeys(("logical_not", "invert"), lambda x: 1 - x),
-}
-"""By the name of the NumPy ufunc."""
 
 
 class NumberNeeded(TypeError):
@@ -122,8 +78,8 @@ class _Traced:
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *values: Any, **options: Any) -> Any:
         (out,) = options.pop("out", [None])
-        if method == "__call__" and ufunc.__name__ in OPERATIONS:
-            result = _each(OPERATIONS[ufunc.__name__], *values)
+        if method == "__call__" and ufunc.__name__ in UFUNCS:
+            result = _each(UFUNCS[ufunc.__name__], *values)
         else:
             result = _wrap(getattr(ufunc, method)(*_bare(values), **options))
         if out is None:
@@ -170,7 +126,7 @@ def symbols(scalars: list[SX]) -> Symbols:
 
 
 def _method(name: str, order: int = 1) -> Callable[..., Any]:
-    return lambda *values: _each(OPERATIONS[name], *values[::order])
+    return lambda *values: _each(UFUNCS[name], *values[::order])
 
 
 # Python's operators, and the methods that NumPy looks for on the items of a plain object array.
@@ -182,7 +138,7 @@ _OTHER = (
     "neg:negative pos:positive abs:absolute invert:invert floor:floor ceil:ceil "
     "lt:less gt:greater le:less_equal ge:greater_equal eq:equal ne:not_equal"
 )
-for _name in OPERATIONS:
+for _name in UFUNCS:
     setattr(Symbol, _name, _method(_name))
 for _special, _name in (pair.split(":") for pair in f"{_BINARY} {_OTHER}".split()):
     setattr(Symbol, f"__{_special}__", _method(_name))

@@ -7,7 +7,7 @@ import numpy as np
 from followsuit.errors import ScenarioError
 from followsuit.laws.law import Design
 from followsuit.laws.neural_smc.options import NeuralSmcOptions
-from followsuit.laws.neural_smc.scales import scales, workspace
+from followsuit.laws.neural_smc.scales import scales
 from followsuit.network.reach import hops
 from followsuit.parameters import Array, Parameters
 from followsuit.plants.arm import Arm, require_arm
@@ -25,7 +25,7 @@ QUIET_NOISE = 3e-5
 def numbers(options: NeuralSmcOptions, design: Design) -> Parameters:
     arm = require_arm(design.plant)
     limits, sizes = arm.limits, scales(arm, options.mass_scale)
-    (middle, half), w = workspace(arm), bandwidth(options, design)
+    (middle, half), w = limits.travel, bandwidth(options, design)
     bounds = {
         "lower": limits.lower,
         "upper": limits.upper,
@@ -65,7 +65,7 @@ def bandwidth(options: NeuralSmcOptions, design: Design) -> float:
         return options.bandwidth
     noise = QUIET_NOISE
     if sensors := design.sensors:
-        rounding = math.tau / 2**sensors.encoder_bits / math.sqrt(12) if sensors.encoder_bits else 0.0
+        rounding = sensors.encoder_step / math.sqrt(12)
         noise = max(noise, math.hypot(rounding, np.ravel(sensors.noise)[: design.plant.tracked].max()))
     found = min(max(15.0, 50 * (QUIET_NOISE / noise) ** (1 / 3)), 0.05 / tick, 0.1 / (tick + latency))
     if options.torque_rate_limit:

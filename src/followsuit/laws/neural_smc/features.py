@@ -7,7 +7,7 @@ import casadi as ca
 import numpy as np
 from casadi import SX
 
-from followsuit.laws.neural_smc.signals import clip
+from followsuit.engine.arithmetic import clip
 from followsuit.parameters import Array
 from followsuit.plants.plant import Symbols
 

@@ -3,9 +3,9 @@
 import casadi as ca
 from casadi import SX
 
+from followsuit.engine.arithmetic import between, clip, reciprocal
 from followsuit.laws.agent import Agent
-from followsuit.laws.neural_smc.signals import Motion, clip
-from followsuit.plants.rigid.posture import reciprocal
+from followsuit.laws.neural_smc.signals import Motion
 
 STOPPING = 0.9
 
@@ -39,7 +39,7 @@ class Governor:
             ca.fmin(approach_speed(ca.fmax(room, 0), p["end_stop_braking"], 2 * w), p["velocity_limit"])
             for room in (ahead - p["lower"], p["upper"] - ahead)
         )
-        allowed = ca.fmin(ca.fmax(self.velocity + h * wanted, -backward), forward)
+        allowed = between(self.velocity + h * wanted, -backward, forward)
         acceleration = clip((allowed - self.velocity) * reciprocal(h), p["acceleration_limit"])
         self.agent.update("reference", ahead + h * h / 2 * acceleration)
         self.agent.update("_reference_velocity", self.velocity + h * acceleration)

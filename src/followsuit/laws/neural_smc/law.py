@@ -6,6 +6,7 @@ from typing import ClassVar
 import casadi as ca
 from casadi import SX
 
+from followsuit.engine.arithmetic import clip, reciprocal
 from followsuit.laws.agent import Agent
 from followsuit.laws.law import Design, Law
 from followsuit.laws.neural_smc import checks, defaults
@@ -14,14 +15,13 @@ from followsuit.laws.neural_smc.governor import Governor
 from followsuit.laws.neural_smc.models import MODELS
 from followsuit.laws.neural_smc.network import Network
 from followsuit.laws.neural_smc.options import NeuralSmcOptions
-from followsuit.laws.neural_smc.signals import Motion, clip
+from followsuit.laws.neural_smc.signals import Motion
 from followsuit.laws.neural_smc.supervisor import Supervisor
 from followsuit.laws.neural_smc.surface import Surface, filtered_error
 from followsuit.laws.neural_smc.switching import SWITCHING
 from followsuit.laws.neural_smc.target import Coupling, relayed
 from followsuit.laws.relay import relay
 from followsuit.parameters import Array, Parameters
-from followsuit.plants.rigid.posture import reciprocal
 
 
 class NeuralSmc(NeuralSmcOptions, Law):
@@ -110,8 +110,7 @@ class NeuralSmc(NeuralSmcOptions, Law):
             # All joints are slowed alike, because their torques balance each other.
             steps = ca.mmax(ca.fabs(torque - last) / (agent.dt * agent.parameters["torque_rate_limit"]))
             torque = last + (torque - last) / ca.fmax(steps, 1)
-        limit = agent.plant.input_limit(agent.plant_parameters)
-        return torque if limit is None else clip(torque, limit)
+        return clip(torque, agent.plant.input_limit(agent.plant_parameters))
 
     def sliding_surface(self, agent: Agent, e: SX, e_rate: SX) -> Surface:
         return Surface(agent, e, e_rate, integral=self.surface == "pid")

@@ -5,11 +5,11 @@ from abc import ABC, abstractmethod
 import casadi as ca
 from casadi import SX
 
+from followsuit.engine.arithmetic import between, reciprocal
 from followsuit.laws.agent import Agent
 from followsuit.laws.neural_smc.features import Features, coriolis, features, soft_sign
 from followsuit.laws.neural_smc.signals import Motion
 from followsuit.plants.arm import require_arm
-from followsuit.plants.rigid.posture import reciprocal
 
 
 class Model(ABC):
@@ -85,9 +85,7 @@ class Nominal(Model):
 
     def bounded(self, weights: SX) -> SX:
         """The learned inertia stays within 0.3 to 2.5 times the model's: a blocked arm is not a heavy one."""
-        return ca.horzcat(
-            weights[:, :-1], ca.fmin(ca.fmax(weights[:, -1], -0.7 * self.size), 1.5 * self.size)
-        )
+        return ca.horzcat(weights[:, :-1], between(weights[:, -1], -0.7 * self.size, 1.5 * self.size))
 
 
 MODELS: dict[str, type[Model]] = {"nominal": Nominal, "none": NoModel}

@@ -3,10 +3,12 @@
 from dataclasses import dataclass
 from functools import lru_cache
 
-import casadi as ca
 import numpy as np
 from casadi import SX
 
+from followsuit.caching import by_value
+from followsuit.engine.points import Points
+from followsuit.engine.tape import column
 from followsuit.parameters import Array
 from followsuit.plants.arm import Arm
 from followsuit.plants.rigid.body import Body
@@ -31,45 +33,55 @@ class Scales:
     """What half of the torque left over from gravity gives all joints at once, in a typical pose."""
 
 
-def workspace(arm: Arm) -> tuple[Array, Array]:
-    """The middle and the half-width of each joint's travel, of which one turn is enough."""
-    lower, upper = arm.limits.lower, arm.limits.upper
-    half = np.minimum((upper - lower) / 2, np.pi)
-    return np.clip(0.0, lower + half, upper - half), half
-
-
 def scales(arm: Arm, mass_scale: float) -> Scales:
-    # The least inertia is often where axes line up, so half of the poses are at right angles.
-    (middle, half), rng, shape = workspace(arm), np.random.default_rng(0), (POSES, arm.tracked)
-    random = middle + half * rng.uniform(-1, 1, shape)
-    square = np.round(random / (np.pi / 2)) * np.pi / 2
-    poses = np.clip(np.vstack([random, square, middle, 0 * middle]), middle - half, middle + half)
-    arrays = poses, arm.value("origins"), arm.value("model_moments"), arm.value("gravity")
-    D, G = _sample(arm.bodies, *((array.tobytes(), array.shape) for array in arrays))
-    if "model_armature" in arm.parameters:
-        D = D + np.diag(arm.value("model_armature"))
-    D, G = mass_scale * D, mass_scale * G
+    names = "origins", "model_moments", "gravity", "model_damping", "torque_limit"
+    armature = arm.value("model_armature") if "model_armature" in arm.parameters else np.zeros(arm.tracked)
+    return _scales(arm.bodies, mass_scale, *arm.limits.travel, armature, *map(arm.value, names))
+
+
+@by_value
+def _scales(
+    bodies: tuple[Body, ...],
+    mass_scale: float,
+    middle: Array,
+    half: Array,
+    armature: Array,
+    origins: Array,
+    moments: Array,
+    gravity: Array,
+    damping: Array,
+    torque_limit: Array,
+) -> Scales:
+    poses, n = _poses(middle, half), len(middle)
+    numbers = (values.reshape(-1, 1) for values in (origins, moments, gravity))
+    found = mass_scale * _inertia_and_gravity(bodies, n)(len(poses), poses.T, *numbers).T
+    D, G = found[:, : n * n].reshape(-1, n, n) + mass_scale * np.diag(armature), found[:, n * n :]
 
     inverse = np.linalg.pinv(D, hermitian=True)
     M = 1 / np.diagonal(inverse, axis1=1, axis2=2).max(axis=0)
     # Joints that push on one light link add their gains. More than a doubling is scaled down.
     M /= max(1.0, np.linalg.eigvalsh(inverse * np.sqrt(np.outer(M, M))).max() / 2)
     mean = D[:POSES].mean(axis=0).diagonal()
-    spare = (arm.value("torque_limit") - np.abs(G[:POSES])) / np.abs(D[:POSES]).sum(axis=2)
+    spare = (torque_limit - np.abs(G[:POSES])) / np.abs(D[:POSES]).sum(axis=2)
     return Scales(
-        least_inertia=np.maximum(M + DAMPING_TIME * arm.value("model_damping"), mean / WIDEST_RANGE),
+        least_inertia=np.maximum(M + DAMPING_TIME * damping, mean / WIDEST_RANGE),
         mean_inertia=mean,
         acceleration=float(np.clip(np.median(spare.min(axis=1)) / 2, *CATCH_UP)),
     )
 
 
+def _poses(middle: Array, half: Array) -> Array:
+    """(pose, joint). The least inertia is often where axes line up, so half of them are at right angles."""
+    random = middle + half * np.random.default_rng(0).uniform(-1, 1, (POSES, len(middle)))
+    square = np.round(random / (np.pi / 2)) * np.pi / 2
+    return np.clip(np.vstack([random, square, middle, 0 * middle]), middle - half, middle + half)
+
+
 @lru_cache(maxsize=32)
-def _sample(bodies: tuple[Body, ...], *arrays: tuple[bytes, tuple[int, ...]]) -> tuple[Array, Array]:
-    """D (pose, joint, joint) and G (pose, joint). The arrays come as bytes, so that they can be hashed."""
-    poses, origins, moments, gravity = (np.frombuffer(data).reshape(shape) for data, shape in arrays)
-    count, n = poses.shape
-    q = SX.sym("q", n)
-    posture = Posture(bodies, SX(origins), q)
-    G = posture.torques(SX(moments), SX(gravity), SX.zeros(n), SX.zeros(n))
-    D, G = ca.Function("sample", [q], [posture.inertia(SX(moments)), G]).map(count)(poses.T)
-    return D.full().T.reshape(count, n, n), G.full().T
+def _inertia_and_gravity(bodies: tuple[Body, ...], joints: int) -> Points:
+    """(q, origins, moments, gravity) -> D, then G. Matrices run row by row."""
+    q, gravity, rest = SX.sym("q", joints), SX.sym("gravity", 3), SX.zeros(joints)
+    origins, moments = (SX.sym("body", size, len(bodies)).T for size in (3, 10))
+    posture = Posture(bodies, origins, q)
+    found = column([column(posture.inertia(moments)), posture.torques(moments, gravity, rest, rest)])
+    return Points([q, column(origins), column(moments), gravity], found)

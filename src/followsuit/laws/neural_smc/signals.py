@@ -24,10 +24,6 @@ class Motion(NamedTuple):
         return cls(position, SX.zeros(position.shape), SX.zeros(position.shape))
 
 
-def clip(value: SX, limit: SX | float) -> SX:
-    return ca.fmin(ca.fmax(value, -limit), limit)
-
-
 def low_pass(agent: Agent, name: str, value: SX, share: SX) -> SX:
     """A first-order filter that starts at zero and closes `share` of its gap to `value` each tick."""
     last = agent.memory(name, SX.zeros(value.shape))

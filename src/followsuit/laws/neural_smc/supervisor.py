@@ -5,6 +5,7 @@ from enum import IntEnum
 import casadi as ca
 from casadi import SX
 
+from followsuit.engine.arithmetic import between
 from followsuit.laws.agent import Agent
 from followsuit.laws.neural_smc.governor import Governor
 from followsuit.laws.neural_smc.signals import Motion
@@ -73,7 +74,7 @@ class Supervisor:
         It is measured from the arm and not from its reference, so a blocked arm stays where it is.
         """
         agent, reference = self.agent, governor.velocity
-        onward = ca.fmin(ca.fmax(v, ca.fmin(reference, 0)), ca.fmax(reference, 0))
+        onward = between(v, ca.fmin(reference, 0), ca.fmax(reference, 0))
         place = ca.if_else(
             agent.memory("_holding"), agent.memory("_hold", q), q + governor.stopping_distance(onward)
         )

@@ -5,8 +5,8 @@ from collections.abc import Callable
 import casadi as ca
 from casadi import SX
 
+from followsuit.engine.arithmetic import clip
 from followsuit.laws.agent import Agent
-from followsuit.laws.neural_smc.signals import clip
 
 
 def sign(agent: Agent, s: SX, gain: SX, bandwidth: SX) -> SX:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import casadi as ca
 from casadi import SX
 
+from followsuit.engine.arithmetic import reciprocal
 from followsuit.plants.rigid.body import BASE, SQUARE, Body
 
 
@@ -143,11 +144,6 @@ class Posture:
     @staticmethod
     def _along_joint(body: Body, force: SX, moment: SX) -> SX:
         return body.multiplier * (force if body.slides else moment)[2]
-
-
-def reciprocal(x: SX) -> SX:
-    """1/x, written so that CasADi does not turn each product with it back into a slow division."""
-    return 2 / (2 * x)
 
 
 def solve_definite(D: SX, right: SX) -> SX:

@@ -10,7 +10,8 @@ import numpy as np
 from followsuit.errors import ScenarioError
 from followsuit.parameters import Array
 from followsuit.phrases import suggest
-from followsuit.plants.arm import Arm, Limits
+from followsuit.plants.arm import Arm
+from followsuit.plants.joints import Limits
 from followsuit.plants.rigid.body import BASE, Body, moved
 from followsuit.plants.rigid.frames import joint_frame, motion, without_rounding
 from followsuit.plants.urdf.document import amount, refusal

@@ -12,8 +12,8 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat
 from followsuit.errors import ScenarioError
 from followsuit.options import Options
 from followsuit.parameters import Array
-from followsuit.plants.arm import Arm, Limits
-from followsuit.plants.joints import per_joint
+from followsuit.plants.arm import Arm
+from followsuit.plants.joints import Limits, per_joint
 from followsuit.plants.two_link import two_link
 from followsuit.plants.urdf.assembly import urdf_arm
 from followsuit.plants.urdf.document import unexpanded

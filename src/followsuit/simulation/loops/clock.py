@@ -2,13 +2,9 @@
 
 from enum import IntEnum
 
-import casadi as ca
-from casadi import SX
-
 from followsuit.engine.integration.control import Accuracy
 from followsuit.simulation.loops.wiring import Wiring
 from followsuit.simulation.setup import Setup
-from followsuit.simulation.timing import whole_ticks
 
 WATCHFUL_STEP = 0.05
 """Seconds. Where time drives the equations, a smooth pulse as short as this is still seen."""
@@ -20,10 +16,6 @@ class Stream(IntEnum):
     LOSS = 1
     NOISE = 2
     CLOCK = 3
-
-
-def remainder(count: SX, length: SX) -> SX:
-    return count - length * ca.floor(count / length)
 
 
 class Clock:
@@ -45,9 +37,3 @@ class Clock:
         settings = setup.system.settings
         usual = min(1e-9 * settings.duration, 1e-5)
         return [settings.tolerance, setup.bound, usual, max(WATCHFUL_STEP, 1e-7 * settings.duration)]
-
-    @staticmethod
-    def ticks(setup: Setup, span: float) -> int:
-        """A wait in whole ticks. One that outlasts the run is cut down to just that."""
-        tick = setup.system.sample_time or 1
-        return whole_ticks(min(span, setup.system.settings.duration + 2 * tick), tick)

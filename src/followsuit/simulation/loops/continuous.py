@@ -103,7 +103,7 @@ class ContinuousLoop(Loop):
         rates = [SX.zeros(m.symbols.shape) if m.rate is None else m.rate for m in trace.memory.values()]
         moving = part.offset if equations.path else stack()
         values = stack(rate, *rates, u, part.state_cost(self.errors[part]), moving)
-        others = stack(*trace.fields, *(stack(channel.result, channel.weight) for channel in trace.channels))
+        others = stack(*trace.fields, trace.heard())
         slope = Slope(table, trace.t, point, values, self.clock.accuracy.tolerance, self.wanted, others)
         return Mover(table, stack(self.states[part], *self.memory[part].values()), slope)
 

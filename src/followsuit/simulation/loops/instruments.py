@@ -4,6 +4,7 @@ import casadi as ca
 import numpy as np
 from casadi import SX
 
+from followsuit.engine.arithmetic import remainder
 from followsuit.engine.machine import aligned
 from followsuit.engine.program import Assign, Load, Random, Statement, Store
 from followsuit.errors import ScenarioError
@@ -11,7 +12,7 @@ from followsuit.network.conditions import Sensors
 from followsuit.parameters import Array
 from followsuit.phrases import count
 from followsuit.simulation.layout import Layout
-from followsuit.simulation.loops.clock import Clock, Stream, remainder
+from followsuit.simulation.loops.clock import Clock, Stream
 from followsuit.simulation.loops.members import Part
 from followsuit.simulation.setup import Setup
 
@@ -21,7 +22,7 @@ def _sensors(setup: Setup) -> Sensors:
 
 
 def _latency(setup: Setup) -> int:
-    return Clock.ticks(setup, setup.system.actuators.latency if setup.system.actuators else 0)
+    return setup.timing.latency
 
 
 class Instruments:
@@ -59,7 +60,7 @@ class Instruments:
             normal = ca.sqrt(-2 * ca.log(chances[:size])) * ca.cos(2 * np.pi * chances[size:])
             value = value + wiring.shared(self._noise, size) * normal
         if sensors.encoder_bits:
-            step = wiring.shared(lambda setup: 2 * np.pi / 2 ** (_sensors(setup).encoder_bits or 0))
+            step = wiring.shared(lambda setup: _sensors(setup).encoder_step)
             value = step * ca.floor(value / step + 0.5)
         return [*body, Assign((part.trace.measurement, value))]
 
@@ -80,9 +81,8 @@ class Instruments:
             return 1 + max(map(_latency, layout.setups))
 
         def memory(layout: Layout) -> tuple[Array, int]:
-            return aligned(depth(layout), self.u.numel(), layout.padded[part.index]), layout.padded[
-                part.index
-            ]
+            lanes = layout.padded[part.index]
+            return aligned(depth(layout), self.u.numel(), lanes), lanes
 
         ring, slots = wiring.buffer(memory), wiring.number(depth)
         pitch = wiring.number(lambda layout: self.u.numel() * layout.padded[part.index])

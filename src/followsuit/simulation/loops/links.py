@@ -7,6 +7,7 @@ import casadi as ca
 import numpy as np
 from casadi import SX
 
+from followsuit.engine.arithmetic import remainder
 from followsuit.engine.machine import aligned
 from followsuit.engine.program import Assign, If, Load, Random, Statement, Store, Table
 from followsuit.engine.tape import stack
@@ -14,7 +15,7 @@ from followsuit.laws.trace import Channel
 from followsuit.network.conditions import Links
 from followsuit.parameters import Array
 from followsuit.simulation.layout import Layout
-from followsuit.simulation.loops.clock import Clock, Stream, remainder
+from followsuit.simulation.loops.clock import Clock, Stream
 from followsuit.simulation.loops.mailbox import Heard, Mailbox, split
 from followsuit.simulation.loops.members import Part
 from followsuit.simulation.loops.topology import Neighbours
@@ -85,7 +86,7 @@ class LinkedMailbox(Mailbox):
         super().__init__(wiring, neighbours, channels, says)
         self.clock, self.extrapolate, self.outages = clock, links.extrapolate, len(links.outages)
         self.generations = wiring.number(self.depth)
-        self.delay = wiring.shared(self._delay)
+        self.delay = wiring.shared(lambda s: s.timing.delay)
         self.share = wiring.shared(
             lambda s: min(1.0, (_links(s).rate or np.inf) * (s.system.sample_time or 0))
         )
@@ -103,12 +104,8 @@ class LinkedMailbox(Mailbox):
         self.width = wiring.number(lambda layout: layout.width)
         self.receivers: dict[tuple[Part, int, bool], Receiver] = {}
 
-    @staticmethod
-    def _delay(setup: Setup) -> int:
-        return Clock.ticks(setup, _links(setup).delay)
-
     def depth(self, layout: Layout) -> int:
-        return 2 + max(map(self._delay, layout.setups))
+        return 2 + max(setup.timing.delay for setup in layout.setups)
 
     def _leader_memory(self, rows: int, layout: Layout) -> tuple[Array, int]:
         return aligned(self.depth(layout), rows, layout.width), layout.width

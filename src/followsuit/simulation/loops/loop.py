@@ -62,7 +62,7 @@ class Loop(ABC):
     retries: dict[Part, SX]
 
     def __init__(self, example: Setup, across_runs: bool, keep: bool) -> None:
-        wiring = self.wiring = Wiring(example, across_runs)
+        wiring = self.wiring = Wiring(len(example.cohorts), across_runs)
         self.hub, self.clock = wiring.hub, Clock(wiring)
         self.parts = [Part(wiring, index, example) for index in range(len(example.cohorts))]
         order = max((order for part in self.parts for order in part.trace.leader_state), default=0)
@@ -107,7 +107,10 @@ class Loop(ABC):
         return Passes(self.parts)
 
     def speak(self, part: Part, round_: int) -> list[Statement]:
-        return [*part.steps(round_), *(s for mailbox in self.mailboxes for s in mailbox.send(part, round_))]
+        return [
+            *part.trace.statements(round_),
+            *(s for mailbox in self.mailboxes for s in mailbox.send(part, round_)),
+        ]
 
     def deliver(self) -> list[Statement]:
         return [statement for mailbox in self.mailboxes for statement in mailbox.deliver()]

@@ -11,8 +11,7 @@ from casadi import SX
 from followsuit.engine.machine import aligned
 from followsuit.engine.program import Assign, Body, Buffer, Edges, Gather, Statement, Store, Table
 from followsuit.engine.tape import stack
-from followsuit.errors import ScenarioError
-from followsuit.laws.trace import Channel
+from followsuit.laws.trace import Channel, common_shape
 from followsuit.parameters import Array
 from followsuit.simulation.layout import Layout
 from followsuit.simulation.loops.members import Part
@@ -87,13 +86,8 @@ class Mailbox(ABC):
         self.rows: list[int] = []
         self.buffers: list[Buffer] = []
         for round_ in range(self.rounds):
-            shapes = {
-                tuple((c.name, c.kind, c.value.numel()) for c in self.sent(part, round_)) for part in channels
-            }
-            if len(shapes) > 1:
-                cause = "Some agents run a law whose messages the others do not send."
-                raise ScenarioError("agents.overrides", cause, "Give all agents the same kind of controller.")
-            self.rows.append(self.header + sum(size for *_, size in shapes.pop()))
+            shape = common_shape(self.sent(part, round_) for part in channels)
+            self.rows.append(self.header + sum(size for *_, size in shape))
             self.buffers.append(wiring.buffer(partial(self._memory, round_)))
 
     def _memory(self, round_: int, layout: Layout) -> tuple[Array, int]:

@@ -23,11 +23,8 @@ class LeaderTrack:
     def __init__(self, wiring: Wiring, equations: LeaderEquations, order: int) -> None:
         hub, leader, size = wiring.hub, equations.leader, equations.z.numel()
         self.y = wiring.shared(lambda setup: setup.system.leader.initial, size)
-        self.t, self.point, piece = (
-            hub.field(),
-            hub.field(size),
-            hub.field(equations.p["leader"]["piece"].numel()),
-        )
+        self.t, self.point = hub.field(), hub.field(size)
+        piece = hub.field(equations.p["leader"]["piece"].numel())
 
         def entries(name: Name, setup: Setup) -> Array:
             return setup.leader_values[name].ravel()[equations.used[name]]
@@ -115,16 +112,12 @@ class Part:
             (self.trace.t, time + skew),
             (self.trace.lane, self.table.position),
         )
-        return [clocks, *(statement for step in self.truth.steps for statement in step.body)]
-
-    def steps(self, round_: int, *, pure: bool = False) -> list[Statement]:
-        chosen = [step for step in self.trace.steps if step.round == round_ and (step.pure or not pure)]
-        return [statement for step in chosen for statement in step.body]
+        return [clocks, *self.truth.statements(0)]
 
     def initialise(self) -> list[Statement]:
         """Sets the law's memory from the first measurement."""
         return [
-            *self.steps(0, pure=True),
+            *self.trace.statements(0, pure=True),
             *(Assign((m.symbols, m.initial)) for m in self.trace.memory.values()),
         ]
 

@@ -18,7 +18,10 @@ from followsuit.simulation.timing import SLACK
 
 
 class SampledLoop(Loop):
-    """Ticks fall at multiples of the sample time. The last is at the run's end, and only observes."""
+    """Ticks fall at multiples of the sample time. The last is at the run's end, and only observes.
+
+    A subclass may listen in on `act`, or replace it and `sense` with a recording.
+    """
 
     def entries(self, example: Setup) -> dict[str, Body]:
         clock, hub = self.clock, self.hub
@@ -41,20 +44,14 @@ class SampledLoop(Loop):
 
         self.lags = {self.leader: SX(0)}
         if example.lag:
-            self.lags[LeaderTrack(self.wiring, example.leader, 0)] = self.wiring.shared(
-                lambda setup: setup.lag
-            )
+            lag = self.wiring.shared(lambda setup: setup.lag)
+            self.lags[LeaderTrack(self.wiring, example.leader, 0)] = lag
         self.leaders = {
             track: Kutta(hub, track.y, track.t, track.point, track.rate, clock.accuracy, clock.dt)
             for track in self.lags
         }
-        steppers: dict[Part | None, Kutta] = {
-            None: self.leaders[self.leader],
-        }
-        steppers.update(self.steppers.items())
-        self.verdicts = {
-            part: Verdict(stepper.breakdown, stepper.failed_at) for part, stepper in steppers.items()
-        }
+        steppers = [(None, self.leaders[self.leader]), *self.steppers.items()]
+        self.verdicts = {part: Verdict(stepper.breakdown, stepper.failed_at) for part, stepper in steppers}
 
         links, rewind = example.system.links, list[Statement]()
         self.connect(self.states, clock.t, ideal=links is None)
@@ -65,17 +62,18 @@ class SampledLoop(Loop):
             rewind = mailbox.rewind()
 
         start = self.passes().each(lambda part: self.instruments[part].set_clock())
-        start.each(lambda part: [*self._sense(part, clock.t, clock.tick), *part.initialise()])
+        start.each(lambda part: [*self.sense(part, clock.t, clock.tick), *part.initialise()])
         paused = ca.logic_and(clock.until < clock.duration, clock.t >= clock.until - SLACK * clock.dt)
         go_on = Assign((clock.running, ca.logic_not(clock.finished + clock.failed + paused)))
         advance = self.passes().hub(*rewind)
-        advance.each(lambda part: [*self._sense(part, clock.t, clock.tick), *self.speak(part, 0)])
+        advance.each(lambda part: [*self.sense(part, clock.t, clock.tick), *self.speak(part, 0)])
         return {
             "start": start.body,
             "advance": advance.hub(go_on, While(clock.running, [*self._tick(), go_on])).body,
         }
 
-    def _sense(self, part: Part, time: SX, tick: SX) -> list[Statement]:
+    def sense(self, part: Part, time: SX, tick: SX) -> list[Statement]:
+        """Sets the cohort's clocks and its measurement."""
         own = self.instruments[part]
         return [*part.at(time, own.skew), *own.measure(tick)]
 
@@ -113,7 +111,7 @@ class SampledLoop(Loop):
             return [*part.at(clock.t, self.instruments[part].skew), *self.neighbours[part].refresh]
 
         self.converse(passes, begin)
-        passes.each(lambda part: self._act(part, tick)).hub(*self.meter.absorb(tick))
+        passes.each(lambda part: self.act(part, tick)).hub(*self.meter.absorb(tick))
         for track, lag in self.lags.items():
             passes.hub(*self._move(self.leaders[track], self.next, lag))
         return passes.hub(
@@ -130,7 +128,7 @@ class SampledLoop(Loop):
             Assign((clock.tick, clock.tick + 1)),
         ).body
 
-    def _act(self, part: Part, tick: Tick) -> Body:
+    def act(self, part: Part, tick: Tick) -> Body:
         """Runs the law, moves the plant on to the next tick, and sends that tick's first messages."""
         own, stepper, recorder, table = self.instruments[part], self.steppers[part], self.recorder, part.table
         shown = recorder.law_signals(part, part.trace.shown)
@@ -148,22 +146,25 @@ class SampledLoop(Loop):
                 table, stepper, own.x, sample, lambda _: [recorder.store(part, sample, values)]
             )
 
-        target = list(self.lags)[-1].state + part.offset
+        def store_memory(sample: SX) -> Body:
+            return [recorder.store(part, sample, remembered)]
+
         return [
-            *(
-                recorder.each(table, lambda sample: [recorder.store(part, sample, remembered)])
-                if remembered
-                else []
-            ),
+            *(recorder.each(table, store_memory) if remembered else []),
             law,
             *own.actuate(),
             *recorder.each(table, store),
-            *self.meter.observe(tick, part, own.x, target, own.u, part.state_cost(self.errors[part])),
+            *self.observe(part, tick),
             *self._move(stepper, self.next),
             Reduce("max", self.broken, stepper.breakdown),
-            *self._sense(part, self.next, self.clock.tick + 1),
+            *self.sense(part, self.next, self.clock.tick + 1),
             *self.speak(part, 0),
         ]
+
+    def observe(self, part: Part, tick: Tick) -> Body:
+        """Feeds the meter. The agents should be beside the leader of the longest lag ago."""
+        own, target = self.instruments[part], list(self.lags)[-1].state + part.offset
+        return self.meter.observe(tick, part, own.x, target, own.u, part.state_cost(self.errors[part]))
 
     def _move(self, stepper: Kutta, end: SX, lag: SX | float = 0) -> list[Statement]:
         span = [time if SX(lag).is_zero() else ca.fmax(time - lag, 0) for time in (self.clock.t, end)]

@@ -19,10 +19,10 @@ FromRun: TypeAlias = Callable[[Setup], ArrayLike]
 class Wiring:
     """Cohort k has the table `tables[k]`. A field is given as its size, or as symbols to adopt."""
 
-    def __init__(self, example: Setup, across_runs: bool) -> None:
+    def __init__(self, cohorts: int, across_runs: bool) -> None:
         self.program = Program(across_runs=across_runs)
         self.hub = self.program.hub
-        self.tables = [self.program.table() for _ in example.cohorts]
+        self.tables = [self.program.table() for _ in range(cohorts)]
         self._fields: list[tuple[SX, Callable[[Layout], ArrayLike]]] = []
         self._buffers: dict[Buffer, Callable[[Layout], tuple[Array, int]]] = {}
 
@@ -68,15 +68,10 @@ class Wiring:
         self._buffers[buffer] = make
         return buffer
 
-    def load(self, machine: Machine, layout: Layout) -> dict[Buffer, Array]:
+    def load(self, machine: Machine, layout: Layout) -> None:
         """Fills a machine's fields, and gives it new buffers."""
         for field, values in self._fields:
             if machine.holds(field):
                 machine.write(field, values(layout))
-        for cohort, table in enumerate(self.tables):
-            machine.route(table, layout.sources(cohort))
-        arrays = {}
         for buffer, make in self._buffers.items():
-            arrays[buffer], stride = make(layout)
-            machine.bind(buffer, arrays[buffer], stride)
-        return arrays
+            machine.bind(buffer, *make(layout))

@@ -2,16 +2,21 @@
 
 import io
 import pickle
+from collections.abc import Callable, Hashable, Sequence
 from types import FunctionType
-from typing import Any
+from typing import Any, TypeVar
+from weakref import WeakKeyDictionary
 
 from casadi import SX, Function
 
+from followsuit.caching import remember
 from followsuit.engine.tape import keys
 from followsuit.options import Options
 from followsuit.plants.leader import Leader
 from followsuit.plants.path import Path
 from followsuit.plants.plant import Plant
+
+T = TypeVar("T")
 
 
 def ours(value: object) -> bool:
@@ -43,11 +48,8 @@ class _Describer(pickle.Pickler):
         if isinstance(value, Function):
             return hash(value)
         if isinstance(value, FunctionType) and ours(value):
-            return (
-                id(value.__code__),
-                value.__defaults__,
-                [cell.cell_contents for cell in value.__closure__ or ()],
-            )
+            enclosed = [cell.cell_contents for cell in value.__closure__ or ()]
+            return id(value.__code__), value.__defaults__, enclosed
         if isinstance(value, FunctionType | type):
             self.foreign |= isinstance(value, FunctionType) and not value.__module__.startswith("numpy")
             return id(value)
@@ -67,12 +69,39 @@ class _Describer(pickle.Pickler):
         return NotImplemented
 
 
-def identity(*objects: object) -> tuple[bytes, bool] | None:
-    """A description of the objects, good while they live, and whether all their code is this package's."""
+_known: WeakKeyDictionary[object, tuple[bytes, bool]] = WeakKeyDictionary()
+_traced: dict[Hashable, Any] = {}
+
+
+def identity(value: object) -> tuple[bytes | None, bool]:
+    """A description of the object, good while it lives, and whether all its code is this package's."""
+    if value is None:
+        return b"", True
+    lasting = isinstance(value, Plant | Leader | Path) and ours(value)
+    if lasting and value in _known:
+        return _known[value]
     text = io.BytesIO()
     describer = _Describer(text)
     try:
-        describer.dump(objects)
+        describer.dump(value)
     except (pickle.PicklingError, TypeError, RecursionError):
-        return None
-    return text.getvalue(), not describer.foreign and all(value is None or ours(value) for value in objects)
+        return None, False
+    found = text.getvalue(), ours(value) and not describer.foreign
+    if lasting and not describer.foreign:
+        _known[value] = found
+    return found
+
+
+def traced(
+    make: Callable[[], T], objects: Sequence[object], facts: Hashable, memory: dict | None = None
+) -> tuple[T, bool]:
+    """What `make` traces from the objects, or what it did from ones like them with equal `facts`.
+
+    Also whether that will hold for good. Users' own code is traced anew, unless a `memory` is given for it.
+    """
+    descriptions, trusted = zip(*map(identity, objects), strict=True)
+    memory = _traced if all(trusted) else memory
+    if memory is None or None in descriptions:
+        memory = {}
+    # The objects are kept too: a description holds their addresses.
+    return remember(memory, (descriptions, facts), lambda: (make(), objects))[0], all(trusted)

@@ -1,0 +1,64 @@
+"""Explains the usual mistakes in writing a law."""
+
+import math
+import warnings
+
+import casadi as ca
+from casadi import SX
+
+from followsuit.engine.tape import Tape, column, keys, stack
+from followsuit.errors import ScenarioError
+from followsuit.laws.agent import Agent
+from followsuit.laws.law import Law
+from followsuit.laws.trace import Trace
+from followsuit.phrases import count
+
+_MISTAKES = {
+    "truth value": ("branches on a symbol, which has no value yet", "Use casadi.if_else, fmin or fmax."),
+    "matrices are not iterable": (
+        "loops over a column, or unpacks one",
+        "Index it, or use casadi.vertsplit.",
+    ),
+    "incompatible dimensions": (
+        "multiplies matrices whose shapes do not match",
+        "A flat array counts as a column, so write a row as np.array([[1, 2]]).",
+    ),
+}
+"""By the words in CasADi's error: the cause and the fix."""
+
+
+def input_of(law: Law, agent: Agent) -> SX:
+    """What the law's `control` returns, as a column."""
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", r"\s*casadi: a numpy function was called", FutureWarning)
+            u = column(law.control(agent))
+    except NotImplementedError as error:
+        cause = "returned or used something that CasADi cannot take"
+        raise _mistake(law, cause, "Return the input as a column or a list.") from error
+    except (RuntimeError, TypeError) as error:
+        for words, (cause, fix) in _MISTAKES.items():
+            if words in str(error):
+                raise _mistake(law, cause, fix) from error
+        raise
+    if u.numel() != (inputs := len(agent.plant.inputs)):
+        cause = f"gives {count(u.numel(), 'value')} for {count(inputs, 'input')}"
+        raise _mistake(law, cause, "Return one value for each input of the plant.")
+    return u
+
+
+def check_symbols(law: Law, trace: Trace, tape: Tape, known: SX) -> None:
+    """`tape` holds the law's and the plant's expressions, which may use only the `known` symbols."""
+    if any(o.code == ca.OP_CONST and math.isnan(o.value) for o in tape.operations):
+        cause = "or the plant holds a NaN. A function from `math` gives that for a symbol"
+        raise _mistake(law, cause, "Use CasADi's functions, such as casadi.sin.")
+    if not set(tape.symbols) <= set(keys(known)):
+        raise _mistake(law, "uses a symbol of its own", "Use only what `agent` gives.")
+    leaders = set(keys(stack(trace.leader_time, *trace.leader_state.values())))
+    if any(c.leader is not None and not set(Tape.of(c.leader).symbols) <= leaders for c in trace.channels):
+        cause = "puts something of the agent's in the leader's part of a message"
+        raise _mistake(law, cause, "Build it from the function's argument and numbers alone.")
+
+
+def _mistake(law: Law, cause: str, fix: str) -> ScenarioError:
+    return ScenarioError("controller", f"{type(law).__name__}.control {cause}.", fix)

@@ -1,0 +1,54 @@
+"""Turns the meter's running sums into a run's metrics."""
+
+import math
+
+import numpy as np
+
+from followsuit.parameters import Array
+from followsuit.simulation.readout import Readout
+from followsuit.simulation.system import System
+
+
+def metrics_of(readout: Readout, run: int) -> dict[str, float | Array]:
+    """Those that the run got far enough to define."""
+    meter, system = readout.loop.meter, readout.layout.setups[run].system
+
+    def tally(name: str) -> Array:
+        return np.ascontiguousarray(readout.agents(lambda part: getattr(meter.tallies[part], name), run))
+
+    found: dict[str, float] = {}
+    weight, error, spread, drift = readout.field(meter.totals)[:, run].tolist()
+    if weight:
+        found["rms_error"] = math.sqrt(max(error / weight / meter.tracked, 0))
+        found["sync_error"] = math.sqrt(max(spread / weight / meter.tracked, 0))
+        span = readout.hub(meter.span, run) or math.inf
+        found["input_variation"] = float(tally("variation").sum()) / system.graph.agents / span
+        if meter.tools:
+            found["tool_drift"] = math.sqrt(max(drift / weight, 0))
+    settled = readout.hub(meter.last_worst, run) <= system.settings.settling_band
+    if settled and not readout.hub(readout.loop.clock.failed, run):
+        found["settling_time"] = readout.hub(meter.settled, run)
+    if readout.hub(meter.entered, run):
+        found["peak_error"] = readout.hub(meter.peak, run)
+    found["peak_input"] = float(tally("peak").max())
+    ticks = system.graph.agents * readout.hub(meter.weight, run)
+    found["saturated_share"] = float(tally("saturated").sum()) / (ticks or math.inf)
+    finite: dict[str, float | Array] = {name: value for name, value in found.items() if math.isfinite(value)}
+    cost = tally("cost")[:, 0]
+    if meter.pairs:
+        cost = cost + _neighbours_cost(system, meter.pairs, tally("products"))
+    return finite | {"cost": cost} if np.isfinite(cost).all() else finite
+
+
+def _neighbours_cost(system: System, pairs: tuple[tuple[int, int], ...], products: Array) -> Array:
+    """Σ_j ∫ u_jᵀ R_neighbour u_j, from each agent's ∫ u_a u_b in each phase."""
+    (a, b), agents = np.array(pairs).T, system.graph.agents
+    weights, cost = np.zeros((agents, len(pairs))), np.zeros(agents)
+    for group in system.groups:
+        R = group.cost.R_neighbour
+        weights[group.agents] = np.where(a == b, R[a, b], R[a, b] + R[b, a])
+    graphs = [phase.graph for phase in system.phases] or [system.graph]
+    for graph, own in zip(graphs, np.split(products, len(graphs), axis=1), strict=True):
+        senders, receivers = graph.senders[graph.senders > 0] - 1, graph.receivers[graph.senders > 0] - 1
+        cost += np.bincount(receivers, (weights[receivers] * own[senders]).sum(axis=1), agents)
+    return cost

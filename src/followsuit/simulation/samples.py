@@ -1,0 +1,87 @@
+"""Turns the recorder's shelves into a run's record."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from followsuit.parameters import Array
+from followsuit.simulation.loops.members import Part
+from followsuit.simulation.metrics import metrics_of
+from followsuit.simulation.readout import Readout
+from followsuit.simulation.record import Record
+from followsuit.simulation.system import System
+
+
+def record_of(readout: Readout, run: int) -> Record:
+    """Its arrays are empty if the loop keeps no samples."""
+    loop, setup = readout.loop, readout.layout.setups[run]
+    system, failure, tick = setup.system, readout.failure(run), setup.system.sample_time
+    steps = readout.hub(loop.clock.tick, run)
+    if tick:
+        steps = readout.hub(loop.clock.t, run) / tick + readout.agents(loop.retries.__getitem__, run).max()
+    none = np.zeros((system.graph.agents, 0, 0))
+    metrics = metrics_of(readout, run)
+    record = Record(np.zeros(0), none, none, none[0], {}, metrics, round(steps), failure, sample_time=tick)
+    if not loop.recorder.keep:
+        return record
+
+    time = np.append(np.arange(setup.timing.samples - 1) * setup.timing.spacing, system.settings.duration)
+    arrays = _shelved(readout, run)
+    if failure:
+        arrays = _sound_part(arrays, time[: arrays["leader"].shape[1]] <= failure.time, system)
+    states, inputs, leader, delayed = (arrays.pop(name) for name in ("states", "inputs", "leader", "delayed"))
+    time, signals = time[: leader.shape[1]], {name.removeprefix("law "): v for name, v in arrays.items()}
+    record = replace(record, time=time, states=states, inputs=inputs, leader=leader, signals=signals)
+    if not len(time):
+        return record
+    remarks = (note for group in system.groups for note in group.law.remarks(time, signals))
+    derived = _derived(system, time, states, leader, delayed, setup.lag)
+    return replace(record, notes=tuple(dict.fromkeys(remarks)), **derived)
+
+
+def _shelved(readout: Readout, run: int) -> dict[str, Array]:
+    """The samples taken so far, by the name of their shelf."""
+    recorder, layout, parts = readout.loop.recorder, readout.layout, readout.loop.parts
+    taken = int(readout.hub(recorder.taken, run))
+
+    def shelf(part: Part | None, name: str) -> Array:
+        if (part, name) not in recorder.shelves:
+            return np.zeros((taken, 0, layout.positions))
+        buffer, rows = recorder.shelves[part, name]
+        return readout.machine.buffers[buffer][:taken, rows]
+
+    names = ["states", "inputs", *(f"law {name}" for name in layout.setups[run].signals)]
+    arrays = {name: layout.collect([shelf(part, name) for part in parts], run) for name in names}
+    return arrays | {name: shelf(None, name)[:, :, run].T for name in ("leader", "delayed")}
+
+
+def _sound_part(arrays: dict[str, Array], early: np.ndarray, system: System) -> dict[str, Array]:
+    """The samples before a failure. If it came at once, the start alone."""
+    for array in arrays.values():
+        early = early & np.isfinite(array).all(axis=tuple(range(array.ndim - 1)))
+    if count := int(np.append(early, False).argmin()):
+        return {name: array[..., :count] for name, array in arrays.items()}
+    start = {name: np.zeros((*array.shape[:-1], 1)) for name, array in arrays.items()}
+    start["states"][..., 0], start["leader"][:, 0] = system.initial, np.nan_to_num(system.leader.start())
+    return start
+
+
+def _derived(system: System, time: Array, states: Array, leader: Array, delayed: Array, lag: float) -> dict:
+    """`Record.reference` and `Record.local_errors`, where the graph, offsets or lag call for them."""
+    tracked, past, found = system.groups[0].plant.tracked, np.maximum(time - lag, 0), {}
+    moved = system.paths.sample(past) if system.paths else np.zeros((1, 1, 1))
+    if lag or system.paths:
+        followed = (delayed if lag else leader)[:tracked]
+        found["reference"] = followed + system.offsets[:, :tracked, None] + moved
+    if system.phases or system.paths:
+        gaps = states - system.offsets[:, :, None]
+        if system.paths:
+            rates = (system.paths.sample(past, order) for order in range(1, len(leader) // tracked))
+            gaps -= np.hstack([moved, *rates])
+        ends = np.cumsum([phase.duration for phase in system.phases] or [np.inf])
+        current = np.searchsorted(ends, time * (1 + 1e-12) % ends[-1], side="right")
+        for k, graph in enumerate([phase.graph for phase in system.phases] or [system.graph]):
+            if (chosen := current == k).any():
+                gaps[..., chosen] = graph.local_errors(gaps[..., chosen], leader[:, chosen])
+        found["local_errors"] = gaps
+    return found
