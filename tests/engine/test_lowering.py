@@ -39,7 +39,7 @@ BINARY += [ca.ne, ca.logic_and, ca.logic_or, lambda a, b: ca.if_else(a > b, ca.l
 
 def agree(x, outputs, points, target):
     function = ca.Function("f", [x], [ca.vertcat(*outputs)])
-    (found,) = Batch(function, target)(points)
+    (found,) = Batch([x], [ca.vertcat(*outputs)], target)(points)
     np.testing.assert_allclose(found, function(points).full(), rtol=1e-11, atol=1e-12)
 
 
@@ -62,5 +62,5 @@ def test_random_expressions(target):
 
 def test_clipping_does_not_hide_nan():
     x = ca.SX.sym("x")
-    (found,) = Batch(ca.Function("f", [x], [ca.vertcat(ca.fmin(ca.fmax(x, -1), 1), ca.sign(x))]))([np.nan, 3])
+    (found,) = Batch([x], [ca.vertcat(ca.fmin(ca.fmax(x, -1), 1), ca.sign(x))])([np.nan, 3])
     np.testing.assert_array_equal(found, [[np.nan, 1], [np.nan, 1]])

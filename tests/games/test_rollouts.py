@@ -13,14 +13,14 @@ from followsuit.games.critics.feedback import Feedback, Region
 from followsuit.games.game import Game
 from followsuit.games.purpose import Purpose
 from followsuit.games.rollouts.adjoint import Adjoint
-from followsuit.games.rollouts.lanes import Clock
-from followsuit.games.rollouts.rollout import Loop
+from followsuit.games.rollouts.lanes import TimeGrid
+from followsuit.games.rollouts.rollout import Rollouts
 from followsuit.games.training import Stage, Training
 
 EDGES = [[0, 1, 1.5], [1, 2, 0.7], [2, 3, 1.2], [3, 1, 0.4], [1, 3, 0.3]]
 OFFSETS = np.array([[0.0, 0], [1, 0], [-2, 0]])
 Q, R = [np.eye(2), np.eye(2), np.diag([2.0, 0.5])], [np.eye(1), np.diag([1.0, 3]), 2 * np.eye(1)]
-R_NEIGHBOUR, CLOCK = np.diag([0.2, 0.1]), Clock(0.0025, 800, emphasis=0.6)
+R_NEIGHBOUR, GRID = np.diag([0.2, 0.1]), TimeGrid(0.0025, 800, emphasis=0.6)
 
 
 def inputs(i, x):
@@ -60,7 +60,7 @@ def network():
     ]
     training = Training(method="by hand", seed=0, seconds=0, stages=[Stage(name="given")], chosen=0)
     policy = fs.Policy(feedbacks, training, Purpose.of(scenario.system), scenario.system)
-    return scenario, policy, Loop.of(game, feedbacks, threads=1), game.starts(8, 0)
+    return scenario, policy, Rollouts.of(game, feedbacks, threads=1), game.starts(8, 0)
 
 
 def plain_costs(policy, t0, leader, x, emphasis):
@@ -82,9 +82,9 @@ def plain_costs(policy, t0, leader, x, emphasis):
 
 
 def test_rollout_costs_match_scipy(network):
-    _, policy, loop, starts = network
-    expected = plain_costs(policy, starts.t[3], starts.z[:, 3], starts.x[..., 3], CLOCK.emphasis)
-    np.testing.assert_allclose(loop.outcome(starts, CLOCK, floor=0).cost[:, 3], expected, rtol=2e-5)
+    _, policy, rollouts, starts = network
+    expected = plain_costs(policy, starts.t[3], starts.z[:, 3], starts.x[..., 3], GRID.emphasis)
+    np.testing.assert_allclose(rollouts.outcome(starts, GRID, floor=0).cost[:, 3], expected, rtol=2e-5)
 
 
 def test_the_law_in_the_simulator_is_the_same_policy(network):
@@ -96,16 +96,16 @@ def test_the_law_in_the_simulator_is_the_same_policy(network):
 
 @pytest.mark.parametrize("agent", range(3))
 def test_the_costate_is_the_slope_of_the_cost(network, agent):
-    *_, loop, starts = network
-    outcome, history = loop.roll(starts, CLOCK)
+    *_, rollouts, starts = network
+    outcome, history = rollouts.roll(starts, GRID)
     slopes = []
     for nudge in 1e-6 * np.eye(2):
         moved = replace(starts, x=starts.x + np.eye(3)[agent, :, None, None] * nudge[:, None])
-        slopes.append((loop.roll(moved, CLOCK, 0)[0].cost - outcome.cost)[agent] / 1e-6)
+        slopes.append((rollouts.roll(moved, GRID, 0)[0].cost - outcome.cost)[agent] / 1e-6)
     expected = [
         inputs(agent, x).T @ slope for x, slope in zip(starts.x[agent].T, np.transpose(slopes), strict=True)
     ]
-    pulls = Adjoint(loop, range(3)).pulls(history, CLOCK)[agent, : len(R[agent]), 0]
+    pulls = Adjoint(rollouts, range(3)).pulls(history, GRID)[agent, : len(R[agent]), 0]
     np.testing.assert_allclose(pulls.T, expected, atol=0.01 * np.abs(expected).max())
 
 
@@ -133,5 +133,5 @@ def test_control_says_what_is_missing(network):
 def test_adjoints_follow_only_short_cycles():
     scenario = fs.load("van-der-pol", {"plant.parameters.b": 1.0, "graph.agents": 40})
     game = Game(scenario.system)
-    loop = Loop.of(game, [Feedback(game.scale(i), Critic.quadratic(np.eye(2))) for i in range(40)], 1)
-    assert Adjoint(loop, range(40)).members.tolist() == list(range(40))
+    rollouts = Rollouts.of(game, [Feedback(game.scale(i), Critic.quadratic(np.eye(2))) for i in range(40)], 1)
+    assert Adjoint(rollouts, range(40)).members.tolist() == list(range(40))

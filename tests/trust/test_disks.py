@@ -76,7 +76,7 @@ def test_a_cache_that_fails_only_costs_time(fault, monkeypatch):
     def square(value):
         target.link.cache_clear()
         x = ca.SX.sym("x")
-        return Batch(ca.Function("f", [x], [x * x + len(fault)]))([value])[0].item() - len(fault)
+        return Batch([x], [x * x + len(fault)])([value])[0].item() - len(fault)
 
     if fault == "full":
         with full_disk():

@@ -1,7 +1,9 @@
-"""Evaluates a CasADi function on many points at once, in machine code."""
+"""Evaluates CasADi expressions on many points at once, in machine code."""
+
+from collections.abc import Sequence
 
 import numpy as np
-from casadi import Function
+from casadi import SX, Function
 from numpy.typing import ArrayLike
 
 from followsuit.engine.llvm.target import Target
@@ -11,16 +13,16 @@ from followsuit.parameters import Array
 
 
 class Batch:
-    """Takes a (size, batch) array for each input column, and gives one for each output.
+    """Takes a (size, batch) array for each column of symbols in `inputs`, and gives one for each output.
 
     An input whose batch is 1 is shared. A matrix output runs row by row.
     """
 
-    def __init__(self, function: Function, target: Target | None = None) -> None:
+    def __init__(self, inputs: Sequence[SX], outputs: Sequence[SX], target: Target | None = None) -> None:
         program = Program()
         self.table = program.table()
-        self.inputs = [self.table.field(function.numel_in(k)) for k in range(function.n_in())]
-        values = function.call(self.inputs)
+        self.inputs = [self.table.field(symbols.numel()) for symbols in inputs]
+        values = Function("batch", inputs, outputs).call(self.inputs)
         self.outputs = [self.table.field(value.numel(), kept=True) for value in values]
         program.entries["evaluate"] = [Each({self.table: [Assign(*zip(self.outputs, values, strict=True))]})]
         self.compiled = Compiled(program, target)

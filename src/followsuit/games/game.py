@@ -11,8 +11,8 @@ from casadi import SX
 
 from followsuit.engine.batch import Batch
 from followsuit.errors import ScenarioError
+from followsuit.games.leader_samples import follow, motion
 from followsuit.games.model import Local, models_of
-from followsuit.games.path import follow, motion
 from followsuit.laws.law import Cost
 from followsuit.parameters import Array, Indices
 from followsuit.phrases import name_agents
@@ -155,7 +155,9 @@ class Game:
 
     @cached_property
     def _motion(self) -> Batch:
-        return Batch(motion(self.system.leader))
+        move = motion(self.system.leader)
+        inputs = move.sx_in()
+        return Batch(inputs, move.call(inputs))
 
     def samples(self, i: int, count: int = 64, scale: float = 1.0) -> tuple[Array, Array]:
         """Times, and states of agent i in its box around the leader's path."""

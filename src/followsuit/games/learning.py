@@ -1,8 +1,7 @@
 """Chooses how a system's policy is learned, and learns it."""
 
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from functools import partial
 from typing import Literal
 
@@ -14,24 +13,14 @@ from followsuit.games.methods.course import Course
 from followsuit.games.methods.iteration import completed
 from followsuit.games.policy import Policy
 from followsuit.games.purpose import Purpose
+from followsuit.games.threads import rollout_threads
 from followsuit.games.training import Training, ticker
 from followsuit.parameters import Progress
-from followsuit.simulation.simulation import cores as available
 from followsuit.simulation.system import System
 
 Method = Literal["auto", "costate", "policy-iteration"]
 SOLVED = 0.01
 """Policy iteration has solved the HJ equation if its relative residual is under this."""
-
-
-@contextmanager
-def cores(threads: int | None) -> Iterator[int]:
-    """Yields how many threads to use, and keeps BLAS from starting more of its own under each."""
-    import scipy.linalg  # noqa: F401  (its BLAS must be loaded to be limited)
-    from threadpoolctl import threadpool_limits
-
-    with threadpool_limits(1, "blas"):
-        yield threads or min(available(), 8)
 
 
 def uses_iteration(game: Game, method: Method, neighbours: bool) -> bool:
@@ -61,7 +50,7 @@ def learn_policy(
     iterating = uses_iteration(game, method, neighbours) and not actors
     small = game.agents * game.states <= linear.MOST_STATES
     plain = not (actors or (start and start[0].has_rules))
-    with cores(threads) as threads:
+    with rollout_threads(threads) as threads:
         if method == "auto" and game.linear and small and plain:
             feedbacks, stage = linear.learn_exactly(
                 game, neighbours, start, partial(ticker(progress), "exact iteration")

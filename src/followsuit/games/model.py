@@ -10,7 +10,6 @@ from casadi import SX
 from followsuit.engine.batch import Batch
 from followsuit.engine.packing import Packed
 from followsuit.errors import ScenarioError
-from followsuit.games.formula import formula
 from followsuit.parameters import Array
 from followsuit.simulation.system import Group, System
 
@@ -45,7 +44,7 @@ class Model:
     @cached_property
     def _formula(self) -> Batch:
         inputs = [self.t, self.x, self.u, self.parameters.vector]
-        return formula(inputs, [self.f, self.g, self.A, self.rate])
+        return Batch(inputs, [self.f, self.g, self.A, self.rate])
 
     def _evaluate(self, row: int, t: Array, x: Array, u: Array) -> tuple[Local, Array]:
         f, g, A, rate = self._formula(t, x, u, self.parameters.values[:, [row]])

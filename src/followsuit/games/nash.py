@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from followsuit.errors import LearningError, ScenarioError
-from followsuit.games.riccati import TOLERANCE, LinearGame
+from followsuit.games.linear_game import TOLERANCE, LinearGame
 from followsuit.laws.riccati import care, check_stabilisable
 from followsuit.parameters import Array
 

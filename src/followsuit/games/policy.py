@@ -16,7 +16,6 @@ from followsuit.engine.batch import Batch
 from followsuit.files import atomic
 from followsuit.games.critics.critic import Critic
 from followsuit.games.critics.feedback import Feedback
-from followsuit.games.formula import formula
 from followsuit.games.model import models_of
 from followsuit.games.policy_file import Saved
 from followsuit.games.rollouts.closed_loop import Control, stacked
@@ -117,7 +116,7 @@ class Policy(Saved):
     def _formulas(self) -> list[tuple[Batch, Array, Array]]:
         models, places = models_of(self.system)
         controls = {model: Control.of(model, self.feedbacks) for model in models}
-        formulas = {model: formula(control.arguments, [control.u]) for model, control in controls.items()}
+        formulas = {model: Batch(control.arguments, [control.u]) for model, control in controls.items()}
         return [
             (formulas[model], model.parameters.values[:, [row]], controls[model].parameters.values[:, [row]])
             for model, row in places

@@ -43,7 +43,7 @@ class Terms:
         rigid = arm.regressor(q, v, v, a, arm.constants()) @ change
         Y = ca.horzcat(rigid, ca.diag(a), ca.diag(v), ca.diag(ca.sign(v)))
         self._entries = tuple(np.array(Y.sparsity().get_triplet()))
-        self._evaluate = Batch(ca.Function("regressor", [q, v, a], [Y.nz[:].reshape((-1, 1))]))
+        self._evaluate = Batch([q, v, a], [Y.nz[:].reshape((-1, 1))])
         self.nominal = np.concatenate(
             [
                 np.linalg.solve(TO_MOMENTS, arm.value("model_moments").T).T.ravel(),

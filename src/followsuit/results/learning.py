@@ -16,8 +16,8 @@ from followsuit.games.critics.feedback import Feedback
 from followsuit.games.critics.fuzzy import FuzzyModel
 from followsuit.games.fadp import Fadp
 from followsuit.games.game import Game
-from followsuit.games.learning import cores
 from followsuit.games.policy import Policy
+from followsuit.games.threads import rollout_threads
 from followsuit.games.trained import Trained
 from followsuit.games.verifying.verification import Verification
 from followsuit.games.verifying.verifier import Verifier
@@ -92,7 +92,7 @@ def verify(
         if not policy and isinstance(law, FadpPublished) and all(group.law == law for group in system.groups):
             feedbacks, rate = _published(scenario, game, law, threads, progress), law.learning_rate
             notes.append("The weights are those at the end of the scenario's run, frozen.")
-        with cores(threads) as threads:
+        with rollout_threads(threads) as threads:
             verifier = Verifier(game, feedbacks, starts, threads)
             chosen = range(game.agents) if agents is None else [agent - 1 for agent in agents]
             found = verifier.with_critics(verifier.measure(chosen, progress), wanted, rate)

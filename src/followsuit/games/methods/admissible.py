@@ -10,7 +10,7 @@ from followsuit.games.critics.critic import Critic
 from followsuit.games.game import Game, Starts
 from followsuit.games.methods.candidates import GAINS, families, feedbacks_of
 from followsuit.games.rollouts.pacing import explore, settling_time
-from followsuit.games.rollouts.rollout import Loop
+from followsuit.games.rollouts.rollout import Rollouts
 
 NEARLY_CHEAPEST, AFFORDABLE = 1.1, 1.5
 
@@ -30,7 +30,7 @@ def admissible(game: Game, starts: Starts, threads: int, tick: Callable[[], None
     learning may still succeed from there.
     """
     riccati = families(game)
-    loop = Loop.of(game, feedbacks_of(game, [*map(Critic.quadratic, riccati[0])]), threads)
+    rollouts = Rollouts.of(game, feedbacks_of(game, [*map(Critic.quadratic, riccati[0])]), threads)
     settling: list[_Tried] = []
     bounded: list[_Tried] = []
     for family in riccati:
@@ -38,7 +38,7 @@ def admissible(game: Game, starts: Starts, threads: int, tick: Callable[[], None
         for gain in (0, *GAINS) if family is riccati[0] else GAINS:
             tick()
             critics = [Critic.quadratic(gain * P) for P in family]
-            outcome = explore(loop.tuned(feedbacks_of(game, critics)), starts)
+            outcome = explore(rollouts.tuned(feedbacks_of(game, critics)), starts)
             tried = _Tried(critics, outcome.total, settling_time(outcome))
             if np.isfinite(tried.cost):
                 (settling if np.isfinite(tried.settling_time) else bounded).append(tried)

@@ -15,8 +15,8 @@ from followsuit.games.game import Starts
 from followsuit.games.methods.regression import Features, ridge_step
 from followsuit.games.model import Model
 from followsuit.games.rollouts.adjoint import Adjoint
-from followsuit.games.rollouts.lanes import Clock
-from followsuit.games.rollouts.rollout import Loop
+from followsuit.games.rollouts.lanes import TimeGrid
+from followsuit.games.rollouts.rollout import Rollouts
 from followsuit.parameters import Array
 
 TIMES = 64
@@ -26,9 +26,9 @@ TIMES = 64
 class CostateFit:
     """For feedbacks of one shape, whose weights are the only thing that changes."""
 
-    def __init__(self, loop: Loop, feedbacks: Sequence[Feedback]) -> None:
-        self.loop, self.game = loop, loop.game
-        self.adjoint = Adjoint(loop, range(self.game.agents))
+    def __init__(self, rollouts: Rollouts, feedbacks: Sequence[Feedback]) -> None:
+        self.rollouts, self.game = rollouts, rollouts.game
+        self.adjoint = Adjoint(rollouts, range(self.game.agents))
         plain = [replace(feedback, region=None) for feedback in feedbacks]
         networks = [[replace(feedback, actor=None) for feedback in plain], plain][: 1 + bool(plain[0].actor)]
         self.features = {
@@ -42,7 +42,7 @@ class CostateFit:
         self,
         feedbacks: Sequence[Feedback],
         starts: Starts,
-        clock: Clock,
+        grid: TimeGrid,
         ridge: float,
         limit: int,
         tick: Callable[[], None],
@@ -56,7 +56,7 @@ class CostateFit:
 
         def improve(weights: Array) -> Improvement | None:
             tick()
-            if (found := self.step(at(weights, feedbacks), starts, clock, ridge)) is None:
+            if (found := self.step(at(weights, feedbacks), starts, grid, ridge)) is None:
                 return None
             fitted[weights.tobytes()], cost, roots = found
 
@@ -71,13 +71,13 @@ class CostateFit:
         return at(search.weights, fitted.get(search.weights.tobytes(), feedbacks)), search
 
     def step(
-        self, feedbacks: Sequence[Feedback], starts: Starts, clock: Clock, ridge: float
+        self, feedbacks: Sequence[Feedback], starts: Starts, grid: TimeGrid, ridge: float
     ) -> tuple[list[Feedback], float, list[Array]] | None:
         """The fitted feedbacks, the given ones' cost, and each Gram matrix's root. None if they diverge."""
-        loop = self.loop.tuned(feedbacks)
+        rollouts = self.rollouts.tuned(feedbacks)
         cost, grams = 0.0, [np.zeros(1)] * len(feedbacks)
-        for part in loop.in_parts(
-            lambda some: self._moments(loop, starts[some], clock), len(starts), clock.steps
+        for part in rollouts.in_parts(
+            lambda some: self._moments(rollouts, starts[some], grid), len(starts), grid.steps
         ):
             if part is None:
                 return None
@@ -85,18 +85,20 @@ class CostateFit:
         fitted, roots = zip(*(self._fit(i, feedbacks[i], G, ridge) for i, G in enumerate(grams)), strict=True)
         return list(fitted), cost, list(roots)
 
-    def _moments(self, loop: Loop, starts: Starts, clock: Clock) -> tuple[float, list[Array]] | None:
+    def _moments(
+        self, rollouts: Rollouts, starts: Starts, grid: TimeGrid
+    ) -> tuple[float, list[Array]] | None:
         """The summed cost, and each agent's Gram matrix of its features and then its ideal input."""
-        outcome, history = loop.roll(starts, clock)
+        outcome, history = rollouts.roll(starts, grid)
         if outcome.diverged.any():
             return None
-        steps = np.unique((np.linspace(0, 1, self.times) ** 2 * clock.steps).round().astype(int))
-        growth = clock.weights(steps)
+        steps = np.unique((np.linspace(0, 1, self.times) ** 2 * grid.steps).round().astype(int))
+        growth = grid.weights(steps)
         weights = np.sqrt(growth * np.convolve(np.diff(steps), [0.5, 0.5])).repeat(len(starts))
-        pulls = self.adjoint.pulls(history, clock)[:, :, steps] / growth[:, None]
-        t = (starts.t + clock.step * steps[:, None]).ravel()
+        pulls = self.adjoint.pulls(history, grid)[:, :, steps] / growth[:, None]
+        t = (starts.t + grid.step * steps[:, None]).ravel()
         x, heard = (
-            loop.recorded(history, name, steps).reshape(self.game.agents, -1, len(t))
+            rollouts.recorded(history, name, steps).reshape(self.game.agents, -1, len(t))
             for name in ("x", "heard")
         )
         grams = []

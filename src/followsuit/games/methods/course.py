@@ -18,15 +18,15 @@ from followsuit.games.methods.candidates import feedbacks_of
 from followsuit.games.methods.costate import CostateFit
 from followsuit.games.methods.iteration import iterate
 from followsuit.games.methods.trials import MARGIN, Trial, Trials
-from followsuit.games.rollouts.lanes import Clock
-from followsuit.games.rollouts.pacing import accurate_clock
-from followsuit.games.rollouts.rollout import Loop
+from followsuit.games.rollouts.lanes import TimeGrid
+from followsuit.games.rollouts.pacing import accurate_grid
+from followsuit.games.rollouts.rollout import Rollouts
 from followsuit.games.training import Training, ticker
 from followsuit.parameters import Array, Progress
 
 STARTS = 256
 EMPHASES = (1.0, 6.0, 9.0, 12.0)
-"""How much more late errors count in training (see `Clock`). Without that, selfish agents on a cycle
+"""How much more late errors count in training (see `TimeGrid`). Without that, selfish agents on a cycle
 leave a slow common mode to each other."""
 RIDGES = (0.1, 0.01, 0.001)
 ITERATIONS = 15
@@ -54,19 +54,19 @@ class Course:
         candidates = [feedbacks_of(game, critics, neighbours) for critics in found[:3]]
         if actors:
             candidates = [[self._with_actor(i, f) for i, f in enumerate(each)] for each in candidates]
-        self.loop = Loop.of(game, candidates[0], threads)
-        self.trials = Trials.begin(self.loop, candidates, seed)
+        self.rollouts = Rollouts.of(game, candidates[0], threads)
+        self.trials = Trials.begin(self.rollouts, candidates, seed)
         self.start = self.trials.tried[0]
         if given and not self.start.passed:
             raise LearningError(
                 f"The given start is not admissible. {self.start.stage.verdict()} "
                 "Give another controller.start, or none."
             )
-        self.clock = self.clock_for(self.loop, 0)
+        self.grid = self.grid_for(self.rollouts, 0)
         if given and given[0].has_rules and not actors:
             with contextlib.suppress(LearningError):  # The given start may be the only one that works.
                 plain = feedbacks_of(game, self._admissible()[0], neighbours)
-                self.trials.add("fallback", Loop.of(game, plain, threads), plain, patience=4)
+                self.trials.add("fallback", Rollouts.of(game, plain, threads), plain, patience=4)
 
     def account(self, method: str, chosen: Trial) -> Training:
         trials, notes = self.trials, list(self.trials.notes)
@@ -84,8 +84,8 @@ class Course:
             seconds=time.perf_counter() - self.began,
             stages=[trial.stage for trial in trials.tried],
             chosen=trials.tried.index(chosen),
-            horizon=self.clock.horizon,
-            step=self.clock.step,
+            horizon=self.grid.horizon,
+            step=self.grid.step,
             notes=notes,
         )
 
@@ -97,13 +97,13 @@ class Course:
             self.game, first, self.game.starts(count, (self.seed, 2), reach=scale * self.game.sizes)
         )
         return self.trials.add(
-            "policy iteration", Loop.of(self.game, feedbacks, self.threads), feedbacks, search, patience=4
+            "policy iteration", Rollouts.of(self.game, feedbacks, self.threads), feedbacks, search, patience=4
         )
 
     def with_error_rules(self) -> tuple[list[Feedback], Array]:
         """The start with rules on the errors that its rollouts reach, and that reach in units of the box."""
         game, n = self.game, self.game.states
-        low, high = self._extent(self.loop)
+        low, high = self._extent(self.rollouts)
         scale = np.ones((game.agents, n))
         if not game.adjacency.nnz:
             seen = np.maximum(-low, high)[:, n : 2 * n] / game.system.graph.degree[:, None]
@@ -120,7 +120,7 @@ class Course:
         if self.game.linear:
             return
         trial = safe = Trial(self.with_state_rules(trial.feedbacks), trial.stage)
-        fit = CostateFit(Loop.of(self.game, trial.feedbacks, self.threads), trial.feedbacks)
+        fit = CostateFit(Rollouts.of(self.game, trial.feedbacks, self.threads), trial.feedbacks)
         for attempt, ridge in enumerate((*RIDGES, RIDGES[1])):
             before, ridge = trial, ridge if trial.passed else max(ridge, RIDGES[1])
             trial = self._fit(f"rules, ridge {ridge:g}", fit, trial, safe, emphasis, ridge, STARTS)
@@ -134,7 +134,7 @@ class Course:
 
     def _choose_emphasis(self) -> tuple[float, Trial]:
         """Climbs until the policy passes and, unless the plant is linear, its cost no longer falls."""
-        fit, rungs = CostateFit(self.loop, self.start.feedbacks), [(0.0, self.start)]
+        fit, rungs = CostateFit(self.rollouts, self.start.feedbacks), [(0.0, self.start)]
         for emphasis in EMPHASES:
             before = rungs[-1][1]
             trial = self._fit(
@@ -152,7 +152,7 @@ class Course:
         n, found = self.game.states, []
         curved = np.max([model.curved() for model in self.game.models], axis=0)
         curved = curved if curved.any() else np.ones(n)
-        extents = zip(feedbacks, *self._extent(self.loop.tuned(feedbacks)), strict=True)
+        extents = zip(feedbacks, *self._extent(self.rollouts.tuned(feedbacks)), strict=True)
         for i, (feedback, low, high) in enumerate(extents):
             centre = np.r_[(low + high)[:n] / 2, np.zeros(len(low) - n)]
             widths = np.maximum(high - centre, centre - low) * np.r_[curved, np.ones(len(low) - n)]
@@ -172,31 +172,33 @@ class Course:
         """A fit that diverges in validation is made again from `safe`, with starts like those it lost."""
 
         def attempt(name: str, first: Sequence[Feedback]) -> Trial:
-            self.clock = self.clock_for(fit.loop.tuned(first), emphasis)
+            self.grid = self.grid_for(fit.rollouts.tuned(first), emphasis)
             starts, tick = self.starts[:count], partial(self._tick, name)
-            feedbacks, search = fit.solve(first, starts, self.clock, ridge, ITERATIONS, tick)
+            feedbacks, search = fit.solve(first, starts, self.grid, ridge, ITERATIONS, tick)
             # A linear loop that decays at all will settle, so it need not be hurried from its equilibrium.
             return self.trials.add(
-                name, fit.loop.tuned(feedbacks), feedbacks, search, 10 if self.game.linear else 1
+                name, fit.rollouts.tuned(feedbacks), feedbacks, search, 10 if self.game.linear else 1
             )
 
         trial = attempt(name, (safe if near.stage.diverged else near).feedbacks)
-        if trial.stage.diverged and self._add_hard_starts(fit.loop, trial, safe):
+        if trial.stage.diverged and self._add_hard_starts(fit.rollouts, trial, safe):
             return attempt(f"{name}, harder", safe.feedbacks)
         return trial
 
-    def _add_hard_starts(self, loop: Loop, failed: Trial, safe: Trial) -> bool:
+    def _add_hard_starts(self, rollouts: Rollouts, failed: Trial, safe: Trial) -> bool:
         """Puts first among the training starts a few from which `failed` diverges and `safe` does not."""
         pool = self.game.starts(2 * STARTS, (self.seed, 5 + len(self.trials.tried)), 1.1 * self.trials.margin)
-        clock = Clock(self.clock.step / 2, 2 * self.clock.steps)
-        lost, beyond = (loop.tuned(trial.feedbacks).outcome(pool, clock).diverged for trial in (failed, safe))
+        grid = TimeGrid(self.grid.step / 2, 2 * self.grid.steps)
+        lost, beyond = (
+            rollouts.tuned(trial.feedbacks).outcome(pool, grid).diverged for trial in (failed, safe)
+        )
         hard = np.flatnonzero(lost & ~beyond)[:HARD_STARTS]
         self.starts = pool[hard].then(self.starts)
         return len(hard) > 0
 
-    def clock_for(self, loop: Loop, emphasis: float) -> Clock:
+    def grid_for(self, rollouts: Rollouts, emphasis: float) -> TimeGrid:
         horizon = self.trials.horizon
-        return replace(accurate_clock(loop, self.starts[:16], horizon), emphasis=emphasis)
+        return replace(accurate_grid(rollouts, self.starts[:16], horizon), emphasis=emphasis)
 
     def _bounded(self, i: int, feedback: Feedback, centre: Array, widths: Array) -> Feedback:
         """The feedback that gives way, outside this box, to the best validated policy without rules."""
@@ -205,16 +207,16 @@ class Course:
             feedback, region=Region(centre, widths, plain.feedbacks[i].acting.P) if plain else None
         )
 
-    def _extent(self, loop: Loop) -> tuple[Array, Array]:
+    def _extent(self, rollouts: Rollouts) -> tuple[Array, Array]:
         """The least and greatest (x, e, m) on the training rollouts that do not diverge: (agent, signal)."""
 
         def extent(some: slice) -> tuple[Array, Array]:
-            outcome, history = loop.roll(self.starts[some], self.clock)
-            seen = np.concatenate([loop.recorded(history, name) for name in ("x", "heard")], axis=1)
+            outcome, history = rollouts.roll(self.starts[some], self.grid)
+            seen = np.concatenate([rollouts.recorded(history, name) for name in ("x", "heard")], axis=1)
             seen = np.where(outcome.diverged, seen[:, :, :1], seen)
             return seen.min(axis=(2, 3)), seen.max(axis=(2, 3))
 
-        lows, highs = zip(*loop.in_parts(extent, STARTS // 2, self.clock.steps), strict=True)
+        lows, highs = zip(*rollouts.in_parts(extent, STARTS // 2, self.grid.steps), strict=True)
         return np.min(lows, axis=0), np.max(highs, axis=0)
 
     def _with_actor(self, i: int, feedback: Feedback) -> Feedback:

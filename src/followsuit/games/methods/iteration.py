@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 import casadi as ca
 import numpy as np
 
+from followsuit.engine.batch import Batch
 from followsuit.games.critics.feedback import Feedback
 from followsuit.games.fixed_point import Search
-from followsuit.games.formula import formula
 from followsuit.games.game import Game, Starts
 from followsuit.games.methods.regression import Features, ridge_step
 from followsuit.games.model import Model
@@ -17,7 +17,7 @@ from followsuit.parameters import Array
 
 
 @dataclass(frozen=True, eq=False)
-class Equations:
+class HjEquations:
     """σᵀθ + r = 0 for one agent, at many states. The batch is last."""
 
     e: Array
@@ -53,10 +53,10 @@ class Hamiltonian:
         for model in game.models:
             control = Control.of(model, plain)
             u = model.limited(control.u)
-            self.inputs[model] = formula(control.arguments, [u, model.f + model.g @ u])
+            self.inputs[model] = Batch(control.arguments, [u, model.f + model.g @ u])
             self.features[model] = _features(model, plain)
 
-    def equations(self, feedbacks: Sequence[Feedback], points: Starts) -> list[Equations]:
+    def equations(self, feedbacks: Sequence[Feedback], points: Starts) -> list[HjEquations]:
         game, t, x = self.game, points.t, points.x
         leader, leader_rate = game.leader(points)
         y = x - game.system.offsets[..., None] - leader
@@ -78,7 +78,7 @@ class Hamiltonian:
             sigma = features(row, t, x[i], heard[i], error_rates[i])[:, 0]
             size = ((e / game.sizes[:, None] / game.system.graph.degree[i]) ** 2).sum(axis=0)
             theta = features.basis.T @ feedbacks[i].critic.weights
-            found.append(Equations(e, sigma, r, theta, features, 1 / (size + 0.01)))
+            found.append(HjEquations(e, sigma, r, theta, features, 1 / (size + 0.01)))
         return found
 
 

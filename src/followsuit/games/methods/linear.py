@@ -8,8 +8,8 @@ from followsuit.errors import LearningError
 from followsuit.games.critics.critic import Critic
 from followsuit.games.critics.feedback import Feedback
 from followsuit.games.game import Game
+from followsuit.games.linear_game import TOLERANCE, LinearGame
 from followsuit.games.methods.candidates import GAINS, families
-from followsuit.games.riccati import TOLERANCE, LinearGame
 from followsuit.games.training import Stage
 from followsuit.parameters import Array
 

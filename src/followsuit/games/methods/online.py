@@ -12,12 +12,13 @@ from followsuit.errors import DivergenceError, LearningError
 from followsuit.games.critics.critic import Critic
 from followsuit.games.fixed_point import Search
 from followsuit.games.game import Game, Starts
-from followsuit.games.learning import Method, cores, uses_iteration
+from followsuit.games.learning import Method, uses_iteration
 from followsuit.games.methods.course import Course
 from followsuit.games.methods.trials import Trial
 from followsuit.games.methods.updates import CoordinatedUpdate, LocalUpdate, Update
 from followsuit.games.policy import Frozen, Policy, with_law
 from followsuit.games.purpose import Purpose
+from followsuit.games.threads import rollout_threads
 from followsuit.laws.agent import Agent
 from followsuit.laws.law import Design
 from followsuit.laws.probing import FREQUENCIES, Probing
@@ -61,7 +62,7 @@ class Online(Frozen, Learner):
     ) -> Self:
         neighbours = neighbours and bool(game.adjacency.nnz)
         local = uses_iteration(game, method, neighbours)
-        with cores(threads) as threads:
+        with rollout_threads(threads) as threads:
             course = Course(
                 game, start, neighbours=neighbours, actors=False, threads=threads, progress=progress
             )
@@ -114,7 +115,7 @@ class Online(Frozen, Learner):
         """The final weights, validated, and the greatest excitation of each agent."""
         update, game, feedbacks = self.update, self.update.game, self.feedbacks
         seen, search, excitation = [], Search(np.zeros(0)), np.zeros(game.agents)
-        with cores(update.course.threads):
+        with rollout_threads(update.course.threads):
             for count, time in enumerate(
                 np.linspace(0, self.system.settings.duration, STORED, endpoint=False)
             ):
@@ -133,12 +134,14 @@ class Online(Frozen, Learner):
                 if now.min() >= EXCITED:
                     improved, measure = update.improve(feedbacks, stored)
                     # The plant is running, so weights are tried on the model before they are applied.
-                    if np.isfinite(measure + update.course.trials.quick_cost(update.loop.tuned(improved))):
+                    if np.isfinite(
+                        measure + update.course.trials.quick_cost(update.rollouts.tuned(improved))
+                    ):
                         feedbacks = improved
                         search.costs.append(measure)
                         simulation.write("weights", [feedback.critic.weights for feedback in feedbacks])
             return update.course.trials.add(
-                update.name, update.loop.tuned(feedbacks), feedbacks, search, update.patience
+                update.name, update.rollouts.tuned(feedbacks), feedbacks, search, update.patience
             ), excitation
 
 

@@ -6,9 +6,9 @@ import casadi as ca
 import numpy as np
 from casadi import SX
 
+from followsuit.engine.batch import Batch
 from followsuit.engine.packing import Packed
 from followsuit.games.critics.feedback import Feedback
-from followsuit.games.formula import formula
 from followsuit.games.model import Model
 from followsuit.games.rollouts.closed_loop import stacked
 from followsuit.parameters import Array
@@ -43,7 +43,7 @@ class Features:
         self.ruled: Array = (np.count_nonzero(self.basis[: own[0].acting.P.size], axis=0) == 0).astype(float)
         """1 for each free weight that belongs to a rule, else 0."""
         inputs = [model.t, model.x, heard, more, ca.vertcat(model.parameters.vector, fixed.vector)]
-        self._formula = formula(inputs, [slopes[:, used].T])
+        self._formula = Batch(inputs, [slopes[:, used].T])
 
     def __call__(self, row: int, t: Array, x: Array, heard: Array, extra: Array | None = None) -> Array:
         """For the group's agent number `row`: (free weight, output, batch)."""

@@ -11,9 +11,9 @@ from followsuit.errors import LearningError
 from followsuit.games.critics.feedback import Feedback
 from followsuit.games.fixed_point import Search
 from followsuit.games.game import Game, Starts
-from followsuit.games.rollouts.lanes import Clock
+from followsuit.games.rollouts.lanes import TimeGrid
 from followsuit.games.rollouts.pacing import MOST_STEPS, SETTLED, explore, settling_time, stable_step
-from followsuit.games.rollouts.rollout import Loop
+from followsuit.games.rollouts.rollout import Rollouts
 from followsuit.games.training import Stage
 
 STARTS = 256
@@ -51,12 +51,12 @@ class Trials:
     tried: list[Trial] = field(default_factory=list)
 
     @classmethod
-    def begin(cls, loop: Loop, candidates: Sequence[Sequence[Feedback]], seed: int) -> Self:
+    def begin(cls, rollouts: Rollouts, candidates: Sequence[Sequence[Feedback]], seed: int) -> Self:
         """Trials that open with the first candidate that settles: in the wider box if any does."""
-        game, duration = loop.game, loop.game.system.settings.duration
+        game, duration = rollouts.game, rollouts.game.system.settings.duration
         for margin, feedbacks in itertools.product((MARGIN, 1.0), candidates[:3]):
             starts = game.starts(STARTS, (seed, 1), margin)
-            outcome = explore(loop.tuned(feedbacks), starts, 32_000 if len(candidates) == 1 else 12_000)
+            outcome = explore(rollouts.tuned(feedbacks), starts, 32_000 if len(candidates) == 1 else 12_000)
             if np.isfinite(outcome.total + settling_time(outcome)):
                 trials = cls(game, starts, margin, settling_time(outcome))
                 break
@@ -64,7 +64,7 @@ class Trials:
             feedbacks, trials = candidates[0], cls(game, starts, margin, duration)
         if margin < MARGIN:
             trials.notes.append("It was validated in the box of starts only: a wider box did not settle.")
-        trials.add("start", loop.tuned(feedbacks), feedbacks)
+        trials.add("start", rollouts.tuned(feedbacks), feedbacks)
         return trials
 
     @property
@@ -81,7 +81,7 @@ class Trials:
     def add(
         self,
         name: str,
-        loop: Loop,
+        rollouts: Rollouts,
         feedbacks: Sequence[Feedback],
         search: Search | None = None,
         patience: float = 1.0,
@@ -89,8 +89,10 @@ class Trials:
         """`patience` stretches the deadline, for a method that cannot be asked to hurry."""
         deadline = patience * self.deadline
         horizon = 1.25 * deadline  # The extra quarter shows that the errors stay in the band.
-        step = min(stable_step(loop, self.starts[:32]) / 2, horizon / 400)
-        outcome = loop.outcome(self.starts, Clock(max(step, horizon / MOST_STEPS / 8), 0).over(horizon))
+        step = min(stable_step(rollouts, self.starts[:32]) / 2, horizon / 400)
+        outcome = rollouts.outcome(
+            self.starts, TimeGrid(max(step, horizon / MOST_STEPS / 8), 0).over(horizon)
+        )
         stage = Stage(
             name=name,
             curve=search.costs if search else [],
@@ -103,10 +105,10 @@ class Trials:
         self.tried.append(Trial(feedbacks, stage))
         return self.tried[-1]
 
-    def quick_cost(self, loop: Loop) -> float:
+    def quick_cost(self, rollouts: Rollouts) -> float:
         """The summed cost on a few of the starts, which is infinite if any diverges."""
         few = self.starts[:32]
-        return loop.outcome(few, Clock(stable_step(loop, few), 0).over(self.horizon)).total
+        return rollouts.outcome(few, TimeGrid(stable_step(rollouts, few), 0).over(self.horizon)).total
 
     def best(self, *, plain: bool = False) -> Trial | None:
         """The cheapest that passed. With `plain`, among those without rules."""

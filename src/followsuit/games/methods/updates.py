@@ -10,8 +10,8 @@ from followsuit.games.critics.feedback import Feedback
 from followsuit.games.game import Starts
 from followsuit.games.methods.costate import CostateFit
 from followsuit.games.methods.course import EMPHASES, RIDGES, Course
-from followsuit.games.methods.iteration import Equations, Hamiltonian
-from followsuit.games.rollouts.rollout import Loop
+from followsuit.games.methods.iteration import Hamiltonian, HjEquations
+from followsuit.games.rollouts.rollout import Rollouts
 from followsuit.parameters import Array
 
 
@@ -27,7 +27,7 @@ class Update(ABC):
 
     def __init__(self, course: Course, feedbacks: Sequence[Feedback]) -> None:
         self.course, self.game, self.first = course, course.game, feedbacks
-        self.loop = Loop.of(self.game, feedbacks, course.threads)
+        self.rollouts = Rollouts.of(self.game, feedbacks, course.threads)
 
     @abstractmethod
     def improve(self, feedbacks: Sequence[Feedback], stored: Starts) -> tuple[Sequence[Feedback], float]:
@@ -67,7 +67,7 @@ class LocalUpdate(Update):
         improved = [f.with_weights(f.critic.weights + 0.5 * each.change(1e-8)) for f, each in pairs]
         return improved, max(each.residual for each in equations)
 
-    def _inside(self, feedback: Feedback, equations: Equations) -> Equations:
+    def _inside(self, feedback: Feedback, equations: HjEquations) -> HjEquations:
         """States far beyond the rules' reach would only bend them."""
         rules = feedback.critic.error_rules
         inside = np.abs(rules.directions @ equations.e).max(axis=0) < 1.25
@@ -83,7 +83,7 @@ class CoordinatedUpdate(Update):
     def __init__(self, course: Course) -> None:
         start = course.start.feedbacks
         super().__init__(course, start if course.game.linear else course.with_state_rules(start))
-        self.fit = CostateFit(self.loop, self.first)
+        self.fit = CostateFit(self.rollouts, self.first)
 
     def improve(self, feedbacks: Sequence[Feedback], stored: Starts) -> tuple[Sequence[Feedback], float]:
         game = self.game
@@ -94,8 +94,8 @@ class CoordinatedUpdate(Update):
         if not len(useful):
             return feedbacks, np.nan
         chosen = useful[np.linspace(0, len(useful) - 1, self.REPLAYED).astype(int)]
-        clock = self.course.clock_for(
-            self.loop.tuned(feedbacks), EMPHASES[2] if game.adjacency.nnz else EMPHASES[0]
+        grid = self.course.grid_for(
+            self.rollouts.tuned(feedbacks), EMPHASES[2] if game.adjacency.nnz else EMPHASES[0]
         )
-        improved, search = self.fit.solve(feedbacks, stored[chosen], clock, RIDGES[1], 4, lambda: None)
+        improved, search = self.fit.solve(feedbacks, stored[chosen], grid, RIDGES[1], 4, lambda: None)
         return improved, search.costs[-1] if search.costs else np.nan

@@ -19,8 +19,8 @@ import numpy as np
 from followsuit.engine.machine import Compiled, Machine, aligned
 from followsuit.engine.program import Assign, Body, Buffer, Each, If, Load, Program, Store, While
 from followsuit.games.rollouts.closed_loop import Slopes
-from followsuit.games.rollouts.lanes import Clock, EdgeLanes, Neighbours, Stages, item_lanes
-from followsuit.games.rollouts.rollout import Loop
+from followsuit.games.rollouts.lanes import EdgeLanes, EdgeSums, Stages, TimeGrid, item_lanes
+from followsuit.games.rollouts.rollout import Rollouts
 from followsuit.parameters import Array, Indices
 
 CIRCLE = 12
@@ -30,17 +30,19 @@ CIRCLE = 12
 class Adjoint:
     """A lane for each start of each pair (i, j), where i is one of `owners` and j is in its circle."""
 
-    def __init__(self, loop: Loop, owners: Sequence[int]) -> None:
+    def __init__(self, rollouts: Rollouts, owners: Sequence[int]) -> None:
         from scipy import sparse
 
-        game, inputs, n = loop.game, loop.program.inputs, loop.game.states
-        self.loop, self.owners = loop, owners
-        circles = _circles(loop, owners)
+        game, inputs, n = rollouts.game, rollouts.program.inputs, rollouts.game.states
+        self.rollouts, self.owners = rollouts, owners
+        circles = _circles(rollouts, owners)
         self.members = np.concatenate(circles)
         self.places = np.concatenate([np.r_[k, [-1] * (len(circle) - 1)] for k, circle in enumerate(circles)])
-        backwards = [sparse.block_diag([H[c][:, c].T for c in circles], format="csr") for H in loop.hearing]
+        backwards = [
+            sparse.block_diag([H[c][:, c].T for c in circles], format="csr") for H in rollouts.hearing
+        ]
         self._edges = functools.cache(
-            lambda count: EdgeLanes.of([*map(sparse.csr_array, backwards)], count, loop.width)
+            lambda count: EdgeLanes.of([*map(sparse.csr_array, backwards)], count, rollouts.width)
         )
         weights = []
         for i, circle in zip(owners, circles, strict=True):
@@ -51,33 +53,33 @@ class Adjoint:
                     np.r_[(j == i) * game.cost(i).Q.ravel(), np.pad(R, (0, inputs - len(R))).ravel()]
                 )
         self.weights = np.transpose(weights)
-        self.kernel = _kernel(n, len(loop.hearing), inputs)
+        self.kernel = _kernel(n, len(rollouts.hearing), inputs)
 
-    def pulls(self, history: Array, clock: Clock) -> Array:
+    def pulls(self, history: Array, grid: TimeGrid) -> Array:
         """g_iᵀ dJ_i/dx_i, as (owner, input, step, start)."""
-        loop, kernel, count = self.loop, self.kernel, history.shape[2] * history.shape[4]
+        rollouts, kernel, count = self.rollouts, self.kernel, history.shape[2] * history.shape[4]
         lanes, edges = len(self.members) * count, self._edges(count)
         machine = Machine(kernel.compiled, {kernel.table: lanes}, {kernel.table: edges.slots})
-        passed = aligned(len(loop.hearing) * loop.game.states, lanes)
-        pulls = aligned(clock.steps + 1, loop.program.inputs, len(self.owners), count)
-        machine.bind(kernel.history, history, loop.width)
+        passed = aligned(len(rollouts.hearing) * rollouts.game.states, lanes)
+        pulls = aligned(grid.steps + 1, rollouts.program.inputs, len(self.owners), count)
+        machine.bind(kernel.history, history, rollouts.width)
         machine.bind(kernel.passed, passed, lanes)
         machine.bind(kernel.pulls, pulls, len(self.owners) * count)
-        kernel.stages.write(machine, clock)
+        kernel.stages.write(machine, grid)
         kernel.neighbours.write(machine, edges)
         machine.write(kernel.settings, np.c_[[history[0].size, pulls[0].size]])
-        machine.write(kernel.history_lane, loop.history_lanes(self.members, count))
+        machine.write(kernel.history_lane, rollouts.history_lanes(self.members, count))
         machine.write(kernel.pull_lane, item_lanes(self.places, count))
         machine.write(kernel.weights, self.weights.repeat(count, axis=1))
         machine.run("sweep", brief=True)
         return pulls.transpose(2, 1, 0, 3)
 
 
-def _circles(loop: Loop, owners: Sequence[int]) -> list[Indices]:
+def _circles(rollouts: Rollouts, owners: Sequence[int]) -> list[Indices]:
     """For each owner, itself and then the agents on the shortest cycles through it."""
     from scipy.sparse.csgraph import dijkstra
 
-    reach = abs(loop.hearing[0]) + abs(loop.hearing[-1])
+    reach = abs(rollouts.hearing[0]) + abs(rollouts.hearing[-1])
     circles = []
     for i in owners:
         out, back = (dijkstra(way, indices=i, unweighted=True, limit=CIRCLE) for way in (reach, reach.T))
@@ -99,7 +101,7 @@ class _Kernel:
         history_step, pull_step = ca.vertsplit(self.settings)
         self.history_lane, self.pull_lane, self.weights = (table.field(k) for k in (1, 1, n * n + inputs**2))
         Q, R = self.weights[: n * n].reshape((n, n)), self.weights[n * n :].reshape((inputs, inputs))
-        self.neighbours = edges = Neighbours(table, kinds, kinds * n)
+        self.neighbours = edges = EdgeSums(table, kinds, kinds * n)
         slopes = Slopes(n, kinds * n, inputs)
         later, earlier = table.field(slopes.size), table.field(slopes.size)
         costate, local, heard, passing = (table.field(k) for k in (n, n, n, kinds * n))

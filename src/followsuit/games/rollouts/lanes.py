@@ -13,7 +13,7 @@ from followsuit.parameters import Array, Indices
 
 
 @dataclass(frozen=True)
-class Clock:
+class TimeGrid:
     """Fixed steps of RK4. The running cost is weighted by exp(emphasis (t / horizon)²).
 
     That weight is flat at first, so it hurries the slow modes and leaves the quick ones at their optimum.
@@ -27,8 +27,8 @@ class Clock:
     def horizon(self) -> float:
         return self.step * self.steps
 
-    def over(self, horizon: float) -> "Clock":
-        return Clock(self.step, max(int(np.ceil(horizon / self.step)), 4), self.emphasis)
+    def over(self, horizon: float) -> "TimeGrid":
+        return TimeGrid(self.step, max(int(np.ceil(horizon / self.step)), 4), self.emphasis)
 
     def weights(self, steps: Indices) -> Array:
         return np.exp(self.emphasis * (steps / self.steps) ** 2)
@@ -47,8 +47,8 @@ class Stages:
         self.share = self.step / 3 - self.step / 6 * (self.first + self.last)
         """The stage's part in an integral."""
 
-    def write(self, machine: Machine, clock: Clock) -> None:
-        machine.write(self.settings, np.c_[[clock.step, clock.steps, clock.emphasis]])
+    def write(self, machine: Machine, grid: TimeGrid) -> None:
+        machine.write(self.settings, np.c_[[grid.step, grid.steps, grid.emphasis]])
 
     def weight(self, steps: SX) -> SX:
         """The cost's weight after so many steps."""
@@ -66,7 +66,7 @@ class Stages:
         return Assign((base, point), (total, point)), moved
 
 
-class Neighbours:
+class EdgeSums:
     """Each item's weighted edges to other items, whose values a stage reads from a buffer."""
 
     def __init__(self, table: Table, weights: int, size: int) -> None:

@@ -4,8 +4,8 @@ import numpy as np
 
 from followsuit.errors import LearningError
 from followsuit.games.game import Starts
-from followsuit.games.rollouts.lanes import Clock
-from followsuit.games.rollouts.rollout import Loop, Outcome
+from followsuit.games.rollouts.lanes import TimeGrid
+from followsuit.games.rollouts.rollout import Outcome, Rollouts
 from followsuit.parameters import Array
 
 SETTLED = 0.95
@@ -13,47 +13,47 @@ SETTLED = 0.95
 MOST_STEPS = 40_000
 
 
-def stable_step(loop: Loop, starts: Starts) -> float:
+def stable_step(rollouts: Rollouts, starts: Starts) -> float:
     """A step inside RK4's region of stability, by the fastest closed-loop mode at these starts."""
-    n, history = loop.game.states, loop.roll(starts, Clock(1.0, 0))[1]
+    n, history = rollouts.game.states, rollouts.roll(starts, TimeGrid(1.0, 0))[1]
 
     def matrices(name: str) -> Array:
-        rows = loop.recorded(history, name)[:, :, 0].transpose(0, 2, 1)
-        return rows.reshape(*rows.shape[:2], *loop.slopes.shapes[name][::-1]).swapaxes(2, 3)
+        rows = rollouts.recorded(history, name)[:, :, 0].transpose(0, 2, 1)
+        return rows.reshape(*rows.shape[:2], *rollouts.slopes.shapes[name][::-1]).swapaxes(2, 3)
 
     drift, g, gain = np.nan_to_num(matrices("drift")), matrices("g"), matrices("gain")
     # By Gershgorin's theorem, the graph multiplies a gain by at most the absolute sum of its row.
     total = gain[..., :n] + sum(
         abs(H).sum(axis=1)[:, None, None, None] * gain[..., (k + 1) * n : (k + 2) * n]
-        for k, H in enumerate(loop.hearing)
+        for k, H in enumerate(rollouts.hearing)
     )
     rate = max(np.abs(np.linalg.eigvals(A)).max() for A in (drift, drift + np.nan_to_num(g @ total)))
-    return float(1.5 / max(rate, 1 / loop.game.system.settings.duration))
+    return float(1.5 / max(rate, 1 / rollouts.game.system.settings.duration))
 
 
-def accurate_clock(loop: Loop, starts: Starts, horizon: float, tolerance: float = 5e-3) -> Clock:
-    """A clock for which halving the step changes the costs by under `tolerance`."""
-    steps = max(int(np.ceil(horizon / (1.6 * stable_step(loop, starts)))), 100)
+def accurate_grid(rollouts: Rollouts, starts: Starts, horizon: float, tolerance: float = 5e-3) -> TimeGrid:
+    """A grid for which halving the step changes the costs by under `tolerance`."""
+    steps = max(int(np.ceil(horizon / (1.6 * stable_step(rollouts, starts)))), 100)
     if steps > MOST_STEPS:
         raise LearningError(
             f"The closed loop is too stiff: it needs {steps:,} steps to settle, and rollouts take at most "
             f"{MOST_STEPS:,}. Leave the fastest dynamics out of the model, or raise cost.R."
         )
-    coarse = loop.outcome(starts, Clock(horizon / steps, steps))
+    coarse = rollouts.outcome(starts, TimeGrid(horizon / steps, steps))
     for _ in range(4):
-        fine = loop.outcome(starts, Clock(horizon / steps / 2, 2 * steps))
+        fine = rollouts.outcome(starts, TimeGrid(horizon / steps / 2, 2 * steps))
         rough, exact = (outcome.cost[:, ~fine.diverged].sum(axis=0) for outcome in (coarse, fine))
         if (
             not fine.diverged.all() and np.abs(rough - exact).sum() <= tolerance * exact.sum()
         ) or 2 * steps > MOST_STEPS:
             break
         steps, coarse = 2 * steps, fine
-    return Clock(horizon / steps, steps)
+    return TimeGrid(horizon / steps, steps)
 
 
-def explore(loop: Loop, starts: Starts, steps: int = 8000) -> Outcome:
+def explore(rollouts: Rollouts, starts: Starts, steps: int = 8000) -> Outcome:
     """Rolls out until all errors have died away, or for `steps`."""
-    return loop.outcome(starts, Clock(stable_step(loop, starts) / 1.5, steps), floor=2e-3)
+    return rollouts.outcome(starts, TimeGrid(stable_step(rollouts, starts) / 1.5, steps), floor=2e-3)
 
 
 def settling_time(outcome: Outcome) -> float:

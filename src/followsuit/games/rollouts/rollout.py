@@ -14,7 +14,7 @@ from followsuit.engine.machine import Machine, aligned
 from followsuit.games.critics.feedback import Feedback
 from followsuit.games.game import Game, Starts
 from followsuit.games.rollouts.closed_loop import Control, values
-from followsuit.games.rollouts.lanes import Clock, EdgeLanes, item_lanes
+from followsuit.games.rollouts.lanes import EdgeLanes, TimeGrid, item_lanes
 from followsuit.games.rollouts.rollout_program import RolloutProgram
 from followsuit.parameters import Array, Indices
 
@@ -54,7 +54,7 @@ class Outcome:
         return float(np.isfinite(self.settling_time).mean())
 
 
-class Loop:
+class Rollouts:
     """A network with its feedback. The number of starts must be a multiple of 8."""
 
     def __init__(self, game: Game, controls: Sequence[Control], threads: int) -> None:
@@ -71,14 +71,14 @@ class Loop:
 
     def tuned(self, feedbacks: Sequence[Feedback]) -> Self:
         """The same code, for other feedbacks of the same shape."""
-        loop = copy.copy(self)
-        loop.values = values(self.game.models, feedbacks)
-        return loop
+        rollouts = copy.copy(self)
+        rollouts.values = values(self.game.models, feedbacks)
+        return rollouts
 
-    def outcome(self, starts: Starts, clock: Clock, floor: float = 1e-3) -> Outcome:
+    def outcome(self, starts: Starts, grid: TimeGrid, floor: float = 1e-3) -> Outcome:
         """A rollout ends early once all errors are under `floor` half-widths."""
         return Outcome.join(
-            list(self.in_parts(lambda part: self.roll(starts[part], clock, floor)[0], len(starts)))
+            list(self.in_parts(lambda part: self.roll(starts[part], grid, floor)[0], len(starts)))
         )
 
     def in_parts(self, work: Callable[[slice], T], count: int, recorded_steps: int = 0) -> Iterator[T]:
@@ -89,7 +89,11 @@ class Loop:
             yield from pool.map(work, [slice(k, min(k + size, count)) for k in range(0, count, size)])
 
     def roll(
-        self, starts: Starts, clock: Clock, floor: float | None = None, push: tuple[int, Array] | None = None
+        self,
+        starts: Starts,
+        grid: TimeGrid,
+        floor: float | None = None,
+        push: tuple[int, Array] | None = None,
     ) -> tuple[Outcome, Array]:
         """The outcome and, if there is no `floor`, the history: (step, agent, block, row of `slopes`, lane).
 
@@ -102,7 +106,7 @@ class Loop:
             {kernel.table: len(own) * count for kernel, own in zip(program.groups, agents, strict=True)},
             {kernel.table: laid.slots for kernel, laid in zip(program.groups, edges, strict=True)},
         )
-        kept = (clock.steps + 1, game.agents, count // width) if floor is None else (1, 1, 1)
+        kept = (grid.steps + 1, game.agents, count // width) if floor is None else (1, 1, 1)
         history, errors = (
             aligned(*kept, self.slopes.size, width),
             aligned(2, game.states, game.agents * count),
@@ -111,7 +115,7 @@ class Loop:
         machine.bind(program.errors, errors, game.agents * count)
         machine.bind(program.history, history, width)
         machine.bind(program.pushes, pushes, count)
-        program.stages.write(machine, clock)
+        program.stages.write(machine, grid)
         machine.write(
             program.settings,
             np.c_[[errors[0].size, history[0].size, pushes[0].size, floor is None, floor or 0]],
@@ -141,7 +145,7 @@ class Loop:
         with np.errstate(all="ignore"):
             cost = game.costs(gathered("error_moments"), gathered("input_moments"))
         diverged = ~((final < DIVERGED) & np.isfinite(cost)).all(axis=0)
-        settled = ~diverged & (outside.max(axis=0) <= clock.horizon)
+        settled = ~diverged & (outside.max(axis=0) <= grid.horizon)
         settling_time = np.where(settled, outside.max(axis=0), np.inf)
         return Outcome(
             np.where(diverged, np.inf, cost), settling_time, diverged, late_error, late_tracking

@@ -7,9 +7,9 @@ import casadi as ca
 from followsuit.engine.machine import Compiled
 from followsuit.engine.program import Assign, Body, Buffer, Each, If, Load, Program, Reduce, Store, While
 from followsuit.games.game import Game
-from followsuit.games.path import motion
+from followsuit.games.leader_samples import motion
 from followsuit.games.rollouts.closed_loop import Control, Slopes, stage_function
-from followsuit.games.rollouts.lanes import Neighbours, Stages
+from followsuit.games.rollouts.lanes import EdgeSums, Stages
 
 BAND = 0.02
 """A start has settled once every tracking error stays within this share of the box's half-width."""
@@ -56,7 +56,7 @@ class GroupKernel:
         self.input_moments = table.field(shared.inputs**2, kept=True)
         self.watch = table.field(4, kept=True)
         """The last time outside the band; the largest scaled error now; the largest late |e| and |y|."""
-        self.neighbours = edges = Neighbours(table, size // n, n)
+        self.neighbours = edges = EdgeSums(table, size // n, n)
         x, z = self.point[:n, 0], self.point[n:, 0]
         heard, push = table.field(size), table.field(shared.inputs)
 

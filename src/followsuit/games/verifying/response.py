@@ -8,8 +8,8 @@ import numpy as np
 
 from followsuit.games.game import Starts
 from followsuit.games.rollouts.adjoint import Adjoint
-from followsuit.games.rollouts.lanes import Clock
-from followsuit.games.rollouts.rollout import Loop
+from followsuit.games.rollouts.lanes import TimeGrid
+from followsuit.games.rollouts.rollout import Rollouts
 from followsuit.parameters import Array
 
 ITERATIONS = 30
@@ -18,34 +18,34 @@ FINER = 2
 """The response is scored with steps this much finer than those it was found with."""
 
 
-def best_costs(loop: Loop, agent: int, starts: Starts, clock: Clock, horizon: float) -> Array:
+def best_costs(rollouts: Rollouts, agent: int, starts: Starts, grid: TimeGrid, horizon: float) -> Array:
     """The agent's cost for each start up to `horizon`, without and with its response: (2, start)."""
-    adjoint, fine = Adjoint(loop, [agent]), Clock(clock.step / FINER, 0).over(horizon)
+    adjoint, fine = Adjoint(rollouts, [agent]), TimeGrid(grid.step / FINER, 0).over(horizon)
 
     def respond(some: slice) -> Array:
-        push = _descend(loop, adjoint, agent, starts[some], clock).repeat(FINER, axis=0)
+        push = _descend(rollouts, adjoint, agent, starts[some], grid).repeat(FINER, axis=0)
         push = np.pad(push, ((0, max(fine.steps + 1 - len(push), 1)), (0, 0), (0, 0)))
-        costs = [loop.roll(starts[some], fine, 0, (agent, v))[0].cost[agent] for v in (0 * push, push)]
+        costs = [rollouts.roll(starts[some], fine, 0, (agent, v))[0].cost[agent] for v in (0 * push, push)]
         return np.minimum.accumulate(costs)
 
-    return np.hstack(list(loop.in_parts(respond, len(starts), clock.steps)))
+    return np.hstack(list(rollouts.in_parts(respond, len(starts), grid.steps)))
 
 
-def _descend(loop: Loop, adjoint: Adjoint, agent: int, starts: Starts, clock: Clock) -> Array:
+def _descend(rollouts: Rollouts, adjoint: Adjoint, agent: int, starts: Starts, grid: TimeGrid) -> Array:
     """An extra input (step, input, start), held over each step. L-BFGS runs on all starts side by side."""
-    R, inputs = loop.game.cost(agent).R, loop.program.inputs
+    R, inputs = rollouts.game.cost(agent).R, rollouts.program.inputs
     R = np.pad(R, (0, inputs - len(R)))
-    inverse = np.linalg.pinv(2 * clock.step * R).astype(float)
+    inverse = np.linalg.pinv(2 * grid.step * R).astype(float)
 
     def evaluate(push: Array) -> tuple[Array, Array]:
         held = np.concatenate([push, np.zeros_like(push[:1])])
-        outcome, history = loop.roll(starts, clock, push=(agent, held))
-        u = loop.recorded(history[:, agent : agent + 1], "u")[0].swapaxes(0, 1)
-        ends = adjoint.pulls(history, clock)[0].swapaxes(0, 1) + 2 * R @ (u - held)
-        slope = clock.step * ((ends[1:] + ends[:-1]) / 2 + 2 * R @ push)
+        outcome, history = rollouts.roll(starts, grid, push=(agent, held))
+        u = rollouts.recorded(history[:, agent : agent + 1], "u")[0].swapaxes(0, 1)
+        ends = adjoint.pulls(history, grid)[0].swapaxes(0, 1) + 2 * R @ (u - held)
+        slope = grid.step * ((ends[1:] + ends[:-1]) / 2 + 2 * R @ push)
         return outcome.cost[agent], np.where(np.isfinite(slope), slope, 0)
 
-    push, length = np.zeros((clock.steps, inputs, len(starts))), np.full(len(starts), 0.5)
+    push, length = np.zeros((grid.steps, inputs, len(starts))), np.full(len(starts), 0.5)
     pairs: list[tuple[Array, Array, Array]] = []
     with np.errstate(all="ignore"):
         cost, slope = evaluate(push)

@@ -9,7 +9,7 @@ from followsuit.errors import ScenarioError
 from followsuit.games.critics.critic import Critic
 from followsuit.games.critics.feedback import Feedback
 from followsuit.games.game import Game, Starts
-from followsuit.games.methods.iteration import Equations, Hamiltonian
+from followsuit.games.methods.iteration import Hamiltonian, HjEquations
 from followsuit.parameters import Array
 
 
@@ -38,14 +38,14 @@ def weight_ratios(game: Game) -> Array:
     return np.array([max(each, default=0.0) for each in ratios])
 
 
-def excitation(equations: Equations) -> tuple[float, float]:
+def excitation(equations: HjEquations) -> tuple[float, float]:
     """q, the least eigenvalue of the mean σσᵀ, and the largest |σ|². At any one state, q would be zero."""
     sigma = equations.sigma
     least = np.linalg.svd(sigma, compute_uv=False)[-1] ** 2 / sigma.shape[1]
     return float(least), float((sigma**2).sum(axis=0).max())
 
 
-def rate_limit(equations: Equations) -> float:
+def rate_limit(equations: HjEquations) -> float:
     """2 q / |σ|², the top of Remark 9's range for the learning rate. It is never over 2."""
     least, most = excitation(equations)
     return 2 * least / (most or 1)

@@ -12,9 +12,9 @@ from followsuit.games.methods.candidates import families
 from followsuit.games.methods.iteration import Hamiltonian
 from followsuit.games.methods.linear import linear_game
 from followsuit.games.rollouts.closed_loop import Control
-from followsuit.games.rollouts.lanes import Clock
-from followsuit.games.rollouts.pacing import MOST_STEPS, accurate_clock, explore, settling_time, stable_step
-from followsuit.games.rollouts.rollout import Loop
+from followsuit.games.rollouts.lanes import TimeGrid
+from followsuit.games.rollouts.pacing import MOST_STEPS, accurate_grid, explore, settling_time, stable_step
+from followsuit.games.rollouts.rollout import Rollouts
 from followsuit.games.verifying import theory
 from followsuit.games.verifying.response import best_costs
 from followsuit.games.verifying.static_law import gains, traced
@@ -33,17 +33,17 @@ class Verifier:
     ) -> None:
         self.game, self.feedbacks, settings = game, feedbacks, game.system.settings
         controls = [Control.of(m, feedbacks) if feedbacks else traced(game.system, m) for m in game.models]
-        self.loop = loop = Loop(game, controls, threads)
+        self.rollouts = rollouts = Rollouts(game, controls, threads)
         self.count = -(-(starts or (128 if game.agents <= 12 else 16)) // 8) * 8
         self.starts = game.starts(max(self.count, STARTS), (settings.seed, 3))
-        self.step = stable_step(loop, self.starts[:64]) / 2
-        self.settling = max(settling_time(explore(loop, self.starts[:64], 20_000)), 20 * self.step)
+        self.step = stable_step(rollouts, self.starts[:64]) / 2
+        self.settling = max(settling_time(explore(rollouts, self.starts[:64], 20_000)), 20 * self.step)
         horizon = (
             max(2 * self.settling, settings.duration) if np.isfinite(self.settling) else settings.duration
         )
         self.horizon = min(horizon, 4 * MOST_STEPS * self.step)
-        clock = Clock(min(self.step, self.horizon / 400), 0).over(self.horizon)
-        self.outcome = loop.outcome(self.starts, clock, floor=0)
+        grid = TimeGrid(min(self.step, self.horizon / 400), 0).over(self.horizon)
+        self.outcome = rollouts.outcome(self.starts, grid, floor=0)
 
     def measure(self, agents: Sequence[int], progress: Progress | None) -> Verification:
         """Everything that needs no critic. Gaps are measured for `agents`, counted from zero."""
@@ -52,7 +52,7 @@ class Verifier:
         if K is None:
             gaps = self._sampled_gaps(agents)
         else:
-            linear = linear_game(game, len(self.loop.hearing) > 1)
+            linear = linear_game(game, len(self.rollouts.hearing) > 1)
             cost = linear.costs(K)
             finite = agents if np.isfinite(cost).all() else ()
             gaps = (_ratio(cost[[i]], np.array([linear.best_response(i, K)])) for i in finite)
@@ -96,7 +96,7 @@ class Verifier:
 
     def _gains(self) -> list[Array] | None:
         """Each agent's K, if the whole loop is linear and small enough for matrix equations."""
-        game, controls = self.game, {control.model: control for control in self.loop.controls}
+        game, controls = self.game, {control.model: control for control in self.rollouts.controls}
         if not game.linear or game.agents * game.states > MOST_EXACT_STATES:
             return None
         found = [K for model, row in game.places if (K := gains(controls[model], row)) is not None]
@@ -105,9 +105,9 @@ class Verifier:
     def _sampled_gaps(self, agents: Sequence[int]) -> Iterator[tuple[float, float]]:
         if not self.outcome.diverged.all():
             kept = self.starts[np.resize(np.flatnonzero(~self.outcome.diverged), self.count)]
-            clock = accurate_clock(self.loop, kept[:16], min(self.settling, self.horizon))
+            grid = accurate_grid(self.rollouts, kept[:16], min(self.settling, self.horizon))
             for i in agents:
-                yield _ratio(*best_costs(self.loop, i, kept, clock, min(2 * self.settling, self.horizon)))
+                yield _ratio(*best_costs(self.rollouts, i, kept, grid, min(2 * self.settling, self.horizon)))
 
     def _notes(self, cost: Array, cut_off: float) -> Iterator[str]:
         if not np.isfinite(cost).all():

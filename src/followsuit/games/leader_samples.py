@@ -15,7 +15,7 @@ ESCAPE = 1e6
 
 
 @dataclass(frozen=True, eq=False)
-class Path:
+class LeaderSamples:
     """The leader at evenly spaced times, which run along the last axis."""
 
     t: Array
@@ -36,7 +36,7 @@ def motion(leader: Leader) -> ca.Function:
     return ca.Function("leader", [t, z], ca.substitute(outputs, [p.vector], [SX(p.values)]))
 
 
-def follow(leader: Leader, duration: float) -> Path:
+def follow(leader: Leader, duration: float) -> LeaderSamples:
     from scipy.integrate import solve_ivp
 
     move = motion(leader)
@@ -61,4 +61,4 @@ def follow(leader: Leader, duration: float) -> Path:
         )
         t, z = solved.t, solved.y
     _, x, rate = (part.full() for part in move.map(len(t))(t[None], z))
-    return Path(t, z, x, rate, len(t) < SAMPLES)
+    return LeaderSamples(t, z, x, rate, len(t) < SAMPLES)
