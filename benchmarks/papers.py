@@ -4,6 +4,7 @@ python benchmarks/papers.py
 """
 
 import time
+from functools import partial
 from pathlib import Path
 
 import jinja2
@@ -11,11 +12,12 @@ import numpy as np
 
 import followsuit as fs
 from followsuit.display import style
-from followsuit.display.picture import Picture
+from followsuit.display.chart import Chart, Line
+from followsuit.display.picture import grid
 from followsuit.display.table import Table
 from followsuit.display.text import number
-from followsuit.display.traces import line, positive, time_axis, traces
-from followsuit.results.pictures import error_axes, error_curve
+from followsuit.display.traces import positive
+from followsuit.results.pictures import error_chart, error_curve
 
 HERE = Path(__file__).parent
 DOCS = HERE.parent / "docs"
@@ -150,34 +152,25 @@ def policy_tables():
     }
 
 
-def draw_arms(figure):
+def arms_picture():
     every_tick = {"simulation.record_time": 0.001, "simulation.record_signals": []}
-    printed, repaired = (
-        arms("neural-smc-published", every_tick),
-        arms("neural-smc", {**every_tick, "graph": RING}),
-    )
-    angles, errors, torques = style.panels(figure, 3)
-    early, late = repaired.time <= 5, (repaired.time >= 20) & (repaired.time <= 22)
-    traces(angles, repaired.time[early], repaired.states[:, 0, early])
-    line(angles, repaired.time[early], repaired.leader[0, early], color=style.INK, linestyle=(0, (3, 2)))
-    angles.set_title("Five arms join the leader (rad)")
-    for name, result, colour in (
-        ("as printed", printed, "#98a2b0"),
-        ("followsuit", repaired, style.colour(0)),
-    ):
-        line(errors, result.time, positive(error_curve(result)), color=colour, label=name)
-        line(
-            torques,
-            result.time[late],
-            result.inputs[0, 1, late],
-            color=colour,
-            linewidth=0.8 + 0.7 * (result is repaired),
-        )
-    error_axes(errors, angular=True)
-    errors.legend(loc="upper right")
-    time_axis(torques)
-    torques.locator_params("x", nbins=4)
-    torques.set_title("Elbow torque (N m)")
+    printed = arms("neural-smc-published", every_tick)
+    repaired = arms("neural-smc", {**every_tick, "graph": RING})
+    time, units = repaired.time, repaired.description.units
+    early, late = time <= 5, (time >= 20) & (time <= 22)
+    angles = [Line(time[early], q, style.colour(k)) for k, q in enumerate(repaired.states[:, 0, early])]
+    angles.append(Line(time[early], repaired.leader[0, early], style.INK, "leader", dashed=True))
+    laws = (("as printed", printed, "#98a2b0", 0.8), ("followsuit", repaired, style.colour(0), 1.5))
+    errors = [Line(time, positive(error_curve(run)), colour, name) for name, run, colour, _ in laws]
+    torques = [
+        Line(time[late], run.inputs[0, 1, late], colour, width=width) for _, run, colour, width in laws
+    ]
+    panels = [
+        partial(Chart, "Five arms join the leader (rad)", angles),
+        partial(error_chart, errors, units),
+        partial(Chart, "Elbow torque (N m)", torques),
+    ]
+    return grid("arms", "", panels, 3.0)
 
 
 def ratio(table, above, below, column):
@@ -185,7 +178,7 @@ def ratio(table, above, below, column):
 
 
 def main():
-    Picture("arms", "", draw_arms, 3.0).save(DOCS / "pictures" / "arms.png")
+    arms_picture().save(DOCS / "pictures" / "arms.png")
     template = jinja2.Template((HERE / "papers.md.jinja").read_text("utf-8"), keep_trailing_newline=True)
     games = game_tables() | policy_tables() | {"approximation": approximation_table()}
     page = template.render(arms=arms_tables(), games=games, starts=STARTS, number=number, ratio=ratio)

@@ -34,6 +34,13 @@ def atomic(path: str | os.PathLike[str]) -> Iterator[Path]:
         raise ScenarioError("", cause, fix, str(path)) from error
 
 
+def write_text(path: str | os.PathLike[str], text: str) -> Path:
+    """As UTF-8 with the line ends that it has, whole or not at all."""
+    with atomic(path) as temporary:
+        temporary.write_bytes(text.encode(errors="replace"))
+    return Path(path)
+
+
 def read_text(path: Path, key: str) -> str:
     """The UTF-8 text of the file that `key` names."""
     try:

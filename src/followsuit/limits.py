@@ -3,20 +3,41 @@
 AGENTS = 1_000_000
 EDGES = 10_000_000
 PHASES = 100
+OUTAGES = 64
 SIGNALS = 200
 """States, or inputs, of one agent."""
 STATES = 20_000_000
 """Of all agents together."""
 GROUPS = 100
 """Sets of agents that differ in more than `plant.parameters`. Each has code of its own."""
+
 FILE_BYTES = 256 * 2**20
+TABLE_DEPTH = 16
 CELLS = 50_000_000
 """Lines times columns of a CSV file."""
 EXPRESSION_LENGTH = 20_000
 EXPRESSION_DEPTH = 100
-TABLE_DEPTH = 16
+BRANCHES = 256
+"""Paths through the `if` statements of a traced Python function."""
+URDF_CHARACTERS = 20_000_000
+LINKS = 2_000
+JOINTS = 64
+"""That move."""
+
 TICKS = 10**10
 STORED = 5 * 10**8
 """Numbers in one result, or in flight between the agents: 4 GB."""
-BRANCHES = 256
-"""Paths through the `if` statements of a traced Python function."""
+GAME_STATES = 4000
+"""Agents times states, for learning and verification."""
+IDENTIFIED_JOINTS = 24
+MODEL_NODES = 2000
+
+COMPARED = 100
+RUNS = 10_000_000
+RANGE_STEPS = 1_000_000
+TUNED_NUMBERS = 100
+
+EXPORTED_AGENTS = 100
+"""By one command. Each takes about a megabyte."""
+LIVE_AGENTS = 32
+LIVE_NUMBERS = 2 * 10**8

@@ -2,6 +2,10 @@
 
 import difflib
 from collections.abc import Collection, Iterable
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from followsuit.parameters import Array
 
 
 def listing(items: Iterable[object], joiner: str = "and", most: int = 8) -> str:
@@ -27,6 +31,13 @@ def quote(value: object, most: int = 60) -> str:
     """A user's value, cut short and with its control characters escaped."""
     text = repr(value)
     return text if len(text) <= most else text[: most - 3] + "..."
+
+
+def size(values: "Array") -> str:
+    """'a number', 'a list of 3', '2 by 3'."""
+    if values.ndim < 2:
+        return f"a list of {len(values)}" if values.ndim else "a number"
+    return " by ".join(map(str, values.shape))
 
 
 def nearest(word: str, choices: Iterable[str]) -> str | None:

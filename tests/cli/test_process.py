@@ -16,7 +16,7 @@ HEAVY = {"scipy", "matplotlib", "pandas", "networkx", "control"}
         ("--help", {"numpy", "casadi", "pydantic", "llvmlite", *HEAVY}),
         ("examples", {"numpy", "casadi", "pydantic", "llvmlite", *HEAVY}),
         ("examples --json", {"numpy", "casadi", "pydantic", "llvmlite", *HEAVY}),
-        ("run published-arms --no-report --set simulation.duration=0.1", HEAVY),
+        ("run published-arms --set simulation.duration=0.1", HEAVY),
     ],
 )
 def test_a_command_imports_only_what_it_needs(line, unwanted, tmp_path):

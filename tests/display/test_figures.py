@@ -6,9 +6,10 @@ import pytest
 from matplotlib.figure import Figure
 
 import followsuit as fs
-from followsuit.display import network, style
+from followsuit.display import network, plotting
+from followsuit.display.chart import Chart, Line
 from followsuit.display.decimation import extremes, hull
-from followsuit.display.picture import Picture
+from followsuit.display.picture import Picture, grid
 from followsuit.display.traces import traces
 
 
@@ -31,26 +32,22 @@ def test_chattering_at_every_tick_survives():
 
 
 def test_many_agents_become_an_envelope():
-    ax, values = Figure().subplots(), np.random.default_rng(0).normal(size=(1000, 40))
-    traces(ax, np.arange(40.0), values)
+    values = np.random.default_rng(0).normal(size=(1000, 40))
+    ax = plotting.plot(Chart("", traces(np.arange(40.0), values)), Figure().subplots())
     (median,) = ax.lines
     np.testing.assert_allclose(median.get_ydata(), np.median(values, axis=0))
-    band = ax.collections[0].get_paths()[0].vertices[:, 1]
+    band = ax.patches[0].get_xy()[:, 1]
     assert (band.min(), band.max()) == (values.min(), values.max())
 
 
 def test_a_picture_saves_in_three_formats_and_leaves_matplotlib_as_it_was(tmp_path):
     name, before = r"_<b> $\oops$ & more", dict(matplotlib.rcParams)
 
-    def draw(figure):
-        (ax,) = style.panels(figure, 1)
-        ax.plot([0, 1], label=style.literal(name))
-        style.legend(figure, ax)
-
-    picture = Picture("test", "", draw)
+    picture = grid("test", "", [lambda: Chart("", [Line([0, 1], [0, 1], label=name)])])
     for suffix, start in (("pdf", b"%PDF"), ("PNG", b"\x89PNG"), ("svg", b"<?xml")):
         assert picture.save(tmp_path / f"a.{suffix}").read_bytes().startswith(start)
-    assert name in ElementTree.fromstring(picture.to_html()).itertext()
+    for page in (picture.to_html(), picture.render("svg")):
+        assert name in map(str.strip, ElementTree.fromstring(page).itertext())
     assert dict(matplotlib.rcParams) == before
     with pytest.raises(fs.ScenarioError, match="pdf, svg or png"):
         picture.save(tmp_path / "a.docx")
@@ -67,8 +64,8 @@ def test_panels_are_drawn_once_with_the_multiplier_clear_of_the_title():
     boxes = []
 
     def draw(figure):
-        (ax,) = style.panels(figure, 1)
-        traces(ax, np.arange(3.0), np.array([[1e-14, 3e-14, 2e-14]]))
+        (ax,) = plotting.panels(figure, 1)
+        ax.plot([1e-14, 3e-14, 2e-14])
         texts = ax.yaxis.get_offset_text(), ax.set_title("Input")
         figure.canvas.mpl_connect(
             "draw_event", lambda _: boxes.append([t.get_window_extent() for t in texts])

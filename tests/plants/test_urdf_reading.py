@@ -51,6 +51,7 @@ BROKEN = {
     "link 'fore' has no positive inertia": robot(*PARTS[:3], '<link name="fore"/>'),
     "inertia for the joint 'elbow'": robot(*PARTS[:3], link("fore", 1, xyz="0 1 0")),
     "looks like degrees": PLAIN.replace('rpy="0 0 0"', 'rpy="90 0 0"'),
+    "look like degrees": PLAIN.replace(LIMIT, '<limit lower="-170" upper="170"/>', 1),
     "between the tags of <mass>": PLAIN.replace('<mass value="2"/>', "<mass>2</mass>"),
     "between the tags of <axis>": PLAIN.replace('<axis xyz="0 1 0"/>', "<axis><xyz>0 1 0</xyz></axis>"),
     "zero axis": PLAIN.replace('"0 1 0"', '"0 0 0"'),

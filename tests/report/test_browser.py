@@ -8,7 +8,7 @@ from small_scenarios import decay, short_arms
 import followsuit as fs
 from followsuit.report.html import write_report
 from followsuit.report.page import write_page
-from followsuit.studies.reports import comparison_sections
+from followsuit.studies.comparisons.report import sections
 
 sync_api = pytest.importorskip("playwright.sync_api")
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
@@ -59,7 +59,7 @@ def test_names_stay_text_in_a_run(visit, tmp_path):
 
 
 def test_names_stay_text_in_a_comparison(visit, tmp_path):
-    sections = comparison_sections(fs.compare(decay(), {NAME: "none", "=1+1": "lqr"}, runs=3))
-    page = visit(write_page(tmp_path / "report.html", "both", sections))
+    comparison = fs.compare(decay(), {NAME: "none", "=1+1": "lqr"}, runs=3)
+    page = visit(write_page(tmp_path / "report.html", "both", sections(comparison)))
     assert page.locator("tbody td:first-child").all_inner_texts() == [NAME, "=1+1"]
     assert page.title() == "both · followsuit"

@@ -1,5 +1,8 @@
 import csv
 import json
+from functools import reduce
+from operator import getitem
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -9,6 +12,8 @@ from small_scenarios import Damper, decay, risky, short_arms
 import followsuit as fs
 from followsuit.report.html import write_report
 from followsuit.results.export import write_columns
+
+STORED = Path(__file__).parents[1] / "stored"
 
 
 def assert_same(first, second):
@@ -73,9 +78,9 @@ def rewrite(path, **changes):
 def test_a_newer_version_is_refused_by_name(saved):
     rewrite(
         saved,
-        manifest=np.frombuffer(json.dumps({"format": "followsuit result", "version": 2}).encode(), "u1"),
+        manifest=np.frombuffer(json.dumps({"format": "followsuit result", "version": 3}).encode(), "u1"),
     )
-    with pytest.raises(fs.ScenarioError, match=r"result\.npz.*version 2.*Upgrade"):
+    with pytest.raises(fs.ScenarioError, match=r"result\.npz.*version 3.*Upgrade"):
         fs.load_result(saved)
 
 
@@ -84,6 +89,40 @@ def test_pickled_or_misshapen_arrays_are_refused(saved, states):
     rewrite(saved, states=states)
     with pytest.raises(fs.ScenarioError, match="damaged"):
         fs.load_result(saved)
+
+
+def paths_in(data, above=()):
+    for key, value in data.items() if isinstance(data, dict) else ():
+        yield (*above, key)
+        yield from paths_in(value, (*above, key))
+
+
+@pytest.mark.parametrize("member", ["manifest", "scenario"])
+def test_an_edited_entry_is_refused_or_still_makes_a_report(saved, member):
+    with np.load(saved) as members:
+        text = members[member].tobytes()
+    for *above, key in paths_in(json.loads(text)):
+        for wrong in (None, "text", -1, [[]], {"$array": "time"}):
+            data = json.loads(text)
+            reduce(getitem, above, data)[key] = wrong
+            rewrite(saved, **{member: np.frombuffer(json.dumps(data).encode(), "u1")})
+            try:
+                page = write_report(fs.load_result(saved), saved.with_name("report.html"))
+            except fs.ScenarioError as error:
+                assert error.file == str(saved)
+            else:
+                assert "<svg" in page.read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("path", sorted(STORED.glob("*.npz")), ids=lambda path: path.stem)
+def test_files_of_earlier_versions_open_and_run_alike(path, tmp_path):
+    """Each holds its scenario, and that a policy file or an arm's model file."""
+    stored = fs.load_result(path)
+    assert stored.description.units.position == ("rad" if "model" in path.stem else "")
+    assert_same(fs.load_result(stored.save(tmp_path / "again.npz")), stored)
+    again = fs.simulate(stored.scenario)
+    np.testing.assert_allclose(again.states, stored.states, atol=1e-4)
+    np.testing.assert_allclose(again.metrics["cost"], stored.metrics["cost"], rtol=1e-4)
 
 
 def test_damage_is_refused_or_harmless(saved):

@@ -12,7 +12,7 @@ import pytest
 from small_scenarios import short_arms
 
 import followsuit as fs
-from followsuit.studies import workers
+from followsuit.studies.running import workers
 
 distributed = pytest.importorskip("distributed")
 LOOPBACK = "127.0.0.1"

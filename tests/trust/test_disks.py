@@ -152,7 +152,7 @@ def test_two_processes_at_once_leave_both_results():
     meet = """
 import sys
 from followsuit.cli import main
-from followsuit.results import simulate as module
+from followsuit.tasks import simulate as module
 usual = module.simulate
 def simulate(*args, **keys):
     print("ready", file=sys.stderr, flush=True)

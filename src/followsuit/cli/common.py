@@ -25,7 +25,6 @@ Changes = Annotated[
 Out = Annotated[
     Path | None, typer.Option("--out", metavar="DIR", help="Where to write. Default: results/NAME.")
 ]
-NoReport = Annotated[bool, typer.Option("--no-report", help="Do not write report.html.")]
 Force = Annotated[bool, typer.Option("--force", help="Replace files that would otherwise be kept.")]
 AsJson = Annotated[
     bool, typer.Option("--json", help="Print one JSON object; all else goes to standard error.")

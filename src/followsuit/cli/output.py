@@ -9,6 +9,7 @@ from pathlib import Path
 
 from followsuit.cli.terminal import Terminal
 from followsuit.errors import ScenarioError
+from followsuit.files import write_text
 
 LEDGER = ".followsuit"
 """A folder with one empty file for each file written, named by that file's name and fingerprint."""
@@ -26,7 +27,7 @@ class Output:
         self, term: Terminal, out: Path | None, name: str, names: Iterable[str], force: bool
     ) -> None:
         self.term, self.folder = term, out or Path("results", name)
-        self._force, self._writing = force, False
+        self.force, self._writing = force, False
         try:
             self._check_folder()
             self._turn = self._last_turn()
@@ -51,13 +52,16 @@ class Output:
         self.term.data.setdefault("files", []).append(str(path))
         return path
 
+    def write_text(self, name: str, text: str) -> Path:
+        return self.write(name, lambda path: write_text(path, text))
+
     def is_ours(self, name: str) -> bool:
         """Whether the file exists, as followsuit wrote it."""
         path = self.folder / name
         return path.is_file() and self._receipt(path).exists()
 
     def _is_kept(self, name: str) -> bool:
-        return (self.folder / name).exists() and not (self._force or self.is_ours(name))
+        return (self.folder / name).exists() and not (self.force or self.is_ours(name))
 
     def _last_turn(self) -> int:
         numbers = (path.name.removeprefix(TURN) for path in (self.folder / LEDGER).glob(f"{TURN}*"))

@@ -1,18 +1,17 @@
 """Writes a command's report, and its figures as files of their own."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from enum import StrEnum
-from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from followsuit.files import atomic
+from followsuit.cli.output import Output
 
 if TYPE_CHECKING:
-    from followsuit.cli.output import Output
     from followsuit.report.section import Section
+    from followsuit.results.result import Result
 
 
 class Format(StrEnum):
@@ -21,41 +20,47 @@ class Format(StrEnum):
     png = "png"
 
 
+NoReport = Annotated[bool, typer.Option("--no-report", help="Do not write the report.")]
 Figures = Annotated[
     Format | None, typer.Option("--figures", case_sensitive=False, help="Also write each figure as a file.")
 ]
 
 
-def write_pages(
-    output: "Output",
-    sections: Callable[[], Sequence["Section"]],
-    title: str,
-    subtitle: str,
-    *,
-    report: bool,
-    figures: Format | None,
-    force: bool,
-) -> None:
-    if not (report or figures):
-        return
-    from followsuit.cli.output import Output
-    from followsuit.report.page import figure_files, write_page
+@dataclass(frozen=True)
+class Page:
+    """The page `<name>.html`. Its figures go into `<name>-figures`, or for "report" into `figures`."""
 
-    output.term.progress("Drawing the figures", 0.0)
-    drawn = sections()
-    if report:
-        output.write("report.html", lambda path: write_page(path, title, drawn, subtitle=subtitle))
-    if figures:
-        files = figure_files(drawn, figures.value)
-        folder = Output(output.term, output.folder / "figures", "", files, force)
-        for name, picture in files.items():
-            folder.write(name, picture.save)
+    no_report: bool
+    figures: Format | None
+    name: str = "report"
 
+    @property
+    def files(self) -> list[str]:
+        return [] if self.no_report else [f"{self.name}.html"]
 
-def text_writer(text: str) -> Callable[[Path], None]:
-    return partial(_write_text, text)
+    @property
+    def wanted(self) -> bool:
+        return bool(self.files or self.figures)
 
+    def write(self, output: Output, title: str, about: str, make: Callable[[], Sequence["Section"]]) -> None:
+        """`make` gives the sections, and is called only if they are wanted."""
+        if not self.wanted:
+            return
+        from followsuit.report.page import figure_files, write_page
 
-def _write_text(text: str, path: Path) -> None:
-    with atomic(path) as temporary:
-        temporary.write_text(text, encoding="utf-8")
+        output.term.progress("Drawing the figures", 0.0)
+        sections = make()
+        for file in self.files:
+            output.write(file, lambda path: write_page(path, title, sections, subtitle=about))
+        if self.figures:
+            pictures = figure_files(sections, self.figures.value)
+            place = output.folder / f"{self.name}-figures".removeprefix("report-")
+            folder = Output(output.term, place, "", pictures, output.force)
+            for file, picture in pictures.items():
+                folder.write(file, picture.save)
+
+    def write_run(self, output: Output, result: "Result") -> None:
+        if self.wanted:
+            from followsuit.report.html import report_sections, subtitle
+
+            self.write(output, result.scenario.name, subtitle(result), lambda: report_sections(result))

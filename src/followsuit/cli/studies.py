@@ -6,12 +6,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from followsuit import limits
 from followsuit.cli.common import parse_change, parse_value
 from followsuit.errors import ScenarioError
 from followsuit.phrases import quote, suggest
 
 if TYPE_CHECKING:
-    from followsuit.studies.plan import Vary
+    from followsuit.studies.running.plan import Vary
 
 _VARY = (
     "Vary a key over a list, as in controller.gain=5,10,20; over linspace(A,B,N) or geomspace(A,B,N); "
@@ -24,11 +25,10 @@ Seed = Annotated[
 Scheduler = Annotated[
     str | None, typer.Option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster.")
 ]
-MOST_STEPS = 1_000_000
 
 
 def parse_vary(texts: Iterable[str] | None) -> "Vary":
-    from followsuit.studies.plan import full_key
+    from followsuit.studies.running.plan import full_key
 
     vary = {}
     for text in texts or ():
@@ -44,7 +44,7 @@ def parse_vary(texts: Iterable[str] | None) -> "Vary":
 def _choice(key: str, text: str) -> Any:
     import numpy as np
 
-    from followsuit.studies.distributions import LogUniform, Normal, Uniform, Within
+    from followsuit.studies.running.distributions import LogUniform, Normal, Uniform, Within
 
     if not (call := re.fullmatch(r"(\w+)\s*\((.*)\)", text)) or len(split(text, ",")) > 1:
         return [parse_value(part, key) for part in split(text, ",")]
@@ -57,8 +57,10 @@ def _choice(key: str, text: str) -> Any:
         if not name.endswith("space"):
             return ways[name](*arguments)
         low, high, steps = arguments
-        if not 0 < steps <= MOST_STEPS:
-            raise ScenarioError(key, f"{quote(text)} has {steps} steps.", f"Use from 1 to {MOST_STEPS:,}.")
+        if not 0 < steps <= limits.RANGE_STEPS:
+            raise ScenarioError(
+                key, f"{quote(text)} has {steps} steps.", f"Use from 1 to {limits.RANGE_STEPS:,}."
+            )
         with np.errstate(all="raise"):
             return [float(f"{value:.12g}") for value in ways[name](low, high, steps)]
     except ScenarioError:

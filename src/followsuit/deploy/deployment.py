@@ -15,7 +15,7 @@ from followsuit.deploy.wire import Wire
 from followsuit.errors import ScenarioError
 from followsuit.parameters import Progress
 from followsuit.phrases import quote
-from followsuit.scenario.scenario import Scenario
+from followsuit.scenario.scenario import Scenario, require_scenario
 from followsuit.simulation.learner import learner_of
 from followsuit.simulation.setup import Setup
 from followsuit.simulation.system import DEFAULT_SAMPLE_TIME
@@ -59,9 +59,7 @@ class Deployment:
 
     @classmethod
     def of(cls, scenario: Scenario, progress: Progress | None = None) -> "Deployment":
-        if not isinstance(scenario, Scenario):
-            raise TypeError(f"This takes a Scenario, not a {type(scenario).__name__}. Get one from load().")
-        if (deployment := _deployments.get(scenario)) is None:
+        if (deployment := _deployments.get(require_scenario(scenario))) is None:
             with scenario.blame():
                 deployment = cls(scenario, progress)
             # A user's own law may be changed between two calls, so it is traced for each.

@@ -19,7 +19,7 @@ from followsuit.deploy.tap import Tap
 from followsuit.deploy.wire import Wire
 from followsuit.engine.c99 import Source, literal
 from followsuit.errors import ComputationError, ScenarioError
-from followsuit.files import atomic
+from followsuit.files import write_text
 from followsuit.parameters import Array, Progress
 from followsuit.plants.arm import Arm
 from followsuit.scenario.scenario import Scenario
@@ -58,10 +58,7 @@ def export(
             raise ScenarioError(
                 "", "It exists already.", "Choose another folder, or pass force=True.", str(path)
             )
-    for path, text in files.items():
-        with atomic(path) as temporary:
-            temporary.write_bytes(text.encode())
-    return list(files)
+    return [write_text(path, text) for path, text in files.items()]
 
 
 def sources(

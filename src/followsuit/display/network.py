@@ -1,16 +1,12 @@
 """Draws who hears whom: nodes and arrows for a small graph, its depth and pattern for a large one."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from followsuit.display import style
+from followsuit.display.chart import Area, Axis, Chart, Dots, Mark, Words, bars
 from followsuit.display.text import number
 from followsuit.network.graph import Graph
-from followsuit.parameters import Array
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+from followsuit.parameters import Array, Indices
 
 MOST_NODES = 50
 
@@ -39,52 +35,59 @@ def positions(graph: Graph) -> Array:
     return place * np.where(place[0] > 0, -1, 1)
 
 
-def diagram(ax: "Axes", graph: Graph, place: Array | None = None) -> None:
+def diagram(title: str, graph: Graph, place: Array, box: style.Box) -> Chart:
     """Arrows run from sender to receiver. Agents have the colours of their lines in the other figures."""
-    place = positions(graph) if place is None else place
     few = graph.agents <= len(style.COLOURS)
     # Work in points, so that arrows stop at the rim of a node.
-    box = np.array(ax.bbox.size) * 72 / ax.figure.dpi
-    radius = 11.0 if few else 7.0
-    scale = min(90, *((box - 3 * radius) / np.maximum(np.ptp(place, axis=0), 1e-9)))
+    size, radius = 72 * np.array([box.width, box.height]), 11.0 if few else 7.0
+    scale = min(90, *((size - 2 * radius) / np.maximum(np.ptp(place, axis=0), 1e-9)))
     place = (place - (place.max(axis=0) + place.min(axis=0)) / 2) * scale
     radius = min(radius, max(4.0, 0.3 * scale))
-    ax.set(xlim=(-box[0] / 2, box[0] / 2), ylim=(-box[1] / 2, box[1] / 2))
-    ax.set_axis_off()
 
     start, span = place[graph.senders], place[graph.receivers] - place[graph.senders]
     along = span / np.maximum(np.linalg.norm(span, axis=1, keepdims=True), 1e-9)
     pairs = set(zip(graph.senders.tolist(), graph.receivers.tolist(), strict=True))
     mutual = np.array([(b, a) in pairs for a, b in zip(graph.senders, graph.receivers, strict=True)])
     aside = along[:, ::-1] * [1, -1] * mutual[:, None]
-    tail, reach = start + radius * (along + 0.3 * aside), span - (2 * radius + 1) * along
-    shades = [style.INK if sender == 0 else "#8a94a3" for sender in graph.senders]
-    ax.quiver(
-        *tail.T, *reach.T, color=shades, angles="xy", scale_units="xy", scale=1,
-        units="xy", width=radius / 10, headwidth=6, headlength=7, headaxislength=6,
-    )  # fmt: skip
+    tail = start + radius * (along + 0.3 * aside)
+    arrows = _arrows(tail, tail + span - (2 * radius + 1) * along, along, radius / 20)
+
+    marks: list[Mark] = [
+        Area(arrows[chosen, :, 0], arrows[chosen, :, 1], colour)
+        for chosen, colour in ((graph.senders > 0, "#8a94a3"), (graph.senders == 0, style.INK))
+    ]
     if (graph.weights != 1).any() and len(graph.weights) <= 30:
-        backing = {"facecolor": "white", "edgecolor": "none", "pad": 1}
-        for (x, y), weight in zip(start + span / 2 + 9 * aside, graph.weights, strict=True):
-            ax.text(x, y, number(weight), ha="center", va="center", size=7.5, color=style.MUTED, bbox=backing)
-
-    fills = [style.INK, *(style.colour(k if few else 0) for k in range(graph.agents))]
-    ax.scatter(place[:, 0], place[:, 1], s=(2 * radius) ** 2, c=fills, linewidths=0, zorder=3)
+        middles = start + span / 2 + 11 * along[:, ::-1] * [1, -1]
+        for (x, y), weight in zip(middles, graph.weights, strict=True):
+            marks.append(Words(x, y, style.MUTED, text=number(weight), size=7.5))
     for node, (x, y) in enumerate(place):
-        ax.text(
-            x, y, str(node), ha="center", va="center_baseline", color="white", size=radius * 0.9, zorder=4
-        )
+        fill = style.colour(node - 1 if few else 0) if node else style.INK
+        marks += [Dots(x, y, fill, size=2 * radius), Words(x, y, "white", text=str(node), size=0.9 * radius)]
+    x, y = (Axis(limits=(-length / 2, length / 2)) for length in size)
+    return Chart(title, marks, x, y, bare=True)
 
 
-def pattern(ax: "Axes", graph: Graph) -> None:
+def _arrows(tail: Array, tip: Array, along: Array, half_width: float) -> Array:
+    """(arrow, point, 2): each outline, and a gap after it."""
+    side, neck = half_width * along[:, ::-1] * [1, -1], tip - 12 * half_width * along
+    outline = [tail + side, neck + side, neck + 6 * side, tip, neck - 6 * side, neck - side, tail - side]
+    return np.stack([*outline, tail + side, np.nan * tail], axis=1)
+
+
+def pattern(graph: Graph) -> Chart:
     """The adjacency matrix, at a resolution that keeps a single edge visible."""
     nodes = graph.agents + 1
-    cells = min(nodes, 100)
-    counts = np.zeros((cells, cells))
-    np.add.at(counts, (graph.receivers * cells // nodes, graph.senders * cells // nodes), 1)
-    ax.imshow(
-        np.ma.masked_equal(counts, 0), cmap="Blues", vmin=-counts.max(), vmax=counts.max(), aspect="auto",
-        extent=(-0.5, nodes - 0.5, nodes - 0.5, -0.5), interpolation="none",
-    )  # fmt: skip
-    ax.set(title="Edges", xlabel="sender", ylabel="receiver")
-    ax.grid(False)
+    cells = min(nodes, 80)
+    filled = np.zeros((cells, cells), dtype=bool)
+    filled[graph.senders * cells // nodes, graph.receivers * cells // nodes] = True
+    x, y = (np.array(filled.nonzero()) + 0.5) * nodes / cells - 0.5
+    across, up = (Axis(label, whole=True, limits=(-0.5, nodes - 0.5)) for label in ("sender", "receiver"))
+    return Chart("Edges", [Dots(x, y)], across, up)
+
+
+def distances(depths: Indices) -> Chart:
+    """A histogram of the agents' hops from the leader."""
+    step = -(-depths.max() // 50)
+    counts, edges = np.histogram(depths, np.arange(0.5, depths.max() + step, step))
+    axes = Axis("hops from the leader", whole=True), Axis("agents", whole=True)
+    return Chart("Agents by distance", [bars(edges, counts)], *axes)

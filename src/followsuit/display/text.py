@@ -2,7 +2,9 @@
 
 import math
 import re
+from collections.abc import Mapping
 from numbers import Integral
+from typing import Any
 
 LATEX = {
     **{char: "\\" + char for char in "&%$#_{}"},
@@ -27,9 +29,36 @@ def printable(text: str) -> str:
     return "".join(char if char.isprintable() else " " for char in text)
 
 
+def shortened(text: str, longest: int) -> str:
+    """A user's text as a label, short enough to fit."""
+    text = printable(text)
+    return text if len(text) <= longest else text[: longest - 1] + "…"
+
+
+def power(value: float) -> str:
+    """A tick of a log scale."""
+    return f"{value:g}" if 0.005 < value < 9000 else "{}e{}".format(*map(int, f"{value:.0e}".split("e")))
+
+
+def for_matplotlib(text: str, longest: int = 60) -> str:
+    """Never read as mathematics."""
+    return shortened(text, longest).replace("$", r"\$")
+
+
 def for_csv(text: str) -> str:
     """Spreadsheets run a cell that starts like a formula, unless an apostrophe comes first."""
     return "'" + text if text.lstrip().startswith(("=", "+", "-", "@")) else text
+
+
+def for_json(value: Any) -> Any:
+    """Plain data, with lists for arrays, and None for inf and NaN, which JSON lacks."""
+    if isinstance(value, Mapping):
+        return {name: for_json(item) for name, item in value.items()}
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    if isinstance(value, list | tuple):
+        return [for_json(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
 def for_latex(text: str) -> str:

@@ -12,7 +12,7 @@ import numpy as np
 from casadi import SX
 from numpy.typing import ArrayLike
 
-from followsuit.files import atomic
+from followsuit.files import write_text
 from followsuit.identification.model_file import describe
 from followsuit.identification.solution import Solution
 from followsuit.identification.terms import Terms
@@ -80,6 +80,18 @@ class Model:
         motion = (np.asarray(part, dtype=float).reshape(arm.tracked, -1) for part in (q, v, a))
         return ca.Function("torque", [angle, rate, push], [torque])(*motion).full()
 
+    def friction(self, joint: int, speeds: Array) -> Array:
+        """The part of one joint's torque that depends on its own velocity alone."""
+        arm, network = self.arm, self.network
+        viscous, coulomb = (arm.value(name)[joint] for name in ("model_damping", "model_friction"))
+        torque = viscous * speeds + coulomb * np.sign(speeds)
+        if network is None:
+            return torque
+        states = np.zeros((2 * arm.tracked, len(speeds)))
+        states[arm.tracked + joint] = speeds
+        in_velocity = ~network.sharpness[:, : arm.tracked].any(axis=1)
+        return torque + network.weights[joint] * in_velocity @ network.nodes(states)
+
     def table(self) -> dict[str, object]:
         """The content of a model file. It is also a value for the key `plant.model`."""
         found = {name: estimate._asdict() for name, estimate in self.parameters.items()}
@@ -87,9 +99,7 @@ class Model:
 
     def save(self, path: str | PathLike[str]) -> Path:
         """Writes the model file, which `plant.model` can name."""
-        with atomic(path) as temporary:
-            temporary.write_text(json.dumps(self.table(), indent=1) + "\n", encoding="utf-8")
-        return Path(path)
+        return write_text(path, json.dumps(self.table(), indent=1) + "\n")
 
     def __repr__(self) -> str:
         return f"<Model: {len(self.parameters)} base parameters, {len(self.unrevealed)} not revealed>"

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from followsuit import limits
 from followsuit.errors import ScenarioError
 from followsuit.parameters import Array
 from followsuit.phrases import listing, quote
@@ -14,7 +15,6 @@ from followsuit.plants.residual import Residual
 
 FORMAT, VERSION = "followsuit arm model", 1
 KEY = "plant.model"
-MOST_NODES = 2000
 _AGAIN = "Make a new one with `followsuit identify`."
 _STORED = {"moments": "moments", "armature": "armature", "viscous": "damping", "coulomb": "friction"}
 """The file's names for the arguments of `Arm.with_model`."""
@@ -64,7 +64,7 @@ def _with_model(arm: Arm, data: Any, name: str) -> Arm:
     residual = None
     if "network" in data:
         network, n = data["network"], arm.tracked
-        nodes = min(len(network["centres"]), MOST_NODES)
+        nodes = min(len(network["centres"]), limits.MODEL_NODES)
         centres, sharpness = (_numbers(network[key], (nodes, 2 * n)) for key in ("centres", "sharpness"))
         residual = Residual(centres, sharpness, _numbers(network["weights"], (n, nodes)))
     return arm.with_model(**parts, residual=residual)

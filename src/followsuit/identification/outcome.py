@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from followsuit.display.table import Table
+from followsuit.display.text import for_json
 from followsuit.identification.log import Log
 from followsuit.identification.model import Model
 from followsuit.parameters import Array
@@ -47,7 +48,7 @@ class Identification(Model):
         columns |= {"Identified error": self.error()}
         columns |= {"On fitted data": _rms(self.measured - self.predicted["identified"], self.fitted)}
         rows = list(zip(self.arm.joints, *(column.tolist() for column in columns.values()), strict=True))
-        caption = f"RMS in N m on the held-out quarter of the log, as means over {self.window:.3g} s."
+        caption = f"RMS in SI units on the held-out quarter of the log, as means over {self.window:.3g} s."
         return Table(["Joint", *columns], rows, caption)
 
     def estimates(self) -> Table:
@@ -101,9 +102,7 @@ class Identification(Model):
 
     def to_dict(self) -> dict[str, Any]:
         """The findings as plain data."""
-        errors = {
-            name: [None if np.isnan(e) else float(e) for e in self.error(name)] for name in self.predicted
-        }
+        errors = {name: for_json(self.error(name)) for name in self.predicted}
         return {
             "joints": list(self.arm.joints),
             "held_out_error": errors,

@@ -8,6 +8,7 @@ import casadi as ca
 import numpy as np
 from casadi import SX
 
+from followsuit import limits
 from followsuit.engine.batch import Batch
 from followsuit.errors import ScenarioError
 from followsuit.parameters import Array, Indices
@@ -21,7 +22,6 @@ TO_MOMENTS = np.diag([1.0, 1, 1, 1, 0, -1, -1, 0, -1, 0])
 TO_MOMENTS[np.ix_([4, 7, 9], [4, 7, 9])] = 0.5 - np.eye(3)
 """Turns INERTIAL into `rigid.body.MOMENTS`."""
 POSES = 200
-MOST_JOINTS = 24
 
 _LENGTHS = np.array([0, 1, 1, 1, 2, 2, 2, 2, 2, 2])
 _UNITS = ("kg", "kg m", "kg m²")
@@ -32,8 +32,10 @@ class Terms:
     """τ = Y(q, q', q'') θ, where θ is INERTIAL for each body, then each of OF_JOINT for every joint."""
 
     def __init__(self, arm: Arm) -> None:
-        if arm.tracked > MOST_JOINTS:
-            cause = f"The arm has {arm.tracked} joints, and at most {MOST_JOINTS} can be identified."
+        if arm.tracked > limits.IDENTIFIED_JOINTS:
+            cause = (
+                f"The arm has {arm.tracked} joints, and at most {limits.IDENTIFIED_JOINTS} can be identified."
+            )
             raise ScenarioError("plant.joints", cause, "Name those of one limb.")
         self.arm, self.joints, self.inertial = copy.copy(arm), arm.tracked, 10 * len(arm.bodies)
         self.arm.parameters = without_residual(arm.parameters)
@@ -75,27 +77,15 @@ class Terms:
             (f"{o} {name}", _UNITS[k]) for o in owners for name, k in zip(INERTIAL, _LENGTHS, strict=True)
         ]
         for k, name in enumerate(OF_JOINT):
-            pairs = zip(self.arm.joints, self.slides, strict=True)
+            pairs = zip(self.arm.joints, self.arm.sliding, strict=True)
             labels += [(f"{joint} {name}", _JOINT_UNITS[slides][k]) for joint, slides in pairs]
         return labels
 
     @cached_property
-    def slides(self) -> list[bool]:
-        bodies = self.arm.bodies
-        return [next(body.slides for body in bodies if body.coordinate == k) for k in range(self.joints)]
-
-    @cached_property
-    def travel(self) -> tuple[Array, Array]:
-        """The ends of each joint's travel, of which one turn is enough."""
-        lower, upper = self.arm.limits.lower, self.arm.limits.upper
-        span = np.minimum(upper - lower, 2 * np.pi)
-        start = np.clip(-span / 2, lower, upper - span)
-        return start, start + span
-
-    @cached_property
     def poses(self) -> Array:
         """A fixed sample of the travel, (joint, pose)."""
-        return np.random.default_rng(0).uniform(*self.travel, (POSES, self.joints)).T
+        middle, half = self.arm.limits.travel
+        return np.random.default_rng(0).uniform(middle - half, middle + half, (POSES, self.joints)).T
 
     @cached_property
     def inertia(self) -> Array:

@@ -14,10 +14,16 @@ KINDS = {
     "neural-smc-published": "followsuit.laws.neural_smc_published:NeuralSmcPublished",
     "fadp": "followsuit.games.fadp:Fadp",
     "actor-critic": "followsuit.games.actor_critic:ActorCritic",
-    "neural-smc": "followsuit.laws.neural_smc:NeuralSmc",
+    "neural-smc": "followsuit.laws.neural_smc.law:NeuralSmc",
     "sliding-mode": "followsuit.laws.sliding_mode:SlidingMode",
 }
 
 
 def law_type(kind: str) -> "type[Law]":
     return pkgutil.resolve_name(KINDS[kind])
+
+
+def kind_of(value: object) -> str | None:
+    """The kind of a built-in law. None for anything else, a user's subclass of one included."""
+    place = f"{type(value).__module__}:{type(value).__qualname__}"
+    return next((kind for kind, own in KINDS.items() if own == place), None)

@@ -6,6 +6,7 @@ from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
+from followsuit import limits
 from followsuit.network.graph import Graph
 from followsuit.options import Options
 
@@ -39,7 +40,7 @@ class Links(Options):
     """Messages a second. Default: one every tick."""
     delay: float = Field(default=0.0, ge=0)
     loss: float = Field(default=0.0, ge=0, le=1)
-    outages: list[Outage] = Field(default=[], max_length=64)
+    outages: list[Outage] = Field(default=[], max_length=limits.OUTAGES)
     clock_error: float = Field(default=0.0, ge=0)
     """Each agent's clock is off by a constant, drawn within this of the leader's."""
     extrapolate: bool = True

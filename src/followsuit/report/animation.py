@@ -60,7 +60,7 @@ def _points(result: Result) -> Animation:
 
 
 def _arms(result: Result, system: System) -> Animation:
-    joints = result.layout.tracked
+    joints = result.description.tracked
     agents = _spaced(len(result.states), MOST_ARMS)
     frames = _spaced(len(result.time), min(MOST_FRAMES, BUDGET // (2 * len(agents) * (joints + 2))))
     arms = [require_arm(system.plant_of(agent + 1)) for agent in agents]

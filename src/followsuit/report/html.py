@@ -8,6 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
+from followsuit.display.chart import Panel
+from followsuit.display.picture import grid
 from followsuit.display.table import Cell, Table
 from followsuit.display.text import number
 from followsuit.display.traces import MOST_LINES
@@ -41,7 +43,7 @@ def report_sections(result: Result, extra: Sequence[Section] = ()) -> list[Secti
     system = None
     with suppress(ScenarioError):  # a reopened result lacks the Python objects of its scenario
         system = result.scenario.system
-    sections = [_summary(result), graph_section(result.layout.graph, system.phases if system else ())]
+    sections = [_summary(result), graph_section(result.description.graph, system.phases if system else ())]
     if len(result.time) > 1:
         sections.append(Section("Motion", [animation(result, system)]))
     if len(result.time):
@@ -57,10 +59,12 @@ def scenario_listing(scenario: Scenario, title: str = "Show it as TOML") -> List
 
 
 def subtitle(result: Result) -> str:
-    layout, tick = result.layout, result.record.sample_time
+    description, tick = result.description, result.record.sample_time
     feedback = "continuous feedback" if tick is None else f"sampled at {number(1 / tick)} Hz"
-    agents, duration = count(len(result.states), "agent"), f"{layout.settings.duration:g} s"
-    return " · ".join([agents, ", ".join(layout.laws), duration, feedback, f"seed {layout.settings.seed}"])
+    agents, duration = count(len(result.states), "agent"), f"{description.settings.duration:g} s"
+    return " · ".join(
+        [agents, ", ".join(description.laws), duration, feedback, f"seed {description.settings.seed}"]
+    )
 
 
 def _summary(result: Result) -> Section:
@@ -75,26 +79,27 @@ def _summary(result: Result) -> Section:
 
 
 def _headline(result: Result, name: str) -> tuple[str, str, str]:
-    settings, value = result.layout.settings, metrics.total(result.metrics.get(name))
+    settings, value = result.description.settings, metrics.total(result.metrics.get(name))
     remarks = {"settling_time": f"to within {settings.settling_band:g}", "peak_input": "of any agent"}
-    shown = f"{number(value)} {metrics.unit(name, result.layout.angular)}"
+    shown = f"{number(value)} {metrics.unit(name, result.description.units)}"
     if value is None:
         shown = "never" if name == "settling_time" else "-"
-    window = "up to the failure" if result.failure else f"from {result.layout.settings.window:.4g} s on"
+    window = "up to the failure" if result.failure else f"from {result.description.settings.window:.4g} s on"
     return metrics.MEANINGS[name].title, shown, remarks.get(name, window)
 
 
 def _signals(result: Result) -> list[Section]:
-    def section(title: str, caption: str, panels: dict[str, pictures.Panel], *more: Part) -> list[Section]:
-        return [Section(title, [pictures.grid(title, caption, panels), *more])] if panels else []
+    def section(title: str, caption: str, panels: list[Panel], *more: Part) -> list[Section]:
+        return [Section(title, [grid(title, caption, panels), *more])] if panels else []
 
-    states = "Angles in rad and velocities in rad/s." if result.layout.angular else "Each agent's state."
+    unit = result.description.units.position
+    states = f"Each joint's position in {unit}, and its rate per second." if unit else "Each agent's state."
     errors = "What each agent can measure: its weighted differences from the nodes that it hears."
     spacing = np.median(np.diff(result.time)) if len(result.time) > 1 else 0
     inputs = f"The stored samples, {spacing:.3g} s apart. The metrics also see what lies between them."
     close = pictures.panels(result, result.input_labels, result.inputs[..., -CLOSE_UP:])
     long = len(result.time) > 4 * CLOSE_UP
-    ending = [pictures.grid("inputs-close-up", "The end of the run, close up.", close)] * long
+    ending = [grid("inputs-close-up", "The end of the run, close up.", close)] * long
     sections = [
         *section("States", f"{states} The leader is dashed.", pictures.state_panels(result)),
         *section("Local errors", errors, pictures.local_error_panels(result), _agents(result)),
@@ -104,9 +109,7 @@ def _signals(result: Result) -> list[Section]:
     for name, (title, caption) in NAMED_SIGNALS.items():
         if name in names:
             sections += section(title, caption, pictures.signal_panels(result, name))
-    others: dict[str, pictures.Panel] = {
-        name: partial(pictures.signal_panel, result, name) for name in names if name not in NAMED_SIGNALS
-    }
+    others: list[Panel] = [partial(pictures.signal_panel, result, n) for n in names if n not in NAMED_SIGNALS]
     return sections + section("Other signals", "The rest of what the law keeps or shows.", others)
 
 

@@ -1,61 +1,43 @@
 """The report of an identification."""
 
+from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from followsuit.display import style
-from followsuit.display.picture import Picture
+from followsuit.display.chart import TIME, Axis, Chart, Dots, Line, Mark, Span
+from followsuit.display.picture import Picture, grid
 from followsuit.display.text import number
-from followsuit.display.traces import line, time_axis
 from followsuit.identification.outcome import Identification
+from followsuit.parameters import Array
 from followsuit.report.section import Alert, Headline, Listing, Section
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
+from followsuit.results.metrics import Units
 
 MOST_DOTS = 600
 
 
 def sections(found: Identification) -> list[Section]:
-    height, total = style.height(len(found.arm.joints)), len(found.parameters)
+    total, unit = len(found.parameters), Units.of_joints(found.arm.sliding).effort
     errors = [float(np.sqrt(np.nanmean(found.error(name) ** 2))) for name in ("identified", "nominal")]
     headline = [
-        ("Held-out error", f"{number(errors[0])} N m", "RMS over the joints"),
-        ("Nominal model", f"{number(errors[1])} N m", "on the same data"),
+        ("Held-out error", f"{number(errors[0])} {unit}", "RMS over the joints"),
+        ("Nominal model", f"{number(errors[1])} {unit}", "on the same data"),
         ("Revealed", f"{total - len(found.unrevealed)} of {total}", "base parameters"),
     ]
     sums = (
         f"{name} = " + " ".join(f"{factor:+.4g} [{part}]" for part, factor in estimate.parts.items())
         for name, estimate in found.parameters.items()
     )
+
+    def picture(name: str, caption: str, chart: Callable[[Identification, int], Chart]) -> Picture:
+        return grid(name, caption, [partial(chart, found, joint) for joint in range(found.arm.tracked)])
+
     pictures = [
-        Picture(
-            "torques",
-            "The logged torque and each model's. Shaded stretches were held out.",
-            partial(_torques, found),
-            height,
-        ),
-        Picture(
-            "errors",
-            "The logged torque less the identified model's, where the joint moved.",
-            partial(_errors, found),
-            height,
-        ),
-        Picture(
-            "friction",
-            "The logged torque less all but the model's friction, against velocity.",
-            partial(_friction, found),
-            height,
-        ),
-        Picture(
-            "coverage",
-            "The angles and velocities that the log visits. The model is untested elsewhere.",
-            partial(_coverage, found),
-            height,
-        ),
+        picture("torques", "The logged torque and each model's. Shaded stretches were held out.", _torques),
+        picture("errors", "The logged torque less the identified model's, where the joint moved.", _errors),
+        picture("friction", "The logged torque less all but the model's friction.", _friction),
+        picture("coverage", "The states that the log visits. The model is untested elsewhere.", _coverage),
     ]
     why = "A motion shows only these sums of the links' parameters. Each is named after its first part."
     return [
@@ -67,73 +49,48 @@ def sections(found: Identification) -> list[Section]:
     ]
 
 
-def _panels(found: Identification, figure: "Figure", across: str, up: str) -> "list[Axes]":
-    panels = style.panels(figure, len(found.arm.joints))
-    for ax, joint in zip(panels, found.arm.joints, strict=True):
-        ax.set(title=style.literal(joint, 40), xlabel=across, ylabel=up)
-    return panels
+def _units(found: Identification, joint: int) -> Units:
+    return Units.of_joints(found.arm.sliding[joint : joint + 1])
 
 
-def _dots(ax: "Axes", x: np.ndarray, y: np.ndarray, colour: str, label: str) -> None:
-    step = 1 + len(x) // MOST_DOTS
-    ax.plot(x[::step], y[::step], ".", markersize=3, color=colour, label=label)
+def _dots(found: Identification, joint: int, x: Array, y: Array) -> list[Mark]:
+    marks: list[Mark] = []
+    for k, (label, chosen) in enumerate({"fitted": found.fitted, "held out": found.held_out}.items()):
+        some = np.flatnonzero(chosen[joint])
+        some = some[:: 1 + len(some) // MOST_DOTS]
+        marks.append(Dots(x[some], y[some], style.colour(k), label, size=2.2))
+    return marks
 
 
-def _both(found: Identification, joint: int, ax: "Axes", x: np.ndarray, y: np.ndarray) -> None:
-    for chosen, colour, label in ((found.fitted, 0, "fitted"), (found.held_out, 1, "held out")):
-        _dots(ax, x[chosen[joint]], y[chosen[joint]], style.colour(colour), label)
+def _misses(found: Identification, joint: int) -> Array:
+    return found.measured[joint] - found.predicted["identified"][joint]
 
 
-def _torques(found: Identification, figure: "Figure") -> None:
-    panels, held = _panels(found, figure, "", "N m"), found.time[found.held_out.any(axis=0)]
-    fitted = found.time[found.fitted.any(axis=0)]
+def _torques(found: Identification, joint: int) -> Chart:
+    held, fitted = (found.time[chosen.any(axis=0)] for chosen in (found.held_out, found.fitted))
     stretches = np.split(held, np.flatnonzero(np.diff(np.searchsorted(fitted, held))) + 1)
-    for joint, ax in enumerate(panels):
-        line(ax, found.time, found.measured[joint], color="#b4bcc8", linewidth=3, label="logged")
-        line(
-            ax,
-            found.time,
-            found.predicted["nominal"][joint],
-            color=style.colour(3),
-            linewidth=0.7,
-            label="nominal",
-        )
-        line(ax, found.time, found.predicted["identified"][joint], color=style.colour(0), label="identified")
-        for stretch in stretches:
-            ax.axvspan(stretch[0], stretch[-1], color=style.colour(1), alpha=0.12, linewidth=0)
-        time_axis(ax)
-    style.legend(figure, panels[0])
+    lines = [
+        Line(found.time, found.measured[joint], "#b4bcc8", "logged", width=3),
+        Line(found.time, found.predicted["nominal"][joint], style.colour(3), "nominal", width=0.7),
+        Line(found.time, found.predicted["identified"][joint], style.colour(0), "identified"),
+    ]
+    shaded = [Span(stretch[0], stretch[-1], "#fcf0e2") for stretch in stretches]
+    return Chart(found.arm.joints[joint], lines, TIME, Axis(_units(found, joint).effort), shaded)
 
 
-def _errors(found: Identification, figure: "Figure") -> None:
-    panels = _panels(found, figure, "time (s)", "N m")
-    for joint, ax in enumerate(panels):
-        _both(found, joint, ax, found.time, (found.measured - found.predicted["identified"])[joint])
-    style.legend(figure, panels[0])
+def _errors(found: Identification, joint: int) -> Chart:
+    dots = _dots(found, joint, found.time, _misses(found, joint))
+    return Chart(found.arm.joints[joint], dots, TIME, Axis(_units(found, joint).effort))
 
 
-def _friction(found: Identification, figure: "Figure") -> None:
-    panels, arm = _panels(found, figure, "velocity (rad/s)", "N m"), found.arm
-    for joint, ax in enumerate(panels):
-        v = found.motion[1, joint]
-        speeds = np.concatenate([v, np.linspace(v.min(), v.max(), 200)])
-        friction = arm.value("model_damping")[joint] * speeds + arm.value("model_friction")[joint] * np.sign(
-            speeds
-        )
-        if found.network:
-            states = np.zeros((2 * arm.tracked, len(speeds)))
-            states[arm.tracked + joint] = speeds
-            in_velocity = ~found.network.sharpness[:, : arm.tracked].any(axis=1)
-            friction += found.network.weights[joint] * in_velocity @ found.network.nodes(states)
-        _both(
-            found, joint, ax, v, (found.measured - found.predicted["identified"])[joint] + friction[: len(v)]
-        )
-        ax.plot(speeds[len(v) :], friction[len(v) :], color=style.INK, linewidth=0.8, label="model")
-    style.legend(figure, panels[0])
+def _friction(found: Identification, joint: int) -> Chart:
+    v, units = found.motion[1, joint], _units(found, joint)
+    speeds = np.linspace(v.min(), v.max(), 200)
+    marks = _dots(found, joint, v, _misses(found, joint) + found.friction(joint, v))
+    marks.append(Line(speeds, found.friction(joint, speeds), style.INK, "model", width=0.8))
+    return Chart(found.arm.joints[joint], marks, Axis(f"velocity ({units.position}/s)"), Axis(units.effort))
 
 
-def _coverage(found: Identification, figure: "Figure") -> None:
-    panels = _panels(found, figure, "angle (rad)", "rad/s")
-    for joint, ax in enumerate(panels):
-        _both(found, joint, ax, *found.motion[:2, joint])
-    style.legend(figure, panels[0])
+def _coverage(found: Identification, joint: int) -> Chart:
+    dots, unit = _dots(found, joint, *found.motion[:2, joint]), _units(found, joint).position
+    return Chart(found.arm.joints[joint], dots, Axis(f"position ({unit})"), Axis(f"{unit}/s"))

@@ -9,7 +9,7 @@ from pathlib import Path
 import jinja2
 
 from followsuit.display.picture import Picture, check_format
-from followsuit.files import atomic
+from followsuit.files import write_text
 from followsuit.report.section import Section
 
 
@@ -17,9 +17,7 @@ def write_page(
     path: str | PathLike[str], title: str, sections: Sequence[Section], *, subtitle: str = ""
 ) -> Path:
     page = _template().render(title=title, subtitle=subtitle, sections=sections)
-    with atomic(Path(path)) as temporary:
-        temporary.write_text(page, encoding="utf-8", errors="replace")
-    return Path(path)
+    return write_text(path, page)
 
 
 def save_figures(sections: Sequence[Section], folder: str | PathLike[str], format: str = "pdf") -> list[Path]:

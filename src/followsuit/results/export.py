@@ -81,7 +81,7 @@ def write_mat(result: "Result", path: Path) -> None:
     if max(sizes) >= MAT_LIMIT:
         cause = "A MATLAB file holds under 2 GiB in each variable."
         raise ScenarioError("simulation.record_time", cause, "Raise it, or save as .npz.")
-    graph = result.layout.graph
+    graph = result.description.graph
     variables = {
         **{name: getattr(result, name) for name in ("time", "states", "inputs", "leader", "local_errors")},
         "state_labels": np.array(result.state_labels, dtype=object),

@@ -1,28 +1,44 @@
 """What the metrics are called, and what they mean."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
+from numbers import Real
 from typing import NamedTuple
 
 import numpy as np
 
 from followsuit.display.table import Cell, Table
+from followsuit.errors import ScenarioError
 from followsuit.parameters import Array
+from followsuit.phrases import quote, suggest
+
+
+class Units(NamedTuple):
+    """Of the tracked signals, the inputs and their rates. Only an arm's are known."""
+
+    position: str = ""
+    effort: str = ""
+    effort_rate: str = ""
+
+    @classmethod
+    def of_joints(cls, sliding: Sequence[bool]) -> "Units":
+        kinds = [("m", "N", "N/s") if slides else ("rad", "N m", "N m/s") for slides in sorted(set(sliding))]
+        return cls(*map(" or ".join, zip(*kinds, strict=True)))
 
 
 class Meaning(NamedTuple):
     title: str
-    arm_unit: str
-    """Other plants have units of their own, which a scenario does not state."""
+    unit: str
+    """In terms of the fields of `Units`."""
     text: str
 
 
 MEANINGS = {
-    "rms_error": Meaning("RMS error", "rad", "RMS tracking error in the window"),
-    "sync_error": Meaning("Sync error", "rad", "RMS error about the agents' own mean"),
+    "rms_error": Meaning("RMS error", "{position}", "RMS tracking error in the window"),
+    "sync_error": Meaning("Sync error", "{position}", "RMS error about the agents' own mean"),
     "settling_time": Meaning("Settling time", "s", "When all errors enter the band for good"),
-    "peak_error": Meaning("Peak error", "rad", "Largest error after first entering the band"),
-    "peak_input": Meaning("Peak input", "N m", "Largest input"),
-    "input_variation": Meaning("Chattering", "N m/s", "Input's total variation per second"),
+    "peak_error": Meaning("Peak error", "{position}", "Largest error after first entering the band"),
+    "peak_input": Meaning("Peak input", "{effort}", "Largest input"),
+    "input_variation": Meaning("Chattering", "{effort_rate}", "Input's total variation per second"),
     "saturated_share": Meaning("Saturated", "", "Share of ticks at an input limit"),
     "cost": Meaning("Cost", "", "Sum of the agents' costs"),
     "tool_drift": Meaning("Tool drift", "m", "RMS drift of the tools from each other"),
@@ -31,6 +47,7 @@ MEANINGS = {
 USUAL = tuple(name for name in MEANINGS if name not in ("tool_drift", "missed_deadlines"))
 """Those that every run has. The tools' drift needs arms with a base, and only a live run has deadlines."""
 MAIN = ("rms_error", "settling_time", "peak_input", "input_variation")
+COMPARED = (*MAIN, "cost")
 
 
 def ordered(names: Mapping[str, object]) -> list[str]:
@@ -38,15 +55,17 @@ def ordered(names: Mapping[str, object]) -> list[str]:
     return [*USUAL, *(name for name in names if name not in USUAL)]
 
 
-def unit(name: str, angular: bool) -> str:
-    known = MEANINGS[name].arm_unit if name in MEANINGS else ""
-    return known if angular or known == "s" else ""
+def unit(name: str, units: Units) -> str:
+    return MEANINGS[name].unit.format(**units._asdict()) if name in MEANINGS else ""
 
 
-def title(name: str, angular: bool) -> str:
+def titled(text: str, unit: str) -> str:
     """For an axis or a column."""
-    text, units = MEANINGS[name].title if name in MEANINGS else name, unit(name, angular)
-    return f"{text} ({units})" if units else text
+    return f"{text} ({unit})" if unit else text
+
+
+def title(name: str, units: Units) -> str:
+    return titled(MEANINGS[name].title if name in MEANINGS else name, unit(name, units))
 
 
 def total(value: float | Array | None) -> float | None:
@@ -54,9 +73,23 @@ def total(value: float | Array | None) -> float | None:
     return None if value is None else float(np.sum(value))
 
 
-def table(metrics: Mapping[str, float | Array], angular: bool) -> Table:
+def table(metrics: Mapping[str, float | Array], units: Units) -> Table:
     rows: list[list[Cell]] = [
-        [name, total(metrics.get(name)), unit(name, angular), MEANINGS[name].text if name in MEANINGS else ""]
+        [name, total(metrics.get(name)), unit(name, units), MEANINGS[name].text if name in MEANINGS else ""]
         for name in ordered(metrics)
     ]
     return Table(["Metric", "Value", "Unit", "Meaning"], rows)
+
+
+def check_metric(name: str, known: Collection[str] = MEANINGS) -> None:
+    if name not in known:
+        raise ScenarioError("metric", f"There is no metric {quote(name)}.", suggest(name, known))
+
+
+def check_limits(limits: Mapping[str, float]) -> None:
+    for name, most in limits.items():
+        check_metric(name)
+        if not (isinstance(most, Real) and float(most) >= 0):
+            raise ScenarioError(
+                "limits", f"That of {name} is {quote(most)}.", "Use a number, not below zero."
+            )

@@ -8,13 +8,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from followsuit.display.picture import plot
 from followsuit.display.table import Table
 from followsuit.display.text import number
 from followsuit.errors import ScenarioError
 from followsuit.files import atomic
 from followsuit.parameters import Array
 from followsuit.results import export, metrics, pictures
-from followsuit.results.layout import Layout
+from followsuit.results.description import Description
 from followsuit.scenario.scenario import Scenario
 from followsuit.simulation.record import Record
 
@@ -36,46 +37,46 @@ class Result:
     notes     what a law that learns has to say about the run
     """
 
-    def __init__(self, record: Record, scenario: Scenario, layout: Layout | None = None) -> None:
+    def __init__(self, record: Record, scenario: Scenario, description: Description | None = None) -> None:
         self.record, self.scenario = record, scenario
         self.time, self.states, self.inputs = record.time, record.states, record.inputs
         self.leader, self.signals, self.metrics = record.leader, record.signals, record.metrics
         self.failure, self.notes = record.failure, record.notes
-        if layout is not None:
-            self.layout = layout
+        if description is not None:
+            self.description = description
 
     @cached_property
-    def layout(self) -> Layout:
-        return Layout.of(self.scenario.system)
+    def description(self) -> Description:
+        return Description.of(self.scenario.system)
 
     @property
     def state_labels(self) -> list[str]:
-        return list(self.layout.states)
+        return list(self.description.states)
 
     @property
     def input_labels(self) -> list[str]:
-        return list(self.layout.inputs)
+        return list(self.description.inputs)
 
     @cached_property
     def local_errors(self) -> Array:
         """e_i = Σ_j a_ij (x_i - x_j) + b_i (x_i - x_0), offsets taken off first: (agent, state, time)."""
         if self.record.local_errors is not None:
             return self.record.local_errors
-        return self.layout.graph.local_errors(self.states, self.leader, self.layout.offsets)
+        return self.description.graph.local_errors(self.states, self.leader, self.description.offsets)
 
     @cached_property
     def tracking_errors(self) -> Array:
         """x_i - offset_i - x_0: (agent, signal, time). For an arm, the signals are its angles."""
-        tracked = self.layout.tracked
+        tracked = self.description.tracked
         if self.record.reference is not None:
             return self.states[:, :tracked] - self.record.reference
         errors = self.states[:, :tracked] - self.leader[:tracked]
-        errors -= self.layout.offsets[:, :tracked, None]
+        errors -= self.description.offsets[:, :tracked, None]
         return errors
 
     def summary(self) -> Table:
         """The metrics, with their units and meanings."""
-        return metrics.table(self.metrics, self.layout.angular)
+        return metrics.table(self.metrics, self.description.units)
 
     def to_dict(self) -> dict[str, Any]:
         """The summary as plain data, ready for JSON."""
@@ -97,7 +98,7 @@ class Result:
         `signal` is "error" (the size of the tracking error), a state's or an input's label, "e_" and a
         state's label for a local error, or a name in `signals`.
         """
-        return pictures.plot(self, signal, ax)
+        return plot(pictures.chart(self, signal), ax)
 
     def save(self, path: str | PathLike[str]) -> Path:
         """Write a `.npz` file, which `load_result` reopens whole, or export as `.csv` or `.mat`."""

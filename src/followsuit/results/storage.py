@@ -17,13 +17,13 @@ from numpy.lib.npyio import NpzFile
 
 from followsuit.errors import ScenarioError
 from followsuit.network.graph import Graph
-from followsuit.results.layout import Layout
+from followsuit.phrases import quote
+from followsuit.results.description import Description
+from followsuit.results.manifest import FORMAT, VERSION, Manifest, StoredScenario, upgraded
 from followsuit.results.result import Result
 from followsuit.scenario.scenario import Scenario
-from followsuit.simulation.record import Failure, Record
-from followsuit.simulation.system import Settings
+from followsuit.simulation.record import Record
 
-FORMAT, VERSION = "followsuit result", 1
 DAMAGE = (BadZipFile, zlib.error, EOFError, LookupError, TypeError, ValueError, RuntimeError, AttributeError)
 """What the readers raise on bytes that are not what they expect."""
 
@@ -34,22 +34,23 @@ def write(result: Result, path: Path) -> None:
     def plain(value: Any, name: str) -> Any:
         """The value as JSON data, its arrays moved into members of the archive."""
         if isinstance(value, np.ndarray):
-            name = (
-                name if name.replace(".", "_").isidentifier() and name not in members else str(len(members))
-            )
+            fit = name.replace(".", "_").isidentifier() and name not in members
+            name = name if fit else str(len(members))
             members[name] = value
             return {"$array": name}
         if isinstance(value, Mapping):
             return {key: plain(item, f"{name}.{key}".lstrip(".")) for key, item in value.items()}
         return value.item() if isinstance(value, np.generic) else value
 
-    layout = result.layout
-    graph = {name: getattr(layout.graph, name) for name in ("senders", "receivers", "weights", "agents")}
+    description = result.description
+    graph = {name: getattr(description.graph, name) for name in ("senders", "receivers", "weights", "agents")}
     manifest = {
         "format": FORMAT,
         "version": VERSION,
         "record": plain({**vars(result.record), "failure": result.failure and vars(result.failure)}, ""),
-        "layout": plain({**vars(layout), "graph": graph, "settings": layout.settings.model_dump()}, "layout"),
+        "layout": plain(
+            {**vars(description), "graph": graph, "settings": description.settings.model_dump()}, "layout"
+        ),
     }
     for name, data in (("manifest", manifest), ("scenario", result.scenario.to_dict())):
         members[name] = np.frombuffer(json.dumps(data).encode(), np.uint8)
@@ -77,31 +78,14 @@ def _read(members: NpzFile) -> Result:
     head = json.loads(text)
     if head["format"] != FORMAT:
         raise ValueError(head["format"])
-    if head["version"] != VERSION:
-        cause = f"It has format version {head['version']}, and this followsuit reads version {VERSION}."
+    if head["version"] not in range(1, VERSION + 1):
+        cause = f"It has format version {quote(head['version'])}, and this followsuit reads up to {VERSION}."
         raise ScenarioError("", cause, "Upgrade followsuit.")
-    manifest = json.loads(
-        text, object_hook=lambda item: members[item["$array"]] if "$array" in item else item
-    )
 
-    fields = _tupled(manifest["record"])
-    record = Record(**{**fields, "failure": fields["failure"] and Failure(**fields["failure"])})
-    fields = _tupled(manifest["layout"])
-    layout = Layout(
-        **{**fields, "graph": Graph(**fields["graph"]), "settings": Settings(**fields["settings"])}
-    )
+    def with_array(item: dict[str, Any]) -> Any:
+        return members[item["$array"]] if "$array" in item else item
 
-    agents, states, samples = layout.graph.agents, len(layout.states), len(record.time)
-    shapes = [
-        (record.states.shape, (agents, states, samples)),
-        (record.inputs.shape, (agents, len(layout.inputs), samples)),
-        (record.leader.shape, (states, samples)),
-        *((values.shape[::2], (agents, samples)) for values in record.signals.values()),
-    ]
-    if any(found != expected for found, expected in shapes):
-        raise ValueError("The arrays do not fit each other.")
-    return Result(record, Scenario.from_dict(json.loads(members["scenario"].tobytes())), layout)
-
-
-def _tupled(fields: dict[str, Any]) -> dict[str, Any]:
-    return {name: tuple(value) if isinstance(value, list) else value for name, value in fields.items()}
+    manifest = Manifest.model_validate(upgraded(json.loads(text, object_hook=with_array)))
+    description = Description(**{**vars(manifest.layout), "graph": Graph(**vars(manifest.layout.graph))})
+    scenario = StoredScenario.model_validate_json(members["scenario"].tobytes())
+    return Result(Record(**vars(manifest.record)), Scenario.from_dict(vars(scenario)), description)

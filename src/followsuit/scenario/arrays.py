@@ -20,13 +20,6 @@ def array(values: Any, key: str) -> Array:
         raise ScenarioError(key, "Its rows differ in length.", "Make them equally long.") from None
 
 
-def size(values: Array) -> str:
-    """'a number', 'a list of 3', '2 by 3'."""
-    if values.ndim < 2:
-        return f"a list of {len(values)}" if values.ndim else "a number"
-    return " by ".join(map(str, values.shape))
-
-
 def per_agent(values: float | list[float], agents: int, key: str) -> float | PerAgent:
     """One number for all the agents, or one for each."""
     if not isinstance(values, list):

@@ -11,7 +11,7 @@ from pydantic import BaseModel
 
 from followsuit import limits
 from followsuit.errors import ScenarioError
-from followsuit.laws.kinds import KINDS
+from followsuit.laws.kinds import kind_of
 from followsuit.laws.law import Law
 from followsuit.network.graph import Graph
 from followsuit.parameters import PerAgent
@@ -19,7 +19,6 @@ from followsuit.plants.function import Constants, arguments
 from followsuit.scenario.format import OBJECTS, PYTHON
 
 _PLAIN = frozenset((float, int, bool, str, type(None)))
-_KIND_OF = {place: kind for kind, place in KINDS.items()}
 
 
 def as_table(name: str, value: Any, previous: Any = None) -> Any:
@@ -72,7 +71,7 @@ def plain(value: Any) -> Any:
     """A copy fit for JSON and TOML. An object that holds code is only named."""
     if isinstance(value, Graph):
         return {"agents": value.agents, "edges": value.edges()}
-    if kind := _KIND_OF.get(f"{type(value).__module__}:{type(value).__qualname__}"):
+    if kind := kind_of(value):
         value = {"kind": kind, **own_copy({key: getattr(value, key) for key in value.model_fields_set}, "")}
     if isinstance(value, dict):
         return {name: plain(item) for name, item in value.items()}

@@ -9,7 +9,7 @@ from pathlib import Path, PurePath
 from typing import Any, NoReturn, Self
 
 from followsuit.errors import ScenarioError
-from followsuit.files import atomic
+from followsuit.files import write_text
 from followsuit.scenario import changes
 from followsuit.scenario.assembly import Parts, assemble
 from followsuit.scenario.context import Context, locate
@@ -152,11 +152,8 @@ class Scenario:
         for index, (name, text) in enumerate(self._files.items()):
             safe = re.sub(r"[^\w.-]", "_", PurePath(name).name)
             moved[name] = f"{path.stem}-files/{index + 1}-{safe}"
-            with atomic(path.parent / moved[name]) as temporary:
-                temporary.write_text(text, encoding="utf-8")
-        with atomic(path) as temporary:
-            temporary.write_text(to_toml(self._plain(), moved), encoding="utf-8")
-        return path
+            write_text(path.parent / moved[name], text)
+        return write_text(path, to_toml(self._plain(), moved))
 
     def _plain(self) -> dict[str, Any]:
         return {name: plain(self._tables[name]) for name in TABLES if name in self._tables}
@@ -180,3 +177,9 @@ class Scenario:
 
     def __repr__(self) -> str:
         return f"<Scenario {self.name!r}>"
+
+
+def require_scenario(given: Scenario) -> Scenario:
+    if not isinstance(given, Scenario):
+        raise TypeError(f"This takes a Scenario, not a {type(given).__name__}. Get one from load().")
+    return given

@@ -5,18 +5,9 @@ from typing import Annotated, Any
 
 import typer
 
-from followsuit.cli.common import (
-    AsJson,
-    Changes,
-    Force,
-    NoReport,
-    Out,
-    Source,
-    Threads,
-    open_scenario,
-    parse_change,
-)
-from followsuit.cli.pages import Figures, text_writer, write_pages
+from followsuit.cli.common import AsJson, Changes, Force, Out, Source, Threads, open_scenario, parse_change
+from followsuit.cli.output import Output
+from followsuit.cli.pages import Figures, NoReport, Page
 from followsuit.cli.studies import Scheduler, Seed, Varied, parse_vary, split
 from followsuit.cli.terminal import terminal
 from followsuit.errors import ScenarioError
@@ -45,9 +36,8 @@ def compare(
 ) -> None:
     """Run several controllers or settings on one scenario, with the same seeds and sample time."""
     with terminal(as_json) as term:
-        from followsuit.cli.output import Output
-        from followsuit.studies import compare as study
-        from followsuit.studies.reports import comparison_sections
+        from followsuit.studies.comparisons import compare as study
+        from followsuit.studies.comparisons.report import sections
 
         scenario = open_scenario(source, changes)
         entries: dict[str, Any] = {}
@@ -57,10 +47,8 @@ def compare(
                     name, "Two controllers have this name.", "Name them, as in 'PD: surface=pd'."
                 )
             entries[name] = entry
-        tables = "table.md", "table.tex", "table.csv"
-        output = Output(
-            term, out, f"{scenario.name}-compare", [*tables, *["report.html"] * (not no_report)], force
-        )
+        tables, page = ("table.md", "table.tex", "table.csv"), Page(no_report, figures)
+        output = Output(term, out, f"{scenario.name}-compare", [*tables, *page.files], force)
         done = study.compare(
             scenario,
             entries,
@@ -74,16 +62,8 @@ def compare(
         term.data.update(done.to_dict())
         term.show(done.summary())
         for name, text in zip(tables, (done.to_markdown(), done.to_latex(), done.to_csv()), strict=True):
-            output.write(name, text_writer(text))
-        write_pages(
-            output,
-            lambda: comparison_sections(done),
-            scenario.name,
-            " · ".join(["Comparison", *(vary or ())]),
-            report=not no_report,
-            figures=figures,
-            force=force,
-        )
+            output.write_text(name, text)
+        page.write(output, scenario.name, " · ".join(["Comparison", *(vary or ())]), lambda: sections(done))
 
 
 def _entry(text: str, changes: list[str] | None) -> tuple[str, Any]:

@@ -1,13 +1,13 @@
 """`followsuit identify`."""
 
-from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from followsuit.cli.common import AsJson, Changes, Force, NoReport, Out, Source, open_scenario
-from followsuit.cli.pages import Figures, write_pages
+from followsuit.cli.common import AsJson, Changes, Force, Out, Source, open_scenario
+from followsuit.cli.output import Output
+from followsuit.cli.pages import Figures, NoReport, Page
 from followsuit.cli.terminal import terminal
 
 LogFile = Annotated[
@@ -41,13 +41,12 @@ def identify(
 ) -> None:
     """Fit an arm's inertia, friction and a network to a log, and write model.json and a report."""
     with terminal(as_json) as term:
-        from followsuit.cli.output import Output
         from followsuit.report.identification import sections
-        from followsuit.results.identifying import identify
+        from followsuit.tasks.identifying import identify
 
         scenario = open_scenario(source, changes)
-        names = ["model.json", "report.html"][: 2 - no_report]
-        output = Output(term, out, f"{scenario.name}-model", names, force)
+        page = Page(no_report, figures)
+        output = Output(term, out, f"{scenario.name}-model", ["model.json", *page.files], force)
         found = identify(
             scenario,
             log,
@@ -66,6 +65,5 @@ def identify(
             for line in lines:
                 term.say(f"{label}: {line}")
         path = output.write("model.json", found.save)
-        title, drawn = f"{scenario.name}: identification", partial(sections, found)
-        write_pages(output, drawn, title, about, report=not no_report, figures=figures, force=force)
+        page.write(output, f"{scenario.name}: identification", about, lambda: sections(found))
         term.say(f"To use it: --set plant.model={path.resolve()}")

@@ -4,7 +4,9 @@ from typing import Annotated
 
 import typer
 
-from followsuit.cli.common import AsJson, Changes, Force, NoReport, Out, Source, Threads, open_scenario
+from followsuit.cli.common import AsJson, Changes, Force, Out, Source, Threads, open_scenario
+from followsuit.cli.output import Output
+from followsuit.cli.pages import Figures, NoReport, Page
 from followsuit.cli.terminal import terminal
 from followsuit.phrases import count
 
@@ -14,6 +16,7 @@ def learn(
     changes: Changes = None,
     out: Out = None,
     no_report: NoReport = False,
+    figures: Figures = None,
     rules: Annotated[bool, typer.Option("--rules", help="Also print each critic as IF-THEN rules.")] = False,
     threads: Threads = None,
     force: Force = False,
@@ -21,13 +24,12 @@ def learn(
 ) -> None:
     """Learn an optimal consensus policy, validate it, and write policy.json and a report."""
     with terminal(as_json) as term:
-        from followsuit.cli.output import Output
         from followsuit.report import learning
-        from followsuit.report.page import write_page
-        from followsuit.results.learning import learn
+        from followsuit.tasks.learning import learn
 
         scenario = open_scenario(source, changes)
-        output = Output(term, out, scenario.name, ["policy.json", "learning.html"][: 2 - no_report], force)
+        page = Page(no_report, figures, "learning")
+        output = Output(term, out, scenario.name, ["policy.json", *page.files], force)
         kind = "actor-critic" if scenario.get("controller.kind") == "actor-critic" else "fadp"
         term.say(f"{scenario.name}: learning {kind} for {count(scenario.system.graph.agents, 'agent')}")
         policy = learn(scenario, threads=threads, progress=term.progress)
@@ -39,7 +41,5 @@ def learn(
             for line in ("", f"Agent {agent}", *policy.rules(agent).splitlines()):
                 term.say(line)
         path = output.write("policy.json", policy.save)
-        if not no_report:
-            title = f"{scenario.name}: learning"
-            output.write("learning.html", lambda page: write_page(page, title, learning.sections(policy)))
+        page.write(output, f"{scenario.name}: learning", "", lambda: learning.sections(policy))
         term.say(f"To use it: --set controller.file={path.resolve()}")

@@ -6,8 +6,10 @@ from typing import Annotated
 
 import typer
 
-from followsuit.cli.common import AsJson, Changes, Force, NoReport, Out, Source, open_scenario
+from followsuit.cli.common import AsJson, Changes, Force, Out, Source, open_scenario
 from followsuit.cli.deploying import Plant, Plants, RobotTakes, Speed
+from followsuit.cli.output import Output
+from followsuit.cli.pages import Figures, NoReport, Page
 from followsuit.cli.terminal import terminal
 from followsuit.errors import ComputationError, DivergenceError, ScenarioError
 from followsuit.phrases import quote
@@ -31,19 +33,19 @@ def live(
     ] = None,
     out: Out = None,
     no_report: NoReport = False,
+    figures: Figures = None,
     force: Force = False,
     as_json: AsJson = False,
 ) -> None:
     """Run the whole network on this machine, a process for each node, and write the result and a report."""
     with terminal(as_json) as term:
-        from followsuit.cli.output import Output
         from followsuit.deploy.live import outcome
         from followsuit.deploy.live.network import Network, Plan
 
         scenario = open_scenario(source, changes)
         plan = Plan(plant.value, output, speed, lockstep, [*map(_kill, kills or ())], restart)
-        names = ["result.npz"] if no_report else ["result.npz", "report.html"]
-        folder = Output(term, out, f"{scenario.name}-live", names, force)
+        page = Page(no_report, figures)
+        folder = Output(term, out, f"{scenario.name}-live", ["result.npz", *page.files], force)
         network = Network(scenario, plan, term.say, term.progress)
         ending: BaseException | None = None
         usual = signal.signal(signal.SIGTERM, signal.default_int_handler)
@@ -60,11 +62,7 @@ def live(
             for note in result.notes:
                 term.say(note)
             folder.write("result.npz", result.save)
-            if not no_report:
-                from followsuit.report.html import write_report
-
-                term.progress("Drawing the report", 0.0)
-                folder.write("report.html", lambda path: write_report(result, path))
+            page.write_run(folder, result)
         if failure := network.failure:
             raise DivergenceError(failure.message, failure.agent, failure.time)
         if ending:

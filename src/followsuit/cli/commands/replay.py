@@ -1,11 +1,12 @@
 """`followsuit replay`."""
 
-from functools import partial
 from typing import Annotated
 
 import typer
 
-from followsuit.cli.common import AsJson, Changes, Force, NoReport, Out, Source, Threads, open_scenario
+from followsuit.cli.common import AsJson, Changes, Force, Out, Source, Threads, open_scenario
+from followsuit.cli.output import Output
+from followsuit.cli.pages import Figures, NoReport, Page
 from followsuit.cli.terminal import terminal
 
 
@@ -17,20 +18,19 @@ def replay(
     ] = 1e-3,
     out: Out = None,
     no_report: NoReport = False,
+    figures: Figures = None,
     threads: Threads = None,
     force: Force = False,
     as_json: AsJson = False,
 ) -> None:
     """Run fadp-published as its paper does: learn with probing, then replay with the weights frozen."""
     with terminal(as_json) as term:
-        from followsuit.cli.output import Output
-        from followsuit.report.html import write_report
-        from followsuit.results.replay import learn_and_replay
         from followsuit.scenario.outline import headline
+        from followsuit.tasks.replay import learn_and_replay
 
         scenario = open_scenario(source, changes)
-        suffixes = ("npz",) if no_report else ("npz", "html")
-        names = [f"{step}.{suffix}" for step in ("probing", "replay") for suffix in suffixes]
+        pages = {step: Page(no_report, figures, step) for step in ("probing", "replay")}
+        names = [name for step, page in pages.items() for name in (f"{step}.npz", *page.files)]
         output = Output(term, out, scenario.name, names, force)
         term.say(headline(scenario))
         found = learn_and_replay(scenario, tolerance=tolerance, threads=threads, progress=term.progress)
@@ -44,5 +44,4 @@ def replay(
         term.show(found.replay.summary())
         for step, result in steps.items():
             output.write(f"{step}.npz", result.save)
-            if not no_report:
-                output.write(f"{step}.html", partial(write_report, result))
+            pages[step].write_run(output, result)

@@ -5,8 +5,9 @@ from typing import Annotated
 
 import typer
 
-from followsuit.cli.common import AsJson, Force, NoReport
-from followsuit.cli.pages import Figures, write_pages
+from followsuit.cli.common import AsJson, Force
+from followsuit.cli.output import Output
+from followsuit.cli.pages import Figures, NoReport, Page
 from followsuit.cli.terminal import terminal
 
 
@@ -26,26 +27,17 @@ def report(
 ) -> None:
     """Reopen a saved result, and write its report, its figures or an export."""
     with terminal(as_json) as term:
-        from followsuit.cli.output import Output
-        from followsuit.report.html import report_sections, subtitle
         from followsuit.results.storage import load_result
 
         path = path / "result.npz" if path.is_dir() else path
         result = load_result(path)
         exports = [f"{path.stem}.{suffix}" for suffix, wanted in (("csv", csv), ("mat", mat)) if wanted]
-        output = Output(term, out or path.parent, "", [*exports, *["report.html"] * (not no_report)], force)
+        page = Page(no_report, figures)
+        output = Output(term, out or path.parent, "", [*exports, *page.files], force)
         term.data.update(result.to_dict())
         if result.failure:
             term.say(result.failure.message)
         term.show(result.summary())
         for name in exports:
             output.write(name, result.save)
-        write_pages(
-            output,
-            lambda: report_sections(result),
-            result.scenario.name,
-            subtitle(result),
-            report=not no_report,
-            figures=figures,
-            force=force,
-        )
+        page.write_run(output, result)

@@ -1,12 +1,12 @@
 """`followsuit run`."""
 
-from functools import partial
 from typing import Annotated
 
 import typer
 
-from followsuit.cli.common import AsJson, Changes, Force, NoReport, Out, Source, Threads, open_scenario
-from followsuit.cli.pages import Figures, write_pages
+from followsuit.cli.common import AsJson, Changes, Force, Out, Source, Threads, open_scenario
+from followsuit.cli.output import Output
+from followsuit.cli.pages import Figures, NoReport, Page
 from followsuit.cli.terminal import terminal
 from followsuit.errors import DivergenceError
 
@@ -25,9 +25,8 @@ def run(
 ) -> None:
     """Simulate a scenario, sum it up, and write the result and a report."""
     with terminal(as_json) as term:
-        from followsuit.cli.output import Output
-        from followsuit.results.simulate import simulate
         from followsuit.scenario.outline import headline
+        from followsuit.tasks.simulate import simulate
 
         scenario = open_scenario(source, changes)
         wanted = {"result.npz": True, "result.csv": csv, "result.mat": mat, "report.html": not no_report}
@@ -50,18 +49,6 @@ def run(
                 output.write(name, result.save)
             elif not write and output.is_ours(name):
                 term.say(f"{output.folder / name} is from an earlier run.")
-        if figures or not no_report:
-            from followsuit.report.html import report_sections, subtitle
-
-            sections = partial(report_sections, result)
-            write_pages(
-                output,
-                sections,
-                scenario.name,
-                subtitle(result),
-                report=not no_report,
-                figures=figures,
-                force=force,
-            )
+        Page(no_report, figures).write_run(output, result)
         if divergence:
             raise divergence

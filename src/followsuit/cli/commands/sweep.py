@@ -4,8 +4,9 @@ from typing import Annotated
 
 import typer
 
-from followsuit.cli.common import AsJson, Changes, Force, NoReport, Out, Source, Threads, open_scenario
-from followsuit.cli.pages import Figures, write_pages
+from followsuit.cli.common import AsJson, Changes, Force, Out, Source, Threads, open_scenario
+from followsuit.cli.output import Output
+from followsuit.cli.pages import Figures, NoReport, Page
 from followsuit.cli.studies import Scheduler, Seed, Varied, parse_limits, parse_vary
 from followsuit.cli.terminal import terminal
 
@@ -40,16 +41,14 @@ def sweep(
 ) -> None:
     """Make many runs over a grid or at random. The same command resumes an interrupted sweep."""
     with terminal(as_json) as term:
-        from followsuit.cli.output import Output
-        from followsuit.results.metrics import MEANINGS
-        from followsuit.studies import reports
-        from followsuit.studies import sweep as study
-        from followsuit.studies.runs import check_metric
+        from followsuit.results.metrics import check_metric
+        from followsuit.studies.sweeps import report
+        from followsuit.studies.sweeps import sweep as study
 
         scenario = open_scenario(source, changes)
-        check_metric(metric, MEANINGS)
-        names = ["runs.csv", "worst.toml", *["report.html"] * (not no_report)]
-        output = Output(term, out, f"{scenario.name}-sweep", names, force)
+        check_metric(metric)
+        page = Page(no_report, figures)
+        output = Output(term, out, f"{scenario.name}-sweep", ["runs.csv", "worst.toml", *page.files], force)
         try:
             done = study.sweep(
                 scenario,
@@ -57,7 +56,7 @@ def sweep(
                 parse_vary(vary),
                 seed=seed,
                 limits=parse_limits(limit),
-                curves=0 if no_report and not figures else study.CURVES,
+                curves=study.CURVES if page.wanted else 0,
                 checkpoint=output.folder / CHECKPOINT,
                 threads=threads,
                 scheduler=scheduler,
@@ -71,15 +70,8 @@ def sweep(
             term.say(f"Took {done.resumed:,} of {len(done):,} runs from {output.folder / CHECKPOINT}.")
         term.show(done.summary())
         term.say(done.verdict())
-        term.say(reports.describe_run(done, worst, metric))
+        term.say(report.describe_run(done, worst, metric))
         output.write("runs.csv", done.save_csv)
         output.write("worst.toml", done.scenario(worst).save)
-        write_pages(
-            output,
-            lambda: reports.sweep_sections(done, metric),
-            scenario.name,
-            " · ".join(["Sweep", *(vary or ())]),
-            report=not no_report,
-            figures=figures,
-            force=force,
-        )
+        about = " · ".join(["Sweep", *(vary or ())])
+        page.write(output, scenario.name, about, lambda: report.sections(done, metric))

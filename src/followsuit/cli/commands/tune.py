@@ -4,18 +4,9 @@ from typing import Annotated, Any
 
 import typer
 
-from followsuit.cli.common import (
-    AsJson,
-    Changes,
-    Force,
-    NoReport,
-    Out,
-    Source,
-    Threads,
-    open_scenario,
-    parse_value,
-)
-from followsuit.cli.pages import Figures, write_pages
+from followsuit.cli.common import AsJson, Changes, Force, Out, Source, Threads, open_scenario, parse_value
+from followsuit.cli.output import Output
+from followsuit.cli.pages import Figures, NoReport, Page
 from followsuit.cli.studies import Scheduler, Seed, Varied, parse_limits, parse_vary, split
 from followsuit.cli.terminal import terminal
 from followsuit.errors import ComputationError
@@ -45,14 +36,12 @@ def tune(
 ) -> None:
     """Search a controller's options with CMA-ES, write tuned.toml, and test it on fresh seeds."""
     with terminal(as_json) as term:
-        from followsuit.cli.output import Output
-        from followsuit.studies import tune as study
-        from followsuit.studies.reports import tuning_sections
+        from followsuit.studies.tunings import tune as study
+        from followsuit.studies.tunings.report import sections
 
         scenario = open_scenario(source, changes)
-        output = Output(
-            term, out, f"{scenario.name}-tune", ["tuned.toml", *["report.html"] * (not no_report)], force
-        )
+        page = Page(no_report, figures)
+        output = Output(term, out, f"{scenario.name}-tune", ["tuned.toml", *page.files], force)
         done = study.tune(
             scenario,
             dict(map(_option, options)) if options else None,
@@ -72,15 +61,7 @@ def tune(
         term.show(done.summary())
         term.say(done.verdict())
         output.write("tuned.toml", done.scenario.save)
-        write_pages(
-            output,
-            lambda: tuning_sections(done),
-            scenario.name,
-            " · ".join(["Tuning", *(vary or ())]),
-            report=not no_report,
-            figures=figures,
-            force=force,
-        )
+        page.write(output, scenario.name, " · ".join(["Tuning", *(vary or ())]), lambda: sections(done))
         if not done.holds:
             fix = "Tune on more --runs or for more --generations, or loosen the limits."
             raise ComputationError(f"The tuned scenario did not hold on the fresh seeds. {fix}")

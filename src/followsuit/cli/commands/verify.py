@@ -5,17 +5,9 @@ from typing import Annotated
 
 import typer
 
-from followsuit.cli.common import (
-    AsJson,
-    Changes,
-    Force,
-    NoReport,
-    Out,
-    Source,
-    Threads,
-    open_scenario,
-    parse_value,
-)
+from followsuit.cli.common import AsJson, Changes, Force, Out, Source, Threads, open_scenario, parse_value
+from followsuit.cli.output import Output
+from followsuit.cli.pages import Figures, NoReport, Page
 from followsuit.cli.terminal import terminal
 
 
@@ -38,20 +30,20 @@ def verify(
     ] = None,
     out: Out = None,
     no_report: NoReport = False,
+    figures: Figures = None,
     threads: Threads = None,
     force: Force = False,
     as_json: AsJson = False,
 ) -> None:
     """Measure each agent's cost, Nash gap, HJ residual and ultimate bounds."""
     with terminal(as_json) as term:
-        from followsuit.cli.output import Output
         from followsuit.report import verification
-        from followsuit.report.page import write_page
-        from followsuit.results.learning import load_policy, verify
         from followsuit.scenario.outline import headline
+        from followsuit.tasks.learning import load_policy, verify
 
         scenario = open_scenario(source, changes)
-        output = Output(term, out, scenario.name, [] if no_report else ["verification.html"], force)
+        page = Page(no_report, figures, "verification")
+        output = Output(term, out, scenario.name, page.files, force)
         term.say(headline(scenario))
         found = verify(
             scenario,
@@ -67,8 +59,4 @@ def verify(
             term.show(table)
         for line in verification.findings(found):
             term.say(line)
-        if not no_report:
-            title = f"{scenario.name}: verification"
-            output.write(
-                "verification.html", lambda page: write_page(page, title, verification.sections(found))
-            )
+        page.write(output, f"{scenario.name}: verification", "", lambda: verification.sections(found))

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
+from followsuit import limits
 from followsuit.deploy.deployment import Deployment, frozen, require_agent
 from followsuit.deploy.live.processes import Process, free_endpoints
 from followsuit.deploy.live.telemetry import Telemetry
@@ -25,7 +26,6 @@ from followsuit.parameters import Progress
 from followsuit.scenario.scenario import Scenario
 from followsuit.simulation.record import Failure
 
-MOST_AGENTS = 32
 LEAD_TIME = 0.5
 """Real seconds from the last node's being ready to t = 0, for the connections to form."""
 HUNG = 120.0
@@ -51,8 +51,10 @@ class Network:
         self, scenario: Scenario, plan: Plan, say: Callable[[str], None], progress: Progress
     ) -> None:
         agents = scenario.system.graph.agents
-        if agents > MOST_AGENTS:
-            cause = f"Each of the {agents:,} agents would be a process, and the limit is {MOST_AGENTS}."
+        if agents > limits.LIVE_AGENTS:
+            cause = (
+                f"Each of the {agents:,} agents would be a process, and the limit is {limits.LIVE_AGENTS}."
+            )
             raise ScenarioError("graph", cause, "Use `followsuit run`, or fewer agents.", scenario.source)
         require("zenoh", "eclipse-zenoh")
         require_speed(plan.speed)

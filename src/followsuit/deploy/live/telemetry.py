@@ -4,13 +4,12 @@ import base64
 
 import numpy as np
 
+from followsuit import limits
 from followsuit.deploy.status import Fault
 from followsuit.errors import ScenarioError
 from followsuit.parameters import Array
 from followsuit.simulation.setup import Setup
 from followsuit.simulation.timing import whole_ticks
-
-MOST_NUMBERS = 2 * 10**8
 
 
 def pack(rows: list[Array]) -> str:
@@ -46,11 +45,9 @@ class Telemetry:
     def __init__(self, setup: Setup) -> None:
         self.setup, self.shape = setup, Shape(setup)
         shape, nodes = self.shape, 1 + setup.system.graph.agents
-        if (numbers := nodes * (shape.last + 1) * shape.inputs.stop) > MOST_NUMBERS:
-            longest = setup.system.settings.duration * MOST_NUMBERS / numbers
-            cause = (
-                f"A live run keeps every tick: {numbers:.3g} numbers, where the limit is {MOST_NUMBERS:.0e}."
-            )
+        if (numbers := nodes * (shape.last + 1) * shape.inputs.stop) > limits.LIVE_NUMBERS:
+            longest = setup.system.settings.duration * limits.LIVE_NUMBERS / numbers
+            cause = f"It would keep {numbers:.3g} numbers, and the limit is {limits.LIVE_NUMBERS:.0e}."
             raise ScenarioError("simulation.duration", cause, f"Keep it under {longest:.3g} s.")
         self.rows = np.zeros((nodes, shape.last + 1, shape.inputs.stop))
         self.samples = np.zeros((nodes, -(-shape.last // shape.spacing) + 1, shape.sample_size))

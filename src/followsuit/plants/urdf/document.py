@@ -6,11 +6,11 @@ from xml.parsers import expat
 
 import numpy as np
 
+from followsuit import limits
 from followsuit.errors import ScenarioError
 from followsuit.parameters import Array
 
-MAX_CHARACTERS = 20_000_000
-MAX_NUMBER = 1e100
+LARGEST = 1e100
 
 
 def refusal(cause: str, fix: str) -> ScenarioError:
@@ -26,8 +26,10 @@ def unexpanded() -> ScenarioError:
 
 def parse(text: str) -> Element:
     """The <robot> element, with names in lower case. Prefixes such as `sensor:` need no namespace."""
-    if len(text) > MAX_CHARACTERS:
-        raise refusal(f"The URDF has over {MAX_CHARACTERS:,} characters.", "Remove what is not the arm.")
+    if len(text) > limits.URDF_CHARACTERS:
+        raise refusal(
+            f"The URDF has over {limits.URDF_CHARACTERS:,} characters.", "Remove what is not the arm."
+        )
 
     def refuse_entity(name: str, *_: object) -> None:
         raise refusal(f"The URDF declares the XML entity {name!r}.", "Write its text in place instead.")
@@ -78,7 +80,7 @@ def numbers(owner: Element, path: str, name: str, default: tuple[float, ...]) ->
     except ValueError:
         values = np.zeros(0)
     # Only a limit may be infinite, and those are the attributes whose default is.
-    if len(values) != len(default) or not (np.abs(values) <= np.maximum(np.abs(default), MAX_NUMBER)).all():
+    if len(values) != len(default) or not (np.abs(values) <= np.maximum(np.abs(default), LARGEST)).all():
         wanted = "one finite number" if len(default) == 1 else f"{len(default)} numbers separated by spaces"
         raise refusal(
             f"The {owner.tag} {owner.get('name')!r} has {name}={text[:60]!r} in <{path.split('/')[-1]}>.",

@@ -3,12 +3,11 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from followsuit import limits
 from followsuit.errors import ScenarioError
 from followsuit.phrases import suggest
 from followsuit.plants.urdf.document import number, refusal
 from followsuit.plants.urdf.tree import ONE_AXIS, Joint, Tree
-
-MAX_JOINTS = 64
 
 
 class Drive(NamedTuple):
@@ -46,15 +45,15 @@ def drives(tree: Tree, free: Sequence[Joint]) -> dict[str, Drive]:
     coordinates = {joint.name: index for index, joint in enumerate(free)}
     found = {name: _drive(tree, joint, coordinates) for name, joint in tree.joints.items()}
     moving = sum(drive.coordinate is not None for drive in found.values())
-    if moving > MAX_JOINTS:
-        cause = f"{moving} joints move, and the limit is {MAX_JOINTS}."
+    if moving > limits.JOINTS:
+        cause = f"{moving} joints move, and the limit is {limits.JOINTS}."
         raise ScenarioError("plant.joints", cause, "List those of the arm: the rest are then locked.")
     return found
 
 
 def _drive(tree: Tree, joint: Joint, coordinates: dict[str, int]) -> Drive:
     multiplier, offset = 1.0, 0.0
-    for _ in range(MAX_JOINTS):
+    for _ in range(limits.JOINTS):
         if not joint.mimics:
             return Drive(coordinates.get(joint.name), multiplier, offset)
         if joint.mimics not in tree.joints:

@@ -6,12 +6,12 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
+from followsuit import limits
 from followsuit.parameters import Array
 from followsuit.plants.rigid.body import TRIANGLE, moved
 from followsuit.plants.rigid.frames import pose
 from followsuit.plants.urdf.document import amount, attribute, number, numbers, parse, refusal
 
-MAX_LINKS = 2_000
 ONE_AXIS = ("revolute", "continuous", "prismatic")
 KINDS = (*ONE_AXIS, "fixed", "floating", "planar")
 ZERO = (0.0, 0.0, 0.0)
@@ -50,6 +50,11 @@ class Joint:
             return -np.inf, np.inf
         if lower > upper:
             raise refusal(f"The joint {self.name!r} has the limits {lower:g} to {upper:g}.", "Swap them.")
+        # Some files write ±10 or ±100 for a joint that turns without end.
+        whole = lower % 1 == upper % 1 == 0 and (lower, upper) != (-100, 100)
+        if self.kind == "revolute" and whole and 20 < max(-lower, upper) <= 360:
+            cause = f"The joint {self.name!r} has the limits {lower:g} to {upper:g}, which look like degrees."
+            raise refusal(cause, 'Write them in radians, or give the joint type="continuous".')
         return lower, upper
 
     def largest(self, name: str) -> float:
@@ -123,8 +128,8 @@ def read_tree(text: str) -> Tree:
 def _named(robot: Element, tag: str) -> dict[str, Element]:
     """Direct children only: a <transmission> has <joint> tags of its own."""
     elements = robot.findall(tag)
-    if len(elements) > MAX_LINKS:
-        raise refusal(f"The URDF has over {MAX_LINKS:,} {tag}s.", "Remove what is not the arm.")
+    if len(elements) > limits.LINKS:
+        raise refusal(f"The URDF has over {limits.LINKS:,} {tag}s.", "Remove what is not the arm.")
     named: dict[str, Element] = {}
     for element in elements:
         name = element.get("name")

@@ -13,11 +13,11 @@ from followsuit.engine.numpy_tracing.tracing import compare, trace
 from followsuit.errors import ScenarioError
 from followsuit.options import Options
 from followsuit.parameters import Parameters, PerAgent, rows
-from followsuit.phrases import count, listing, suggest
+from followsuit.phrases import count, listing, size, suggest
 from followsuit.plants.arm import Arm
 from followsuit.plants.leader import FreeLeader, Leader, Trajectory
 from followsuit.plants.plant import Plant
-from followsuit.scenario.arrays import Matrix, array, positions, size, whole_states
+from followsuit.scenario.arrays import Matrix, array, positions, whole_states
 from followsuit.scenario.context import Context
 from followsuit.scenario.expressions import check_names, parse
 from followsuit.scenario.recordings import read_path

@@ -12,12 +12,12 @@ from followsuit import limits
 from followsuit.errors import ScenarioError
 from followsuit.options import Options
 from followsuit.parameters import Array, Parameters, PerAgent
-from followsuit.phrases import count, quote
+from followsuit.phrases import count, quote, size
 from followsuit.plants.equations import Equations
 from followsuit.plants.function import Constants, FunctionPlant
 from followsuit.plants.linear import Linear
 from followsuit.plants.plant import Plant, Symbols
-from followsuit.scenario.arrays import Matrix, array, per_agent, size
+from followsuit.scenario.arrays import Matrix, array, per_agent
 from followsuit.scenario.context import Context
 from followsuit.scenario.expressions import check_names, parse
 

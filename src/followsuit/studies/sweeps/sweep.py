@@ -9,14 +9,15 @@ import numpy as np
 
 from followsuit.parameters import Progress
 from followsuit.phrases import count
+from followsuit.results.metrics import check_limits
 from followsuit.scenario.scenario import Scenario
-from followsuit.studies.distributions import Distribution
-from followsuit.studies.journal import Journal, open_journal
-from followsuit.studies.learning import learned
-from followsuit.studies.outcome import Outcome
-from followsuit.studies.plan import Plan, Vary, whole
-from followsuit.studies.runs import Sweep, check_limits
-from followsuit.studies.workers import Workers, open_workers
+from followsuit.studies.running.distributions import Distribution
+from followsuit.studies.running.evaluation import Outcome
+from followsuit.studies.running.journal import Journal, open_journal
+from followsuit.studies.running.learning import learned
+from followsuit.studies.running.plan import Plan, Vary, whole
+from followsuit.studies.running.workers import Workers, open_workers
+from followsuit.studies.sweeps.outcome import Sweep
 
 RUNS, CURVES = 100, 96
 

@@ -3,7 +3,7 @@
 from followsuit.errors import DivergenceError
 from followsuit.parameters import Progress
 from followsuit.results.result import Result
-from followsuit.scenario.scenario import Scenario
+from followsuit.scenario.scenario import Scenario, require_scenario
 from followsuit.simulation.run import run
 
 
@@ -13,9 +13,7 @@ def simulate(scenario: Scenario, *, threads: int | None = None, progress: Progre
     Raises `ScenarioError` on bad input, and `DivergenceError`, whose `result` holds the run up to there,
     if it blows up.
     """
-    if not isinstance(scenario, Scenario):
-        raise TypeError(f"simulate takes a Scenario, not a {type(scenario).__name__}. Get one from load().")
-    with scenario.blame():
+    with require_scenario(scenario).blame():
         result = Result(run(scenario.system, threads=threads, progress=progress), scenario)
     if failure := result.failure:
         raise DivergenceError(failure.message, failure.agent, failure.time, result)

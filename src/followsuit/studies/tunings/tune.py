@@ -7,17 +7,18 @@ from typing import Any
 import numpy as np
 
 from followsuit.errors import ComputationError, ScenarioError
+from followsuit.limits import RUNS
 from followsuit.parameters import Progress
-from followsuit.results.metrics import MEANINGS
-from followsuit.scenario.scenario import Scenario
-from followsuit.studies.plan import MOST_RUNS, Plan, Vary, whole
-from followsuit.studies.runs import Sweep, check_limits, check_metric
-from followsuit.studies.scoring import Judge, level
-from followsuit.studies.search import Search
-from followsuit.studies.space import Ranges, Space
-from followsuit.studies.sweep import carry_out
-from followsuit.studies.tuning import Tuning
-from followsuit.studies.workers import open_workers
+from followsuit.results.metrics import check_limits, check_metric
+from followsuit.scenario.scenario import Scenario, require_scenario
+from followsuit.studies.running.plan import Plan, Vary, whole
+from followsuit.studies.running.workers import open_workers
+from followsuit.studies.sweeps.outcome import Sweep
+from followsuit.studies.sweeps.sweep import carry_out
+from followsuit.studies.tunings.outcome import Tuning
+from followsuit.studies.tunings.scoring import Judge, level
+from followsuit.studies.tunings.search import Search
+from followsuit.studies.tunings.space import Ranges, Space
 
 HELD = ("peak_input", "input_variation")
 
@@ -47,11 +48,11 @@ def tune(
     """
     limits = dict.fromkeys(name for name in HELD if name != metric) if limits is None else dict(limits)
     for name in (metric, *limits):
-        check_metric(name, MEANINGS)
+        check_metric(name)
     check_limits({name: most for name, most in limits.items() if most is not None})
     generations = whole("generations", generations, 1, 100_000)
-    space, plan = Space.of(scenario, options), Plan.of(scenario, vary, runs, seed)
-    fresh = whole("fresh", fresh, 1, MOST_RUNS // plan.points)
+    space, plan = Space.of(require_scenario(scenario), options), Plan.of(scenario, vary, runs, seed)
+    fresh = whole("fresh", fresh, 1, RUNS // plan.points)
     held_out = replace(plan, seeds=range(plan.seed + runs, plan.seed + runs + fresh))
     if both := space.sides.keys() & {*plan.grid, *plan.random}:
         raise ScenarioError(both.pop(), "It is both tuned and varied.", "Do one or the other.")

@@ -23,10 +23,10 @@ from followsuit.games.verifying.verification import Verification
 from followsuit.games.verifying.verifier import Verifier
 from followsuit.laws.fadp_published import FadpPublished
 from followsuit.parameters import Progress
-from followsuit.results.replay import final_weights
-from followsuit.results.simulate import simulate
-from followsuit.scenario.scenario import Scenario
+from followsuit.scenario.scenario import Scenario, require_scenario
 from followsuit.simulation.system import System
+from followsuit.tasks.replay import final_weights
+from followsuit.tasks.simulate import simulate
 
 Critics = Policy | Critic | ArrayLike
 """A policy's critics, one critic for every agent, or the matrix P of V = eᵀPe."""
@@ -45,7 +45,8 @@ def learn(
     `seed` replaces `simulation.seed`, and `start` replaces `controller.start`. Raises LearningError if
     no policy passes validation.
     """
-    scenario = _checked(scenario) if seed is None else _checked(scenario).set({"simulation.seed": seed})
+    require_scenario(scenario)
+    scenario = scenario if seed is None else scenario.set({"simulation.seed": seed})
     with scenario.blame():
         system = scenario.system
         critics = None if start is None else _critics(start, system, "start")
@@ -55,7 +56,9 @@ def learn(
 def load_policy(path: str | PathLike[str], scenario: Scenario, *, strict: bool = True) -> Policy:
     """Open a saved policy. With `strict`, it must be for the scenario's graph, plant and cost."""
     try:
-        return Policy.of(policy_file.parse(read_text(Path(path), "")), _checked(scenario).system, strict)
+        return Policy.of(
+            policy_file.parse(read_text(Path(path), "")), require_scenario(scenario).system, strict
+        )
     except ScenarioError as error:
         error.file, error.key = str(path), ""
         raise
@@ -76,7 +79,7 @@ def verify(
     `ideal` gives the ideal weights, for the bounds (31) to (33). `agents` limits whose Nash gaps are
     measured, and `starts` sets how many starts they are measured on.
     """
-    with _checked(scenario).blame():
+    with require_scenario(scenario).blame():
         system = scenario.system
         if any(agent not in range(1, system.graph.agents + 1) for agent in agents or ()):
             raise ScenarioError("agents", "There is no such agent.", f"Use 1 to {system.graph.agents}.")
@@ -130,9 +133,3 @@ def _critics(given: Critics, system: System, key: str) -> list[Critic]:
         fix = f"Give a policy for this network, a critic of {n} states, or a {n} by {n} matrix."
         raise ScenarioError(key, "It does not fit the scenario.", fix)
     return critics
-
-
-def _checked(scenario: Scenario) -> Scenario:
-    if not isinstance(scenario, Scenario):
-        raise TypeError(f"This takes a Scenario, not a {type(scenario).__name__}. Get one from load().")
-    return scenario

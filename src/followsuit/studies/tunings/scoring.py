@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from followsuit.parameters import Array
-from followsuit.studies.runs import Sweep
+from followsuit.studies.sweeps.outcome import Sweep
 
 PEAK_MARGIN, MEAN_MARGIN = 0.2, 0.05
 """How far under a limit tuning aims, since fresh seeds may be less kind. A peak varies the most."""
@@ -60,9 +60,8 @@ class Judge:
         ]
 
     def _score(self, ends: Array, totals: Mapping[str, Array]) -> Score:
-        if (
-            failed := np.isfinite(ends)
-        ).any():  # of two that blow up, the one that lasts longer points the way
+        failed = np.isfinite(ends)
+        if failed.any():  # Of two that blow up, the one that lasts longer points the way.
             return Score(float(failed.mean()), 0.0, -float(ends[failed].mean()), math.inf)
         objective, excess, charge = float(totals[self.metric].mean()), 0.0, 0.0
         for name, limit in self.limits.items():

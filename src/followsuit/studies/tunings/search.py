@@ -14,12 +14,12 @@ import numpy as np
 
 from followsuit.errors import ScenarioError
 from followsuit.parameters import Array, Progress
-from followsuit.studies.plan import Plan
-from followsuit.studies.runs import Sweep
-from followsuit.studies.scoring import REFUSED, Judge, Score, is_peak
-from followsuit.studies.space import Space
-from followsuit.studies.sweep import carry_out
-from followsuit.studies.workers import Workers
+from followsuit.studies.running.plan import Plan
+from followsuit.studies.running.workers import Workers
+from followsuit.studies.sweeps.outcome import Sweep
+from followsuit.studies.sweeps.sweep import carry_out
+from followsuit.studies.tunings.scoring import REFUSED, Judge, Score, is_peak
+from followsuit.studies.tunings.space import Space
 
 SCANS, STOPS = 3, 24
 """Rounds of scanning, and the values tried for each number in a round."""

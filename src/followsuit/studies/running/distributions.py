@@ -73,9 +73,8 @@ class Normal(Distribution):
         return arguments[1] >= 0
 
     def draw(self, random: np.random.Generator, present: Array) -> Array:
-        return random.standard_normal(self._shape(present)) * np.asarray(self.deviation) + np.asarray(
-            self.mean
-        )
+        unit = random.standard_normal(self._shape(present))
+        return unit * np.asarray(self.deviation) + np.asarray(self.mean)
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from followsuit.parameters import Progress
 from followsuit.simulation.learner import learner_of
-from followsuit.studies.plan import Plan
+from followsuit.studies.running.plan import Plan
 
 DESIGN = ("controller", "cost", "graph")
 """Varying these asks for another policy. Varying anything else puts the same policy to the test."""
@@ -16,7 +16,7 @@ def learned(plan: Plan, threads: int | None, progress: Progress | None) -> Plan:
     if not learner_of(system) or any(key.startswith(DESIGN) for key in (*plan.grid, *plan.random)):
         return plan
     from followsuit.games.trained import Trained
-    from followsuit.results.learning import learn
+    from followsuit.tasks.learning import learn
 
     with plan.base.blame():
         law = Trained.of(system)

@@ -1,9 +1,8 @@
 """The outcome of a sweep."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from html import escape
-from numbers import Real
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,19 +10,19 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from followsuit.display import style
+from followsuit.display.picture import plot
 from followsuit.display.table import Cell, Table
-from followsuit.errors import ScenarioError
+from followsuit.display.text import for_json
 from followsuit.files import atomic
 from followsuit.parameters import Array
-from followsuit.phrases import count, quote, suggest
+from followsuit.phrases import count
 from followsuit.results import metrics
+from followsuit.results.description import Description
 from followsuit.results.export import write_columns
-from followsuit.results.layout import Layout
 from followsuit.scenario.scenario import Scenario
-from followsuit.studies import sweep_pictures
-from followsuit.studies.outcome import Outcome
-from followsuit.studies.plan import Plan, numbers
+from followsuit.studies.running.evaluation import Outcome
+from followsuit.studies.running.plan import Plan, numbers
+from followsuit.studies.sweeps import pictures
 
 if TYPE_CHECKING:
     import pandas
@@ -49,7 +48,7 @@ class Sweep:
 
     def __init__(self, plan: Plan, limits: Mapping[str, float]) -> None:
         self.plan, self.limits, self.resumed = plan, dict(limits), 0
-        self.angular = Layout.of(plan.base.system).angular
+        self.units = Description.of(plan.base.system).units
         self.metrics: dict[str, Array] = {name: np.full(len(plan), np.inf) for name in metrics.USUAL}
         self.metrics["cost"] = np.full((plan.base.system.graph.agents, len(plan)), np.inf)
         self.finished = np.zeros(len(plan), dtype=bool)
@@ -104,7 +103,7 @@ class Sweep:
 
     def totals(self, metric: str) -> Array:
         """One number for each run: the metric, or its sum over the agents."""
-        check_metric(metric, self.metrics)
+        metrics.check_metric(metric, self.metrics)
         return np.atleast_2d(self.metrics[metric]).sum(axis=0)
 
     def quantiles(self, metric: str = "rms_error", shares: Sequence[float] = SHARES) -> Array:
@@ -147,7 +146,7 @@ class Sweep:
     def summary(self) -> Table:
         """Quantiles of each metric."""
         rows: list[list[Cell]] = [
-            [name, *self.quantiles(name, (0, *SHARES, 1)), metrics.unit(name, self.angular)]
+            [name, *self.quantiles(name, (0, *SHARES, 1)), metrics.unit(name, self.units)]
             for name in metrics.ordered(self.metrics)
         ]
         endless = any(np.isinf(values).any() for values in self.metrics.values())
@@ -195,14 +194,14 @@ class Sweep:
     def write_report(self, path: str | PathLike[str], metric: str = "rms_error") -> Path:
         """Write the command's report: one HTML file that opens offline."""
         from followsuit.report.page import write_page
-        from followsuit.studies.reports import sweep_sections
+        from followsuit.studies.sweeps.report import sections
 
-        return write_page(path, self.plan.base.name, sweep_sections(self, metric), subtitle="Sweep")
+        return write_page(path, self.plan.base.name, sections(self, metric), subtitle="Sweep")
 
     def to_dict(self) -> dict[str, Any]:
         """The summary as plain data, ready for JSON. A quantile that is inf becomes None."""
         names = "least", "5%", "median", "95%", "most"
-        spread = {name: map(finite, self.quantiles(name, (0, *SHARES, 1))) for name in self.metrics}
+        spread = {name: for_json(self.quantiles(name, (0, *SHARES, 1))) for name in self.metrics}
         return {
             "scenario": self.plan.base.name,
             "runs": len(self),
@@ -216,32 +215,11 @@ class Sweep:
 
     def plot(self, metric: str = "rms_error", *, ax: "Axes | None" = None) -> "Axes":
         """Draw the histogram of a metric. It never calls `show`."""
-        with style.axes(ax) as ax:
-            sweep_pictures.histogram(self, metric, ax)
-        return ax
+        return plot(pictures.histogram(self, metric), ax)
 
     def _repr_html_(self) -> str:
-        picture = sweep_pictures.histograms(self).to_html()
+        picture = pictures.histograms(self).to_html()
         return f"<p>{escape(self.verdict())}</p>{self.summary().to_html()}{picture}"
 
     def __repr__(self) -> str:
         return f"<Sweep of {self.plan.base.name!r}: {count(len(self), 'run')}, {self.failed.sum():,} failed>"
-
-
-def finite(value: float) -> float | None:
-    """For JSON, which has no inf."""
-    return float(value) if np.isfinite(value) else None
-
-
-def check_metric(name: str, known: Collection[str]) -> None:
-    if name not in known:
-        raise ScenarioError("metric", f"There is no metric {quote(name)}.", suggest(name, known))
-
-
-def check_limits(limits: Mapping[str, float]) -> None:
-    for name, most in limits.items():
-        check_metric(name, metrics.MEANINGS)
-        if not (isinstance(most, Real) and float(most) >= 0):
-            raise ScenarioError(
-                "limits", f"That of {name} is {quote(most)}.", "Use a number, not below zero."
-            )

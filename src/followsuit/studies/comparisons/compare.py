@@ -4,24 +4,24 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Any, TypeAlias
 
+from followsuit import limits
 from followsuit.errors import DivergenceError, ScenarioError
 from followsuit.laws.law import Law
 from followsuit.parameters import Progress
 from followsuit.phrases import quote
 from followsuit.results.result import Result
-from followsuit.results.simulate import simulate
-from followsuit.scenario.scenario import Scenario
+from followsuit.scenario.scenario import Scenario, require_scenario
 from followsuit.simulation.learner import learner_of
 from followsuit.simulation.setup import Setup
-from followsuit.studies.comparison import Comparison
-from followsuit.studies.learning import learned
-from followsuit.studies.plan import Plan, Vary, full_key
-from followsuit.studies.sweep import carry_out
-from followsuit.studies.workers import open_workers
+from followsuit.studies.comparisons.outcome import Comparison
+from followsuit.studies.running.learning import learned
+from followsuit.studies.running.plan import Plan, Vary, full_key
+from followsuit.studies.running.workers import open_workers
+from followsuit.studies.sweeps.sweep import carry_out
+from followsuit.tasks.simulate import simulate
 
 Entry: TypeAlias = str | Law | Mapping[str, Any] | Scenario
 TICK = "simulation.sample_time"
-MOST_ENTRIES = 100
 
 
 def compare(
@@ -41,6 +41,7 @@ def compare(
     {"kind": "lqr", "cost.R": 2}, in which a key without a table is the controller's. If any law needs
     ticks, all get them. The other arguments are those of `sweep`.
     """
+    require_scenario(scenario)
     variants = _with_same_tick({name: _variant(scenario, name, entry) for name, entry in _named(controllers)})
     seed = scenario.system.settings.seed if seed is None else seed
     plans = {name: Plan.of(variant, vary, runs, seed) for name, variant in variants.items()}
@@ -61,8 +62,8 @@ def _named(controllers: Mapping[str, Entry] | Iterable[Entry]) -> list[tuple[str
         single = isinstance(controllers, str | Law | Scenario)
         entries: Any = [controllers] if single else controllers
         named = [(name_of(entry), entry) for entry in entries]
-    if not 0 < len(named) <= MOST_ENTRIES:
-        raise ScenarioError("controllers", f"There are {len(named)}.", f"Give from 1 to {MOST_ENTRIES}.")
+    if not 0 < len(named) <= limits.COMPARED:
+        raise ScenarioError("controllers", f"There are {len(named)}.", f"Give from 1 to {limits.COMPARED}.")
     repeated = Counter(name for name, _ in named)
     return [
         (f"{name} ({k + 1})" if repeated[name] > 1 else name, entry) for k, (name, entry) in enumerate(named)
@@ -73,13 +74,9 @@ def name_of(entry: Entry) -> str:
     if isinstance(entry, Mapping):
         words = (str(value) if key == "kind" else f"{key}={value}" for key, value in entry.items())
         return " ".join(words) or "as given"
-    return (
-        entry
-        if isinstance(entry, str)
-        else entry.name
-        if isinstance(entry, Scenario)
-        else type(entry).__name__
-    )
+    if isinstance(entry, Law):
+        return type(entry).__name__
+    return entry.name if isinstance(entry, Scenario) else str(entry)
 
 
 def _variant(scenario: Scenario, name: str, entry: Entry) -> Scenario:
@@ -108,9 +105,8 @@ def _with_same_tick(variants: dict[str, Scenario]) -> dict[str, Scenario]:
 def _tick(scenario: Scenario) -> float | None:
     """Only tracing shows whether a user's law switches, and so gets ticks."""
     with scenario.blame():
-        return (
-            scenario.system if learner_of(scenario.system) else Setup.of(scenario.system).system
-        ).sample_time
+        system = scenario.system
+        return system.sample_time if learner_of(system) else Setup.of(system).system.sample_time
 
 
 def _prefixed(progress: Progress | None, name: str) -> Progress | None:

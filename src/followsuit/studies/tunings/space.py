@@ -6,16 +6,16 @@ from typing import Any, Self, TypeAlias
 
 import numpy as np
 
+from followsuit import limits
 from followsuit.errors import ScenarioError
 from followsuit.parameters import Array
 from followsuit.phrases import quote
 from followsuit.scenario.scenario import Scenario
-from followsuit.studies.plan import full_key, numbers
+from followsuit.studies.running.plan import full_key, numbers
 
 Ranges: TypeAlias = Mapping[str, tuple[float, float] | None] | Iterable[str]
 REACH = 1000.0
 """Without bounds, a number may grow or shrink by this factor."""
-MOST_NUMBERS = 100
 DIGITS = 4
 """Candidates are rounded before they run, so that the tuned file reads well and is what was measured."""
 
@@ -33,9 +33,8 @@ class Side:
         start = np.clip(self.start, self.low, self.high)
         with np.errstate(all="ignore"):
             log = np.log(start / self.low) / np.log(self.high / self.low)
-            return np.where(self.low * self.high > 0, log, (start - self.low) / (self.high - self.low))[
-                self.free
-            ]
+            even = (start - self.low) / (self.high - self.low)
+            return np.where(self.low * self.high > 0, log, even)[self.free]
 
     def value(self, place: Array) -> Any:
         share = np.zeros(self.start.shape)
@@ -66,8 +65,12 @@ class Space:
         space = cls(
             {full_key(key): _side(scenario, full_key(key), bounds) for key, bounds in options.items()}
         )
-        if not 0 < (size := sum(int(side.free.sum()) for side in space.sides.values())) <= MOST_NUMBERS:
-            fix = f"Name options that hold from 1 to {MOST_NUMBERS} numbers, such as controller.gain."
+        if (
+            not 0
+            < (size := sum(int(side.free.sum()) for side in space.sides.values()))
+            <= limits.TUNED_NUMBERS
+        ):
+            fix = f"Name options that hold from 1 to {limits.TUNED_NUMBERS} numbers, such as controller.gain."
             raise ScenarioError("options", f"There are {size} numbers to tune.", fix)
         return space
 

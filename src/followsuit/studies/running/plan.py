@@ -9,17 +9,17 @@ from typing import Any, Self, TypeAlias
 
 import numpy as np
 
+from followsuit import limits
 from followsuit.errors import ScenarioError
 from followsuit.parameters import Array
 from followsuit.phrases import quote
 from followsuit.scenario.format import TABLES
 from followsuit.scenario.objects import own_copy
-from followsuit.scenario.scenario import Scenario
-from followsuit.studies.distributions import Distribution, Within
+from followsuit.scenario.scenario import Scenario, require_scenario
+from followsuit.studies.running.distributions import Distribution, Within
 
 Vary: TypeAlias = Mapping[str, Iterable[Any] | Distribution]
 SEED = "simulation.seed"
-MOST_RUNS = 10_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +43,7 @@ class Plan:
 
     @classmethod
     def of(cls, base: Scenario, vary: Vary | None, repeats: int, seed: int | None = None) -> Self:
+        require_scenario(base)
         grid, random = {}, {}
         for key, choice in ((full_key(key), choice) for key, choice in (vary or {}).items()):
             if isinstance(choice, Distribution):
@@ -61,9 +62,9 @@ class Plan:
                 SEED, "The repeats of a sweep already vary it.", "Use `runs` and `seed` instead."
             )
         seed = base.system.settings.seed if seed is None else whole("seed", seed, 0, 2**52)
-        plan = cls(base, grid, random, range(seed, seed + whole("runs", repeats, 1, MOST_RUNS)))
-        if (total := plan.points * plan.repeats) > MOST_RUNS:
-            raise ScenarioError("runs", f"That makes {total:,} runs.", f"Use at most {MOST_RUNS:,}.")
+        plan = cls(base, grid, random, range(seed, seed + whole("runs", repeats, 1, limits.RUNS)))
+        if (total := plan.points * plan.repeats) > limits.RUNS:
+            raise ScenarioError("runs", f"That makes {total:,} runs.", f"Use at most {limits.RUNS:,}.")
         for run in plan.probes():  # meet a bad value now, not hours into the sweep
             plan.scenario(run)
         return plan

@@ -10,7 +10,7 @@ from followsuit.parameters import Progress
 from followsuit.results.pictures import error_curve
 from followsuit.results.result import Result
 from followsuit.simulation.ensemble import run_many
-from followsuit.studies.plan import Plan
+from followsuit.studies.running.plan import Plan
 
 CURVE_POINTS = 300
 

@@ -8,8 +8,8 @@ from followsuit.errors import LearningError, ScenarioError
 from followsuit.laws.fadp_published import FadpPublished
 from followsuit.parameters import Array, Progress
 from followsuit.results.result import Result
-from followsuit.results.simulate import simulate
-from followsuit.scenario.scenario import Scenario
+from followsuit.scenario.scenario import Scenario, require_scenario
+from followsuit.tasks.simulate import simulate
 
 DOUBLINGS = 4
 QUIET = 0.2
@@ -40,7 +40,7 @@ def learn_and_replay(
     run twice as long, up to four times, until the weights stay within `tolerance` times the largest of
     them for its last fifth. Raises LearningError if they never do.
     """
-    with scenario.blame():
+    with require_scenario(scenario).blame():
         law, *others = (group.law for group in scenario.system.groups)
         if not isinstance(law, FadpPublished) or any(other != law for other in others):
             cause = "The two-step experiment needs the published law, with the same options for every agent."

@@ -12,8 +12,8 @@ from pathlib import Path
 from followsuit.errors import ScenarioError
 from followsuit.scenario.format import PYTHON
 from followsuit.scenario.objects import own_copy, plain
-from followsuit.studies.outcome import Outcome, evaluate
-from followsuit.studies.plan import Plan
+from followsuit.studies.running.evaluation import Outcome, evaluate
+from followsuit.studies.running.plan import Plan
 
 APPLICATION, VERSION = 0x46537377, 1
 
@@ -47,10 +47,8 @@ def open_journal(path: str | PathLike[str], plan: Plan) -> Iterator[Journal]:
                     "CREATE TABLE runs (sweep, run, outcome, PRIMARY KEY (sweep, run)) WITHOUT ROWID"
                 )
             database.commit()
-            if database.execute("SELECT * FROM pragma_application_id, pragma_user_version").fetchone() != (
-                APPLICATION,
-                VERSION,
-            ):
+            made_by = database.execute("SELECT * FROM pragma_application_id, pragma_user_version").fetchone()
+            if made_by != (APPLICATION, VERSION):
                 raise sqlite3.DatabaseError("it belongs to another program or version")
             yield Journal(database, _fingerprint(plan))
     except sqlite3.Error as error:

@@ -15,7 +15,7 @@ from followsuit.identification.outcome import Identification
 from followsuit.parameters import Progress
 from followsuit.plants.arm import Arm
 from followsuit.results.result import Result
-from followsuit.scenario.scenario import Scenario
+from followsuit.scenario.scenario import Scenario, require_scenario
 
 
 def identify(
@@ -62,7 +62,7 @@ def estimator(
 
 
 def _arm(scenario: Scenario, agent: int | None) -> Arm:
-    system, index = scenario.system, 0 if agent is None else agent - 1
+    system, index = require_scenario(scenario).system, 0 if agent is None else agent - 1
     with scenario.blame():
         if index not in range(system.graph.agents):
             raise ScenarioError("agent", f"There is no agent {agent}.", f"Choose 1 to {system.graph.agents}.")

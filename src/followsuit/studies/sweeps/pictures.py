@@ -7,22 +7,22 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from followsuit.display import style
-from followsuit.display.picture import Picture
+from followsuit.display.chart import Axis, Band, Chart, Dots, Line, Mark, Span, bars, spans_decades
+from followsuit.display.picture import Picture, grid
 from followsuit.display.text import number
-from followsuit.display.traces import envelope, line, positive
+from followsuit.display.traces import envelope, positive
 from followsuit.parameters import Array, Indices
 from followsuit.results import metrics
-from followsuit.results.pictures import Panel, error_axes, grid
-from followsuit.studies.outcome import CURVE_POINTS
-from followsuit.studies.plan import SEED
+from followsuit.results.pictures import error_chart
+from followsuit.studies.running.evaluation import CURVE_POINTS
+from followsuit.studies.running.plan import SEED
 
 if TYPE_CHECKING:
-    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-    from followsuit.studies.runs import Sweep
+    from followsuit.studies.sweeps.outcome import Sweep
 
-MOST_FACTORS, MOST_TICKS = 6, 10
+MOST_FACTORS = 6
 
 
 class Factor(NamedTuple):
@@ -59,28 +59,26 @@ def by_level(values: Array, levels: Indices, count: int, shares: tuple[float, ..
 
 def errors(runs: "Sweep") -> Picture:
     caption = f"The RMS tracking error over all agents, in the first {len(runs.curves):,} runs."
-    return grid("error-envelope", caption, {"errors": partial(_errors, runs)})
+    return grid("error-envelope", caption, [partial(_errors, runs)])
 
 
-def _errors(runs: "Sweep", ax: "Axes") -> None:
-    if whole := _whole_curves(runs):
-        envelope(ax, *whole, of="that ran to the end")
-    for k, run in enumerate([run for run in sorted(runs.curves) if runs.diverged[run]][:10]):
+def _errors(runs: "Sweep") -> Chart:
+    marks = envelope(*whole, "that ran to the end") if (whole := _whole_curves(runs)) else []
+    for run in [run for run in sorted(runs.curves) if runs.diverged[run]][:10]:
         time, error = runs.curves[run]
-        line(ax, time, positive(error), color=style.ALERT, linewidth=0.7, label="" if k else "diverged")
-    error_axes(ax, runs.angular)
+        marks.append(Line(time, positive(error), style.ALERT, "diverged", width=0.7))
+    return error_chart(marks, runs.units)
 
 
-def error_bands(sweeps: Mapping[str, "Sweep"], ax: "Axes") -> None:
+def error_bands(sweeps: Mapping[str, "Sweep"]) -> Chart:
     """The median and the range of each sweep's error curves."""
+    marks: list[Mark] = []
     for k, (name, runs) in enumerate(sweeps.items()):
         if whole := _whole_curves(runs):
             time, errors = whole
-            ax.fill_between(
-                time, errors.min(axis=0), errors.max(axis=0), color=style.colour(k), alpha=0.2, lw=0
-            )
-            line(ax, time, np.median(errors, axis=0), color=style.colour(k), label=style.literal(name))
-    error_axes(ax, runs.angular)
+            marks.append(Band(time, [errors.min(axis=0), errors.max(axis=0)], style.colour(k), alpha=0.2))
+            marks.append(Line(time, np.median(errors, axis=0), style.colour(k), name))
+    return error_chart(marks, runs.units)
 
 
 def _whole_curves(runs: "Sweep") -> tuple[Array, Array] | None:
@@ -92,59 +90,44 @@ def _whole_curves(runs: "Sweep") -> tuple[Array, Array] | None:
     return time, positive(np.array([np.interp(time, *curve) for curve in whole]))
 
 
-def histogram(runs: "Sweep", metric: str, ax: "Axes") -> None:
+def histogram(runs: "Sweep", metric: str) -> Chart:
     values = runs.totals(metric)
-    shown = values[np.isfinite(values)]
+    shown, marks = values[np.isfinite(values)], []
+    log = spans_decades(shown)
     if len(shown):
-        log = style.spans_decades(shown)
         scaled = np.log10(shown) if log else shown
         room = 0 if np.ptp(scaled) > 1e-9 * abs(scaled).max() else 0.05 * abs(scaled).max() or 0.5
-        edges = np.linspace(
-            scaled.min() - room, scaled.max() + room, int(np.clip(2 * len(shown) ** 0.4, 6, 41))
-        )
-        ax.stairs(np.histogram(scaled, edges)[0], 10**edges if log else edges, fill=True, alpha=0.75)
-        if metric in runs.limits:
-            ax.axvline(runs.limits[metric], color=style.ALERT, linestyle=(0, (3, 2)))
-        if log:
-            style.logarithmic(ax, "x")
-    ax.locator_params("y", nbins=4, integer=True)
+        count = int(np.clip(2 * len(shown) ** 0.4, 6, 41))
+        edges = np.linspace(scaled.min() - room, scaled.max() + room, count)
+        marks.append(bars(10**edges if log else edges, np.histogram(scaled, edges)[0]))
+    limit = [Span(most, most, style.ALERT) for name, most in runs.limits.items() if name == metric]
     left = len(values) - len(shown)
-    ax.set(
-        title=metrics.title(metric, runs.angular),
-        ylabel="runs",
-        xlabel=f"{left:,} more are inf" if left else "",
-    )
+    across = Axis(f"{left:,} more are inf" if left else "", log=log)
+    return Chart(metrics.title(metric, runs.units), marks, across, Axis("runs", whole=True), limit)
 
 
 def histograms(runs: "Sweep", metric: str = "rms_error") -> Picture:
     names = list(dict.fromkeys([metric, *runs.limits, *metrics.MAIN]))[:4]
-    drawn: dict[str, Panel] = {name: partial(histogram, runs, name) for name in names}
-    return grid(
-        "histograms", "How the runs spread." + " A dashed line is a limit." * bool(runs.limits), drawn
-    )
+    caption = "How the runs spread." + " A dashed line is a limit." * bool(runs.limits)
+    return grid("histograms", caption, [partial(histogram, runs, name) for name in names])
 
 
 def effects(runs: "Sweep", metric: str, varied: list[Factor]) -> Picture:
-    caption = (
-        f"{metrics.title(metric, runs.angular)} against what was varied. A gap is where most runs were inf."
-    )
-    return grid(
-        "effects", caption, {factor.name: partial(_effect, runs, metric, factor) for factor in varied}
-    )
+    title = metrics.title(metric, runs.units)
+    caption = f"{title} against what was varied. A gap is where most runs were inf."
+    return grid("effects", caption, [partial(_effect, runs, metric, factor) for factor in varied])
 
 
-def _effect(runs: "Sweep", metric: str, factor: Factor, ax: "Axes") -> None:
+def _effect(runs: "Sweep", metric: str, factor: Factor) -> Chart:
     spread = by_level(runs.totals(metric), factor.levels, len(factor.labels), (0.05, 0.5, 0.95))
-    low, middle, high = np.ma.masked_invalid(spread)
-    places = np.arange(len(middle))
+    places = np.arange(len(factor.labels))
+    marks: list[Mark] = [Line(places, spread[1], label="median")]
+    if len(places) <= 40:
+        marks.append(Dots(places, spread[1], size=4))
     if len(runs) > len(places):
-        ax.fill_between(places, low, high, alpha=0.2, linewidth=0, label="5 to 95%")
-    ax.plot(places, middle, marker="o" if len(places) <= 40 else "", markersize=3.5, label="median")
-    if style.spans_decades(spread):
-        style.logarithmic(ax)
-    ax.set_xlim(-0.3, len(places) - 0.7)
-    ax.set_xticks(*_ticks(factor, 7))
-    ax.set(title=metrics.title(metric, runs.angular), xlabel=style.literal(factor.name))
+        marks.insert(0, Band(places, spread[::2], label="5 to 95%", alpha=0.2))
+    across = Axis(factor.name, limits=(-0.3, len(places) - 0.7), ticks=_ticks(factor, 7))
+    return Chart(metrics.title(metric, runs.units), marks, across, Axis(log=spans_decades(spread)))
 
 
 def heat_maps(runs: "Sweep", metric: str, across: Factor, up: Factor) -> Picture:
@@ -153,35 +136,37 @@ def heat_maps(runs: "Sweep", metric: str, across: Factor, up: Factor) -> Picture
 
 
 def _heat_maps(runs: "Sweep", metric: str, across: Factor, up: Factor, figure: "Figure") -> None:
+    from followsuit.display import plotting
+
     shape = len(up.labels), len(across.labels)
     cells, count = np.ravel_multi_index((up.levels, across.levels), shape), shape[0] * shape[1]
     second = "peak_input" if metric != "peak_input" else "rms_error"
     maps = [
-        (metrics.title(name, runs.angular), by_level(runs.totals(name), cells, count, (0.5,))[0], "viridis")
+        (metrics.title(name, runs.units), by_level(runs.totals(name), cells, count, (0.5,))[0], "viridis")
         for name in (metric, second)
     ]
     if runs.failed.any():
         sizes = np.bincount(cells, minlength=count)
-        maps[1] = (
-            "Failed (%)",
-            100 * np.bincount(cells, runs.failed, count) / np.where(sizes, sizes, np.nan),
-            "Reds",
-        )
+        shares = np.bincount(cells, runs.failed, count) / np.where(sizes, sizes, np.nan)
+        maps[1] = "Failed (%)", 100 * shares, "Reds"
+    axes = Axis(across.name, margin=0, ticks=_ticks(across, 7)), Axis(up.name, margin=0, ticks=_ticks(up, 10))
     for ax, (title, values, colours) in zip(figure.subplots(1, 2), maps, strict=True):
-        log = style.spans_decades(values)
-        look = {"norm": "log" if log else None, "aspect": "auto", "origin": "lower", "interpolation": "none"}
+        log = spans_decades(values) and colours != "Reds"
+        look: dict = {
+            "norm": "log" if log else None,
+            "aspect": "auto",
+            "origin": "lower",
+            "interpolation": "none",
+        }
+        look |= {"vmin": 0, "vmax": 100} if colours == "Reds" else {}
         bar = figure.colorbar(ax.imshow(np.ma.masked_invalid(values.reshape(shape)), colours, **look))
         bar.outline.set_visible(False)
         if log:
-            style.logarithmic(bar.ax)
-        ax.set(
-            title=title, xlabel=style.literal(across.name), ylabel=style.literal(up.name), facecolor="#c3cad5"
-        )
-        ax.set_xticks(*_ticks(across, 7))
-        ax.set_yticks(*_ticks(up, MOST_TICKS))
+            plotting.logarithmic(bar.ax)
+        plotting.draw(Chart(title, [], *axes), ax)
+        ax.set_facecolor("#c3cad5")
         ax.grid(False)
 
 
-def _ticks(factor: Factor, most: int) -> tuple[range, list[str]]:
-    places = range(0, len(factor.labels), -(-len(factor.labels) // most))
-    return places, [style.literal(factor.labels[place], 14) for place in places]
+def _ticks(factor: Factor, most: int) -> list[tuple[int, str]]:
+    return list(enumerate(factor.labels))[:: -(-len(factor.labels) // most)]

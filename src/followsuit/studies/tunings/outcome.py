@@ -6,25 +6,22 @@ from functools import partial
 from html import escape
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from followsuit.display import style
-from followsuit.display.picture import Picture
+from followsuit.display.chart import Axis, Chart, Line, spans_decades
+from followsuit.display.picture import Picture, grid
 from followsuit.display.table import Cell, Table
-from followsuit.display.text import number
+from followsuit.display.text import for_json, number
 from followsuit.parameters import Array
 from followsuit.phrases import count, listing
 from followsuit.results import metrics
-from followsuit.results.pictures import grid
 from followsuit.scenario.scenario import Scenario
-from followsuit.studies.runs import NOTHING_RANDOM, Sweep, finite
-from followsuit.studies.scoring import is_peak, level
-from followsuit.studies.sweep_pictures import error_bands
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+from followsuit.studies.sweeps.outcome import NOTHING_RANDOM, Sweep
+from followsuit.studies.sweeps.pictures import error_bands
+from followsuit.studies.tunings.scoring import is_peak, level
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -72,7 +69,7 @@ class Tuning:
         for name in dict.fromkeys([self.metric, *self.limits, *metrics.MAIN]):
             label = f"{'largest' if is_peak(name) else 'mean'} {name}"
             levels = [level(name, runs.totals(name)) for runs in (self.before, self.after)]
-            rows.append([label, *levels, self.limits.get(name), metrics.unit(name, self.after.angular)])
+            rows.append([label, *levels, self.limits.get(name), metrics.unit(name, self.after.units)])
         return Table(["On the fresh seeds", "Before", "After", "Limit", "Unit"], rows)
 
     def changes(self) -> Table:
@@ -82,7 +79,7 @@ class Tuning:
     def to_dict(self) -> dict[str, Any]:
         """Plain data, ready for JSON. A figure that is inf becomes None."""
         levels = {
-            when: {name: finite(level(name, runs.totals(name))) for name in runs.metrics}
+            when: {name: for_json(level(name, runs.totals(name))) for name in runs.metrics}
             for when, runs in (("before", self.before), ("after", self.after))
         }
         return {
@@ -91,31 +88,27 @@ class Tuning:
             "values": dict(self.values),
             "fresh_seeds": [self.after.plan.seed, self.after.plan.seeds[-1]],
             **levels,
-            "limits": {name: finite(most) for name, most in self.limits.items()},
-            "improvement": finite(self.improvement),
+            "limits": for_json(self.limits),
+            "improvement": for_json(self.improvement),
             "holds": self.holds,
         }
 
     def write_report(self, path: str | PathLike[str]) -> Path:
         """Write the command's report: one HTML file that opens offline."""
         from followsuit.report.page import write_page
-        from followsuit.studies.reports import tuning_sections
+        from followsuit.studies.tunings.report import sections
 
-        return write_page(path, self.scenario.name, tuning_sections(self), subtitle="Tuning")
+        return write_page(path, self.scenario.name, sections(self), subtitle="Tuning")
 
     def picture(self) -> Picture:
-        caption = (
-            "The tracking error on fresh seeds, as the median and the range, and the course of the search."
-        )
+        caption = "The tracking error on fresh seeds (its median and range), and the course of the search."
         bands = partial(error_bands, {"before": self.before, "after": self.after})
-        return grid("tuning", caption, {"errors": bands, "search": self._search})
+        return grid("tuning", caption, [bands, self._search])
 
-    def _search(self, ax: "Axes") -> None:
-        ax.plot(np.ma.masked_invalid(self.history), color=style.INK, drawstyle="steps-post")
-        if style.spans_decades(self.history):
-            style.logarithmic(ax)
-        ax.locator_params("x", integer=True)
-        ax.set(title=f"{metrics.title(self.metric, self.after.angular)}, best so far", xlabel="generation")
+    def _search(self) -> Chart:
+        steps = Line(np.arange(len(self.history)).repeat(2)[1:], self.history.repeat(2)[:-1], style.INK)
+        title = f"{metrics.title(self.metric, self.after.units)}, best so far"
+        return Chart(title, [steps], Axis("generation", whole=True), Axis(log=spans_decades(self.history)))
 
     def __repr__(self) -> str:
         return f"<Tuning of {self.scenario.name!r}: {self.verdict()}>"

@@ -13,8 +13,8 @@ import numpy as np
 from followsuit.errors import ComputationError, ScenarioError
 from followsuit.extras import require
 from followsuit.simulation.simulation import cores
-from followsuit.studies.outcome import Outcome, evaluate
-from followsuit.studies.plan import Plan, whole
+from followsuit.studies.running.evaluation import Outcome, evaluate
+from followsuit.studies.running.plan import Plan, whole
 
 LANES = 8
 """Tasks hold a multiple of this many runs, which fills the widest SIMD registers."""
