@@ -8,6 +8,7 @@ from followsuit.engine.program import (
     Each,
     Edges,
     Field,
+    Gather,
     If,
     Load,
     Program,
@@ -22,6 +23,8 @@ from followsuit.engine.program import (
 
 INLINE_OPERATIONS = 1200
 """How many operations the repeated copies of a routine may add."""
+GATHER_OPERATIONS = 10
+"""For each row, which may have to be fetched lane by lane."""
 
 
 def reads(statement: Statement) -> list[int]:
@@ -33,7 +36,11 @@ def writes(statement: Statement) -> list[int]:
 
 
 def operations(body: Body) -> int:
-    return sum(len(s.tape.operations) for s in walk(body) if not isinstance(s, Each | Edges | Routine))
+    """Roughly how much code the statements make."""
+    plain = [s for s in walk(body) if not isinstance(s, Each | Edges | Routine)]
+    return sum(
+        len(s.tape.operations) + GATHER_OPERATIONS * isinstance(s, Gather) * len(writes(s)) for s in plain
+    )
 
 
 def inputs(body: Body, written: set[int]) -> set[int]:

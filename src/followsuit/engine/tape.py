@@ -29,6 +29,8 @@ def stack(*parts: SX) -> SX:
 def column(value: object) -> SX:
     """A number, list, array or expression as a dense column. A matrix runs row by row."""
     matrix = stack(*value) if isinstance(value, list | tuple) else value
+    if isinstance(matrix, SX) and matrix.is_column() and matrix.is_dense():
+        return SX(matrix)
     return ca.densify(ca.vec(SX(matrix).T))
 
 
@@ -48,12 +50,9 @@ class Tape:
         function = ca.Function("tape", [stack(*symbols)], [output], {"cse": True})
         operations: list[Operation] = []
         place: dict[int, int] = {}
-        for k in range(function.n_instructions()):
-            code, inputs, outputs = (
-                function.instruction_id(k),
-                function.instruction_input(k),
-                function.instruction_output(k),
-            )
+        steps = range(function.n_instructions())
+        parts = function.instruction_id, function.instruction_input, function.instruction_output
+        for k, code, inputs, outputs in zip(steps, *(map(part, steps) for part in parts), strict=True):
             if code == ca.OP_OUTPUT:
                 operations.append(Operation(code, (place[inputs[0]],), outputs[1]))
                 continue
@@ -62,7 +61,7 @@ class Tape:
             elif code == ca.OP_CONST:
                 operations.append(Operation(code, (), function.instruction_constant(k)))
             else:
-                operations.append(Operation(code, tuple(place[i] for i in inputs)))
+                operations.append(Operation(code, tuple([place[i] for i in inputs])))
             place[outputs[0]] = k
         return cls(tuple(operations), dict(zip(names, symbols, strict=True)), output.numel())
 

@@ -1,5 +1,6 @@
 """What the report's player shows: arms as chains of links, and other agents as points with trails."""
 
+from functools import cache
 from typing import Any
 
 import casadi as ca
@@ -7,8 +8,10 @@ import numpy as np
 
 from followsuit.display import style
 from followsuit.display.traces import MOST_LINES
+from followsuit.engine.points import Points
 from followsuit.parameters import Array, Indices
 from followsuit.plants.arm import Arm, require_arm
+from followsuit.plants.plant import Plant
 from followsuit.plants.rigid.body import BASE
 from followsuit.report.section import Animation
 from followsuit.results.result import Result
@@ -63,10 +66,14 @@ def _arms(result: Result, system: System) -> Animation:
     joints = result.description.tracked
     agents = _spaced(len(result.states), MOST_ARMS)
     frames = _spaced(len(result.time), min(MOST_FRAMES, BUDGET // (2 * len(agents) * (joints + 2))))
-    arms = [require_arm(system.plant_of(agent + 1)) for agent in agents]
+    arms, skeleton = [require_arm(system.plant_of(agent + 1)) for agent in agents], cache(_skeleton)
     angles = result.states[agents, :joints][..., frames]
     poses = np.stack([angles, angles - result.tracking_errors[agents][..., frames]], axis=1)
-    chains = [_chain(arm, np.hstack(pair)) for arm, pair in zip(arms, poses, strict=True)]
+    chains = []
+    for agent, arm, pair in zip(agents, arms, poses, strict=True):
+        chain = skeleton(system.group_of(agent + 1).plant)(2 * len(frames), np.hstack(pair))
+        base = arm.value("base") if "base" in arm.parameters else np.eye(3, 4)
+        chains.append(chain.T.reshape(2 * len(frames), -1, 3) @ base[:, :3].T + base[:, 3])
     view = _view(np.concatenate([chain.reshape(-1, 3) for chain in chains]))
     chains = [chain @ view for chain in chains]
     if not any("base" in arm.parameters for arm in arms):  # stand them in rows of five
@@ -82,18 +89,16 @@ def _arms(result: Result, system: System) -> Animation:
     return _scene(caption, result.time[frames], targets + tracks, None)
 
 
-def _chain(arm: Arm, angles: Array) -> Array:
-    """(pose, point, 3): the base, the joints on the way to the tool, and the tool."""
+def _skeleton(plant: Plant) -> Points:
+    """q -> the base, the joints on the way to the tool, and the tool, each as x, y and z."""
+    arm = require_arm(plant)
     q, p = ca.SX.sym("q", arm.tracked), arm.constants()
     posture, body = arm.posture(q, p), arm.tool_body
-    points = [arm.tool_position(q, p)]
+    points = [posture.locate(body, p["tool"])]
     while body != BASE:
         points.append(posture.locate(body, ca.SX.zeros(3)))
         body = arm.bodies[body].parent
-    chain = ca.horzcat(ca.SX.zeros(3), *reversed(points))
-    if "base" in p:
-        chain = p["base"] @ ca.vertcat(chain, ca.SX.ones(1, chain.shape[1]))
-    return ca.Function("chain", [q], [chain])(angles).full().T.reshape(angles.shape[1], -1, 3)
+    return Points([q], ca.vertcat(ca.SX.zeros(3), *reversed(points)))
 
 
 def _view(points: Array) -> Array:

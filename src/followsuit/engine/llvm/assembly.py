@@ -17,7 +17,7 @@ class Assembly:
 
     @property
     def vector(self) -> str:
-        return self.of("double")
+        return f"<{self.width} x double>"
 
     @contextmanager
     def lanes(self, width: int) -> Iterator[None]:
@@ -35,7 +35,8 @@ class Assembly:
 
     def emit(self, instruction: str, *, first: bool = False) -> str:
         """Appends an instruction that has a value. With `first`, it goes at the function's start."""
-        name = f"%{self.name()}"
+        self.count += 1
+        name = f"%v{self.count}"
         (self.prologue if first else self.lines).append(f"{name} = {instruction}")
         return name
 
@@ -63,9 +64,9 @@ class Assembly:
 
     def fma(self, a: str, b: str, c: str) -> str:
         """a b + c, rounded once if the processor can."""
-        return self.call(
-            self.vector, f"llvm.fmuladd.v{self.width}f64", *((self.vector, v) for v in (a, b, c))
-        )
+        vector, function = self.vector, f"@llvm.fmuladd.v{self.width}f64"
+        self.declarations[f"declare {vector} {function}({vector}, {vector}, {vector})"] = None
+        return self.emit(f"call {vector} {function}({vector} {a}, {vector} {b}, {vector} {c})")
 
     def least(self, a: str, b: str) -> str:
         return self.call("i64", "llvm.umin.i64", ("i64", a), ("i64", b))

@@ -37,8 +37,9 @@ class Frame:
             table, row = storage.rows[key]
             vector = f"<{self.hub_width} x double>" if table is self.hub else vector
             data = self.entry("data", table, "ptr")
-            block = code.element(data, self._index(table), f"[{storage.height[table]} x {vector}]")
-            return code.element(block, row, vector)
+            return code.element(
+                data, f"{self._index(table)}, i64 {row}", f"[{storage.height[table]} x {vector}]"
+            )
         if key in storage.scratch:
             return code.element("%scratch", storage.scratch[key], vector)
         if key not in self._known:

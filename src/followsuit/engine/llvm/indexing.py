@@ -72,7 +72,9 @@ class Access:
         self._either(index, together, apart, dense)
 
     def _row(self, start: str, row: int | str) -> str:
-        return self.code.element(start, self.code.integer("mul", self.stride, row), "double")
+        return (
+            self.code.element(start, self.code.integer("mul", self.stride, row), "double") if row else start
+        )
 
     def _address(self, index: str, lane: int | str, length: int | str) -> str:
         """Of `length` numbers from one lane's index: never outside the buffer, whatever that is."""

@@ -25,14 +25,23 @@ LIBM = {ca.OP_CONSTPOW: "pow"} | {
 }
 
 
-def _choice(tape: Tape, code: int, arguments: tuple[int, ...]) -> tuple[int, int, int] | None:
-    """The condition and both values, if this is the sum that CasADi writes for `if_else`."""
+def _choice(tape: Tape, arguments: tuple[int, ...]) -> tuple[int, int, int] | None:
+    """The condition and both values, if these are the terms of the sum that CasADi writes for `if_else`."""
     parts = [tape.operations[k] for k in arguments]
-    if code == ca.OP_ADD and all(part.code == ca.OP_IF_ELSE_ZERO for part in parts):
+    if parts[0].code == parts[1].code == ca.OP_IF_ELSE_ZERO:
         for yes, no in (parts, parts[::-1]):
             if tape.operations[no.arguments[0]][:2] == (ca.OP_NOT, yes.arguments[:1]):
                 return yes.arguments[0], yes.arguments[1], no.arguments[1]
     return None
+
+
+def _fused(tape: Tape) -> set[int]:
+    """The products that only feed a sum: of each sum, the second operand if it is one, or else the first."""
+    operations = tape.operations
+    uses = Counter(k for operation in operations for k in operation.arguments)
+    lone = {k for k, o in enumerate(operations) if o.code in (ca.OP_MUL, ca.OP_SQ) and uses[k] == 1}
+    sums = (o.arguments for o in operations if o.code in (ca.OP_ADD, ca.OP_SUB))
+    return {b if b in lone else a for a, b in sums if a in lone or b in lone}
 
 
 class Lowering:
@@ -49,7 +58,7 @@ class Lowering:
     def outputs(self, tape: Tape, read: Callable[[int], str]) -> Iterator[tuple[int, str]]:
         """Yields each output's index and value as soon as it is known. `read` loads a symbol by its key."""
         values: list[str] = []
-        uses = Counter(k for operation in tape.operations for k in operation.arguments)
+        fused = _fused(tape)
         self.factors.clear()
         self.angles.clear()
         for place, (code, arguments, value) in enumerate(tape.operations):
@@ -60,13 +69,14 @@ class Lowering:
                 values.append(read(int(value)))
             elif code == ca.OP_CONST:
                 values.append(self.code.constant(value))
-            elif choice := _choice(tape, code, arguments):
+            elif code == ca.OP_ADD and (choice := _choice(tape, arguments)):
                 condition, yes, no = (values[k] for k in choice)
                 values.append(self.select(self.mask(condition), yes, no))
+            elif place in fused:
+                values.append(f"product {place}")
+                self.factors[values[-1]] = values[arguments[0]], values[arguments[-1]]
             else:
-                values.append(self._operation(code, *(values[k] for k in arguments)))
-                if code in (ca.OP_MUL, ca.OP_SQ) and uses[place] == 1:
-                    self.factors[values[-1]] = values[arguments[0]], values[arguments[-1]]
+                values.append(self._operation(code, *[values[k] for k in arguments]))
 
     def mask(self, value: str) -> str:
         """Which lanes are not zero."""

@@ -67,10 +67,12 @@ class Nominal(Model):
         self.scale, self.size = agent.parameters["mass_scale"], agent.parameters["mean_inertia"]
         self.per_size = reciprocal(self.size)
         self.at_rest = self.scale * self.arm.gravity_torque(q, self.p)
+        self._a = SX.sym("a", q.numel())
+        self._inertial = self.scale * self.arm.inertial_torque(q, self._a, self.p)
         self.bias = self.scale * self.arm.inverse_dynamics(q, v, v, SX.zeros(q.shape), self.p)
 
     def inertial(self, a: SX) -> SX:
-        return self.scale * self.arm.inertial_torque(self.q, a, self.p)
+        return ca.substitute(self._inertial, self._a, a)
 
     def torque(self, a: SX, damped: SX) -> SX:
         # Coulomb friction follows the reference, so that noise cannot flip it.

@@ -9,7 +9,7 @@ import casadi as ca
 from casadi import SX
 
 from followsuit.engine.machine import aligned
-from followsuit.engine.program import Assign, Body, Buffer, Edges, Gather, Statement, Store, Table
+from followsuit.engine.program import Assign, Body, Buffer, Edges, Gather, Routine, Statement, Store, Table
 from followsuit.engine.tape import stack
 from followsuit.laws.trace import Channel, common_shape
 from followsuit.parameters import Array
@@ -83,6 +83,7 @@ class Mailbox(ABC):
         self.starts = {
             part: wiring.number(partial(lambda k, l: l.starts[k], part.index)) for part in channels
         }
+        self._receiving: dict[tuple[Part, int], Routine] = {}
         self.rows: list[int] = []
         self.buffers: list[Buffer] = []
         for round_ in range(self.rounds):
@@ -109,9 +110,10 @@ class Mailbox(ABC):
     def receive(self, part: Part, round_: int) -> list[Statement]:
         if not (channels := [channel for channel in self.channels[part] if channel.round == round_]):
             return []
-        return combine(
-            part.table, channels, self.from_leader(part, round_), self.from_neighbour(part, round_)
-        )
+        if (part, round_) not in self._receiving:  # Continuous feedback receives at every stage.
+            heard = self.from_leader(part, round_), self.from_neighbour(part, round_)
+            self._receiving[part, round_] = Routine(combine(part.table, channels, *heard))
+        return [self._receiving[part, round_]]
 
     @abstractmethod
     def depth(self, layout: Layout) -> int: ...
