@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -135,6 +137,26 @@ def test_offsets_from_expressions_and_from_a_file_agree(arms):
         system = arms.replace(agents={"offsets": offsets, "spread": 0}).system
         np.testing.assert_allclose(system.paths.sample(t), paths, atol=1e-5)
         np.testing.assert_allclose(system.initial, [[1, 0, 0, 0], [0, 2, 0, 0]], atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        "t,agent1_q1,agent2_q1,agent1_q2,agent2_q2,agent1_q1_vel",
+        "Time,Arm 1 shoulder,Arm 2 shoulder,Arm 1 elbow (rad),Arm 2 elbow (rad),note",
+        "t,r0.joint1,r1.joint1,r0.joint2,r1.joint2,r0.dq1",
+    ],
+)
+def test_offsets_are_found_by_their_titles(arms, header):
+    Path("offsets.csv").write_text(f"{header}\n0,0.1,0.2,0.3,0.4,9\n1,0.1,0.2,0.3,0.4,9\n")
+    paths = arms.set({"agents.offsets": "offsets.csv"}).system.paths
+    np.testing.assert_allclose(paths.sample([0.5])[..., 0], [[0.1, 0.3], [0.2, 0.4]])
+
+
+def test_offsets_whose_titles_read_two_ways_are_refused(arms):
+    Path("offsets.csv").write_text("t,q1_1,q1_2,q2_1,q2_2\n0,1,2,3,4\n1,1,2,3,4\n")
+    with pytest.raises(fs.ScenarioError, match="either number may be the agent's"):
+        arms.set({"agents.offsets": "offsets.csv"})
 
 
 @pytest.mark.parametrize("sample_time", [None, 0.001])

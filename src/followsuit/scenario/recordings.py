@@ -13,7 +13,7 @@ from followsuit.plants.plant import Plant
 from followsuit.scenario.context import Context
 from followsuit.sheets.reading import read_sheet
 from followsuit.sheets.sheet import Sheet
-from followsuit.sheets.titles import RATE, joint_columns, seconds, time_column
+from followsuit.sheets.titles import RATE, agent_columns, joint_columns, seconds, time_column
 from followsuit.sheets.units import unit_factor
 
 _LARGEST = 1e100
@@ -65,17 +65,20 @@ def _columns(sheet: Sheet, plant: Plant, signals: tuple[str, ...], agents: int) 
         if isinstance(plant, Arm):
             of_longer_arm = f"q{len(names) + 1}" in sheet.header
             found = joint_columns(sheet, plant.joints, "angle") or ([] if of_longer_arm else found)
-        if len(set(found) - {time}) == len(names) and (
-            time == titled or len(sheet.columns) == len(names) + 1
-        ):
-            return time, found
+    else:
+        found = agent_columns(sheet, _aliases(plant, signals), agents)
+    wanted = agents * len(names)
+    if len(set(found) - {time}) == wanted and (time == titled or len(sheet.columns) == wanted + 1):
+        return time, found
+
     rest = [column for column in range(len(sheet.columns)) if column != time]
-    if sheet.header[:1] == ("",) and time and len(rest) > agents * len(signals):
+    if sheet.header[:1] == ("",) and time and len(rest) > wanted:
         rest = rest[1:]  # The row numbers that pandas and R write.
     each = f" for each of {count(agents, 'agent')}" if agents > 1 else ""
     fix = f"Give the time, then {listing(signals)}{each}."
-    if len(rest) != agents * len(signals):
-        others = "" if each else " Other signals may stay if those are titled so."
+    if len(rest) != wanted:
+        like = f"like agent2_{signals[0]}" if each else "so"
+        others = f" Other signals may stay if those are titled {like}."
         sheet.refuse(f"has {count(len(sheet.columns), 'column')}", fix + others)
     joints = [joint.casefold() for joint in plant.joints] if isinstance(plant, Arm) else []
     for place, column in enumerate(rest if sheet.header else ()):
@@ -85,6 +88,14 @@ def _columns(sheet: Sheet, plant: Plant, signals: tuple[str, ...], agents: int) 
         if misplaced or (joints and title not in joints and rate):
             sheet.refuse(f"has the column {quote(title)} where {signals[own]} belongs", fix)
     return time, rest
+
+
+def _aliases(plant: Plant, signals: tuple[str, ...]) -> list[list[str]]:
+    """An arm's angles also go by their joints' names and numbers."""
+    if not isinstance(plant, Arm):
+        return [[signal] for signal in signals]
+    words = "q", "j", "joint", "theta"
+    return [[name, *(f"{word}{k}" for word in words)] for k, name in enumerate(plant.joints, 1)]
 
 
 def _titled(sheet: Sheet, name: str) -> int | None:

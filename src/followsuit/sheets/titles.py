@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 
 from followsuit.parameters import Array
+from followsuit.phrases import quote
 from followsuit.sheets.sheet import Sheet
 from followsuit.sheets.units import UNITS, unit_factor
 
@@ -62,4 +63,32 @@ def joint_columns(sheet: Sheet, joints: Sequence[str], kind: str) -> list[int]:
         wanted = [str(first + k) for k in range(len(joints))]
         if sorted(number for number, _ in numbered) == sorted(wanted):
             return [dict(numbered)[number] for number in wanted]
+    return []
+
+
+def agent_columns(sheet: Sheet, signals: Sequence[Sequence[str]], agents: int) -> list[int]:
+    """Each agent's columns in turn, by titles such as "arm2_q1". Empty if the titles do not tell.
+
+    `signals` has the names that each signal may go by.
+    """
+    pattern = {" ".join(_TOKEN.findall(name.casefold())): k for k, own in enumerate(signals) for name in own}
+    name = re.compile(rf"\b({'|'.join(sorted(pattern, key=len, reverse=True))})\b")
+    found: dict[tuple[int, int], list[int]] = {}
+    unsure = ""
+    for column, title in enumerate(sheet.header):
+        words = " ".join(_TOKEN.findall(title))
+        if not (match := name.search(words)) or RATE.search(rest := name.sub("|", words, 1)):
+            continue
+        if len(numbers := re.findall(r"\d{1,9}", rest)) == 1:
+            found.setdefault((int(numbers[0]), pattern[match[0]]), []).append(column)
+            # In q1_2, either number may be the agent's.
+            unsure = title if match[0][-1:].isdecimal() and re.search(r"\| \d", rest) else unsure
+    for first in (0, 1):
+        wanted = [found.get((first + agent, k), []) for agent in range(agents) for k in range(len(signals))]
+        if len(found) == len(wanted) and all(len(columns) == 1 for columns in wanted):
+            chosen = [column for (column,) in wanted]
+            if unsure and chosen != sorted(chosen):
+                cause = f"has the column {quote(unsure)}, in which either number may be the agent's"
+                sheet.refuse(cause, "Title each like agent2_q1.")
+            return chosen
     return []
