@@ -7,7 +7,7 @@ from followsuit.deploy.blueprint import Blueprint, finite
 from followsuit.deploy.seat import Seat
 from followsuit.deploy.status import Fault
 from followsuit.deploy.wire import Wire
-from followsuit.engine.integration.kutta import Kutta
+from followsuit.engine.integration.stepper import Stepper
 from followsuit.engine.program import Assign, Each, If, Statement, Store
 from followsuit.engine.tape import stack
 from followsuit.laws.neural_smc.supervisor import Status
@@ -36,7 +36,7 @@ class LeaderNode(Blueprint):
         live, fault, fresh, time = (self.hub.field() for _ in range(4))
 
         clock = self.clock
-        stepper = Kutta(self.hub, track.y, track.t, track.point, track.rate, clock.accuracy, clock.dt)
+        stepper = Stepper(self.hub, track.y, track.t, track.point, track.rate, clock.accuracy, clock.dt)
         far = ca.logic_and(track.y.numel() > 0, self.t - stepper.now > MOST_TICKS * clock.dt)
         cause = ca.if_else(
             ca.logic_and(self.measured, ca.logic_not(finite(given))), Fault.BAD_MEASUREMENT.value, 0

@@ -2,11 +2,14 @@
 
 import os
 from collections.abc import Hashable, Sequence
+from operator import methodcaller
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from followsuit.caching import remember
+from followsuit.engine.integration.control import Breakdown
+from followsuit.engine.integration.stepper import Stiffness
 from followsuit.engine.machine import Machine
 from followsuit.parameters import Array, Progress
 from followsuit.simulation.layout import Layout
@@ -28,10 +31,13 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def loop_for(setup: Setup, across_runs: bool = False, keep: bool = True) -> Loop:
+def loop_for(
+    setup: Setup, across_runs: bool = False, keep: bool = True, stiffness: Stiffness = Stiffness.REPORT
+) -> Loop:
     """With `across_runs`, a lane for each run. Without `keep`, only the metrics are kept."""
     kind = SampledLoop if setup.system.sample_time else ContinuousLoop
-    return remember(_loops, (setup.key, across_runs, keep), lambda: kind(setup, across_runs, keep))
+    choices = across_runs, keep, stiffness
+    return remember(_loops, (setup.key, *choices), lambda: kind(setup, *choices))
 
 
 def _threads_that_pay(loop: Loop, layout: Layout) -> int:
@@ -40,19 +46,26 @@ def _threads_that_pay(loop: Loop, layout: Layout) -> int:
 
 
 class Simulation:
-    """One run. A `loop` across runs takes up to a block's width of them, with the same key and agents."""
+    """One run. A `loop` across runs takes up to a block's width of them, with the same key and agents.
+
+    If a plant turns out to be stiff, all is done again on machine code that can treat it.
+    """
 
     def __init__(
         self, setups: Sequence[Setup], loop: Loop | None = None, *, threads: int | None = None
     ) -> None:
         for setup in setups if loop is None or loop.recorder.keep else ():
             setup.timing.require_room()
-        self.system = setups[0].system
-        loop = self.loop = loop or loop_for(setups[0])
-        layout = self.layout = Layout(setups, loop.compiled.width, loop.wiring.program.across_runs)
+        self.system, self._setups, self._threads = setups[0].system, setups, threads
+        self._done: list[methodcaller] = []
+        self._start(loop or loop_for(setups[0]))
+
+    def _start(self, loop: Loop) -> None:
+        self.loop = loop
+        layout = self.layout = Layout(self._setups, loop.compiled.width, loop.wiring.program.across_runs)
         lanes = {part.table: layout.lanes[part.index] for part in loop.parts}
         slots = {part.table: layout.slots(part.index) for part in loop.parts}
-        self.machine = Machine(loop.compiled, lanes, slots, threads or _threads_that_pay(loop, layout))
+        self.machine = Machine(loop.compiled, lanes, slots, self._threads or _threads_that_pay(loop, layout))
         for part in loop.parts:
             self.machine.route(part.table, layout.sources(part.index))
         loop.wiring.load(self.machine, layout)
@@ -71,6 +84,13 @@ class Simulation:
         self.machine.write(self.loop.clock.until, until)
         duration = self.system.settings.duration
         self.machine.run("advance", progress and (lambda: progress("Simulating", self.time / duration)))
+        self._done.append(methodcaller("advance", until, progress))
+        if any(Breakdown.STIFF in self.machine.read(alarm) for alarm in self.loop.alarms):
+            across_runs, keep = self.loop.wiring.program.across_runs, self.loop.recorder.keep
+            self._start(loop_for(self._setups[0], across_runs, keep, Stiffness.TREAT))
+            calls, self._done = self._done, []
+            for call in calls:
+                call(self)
 
     def readout(self) -> Readout:
         return Readout(self.loop, self.machine, self.layout)
@@ -91,9 +111,11 @@ class Simulation:
 
     def write(self, name: str, values: ArrayLike) -> None:
         """Sets a memory from (agent, row). Rows beyond an agent's own are ignored."""
+        values = np.array(values, dtype=float)
+        self._done.append(methodcaller("write", name, values))
         for part, agents in zip(self.loop.parts, self.layout.agents, strict=True):
             field = self.loop.memory[part][name]
-            self.machine.write(field, np.asarray(values, dtype=float)[agents, : field.numel()].T)
+            self.machine.write(field, values[agents, : field.numel()].T)
 
     def record(self) -> Record:
         return record_of(self.readout(), 0)

@@ -10,7 +10,8 @@ from casadi import SX
 from followsuit.deploy.blueprint import GIVEN, Blueprint
 from followsuit.deploy.node import Node
 from followsuit.deploy.seat import Seat
-from followsuit.engine.integration.kutta import Kutta
+from followsuit.engine.integration.control import Breakdown
+from followsuit.engine.integration.stepper import Stepper, Stiffness
 from followsuit.engine.program import Assign, Each, Store
 from followsuit.engine.tape import stack
 from followsuit.errors import DivergenceError
@@ -71,14 +72,14 @@ class Simulated(ABC):
 class _Motion(Blueprint):
     """One tick of the plant's own equations, by the simulator's integrator."""
 
-    def __init__(self, seat: Seat) -> None:
+    def __init__(self, seat: Seat, stiffness: Stiffness) -> None:
         super().__init__(seat)
         equations, table, clock = seat.equations, self.table, self.clock
         self.adopt_parameters(seat)
         t, point, u = (table.adopt(symbols) for symbols in (equations.t, equations.x, equations.u))
         x = table.field(point.numel())
         given, take = self.take(x.numel() + u.numel())
-        stepper = Kutta(table, x, t, point, equations.rate, clock.accuracy, clock.dt)
+        stepper = Stepper(table, x, t, point, equations.rate, clock.accuracy, clock.dt, stiffness)
         body = [
             *take,
             Assign((stack(x, u), given), (stepper.now, self.t), (stepper.end, self.t + clock.dt)),
@@ -93,7 +94,13 @@ class SimulatedPlant(Simulated):
 
     def __init__(self, node: Node, state: Array | None = None) -> None:
         super().__init__(node, state)
-        motion = node.deployment.shared(("motion", self.seat.index), lambda: _Motion(self.seat))
+        self._deployment = node.deployment
+        self._load(Stiffness.REPORT)
+
+    def _load(self, stiffness: Stiffness) -> None:
+        motion = self._deployment.shared(
+            ("motion", self.seat.index, stiffness), lambda: _Motion(self.seat, stiffness)
+        )
         self._machine = motion.machine(self.seat)
         self._given, self._result = (
             self._machine.buffers[motion.ports[name]] for name in ("given", "result")
@@ -104,4 +111,7 @@ class SimulatedPlant(Simulated):
         self._given[0] = self.time
         np.concatenate([self.state, self.input], out=self._given[len(GIVEN) :])
         self._run()
+        if self._result[0] == Breakdown.STIFF:
+            self._load(Stiffness.TREAT)
+            return self.advance()
         return None if self._result[0] else self._result[1:].copy()

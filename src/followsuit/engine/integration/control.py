@@ -16,6 +16,8 @@ class Breakdown(IntEnum):
     UNBOUNDED = 1
     UNDEFINED = 2
     STALLED = 3
+    STIFF = 4
+    """No failure, but a call for other machine code. It outranks the rest."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -21,11 +21,20 @@ class Slope:
     `first` runs at the start of a step and picks each switch's side, which `later` holds. A step
     should be no longer than 1 / `approach`, so as to end on the next switch, and has gone too far if
     `overshoot` is not zero. Switches that are on their surface slide or leave it at every evaluation;
-    what is left of the distance to the surface decays over `step`.
+    what is left of the distance to the surface decays over `step`. Lanes that are not `active` keep their
+    `history`. `nearby` evaluates once more, with every switch that does not slide on the side it last had.
     """
 
     def __init__(
-        self, table: Table, t: SX, y: SX, values: SX, tolerance: SX, step: SX, others: SX | None = None
+        self,
+        table: Table,
+        t: SX,
+        y: SX,
+        values: SX,
+        tolerance: SX,
+        step: SX,
+        others: SX | None = None,
+        active: SX | int = 1,
     ) -> None:
         self.t, self.y, self.result = t, y, table.field(values.numel())
         self.rate = self.result[: y.numel(), 0]
@@ -34,7 +43,8 @@ class Slope:
         plain = Routine([Assign((self.result, values))])
         self.first: Body = [plain]
         self.later: Body = [plain]
-        self.approach = SX(0)
+        self.nearby: Body = [plain]
+        self.values, self.approach = values, SX(0)
         self.cornered = SX(0)
         """Whether sliding has begun or ended since `first`, which puts a corner in the slope."""
         self.history: list[SX] = []
@@ -55,21 +65,24 @@ class Slope:
         moving = [k for k, switch in enumerate(self.switches) if switch.on_state]
         sliding = table.field(count)
         gap = ca.fmax(self._gap(rates), tolerance * sliding)
-        touching = [s.on_state and ca.fabs(s.argument) <= gap[k] for k, s in enumerate(self.switches)]
+        near = ca.logic_and(active, ca.fabs(self.arguments) <= gap)
+        touching = [switch.on_state and near[k] for k, switch in enumerate(self.switches)]
         noted = Assign((self.begun, self.arguments), (self.rates, rates), (self.touching, touching))
         self.first = [*choices, plain, noted]
         if moving:
             self.slid = table.field(count)
             self.cornered = ca.norm_1(sliding - self.slid) > 0
-            resolve = Routine(self._resolve(table, values, rates, moving, sliding, step))
-            resolved = If(ca.sum1(self.touching), [resolve])
+            leave, *rest = self._resolve(table, values, rates, moving, sliding, step)
+            resolve = Routine(rest)
+            resolved = If(ca.sum1(self.touching), [leave, resolve])
+            self.nearby = [plain, If(ca.sum1(self.touching), [resolve])]
             # On a surface, the side that the state is really on comes first: the other may be undefined.
             sides = [
                 Assign((self.held[k], self.switches[k].decide(self.arguments[k])), where=self.touching[k])
                 for k in moving
             ]
             self.later = [If(ca.sum1(self.touching), sides), plain, resolved]
-            unsettled = Assign((sliding, 0), (self.slid, 0))
+            unsettled = Assign((sliding, ca.if_else(active, 0, sliding)), (self.slid, 0))
             self.first = [*self.first, unsettled, resolved, Assign((self.slid, sliding))]
         approach = stack(*(s.approach(self.begun[k], self.rates[k]) for k, s in enumerate(self.switches)))
         self.approach = largest(ca.if_else(self.touching, 0, approach), SX(0))
@@ -94,10 +107,10 @@ class Slope:
         where = ca.sum1(touching) > 0
         self.history += [sliding, status]
         return [
+            Assign((value, ca.if_else(touching, leaving, held))),
             Assign((effects, ca.horzcat(*halves))),
             Assign(
                 (gains, ca.jacobian(arguments, self.y) @ F[: self.y.numel(), :]),
-                (value, ca.if_else(touching, leaving, held)),
                 (drift, rates[moving] + ca.if_else(self.slid, self.begun, self.arguments)[moving] / step),
             ),
             Assign((attracts, ca.logic_and(touching, ca.diag(B) < 0))),
@@ -109,6 +122,20 @@ class Slope:
                 where=where,
             ),
         ]
+
+    def pattern(self) -> ca.DM:
+        """Not zero where the rate may depend on y, directly or by sliding."""
+
+        def links(rows: SX, columns: SX) -> ca.DM:
+            return ca.DM(ca.jacobian_sparsity(rows, columns), 1)
+
+        rate = self.values[: self.y.numel(), 0]
+        direct = links(rate, self.y)
+        if moving := [switch for switch in self.switches if switch.on_state]:
+            pushed = ca.sum2(links(rate, stack(*(switch.held for switch in moving))))
+            seen = ca.sum1(links(stack(*(switch.argument for switch in moving)), self.y))
+            return direct + pushed @ (seen + seen @ direct)
+        return direct
 
     def overshoot(self) -> SX:
         """With (t, y) at a step's end: the share of the step that lies past a switch."""

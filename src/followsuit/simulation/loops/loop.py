@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from casadi import SX
 
+from followsuit.engine.integration.stepper import Stiffness
 from followsuit.engine.machine import Compiled
 from followsuit.engine.program import Body, Each, Statement, Table
 from followsuit.laws.trace import Channel
@@ -60,8 +61,13 @@ class Loop(ABC):
     verdicts: dict[Part | None, Verdict]
     """The leader's is under None."""
     retries: dict[Part, SX]
+    alarms: Sequence[SX] = ()
+    """Fields of the hub, one of which is `Breakdown.STIFF` if a stiff plant has been reported."""
 
-    def __init__(self, example: Setup, across_runs: bool, keep: bool) -> None:
+    def __init__(
+        self, example: Setup, across_runs: bool, keep: bool, stiffness: Stiffness = Stiffness.ENDURE
+    ) -> None:
+        self.stiffness = stiffness
         wiring = self.wiring = Wiring(len(example.cohorts), across_runs)
         self.hub, self.clock = wiring.hub, Clock(wiring)
         self.parts = [Part(wiring, index, example) for index in range(len(example.cohorts))]

@@ -5,7 +5,8 @@ from collections.abc import Callable
 import casadi as ca
 from casadi import SX
 
-from followsuit.engine.integration.kutta import Kutta
+from followsuit.engine.integration.control import Breakdown
+from followsuit.engine.integration.stepper import Stepper
 from followsuit.engine.program import Assign, Body, Reduce, Statement, Table, While
 from followsuit.engine.tape import stack
 from followsuit.simulation.loops.instruments import Instruments
@@ -31,7 +32,8 @@ class SampledLoop(Loop):
         )
         self.instruments = {part: Instruments(part, clock, example) for part in self.parts}
         self.states = {part: own.x for part, own in self.instruments.items()}
-        self.memory, self.steppers = {}, dict[Part, Kutta]()
+        how = clock.accuracy, clock.dt, self.stiffness
+        self.memory, self.steppers = {}, dict[Part, Stepper]()
         for part, own in self.instruments.items():
             table, equations = part.table, part.equations
             self.wiring.shared(lambda setup: setup.system.sample_time or 0, part.trace.dt)
@@ -39,7 +41,7 @@ class SampledLoop(Loop):
                 name: table.adopt(m.symbols, kept=True) for name, m in part.trace.memory.items()
             }
             t, point = table.adopt(equations.t), table.adopt(equations.x)
-            self.steppers[part] = Kutta(table, own.x, t, point, equations.rate, clock.accuracy, clock.dt)
+            self.steppers[part] = Stepper(table, own.x, t, point, equations.rate, *how)
         self.retries = {part: stepper.tries for part, stepper in self.steppers.items()}
 
         self.lags = {self.leader: SX(0)}
@@ -47,11 +49,11 @@ class SampledLoop(Loop):
             lag = self.wiring.shared(lambda setup: setup.lag)
             self.lags[LeaderTrack(self.wiring, example.leader, 0)] = lag
         self.leaders = {
-            track: Kutta(hub, track.y, track.t, track.point, track.rate, clock.accuracy, clock.dt)
-            for track in self.lags
+            track: Stepper(hub, track.y, track.t, track.point, track.rate, *how) for track in self.lags
         }
         steppers = [(None, self.leaders[self.leader]), *self.steppers.items()]
         self.verdicts = {part: Verdict(stepper.breakdown, stepper.failed_at) for part, stepper in steppers}
+        self.alarms = [self.broken, *(stepper.breakdown for stepper in self.leaders.values())]
 
         links, rewind = example.system.links, list[Statement]()
         self.connect(self.states, clock.t, ideal=links is None)
@@ -166,7 +168,7 @@ class SampledLoop(Loop):
         own, target = self.instruments[part], list(self.lags)[-1].state + part.offset
         return self.meter.observe(tick, part, own.x, target, own.u, part.state_cost(self.errors[part]))
 
-    def _move(self, stepper: Kutta, end: SX, lag: SX | float = 0) -> list[Statement]:
+    def _move(self, stepper: Stepper, end: SX, lag: SX | float = 0) -> list[Statement]:
         span = [time if SX(lag).is_zero() else ca.fmax(time - lag, 0) for time in (self.clock.t, end)]
         return [Assign((stepper.now, span[0]), (stepper.end, span[1])), stepper.advance]
 
@@ -184,7 +186,13 @@ class SampledLoop(Loop):
         return body
 
     def _visit(
-        self, table: Table, stepper: Kutta, y: SX, sample: SX, work: Callable[[SX], Body], lag: SX | float = 0
+        self,
+        table: Table,
+        stepper: Stepper,
+        y: SX,
+        sample: SX,
+        work: Callable[[SX], Body],
+        lag: SX | float = 0,
     ) -> Body:
         """Does `work` at a sample's time. One inside a tick is reached by a detour that leaves no trace."""
         clock = self.clock
@@ -194,6 +202,7 @@ class SampledLoop(Loop):
         time = ca.if_else(
             ca.logic_and(sample < self.recorder.due, time > clock.t + SLACK * clock.dt), time, clock.t
         )
-        state = stack(y, stepper.history)
+        state = stack(y, *stepper.history)
         saved = table.field(state.numel())
-        return [Assign((saved, state)), *self._move(stepper, time, lag), *work(time), Assign((state, saved))]
+        back = Assign((state, saved), where=stepper.breakdown != Breakdown.STIFF)
+        return [Assign((saved, state)), *self._move(stepper, time, lag), *work(time), back]
