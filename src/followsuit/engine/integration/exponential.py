@@ -82,6 +82,7 @@ class Exponential:
             *slope.later,
             Assign((d3, k - k1 - L @ flow.change - trend), (k3, k), (last, point)),
             *flow.follow(k1, trend + 2 * d2 - bend, 2 * bend),
+            flow.solve,
             Assign((end, y + flow.change), (point, y + flow.change)),
             Assign((self.overshoot, slope.overshoot()), (ringing, accuracy.error(end, flow.estimate))),
             Assign((probe, arbitrary), (misfit, active), (count, 0), (drift, 0)),

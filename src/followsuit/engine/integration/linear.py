@@ -40,9 +40,9 @@ def weights(share: float) -> list[float]:
 
 
 class LinearFlow:
-    """After `factorise`, `solve` multiplies `vector` by S, and `follow` sets `change` and its `estimate`.
+    """After `factorise`, `solve` multiplies `vector` by S, and `follow` sets `change`.
 
-    For a mode far beyond |z| = 18, the error's estimate exceeds the mode's whole size. S cannot tell there
+    For a mode far beyond |z| = 18, the error's estimate is half the mode's whole size. S cannot tell there
     whether it dies or rings on, so the step must be short enough to see which.
     """
 
@@ -65,7 +65,8 @@ class LinearFlow:
         lower, upper = ca.tril(A, False) + SX.eye(n), ca.triu(A, False) + SX.eye(n)
         solved = ca.solve(upper, ca.diag(A) * ca.solve(lower, self.vector))
         self.solve = Routine([Assign((self.vector, solved))])
-        self.estimate = term * (4 / np.prod(NODES))
+        self.estimate = (term / 2 + 4 * self.vector) * (1 / np.prod(NODES))
+        """Of the error in `change`, after `follow` and one more `solve`."""
 
         self._forcing, self._halfway = table.field(3 * n), table.field()
         forcing = [POLE * dt * (ca.reshape(self._forcing, n, 3) @ SX(row)) for row in FORCING]
