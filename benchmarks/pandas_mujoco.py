@@ -1,7 +1,8 @@
 """64 Pandas at 1 kHz on one thread, against MuJoCo: the plant alone, and the closed loop with learning.
+The closed loop is run on the xArm7 too, whose damping makes it stiff and whose joints have friction.
 
-MuJoCo runs without contacts or joint stops. In the closed loop it takes its quickest step (Euler),
-and ours is error-controlled at the default tolerance.
+MuJoCo runs without contacts or joint stops. In the closed loop it takes its quickest step (Euler, which is
+implicit in the damping), and ours is error-controlled at the default tolerance.
 """
 
 import os
@@ -18,39 +19,44 @@ sys.path.append(str(Path(__file__).parent.parent / "tests"))
 import mujoco
 import numpy as np
 from numpy_arm_law import NumpyLaw
-from robots import MOVING, robot_file
+from robots import robot_arm, robot_file
 
 import followsuit as fs
 
 ARMS, TICK, ENCODER = 64, 0.001, 2 * np.pi / 2**17
-MIDDLE = np.array([0.0, -0.3, 0.0, -1.8, 0.0, 1.8, 0.0])
-STARTS = MIDDLE + np.random.default_rng(0).uniform(-0.3, 0.3, (ARMS, 7))
+MIDDLES = {
+    "panda": np.array([0.0, -0.3, 0.0, -1.8, 0.0, 1.8, 0.0]),
+    "xarm7": np.array([0.0, 0.0, 0.0, 1.8, 0.0, 0.7, 0.0]),
+}
+SCATTER = np.random.default_rng(0).uniform(-0.3, 0.3, (ARMS, 7))
 
 
-def scenario(duration, **tables):
+def scenario(duration, name="panda", **tables):
     return fs.Scenario(
         graph={"kind": "star", "agents": ARMS},
-        plant={"kind": "urdf", "file": str(robot_file("panda")), "joints": MOVING["panda"]},
-        leader={"trajectory": [f"{angle} - 0.3 * cos(pi * t)" for angle in MIDDLE]},
-        agents={"initial": STARTS.tolist()},
+        plant={"kind": "urdf", "file": str(robot_file(name)), "joints": list(robot_arm(name).joints)},
+        leader={"trajectory": [f"{angle} - 0.3 * cos(pi * t)" for angle in MIDDLES[name]]},
+        agents={"initial": (MIDDLES[name] + SCATTER).tolist()},
         simulation={"duration": duration, "sample_time": TICK, "record_time": duration},
         **tables,
     )
 
 
-def mujoco_arms():
-    robot = ET.parse(robot_file("panda")).getroot()
+def mujoco_arms(name="panda"):
+    robot = ET.parse(robot_file(name)).getroot()
     for link in robot.findall("link"):
         link[:] = link.findall("inertial")
     for joint in robot.findall("joint"):
-        if joint.get("name") not in MOVING["panda"]:
+        if joint.get("name") not in robot_arm(name).joints:
             joint.set("type", "fixed")
             joint[:] = [child for child in joint if child.tag != "mimic"]
     model = mujoco.MjModel.from_xml_string(ET.tostring(robot, encoding="unicode"))
     model.opt.timestep = TICK
-    model.opt.disableflags |= mujoco.mjtDisableBit.mjDSBL_CONSTRAINT | mujoco.mjtDisableBit.mjDSBL_CONTACT
-    arms = [mujoco.MjData(model) for _ in STARTS]
-    for arm, start in zip(arms, STARTS, strict=True):
+    bits = mujoco.mjtDisableBit  # Friction is one of its constraints.
+    unused = bits.mjDSBL_LIMIT if model.dof_frictionloss.any() else bits.mjDSBL_CONSTRAINT
+    model.opt.disableflags |= unused | bits.mjDSBL_CONTACT
+    arms = [mujoco.MjData(model) for _ in range(ARMS)]
+    for arm, start in zip(arms, MIDDLES[name] + SCATTER, strict=True):
         arm.qpos[:] = start
     return model, arms
 
@@ -64,11 +70,11 @@ def mujoco_falling(duration, integrator=mujoco.mjtIntegrator.mjINT_EULER, step=T
     return time.process_time() - begun, np.array([arm.qpos for arm in arms])
 
 
-def mujoco_closed_loop(loop):
+def mujoco_closed_loop(loop, name):
     """The controller reads D and the bias forces that MuJoCo has worked out anyway."""
-    (model, arms), D = mujoco_arms(), np.zeros((ARMS, 7, 7))
+    (model, arms), D = mujoco_arms(name), np.zeros((ARMS, 7, 7))
     angles, biases, applied = (
-        [getattr(arm, name) for arm in arms] for name in ("qpos", "qfrc_bias", "qfrc_applied")
+        [getattr(arm, part) for arm in arms] for part in ("qpos", "qfrc_bias", "qfrc_applied")
     )
 
     def dynamics(q, v):
@@ -77,10 +83,10 @@ def mujoco_closed_loop(loop):
             mujoco.mj_fullM(model, arm, matrix)
         return D, np.array(biases)
 
-    law, errors, begun = NumpyLaw(loop, STARTS, dynamics), [], time.process_time()
+    law, errors, begun = NumpyLaw(loop, MIDDLES[name] + SCATTER, dynamics), [], time.process_time()
     for t in np.arange(0, loop.system.settings.duration, TICK):
         q, cosine = np.array(angles), 0.3 * np.cos(np.pi * t)
-        target = MIDDLE - cosine, 0.3 * np.pi * np.sin(np.pi * t), np.pi**2 * cosine
+        target = MIDDLES[name] - cosine, 0.3 * np.pi * np.sin(np.pi * t), np.pi**2 * cosine
         for arm, force, torque in zip(
             arms, applied, law.step(np.round(q / ENCODER) * ENCODER, *target), strict=True
         ):
@@ -106,8 +112,9 @@ def row(name, duration, own, peer, check):
 
 
 def main():
-    loop = scenario(4.0, controller={"kind": "neural-smc", "mass_scale": 1.3}, sensors={"encoder_bits": 17})
-    first, _ = ours(loop)
+    tables = {"controller": {"kind": "neural-smc", "mass_scale": 1.3}, "sensors": {"encoder_bits": 17}}
+    loops = {name: scenario(4.0, name, **tables) for name in MIDDLES}
+    compiling = {name: ours(loop)[0] for name, loop in loops.items()}
     print("| 64 Pandas | followsuit, ns per arm and tick | MuJoCo | Ratio | Check |\n|---|---|---|---|---|")
     # Unpowered arms whip round at up to 60 rad/s, so this is a hard case for error control.
     truth = mujoco_falling(0.3, mujoco.mjtIntegrator.mjINT_RK4, TICK / 20)[1]
@@ -118,9 +125,16 @@ def main():
         check = "Angles off by {:.0e} and {:.0e} rad at 0.3 s".format(*gaps)
         own, peer = best(ours, long, 5)[0], best(falling, 2.0, 2)[0]
         row(f"Plant falling freely, tolerance {tolerance:.0e}, against {name}", 2.0, own, peer, check)
-    (own, result), (peer, error) = best(ours, loop, 5), best(mujoco_closed_loop, loop, 2)
-    row("Closed loop", 4.0, own, peer, f"RMS error {result.metrics['rms_error']:.1e} and {error:.1e} rad")
-    print(f"\nThe closed loop compiles in {first - own:.1f} s, with an empty cache.")
+    for name, title in (("panda", "Closed loop"), ("xarm7", "Closed loop, xArm7s in their place")):
+        own, result = best(ours, loops[name], 5)
+        peer, error = best(partial(mujoco_closed_loop, name=name), loops[name], 2)
+        row(title, 4.0, own, peer, f"RMS error {result.metrics['rms_error']:.1e} and {error:.1e} rad")
+        compiling[name] -= own
+    print(
+        "\nThe closed loops compile in {:.1f} s and {:.1f} s, with an empty cache.".format(
+            *compiling.values()
+        )
+    )
 
 
 if __name__ == "__main__":

@@ -35,7 +35,7 @@ def test_the_polynomial_damps_and_knows_its_error():
         value = 1 + weights(1) @ terms
         return np.abs(value), np.abs(value - np.exp(z)), np.abs(terms[-1] * (0.5 + 4 * s)) / np.prod(NODES)
 
-    assert parts(np.linspace(-18, 0, 500))[1].max() < 3e-5
+    assert parts(np.linspace(-18, 0, 500))[1].max() < 3e-6
     size, error, estimate = parts(np.outer(np.geomspace(0.01, 1e6, 500), [1j, 1j - 0.3, 1j - 1]).ravel())
     assert size.max() < 1.001 and (error < 2.1 * estimate + 1e-13).all()
 

@@ -2,7 +2,7 @@
 
 The exponential of z = dt L is replaced by the polynomial in S = (I - POLE z)⁻¹ that meets it where S is
 one of NODES or zero. So a step of any length costs one factorisation. For real z from -18 to 0, the
-error is under 3e-5.
+error is under 3e-6.
 """
 
 import casadi as ca
@@ -13,7 +13,7 @@ from followsuit.engine.program import Assign, Body, Routine, Table
 from followsuit.engine.tape import stack
 
 POLE = 0.1
-NODES = (1, 1, 1, 1, *(1 - 2 / 3 * np.sin(np.pi / 12 * np.arange(1, 7)) ** 1.25).tolist())
+NODES = (1, 1, 1, 1, 1, 1, *(1 - 2 / 3 * np.sin(np.pi / 14 * np.arange(2, 8)) ** 1.25).tolist())
 FORCING = ((1, POLE, 2 * POLE**2), (0, POLE, 4 * POLE**2), (0, 0, 2 * POLE**2))
 """The shares of g0, g1 and g2 in each of the polynomial's first terms. The later ones have none."""
 MOST_WORK = 30_000
