@@ -1,5 +1,6 @@
 """The leader: node 0, which hears nobody."""
 
+import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Self
@@ -50,11 +51,20 @@ class Leader(ABC):
         for _ in range(order):
             value = self.derivative(value, t, z, p)
         if len(own) and times[-1] > 0:
-            from scipy.integrate import odeint
-
-            rate = ca.Function("rate", [z, t], [self.rate(t, z, p)])
-            own = odeint(lambda *at: rate(*at).nonzeros(), self.initial, [0, *times])[1:].T
+            own = _preview(ca.Function("rate", [z, t], [self.rate(t, z, p)]), self.initial, times)
         return Points([t, z, p["piece"]], value)(len(times), times[None], own, piece)
+
+
+def _preview(rate: ca.Function, initial: Array, times: Array) -> Array:
+    """A leader's course, for checks that must not wait for a compiler. Where LSODA gives up, as it does
+    when friction sticks, the last state that it reached is held.
+    """
+    from scipy.integrate import ODEintWarning, odeint
+
+    with warnings.catch_warnings(action="ignore", category=ODEintWarning):
+        states, log = odeint(lambda *at: rate(*at).nonzeros(), initial, [0, *times], full_output=True)
+    reached = np.logical_and.accumulate((log["tcur"] >= times) | (times == 0)).sum()
+    return states[np.minimum(np.arange(1, len(states)), reached)].T
 
 
 class FreeLeader(Leader):
