@@ -19,13 +19,14 @@ from concurrent.futures import ProcessPoolExecutor
 from functools import cache, partial
 from pathlib import Path
 
+import numpy as np
 from cases import row
 
 import followsuit as fs
 
 SIZES = {"Small": 2, "Usual": 6, "Ten times": 60}
 """Agents. In their place, `sweep` and `compare` make 8 times as many runs of two arms for 2 s, `tune` has
-as many runs a candidate, and `identify` reads 2,000 times as many rows."""
+as many runs a candidate, `identify` reads 2,000 times as many rows, and `live` runs at most 8 for 1 s."""
 
 ARMS = """
 graph = {{ kind = "ring", agents = {agents}, pinned = {pinned} }}
@@ -48,7 +49,26 @@ inputs = ["u"]
 dynamics = ["v", "-x - 0.4 * x^3 + 1.3 * u"]
 """
 
-COMMANDS = ["--help", "examples", "check arms.toml", "run arms.toml --no-report", "run arms.toml"]
+COMMANDS = {
+    "--help": "",
+    "examples": "",
+    "schema": "",
+    "new": "seven-joint-arms copy.toml --force",
+    "check": "arms.toml",
+    "run --no-report": "arms.toml",
+    "run": "arms.toml",
+    "report": "results/arms/result.npz --force",
+    "export": "arms.toml --force",
+    "live": "arms.toml --set graph.agents={nodes} --set graph.pinned=[1] --set simulation.duration=1",
+    "identify": "pair.toml log.csv --force",
+    "sweep": "pair.toml --runs {runs} --force",
+    "compare": "pair.toml neural-smc sliding-mode --runs {half}",
+    "tune": "pair.toml bandwidth=5,40 --runs {agents} --fresh 8 --generations 2 --force",
+    "replay": "game.toml",
+    "learn": "springs.toml --force",
+    "verify": "springs.toml --policy results/springs/policy.json --agent 1",
+}
+"""With their arguments. `report` and `verify` read what `run` and `learn` wrote."""
 BRIEF = 0.2
 """Seconds. A quicker call is repeated, and its best time counts."""
 LONG = 3.0
@@ -57,14 +77,10 @@ LONG = 3.0
 
 def calls(agents):
     """For each step, a function that prepares its inputs, untimed, and returns the work."""
-    arms, springs = (cache(partial(fs.load, name)) for name in ("arms.toml", "springs.toml"))
+    arms, pair, springs = (cache(partial(fs.load, f"{name}.toml")) for name in ("arms", "pair", "springs"))
     result, policies = cache(lambda: fs.simulate(arms())), []
-    pair = cache(lambda: arms().set({"graph.agents": 2, "graph.pinned": [1], "simulation.duration": 2.0}))
-    runs, masses, laws = (
-        8 * agents,
-        {"plant.masses": [[2.2, 0.9], [2.6, 1.1]]},
-        ["neural-smc", "sliding-mode"],
-    )
+    half, masses = 4 * agents, {"plant.masses": [[2.2, 0.9], [2.6, 1.1]]}
+    points = np.random.default_rng(0).uniform(-1, 1, (2, 2, 1000 * agents))
 
     def learn(scenario):
         policies.append(fs.learn(scenario))
@@ -89,13 +105,17 @@ def calls(agents):
         "`write_report`": lambda: partial(fs.write_report, result(), "report.html"),
         "`node`": lambda: partial(fs.node, arms(), 1),
         "`export`": lambda: partial(fs.export, arms(), 1, "exported", force=True),
-        "`identify`": lambda: partial(fs.identify, pair(), log(pair(), 2000 * agents)),
-        "`sweep`": lambda: partial(fs.sweep, pair(), runs // 2, masses),
-        "`compare`": lambda: partial(fs.compare, pair(), laws, runs // 2),
+        "`identify`": lambda: partial(fs.identify, pair(), "log.csv"),
+        "`estimator`, every row": lambda: partial(estimate, pair(), fs.load_result("log.npz")),
+        "`sweep`": lambda: partial(fs.sweep, pair(), half, masses),
+        "`compare`": lambda: partial(fs.compare, pair(), ["neural-smc", "sliding-mode"], half),
         "`tune`": lambda: partial(
             fs.tune, pair(), {"bandwidth": (5, 40)}, runs=agents, fresh=8, generations=2
         ),
         "`learn`": lambda: partial(learn, springs()),
+        "`load_policy`": lambda: partial(fs.load_policy, policy().save("policy.json"), springs()),
+        "`policy.control`, 1,000 points an agent": lambda: partial(policy().control, 1, *points),
+        "`solve_nash`, a player for each agent": lambda: partial(fs.solve_nash, *linear_game(agents)),
         "`verify`, one agent": lambda: partial(fs.verify, springs(), policy(), agents=[1]),
     }
 
@@ -113,11 +133,17 @@ def plot(result):
     pyplot.close()
 
 
-def log(scenario, rows):
-    """A CSV file of one arm at 1 kHz."""
-    span = {"duration": rows / 1000, "record_time": 0.001, "record_signals": []}
-    alone = {"graph": {"edges": [[0, 1]]}} | {f"simulation.{key}": value for key, value in span.items()}
-    return fs.simulate(scenario.set(alone)).save("log.csv")
+def estimate(scenario, log):
+    estimator = fs.estimator(scenario)
+    for t, state, torques in zip(log.time, log.states[0].T, log.inputs[0].T, strict=True):
+        estimator.add(t, state[:2], torques)
+    return estimator.model()
+
+
+def linear_game(players):
+    """A chain of leaky tanks, each with its own player."""
+    A, unit = np.eye(players, k=-1) - 0.5 * np.eye(players), np.eye(players)
+    return A, list(unit[:, :, None]), list(unit + 0.1), unit.tolist()
 
 
 def seconds(work, cpu):
@@ -140,31 +166,45 @@ def cold_and_warm(work, cpu):
     return cold, min([warm, *(seconds(work, cpu) for _ in range(repeats))])
 
 
-def write_scenarios(agents):
+def write_inputs(agents):
+    """The scenarios, and a log of one arm at 1 kHz."""
     for name, text in (("arms", ARMS), ("springs", SPRINGS)):
         Path(f"{name}.toml").write_text(text.format(agents=agents, pinned=list(range(1, agents + 1, 3))))
+    pair = fs.load("arms.toml").set({"graph.agents": 2, "graph.pinned": [1], "simulation.duration": 2.0})
+    pair.save("pair.toml")
+    larger = {
+        "graph": fs.load("arms.toml").get("graph"),
+        "plant.parameters.b": 0.7,
+        "agents": {"spread": 0.3},
+    }
+    fs.load("published-game").set(larger).save("game.toml")
+    span = {"duration": 2.0 * agents, "record_time": 0.001, "record_signals": []}
+    alone = {"graph": {"edges": [[0, 1]]}} | {f"simulation.{key}": value for key, value in span.items()}
+    log = fs.simulate(pair.set(alone))
+    log.save("log.csv")
+    log.save("log.npz")
+
+
+def start(command, agents):
+    sizes = {"agents": agents, "runs": 8 * agents, "half": 4 * agents, "nodes": min(agents, 8)}
+    arguments = f"{command} {COMMANDS[command].format(**sizes)}".split()
+    environment = os.environ | {"FOLLOWSUIT_CACHE": f"cache of {command}"}
+    line = [sys.executable, "-m", "followsuit", *arguments]
+    return partial(subprocess.run, line, env=environment, check=True, capture_output=True)
 
 
 def measure(agents, words, cpu):
     """(cold, warm) by step."""
-    steps = {
-        f"`followsuit {command}`": partial(start, command.split(), str(number))
-        for number, command in enumerate(COMMANDS)
-    }
+    steps = {f"`followsuit {command}`": partial(start, command, agents) for command in COMMANDS}
     times = {}
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+        with ProcessPoolExecutor(1) as elsewhere:  # so that the first calls here are still cold
+            elsewhere.submit(write_inputs, agents).result()
         os.environ |= {"FOLLOWSUIT_CACHE": "cache", "MPLBACKEND": "agg"}
-        write_scenarios(agents)
         for name, prepare in (steps | calls(agents)).items():
             if not words or any(word in name for word in words):
                 times[name] = cold_and_warm(prepare(), cpu)
     return times
-
-
-def start(arguments, cache_folder):
-    command = [sys.executable, "-m", "followsuit", *arguments]
-    environment = os.environ | {"FOLLOWSUIT_CACHE": cache_folder}
-    return partial(subprocess.run, command, env=environment, check=True, capture_output=True)
 
 
 def shown(duration):

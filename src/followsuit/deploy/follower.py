@@ -146,10 +146,8 @@ class Follower(Blueprint):
             (self.fault, ca.if_else(self.fault, self.fault, Fault.LAW_NOT_FINITE.value)), (self.braking, 1)
         )
         if positions:
-            rest, handed = (
-                ca.if_else(self.continued, self.command, trace.measurement[: wanted.numel()]),
-                wanted,
-            )
+            rest = ca.if_else(self.continued, self.command, trace.measurement[: wanted.numel()])
+            handed = wanted
         else:
             rest = self.brake.input
             handed = command(self.equations, self.output, wanted, self.command, self.continued)
@@ -173,8 +171,6 @@ class Follower(Blueprint):
     def _status(self) -> SX:
         if self.supervised:
             return self.signals["status"][0]
-        return (
-            ca.if_else(self.inbox.deaf, Fault.CUT_OFF.value, self.inbox.heard)
-            if self.trace.channels
-            else SX(1)
-        )
+        if not self.trace.channels:
+            return SX(1)
+        return ca.if_else(self.inbox.deaf, Fault.CUT_OFF.value, self.inbox.heard)

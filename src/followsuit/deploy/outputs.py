@@ -25,18 +25,14 @@ def choose_output(seat: Seat, given: str | None) -> Output:
     law, plant = seat.group.law, seat.group.plant
     output = given or getattr(law, "output", None)
     if output is None and isinstance(plant, Arm) and plant.urdf:
-        way = (
-            "Set it to"
-            if hasattr(law, "output")
-            else "This law has no such key, so pass output= or --output:"
-        )
+        elsewhere = "This law has no such key, so pass output= or --output:"
+        way = "Set it to" if hasattr(law, "output") else elsewhere
         raise ScenarioError(KEY, "A URDF arm is not deployed without it.", f"{way} {CHOICES}.")
     if output is None or output == "torque":
         return "torque"
     if output not in get_args(Output):
-        raise ScenarioError(
-            KEY, f"There is no output {quote(output)}.", suggest(str(output), get_args(Output))
-        )
+        fix = suggest(str(output), get_args(Output))
+        raise ScenarioError(KEY, f"There is no output {quote(output)}.", fix)
     if not isinstance(plant, Arm):
         raise ScenarioError(KEY, f'"{output}" is for arms, and the plant is not one.', "Remove it.")
     if output == "reference" and "reference" not in seat.equations.trace.memory:

@@ -114,6 +114,5 @@ def _stroke(colour: str, width: float, dashed: bool = False) -> str:
 
 
 def _text(text: str, x: float, y: float, anchor: str = "middle", more: str = "") -> str:
-    return (
-        f'<text x="{x:.0f}" y="{y:.0f}" text-anchor="{anchor}" {more}>{escape(text)}</text>' if text else ""
-    )
+    place = f'x="{x:.0f}" y="{y:.0f}" text-anchor="{anchor}"'
+    return f"<text {place} {more}>{escape(text)}</text>" if text else ""

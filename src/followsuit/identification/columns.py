@@ -40,8 +40,7 @@ def _column(sheet: Sheet, name: str) -> int:
         return int(title) - 1
     found = sheet.find(title)
     if found is None:
-        fix = (
-            suggest(title, sheet.header) if sheet.header else f"Give numbers from 1 to {len(sheet.columns)}."
-        )
+        by_number = f"Give numbers from 1 to {len(sheet.columns)}."
+        fix = suggest(title, sheet.header) if sheet.header else by_number
         sheet.refuse(f"has no column {quote(name)}", fix)
     return found

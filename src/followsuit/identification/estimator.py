@@ -40,19 +40,16 @@ class Estimator:
 
     def add(self, t: float, angles: ArrayLike, torques: ArrayLike) -> None:
         """One sample: the time (s), each joint's angle (rad) and its torque (N m). Ticks may be uneven."""
-        n, sample = (
-            self._terms.joints,
-            np.concatenate([[t], np.ravel(angles), np.ravel(torques)], dtype=float),
-        )
+        n = self._terms.joints
+        sample = np.concatenate([[t], np.ravel(angles), np.ravel(torques)], dtype=float)
         if np.size(angles) != n or np.size(torques) != n or not np.isfinite(sample).all():
             cause = f"The sample at t = {t} is not {n} finite angles and {n} finite torques."
             raise ScenarioError("sample", cause, "Leave it out: gaps do no harm.")
         if self._samples:
             last = self._samples[-1]
             if t <= last[0]:
-                raise ScenarioError(
-                    "t", f"{t} does not come after {last[0]}.", "Add samples in order of time."
-                )
+                cause = f"{t} does not come after {last[0]}."
+                raise ScenarioError("t", cause, "Add samples in order of time.")
             sample[1 : 1 + n] -= 2 * np.pi * np.round((sample[1 : 1 + n] - last[1 : 1 + n]) / (2 * np.pi))
         else:
             self._first = t

@@ -74,9 +74,9 @@ def _slowest_bounds(matrix: sparse.csr_array, labels: Indices) -> tuple[float, f
     if solver is _direct and high > (guess := low * (1 + 100 * _DIGITS) + noise):
         # A mode confined to a corner of the graph leaves the upper bound behind. The shifted matrix has
         # a positive inverse only while the shift is below the eigenvalue, which settles it.
-        high = (
-            guess if (_factorise(matrix - guess * sparse.eye_array(size))(np.ones(size)) < 0).any() else high
-        )
+        solve = _factorise(matrix - guess * sparse.eye_array(size))
+        if (solve(np.ones(size)) < 0).any():
+            high = guess
     return float(min(low, high)), float(high)
 
 

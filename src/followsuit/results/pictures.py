@@ -30,11 +30,8 @@ def size(values: Array) -> Array:
 
 
 def error_panel(result: "Result") -> Chart:
-    sizes, time, window = (
-        positive(size(result.tracking_errors)),
-        result.time,
-        result.description.settings.window,
-    )
+    sizes = positive(size(result.tracking_errors))
+    time, window = result.time, result.description.settings.window
     marks = traces(time, sizes)
     if len(sizes) > MOST_LINES:
         worst = worst_agents(result)[0]
@@ -90,11 +87,9 @@ def local_error_panels(result: "Result") -> list[Panel]:
 def signal_panel(result: "Result", name: str) -> Chart:
     """A law's signal in one panel: itself if it is one number, else its norm."""
     values = result.signals[name]
-    return (
-        _panel(result, name, values[:, 0])
-        if values.shape[1] == 1
-        else _panel(result, f"‖{name}‖", size(values))
-    )
+    if values.shape[1] == 1:
+        return _panel(result, name, values[:, 0])
+    return _panel(result, f"‖{name}‖", size(values))
 
 
 def components_panel(result: "Result", name: str) -> Chart:

@@ -34,10 +34,8 @@ def load(scenario: str | PathLike[str], changes: Mapping[str, Any] | None = None
     if path != Path(source):
         # An example brings its own files. Any that the user names are in the current folder.
         beside = {file.name for file in folder.iterdir()}
-        folder, files = (
-            Path.cwd(),
-            {name: read_text(folder / name, "") for name in texts(tables) if name in beside},
-        )
+        files = {name: read_text(folder / name, "") for name in texts(tables) if name in beside}
+        folder = Path.cwd()
     return Scenario.unchecked(tables, path.stem, source, folder, files).set(changes or {})
 
 
@@ -51,11 +49,8 @@ def _locate(source: str) -> Path:
         cause = "It is not a file." if path.exists() else "There is no such file or bundled scenario."
         beside = [str(other) for other in path.parent.glob("*.toml")]
     except OSError as error:
-        raise ScenarioError(
-            "", f"It cannot be opened: {error.strerror}.", "Check the path.", source
-        ) from None
-    match = nearest(source, [*bundled, *beside])
-    fix = (
-        f"Did you mean {match}?" if match else "Check the path; `followsuit examples` lists the bundled ones."
-    )
-    raise ScenarioError("", cause, fix, source)
+        cause = f"It cannot be opened: {error.strerror}."
+        raise ScenarioError("", cause, "Check the path.", source) from None
+    if match := nearest(source, [*bundled, *beside]):
+        raise ScenarioError("", cause, f"Did you mean {match}?", source)
+    raise ScenarioError("", cause, "Check the path; `followsuit examples` lists the bundled ones.", source)

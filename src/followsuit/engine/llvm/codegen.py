@@ -89,13 +89,9 @@ class Function:
                     frame.write(targets[row], value)
 
                 if isinstance(statement, Gather):
-                    routes, reach = (
-                        frame.entry("routes", statement.table, "ptr"),
-                        frame.entry("reach", statement.table),
-                    )
-                    access.gather(
-                        index, code.element(routes, frame.slot, f"[{code.width + 1} x i32]"), reach, write
-                    )
+                    routes = frame.entry("routes", statement.table, "ptr")
+                    route = code.element(routes, frame.slot, f"[{code.width + 1} x i32]")
+                    access.gather(index, route, frame.entry("reach", statement.table), write)
                 else:
                     access.load(index, write, statement.dense)
             case Store() if statement.tape.size > 1:

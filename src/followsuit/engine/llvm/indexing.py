@@ -64,17 +64,15 @@ class Access:
             with code.range(0, code.width) as lane:
                 start = self._address(index, lane, 1)
                 with code.range(0, self.rows) as row:
-                    value = code.emit(
-                        f"load double, ptr {code.element(code.element(staged, row), lane, 'double')}"
-                    )
+                    source = code.element(code.element(staged, row), lane, "double")
+                    value = code.emit(f"load double, ptr {source}")
                     code.do(f"store double {value}, ptr {self._row(start, row)}")
 
         self._either(index, together, apart, dense)
 
     def _row(self, start: str, row: int | str) -> str:
-        return (
-            self.code.element(start, self.code.integer("mul", self.stride, row), "double") if row else start
-        )
+        code = self.code
+        return code.element(start, code.integer("mul", self.stride, row), "double") if row else start
 
     def _address(self, index: str, lane: int | str, length: int | str) -> str:
         """Of `length` numbers from one lane's index: never outside the buffer, whatever that is."""

@@ -112,13 +112,11 @@ def _body(joint: Joint, drive: Drive, parent: int, step: Array) -> Body:
     """A revolute joint's angle absorbs the part of the fixed rotation that is about its own axis."""
     assert drive.coordinate is not None
     slides = joint.kind == "prismatic"
-    angle = (
-        0.0 if slides else float(without_rounding(np.arctan2(*without_rounding([-step[0, 1], step[0, 0]]))))
-    )
+    sine, cosine = without_rounding([-step[0, 1], step[0, 0]])
+    angle = 0.0 if slides else float(without_rounding(np.arctan2(sine, cosine)))
     rotation = without_rounding((step @ motion(np.eye(3)[2], -angle))[:3, :3])
-    return Body(
-        parent, drive.coordinate, tuple(map(tuple, rotation.tolist())), drive.multiplier, angle, slides
-    )
+    rows = tuple(map(tuple, rotation.tolist()))
+    return Body(parent, drive.coordinate, rows, drive.multiplier, angle, slides)
 
 
 def _tool(link: str | None, free: list[Joint], places: dict[str, Place]) -> str:

@@ -34,11 +34,9 @@ class AgentsTable(Options):
 
     def starts(self, plant: Plant, targets: Array, seed: int) -> tuple[Array, Array]:
         """The starts (agent, state) and the spread (state,), around each agent's target at time zero."""
-        moved = len(positions(plant))
-        initial = (
-            None if self.initial is None else agent_rows(self.initial, plant, len(targets), "agents.initial")
-        )
-        spread = self.spread
+        moved, spread, initial = len(positions(plant)), self.spread, None
+        if self.initial is not None:
+            initial = agent_rows(self.initial, plant, len(targets), "agents.initial")
         if spread is None:
             spread = 1.0 if initial is None else np.abs(initial - targets)[:, :moved].max() or 1.0
         widths = np.array(spread) if isinstance(spread, list) else np.full(moved, spread)

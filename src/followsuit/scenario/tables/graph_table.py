@@ -147,11 +147,8 @@ def _from_csv(text: str, name: str, agents: int | None) -> Graph:
     fix = "Name the columns sender, receiver and, if there is one, weight."
     weight: int | None
     if sheet.header:
-        sender, receiver, weight = (
-            sheet.find(*_SENDER),
-            sheet.find(*_RECEIVER),
-            sheet.find("weight", "weights", "gain", "w"),
-        )
+        sender, receiver = sheet.find(*_SENDER), sheet.find(*_RECEIVER)
+        weight = sheet.find("weight", "weights", "gain", "w")
         if sender is None or receiver is None:
             sheet.refuse(f"has the columns {listing(map(repr, sheet.header))}", fix)
         # A misspelt weight must not pass for a remark.

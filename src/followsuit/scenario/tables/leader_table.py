@@ -55,17 +55,14 @@ class LeaderTable(Options):
         if isinstance(plant, Arm) and plant.under_gravity:
             fix = 'Give its angles over time instead, as in trajectory = ["0.3 * sin(t)", "0.5"].'
             raise ScenarioError("leader.state", "An arm with no torque would fall under gravity.", fix)
-        return FreeLeader(
-            plant, whole_states(np.array(self.state), plant, "leader.state"), self._values(plant)
-        )
+        start = whole_states(np.array(self.state), plant, "leader.state")
+        return FreeLeader(plant, start, self._values(plant))
 
     def states(self) -> int | None:
         """How many states the table implies, for a plant that is not an arm."""
-        return (
-            self._traced().numel_out()
-            if callable(self.trajectory)
-            else len(self.state or self.trajectory or ())
-        )
+        if callable(self.trajectory):
+            return self._traced().numel_out()
+        return len(self.state or self.trajectory or ())
 
     def _values(self, plant: Plant) -> Parameters:
         """The plant's parameters, with the mean of those that are per agent, then the leader's own."""

@@ -9,30 +9,16 @@ from casadi import SX
 from followsuit.engine.integration import dormand_prince as scheme
 from followsuit.engine.integration.control import fit_step, next_step
 from followsuit.engine.integration.slope import Slope
-from followsuit.engine.program import Assign, Body, If, Reduce, Statement, Table, While
+from followsuit.engine.program import Assign, Body, If, Reduce, While
 from followsuit.engine.tape import stack
-from followsuit.simulation.loops.loop import Loop, Passes, Verdict
+from followsuit.simulation.loops.loop import Loop, Passes
 from followsuit.simulation.loops.members import Part
 from followsuit.simulation.loops.meter import Tick
+from followsuit.simulation.loops.mover import Mover
 from followsuit.simulation.setup import Setup
 
 LEAST_STEPS = 200
 """The metrics look twice a step, so even a quiet run takes this many."""
-
-
-class Mover:
-    """A state `y` with its slopes. `extras` is the rest of the slope's result, kept in `end` after a step."""
-
-    def __init__(self, table: Table, y: SX, slope: Slope) -> None:
-        self.y, self.slope, self.point = y, slope, slope.y
-        self.k = [table.field(y.numel()) for _ in scheme.NODES[1:]]
-        self.k.append(self.k[1])  # Nothing needs the second slope once the last is known.
-        self.extras = slope.result[y.numel() :, 0]
-        self.end_state, self.end = table.field(y.numel()), table.field(self.extras.numel())
-        self.verdict = Verdict(*(table.field(kept=True) for _ in range(3)))
-
-    def blend(self, weights: Sequence[SX | float]) -> SX:
-        return sum((weight * k for weight, k in zip(weights, self.k, strict=False)), SX.zeros(self.y.shape))
 
 
 class ContinuousLoop(Loop):
@@ -45,25 +31,15 @@ class ContinuousLoop(Loop):
         clock, hub, leader = self.clock, self.hub, self.leader
         self.wanted = self.wiring.shared(lambda setup: 1e-4 * setup.system.settings.duration)
         self.dt, self.new_time, self.fresh, self.accepted, self.debt = (hub.field() for _ in range(5))
-        self.error, self.last_error, self.overshoot, self.approach, self.hopeless = (
-            hub.field() for _ in range(5)
-        )
+        self.error, self.last_error, self.hopeless = (hub.field() for _ in range(3))
+        self.overshoot, self.approach = hub.field(), hub.field()
         self.connect({part: part.trace.measurement for part in self.parts}, leader.t, ideal=True)
-        slope = Slope(
-            hub,
-            leader.t,
-            leader.point,
-            stack(leader.rate, leader.values),
-            clock.accuracy.tolerance,
-            self.wanted,
-        )
-        self.lead = Mover(hub, leader.y, slope)
+        values = stack(leader.rate, leader.values)
+        slope = Slope(hub, leader.t, leader.point, values, clock.accuracy.tolerance, self.wanted)
+        self.lead = Mover(hub, leader.y, slope, self.dt, clock.accuracy)
         self.states, self.memory, self.retries = {}, {}, {}
         self.movers = {part: self._mover(part) for part in self.parts}
-        self.verdicts = {
-            None: self.lead.verdict,
-            **{part: mover.verdict for part, mover in self.movers.items()},
-        }
+        self.verdicts = {part: mover.verdict for part, mover in {None: self.lead, **self.movers}.items()}
         slopes = [mover.slope for mover in (self.lead, *self.movers.values())]
         self.switched = any(slope.switches for slope in slopes)
         self.longest = clock.duration / LEAST_STEPS
@@ -80,12 +56,8 @@ class ContinuousLoop(Loop):
                 Assign((mover.y, mover.point)),
             ]
 
-        go_on = Assign(
-            (
-                clock.running,
-                ca.logic_and(clock.t < ca.fmin(clock.until, clock.duration), ca.logic_not(clock.failed)),
-            )
-        )
+        early = clock.t < ca.fmin(clock.until, clock.duration)
+        go_on = Assign((clock.running, ca.logic_and(early, ca.logic_not(clock.failed))))
         loop = While(clock.running, [*self._step(), go_on])
         return {"start": self.passes().each(start).body, "advance": [Assign((self.fresh, 1)), go_on, loop]}
 
@@ -105,15 +77,13 @@ class ContinuousLoop(Loop):
         values = stack(rate, *rates, u, part.state_cost(self.errors[part]), moving)
         others = stack(*trace.fields, trace.heard())
         slope = Slope(table, trace.t, point, values, self.clock.accuracy.tolerance, self.wanted, others)
-        return Mover(table, stack(self.states[part], *self.memory[part].values()), slope)
+        y = stack(self.states[part], *self.memory[part].values())
+        return Mover(table, y, slope, self.dt, self.clock.accuracy)
 
     def _place(self, passes: Passes, share: SX | float, weights: Sequence[SX | float]) -> None:
         """Puts the cohorts at a point of the step, and sends the first round."""
         passes.each(lambda part: part.at(self.clock.t + share * self.dt))
-        passes.each(lambda part: [self._moved(self.movers[part], weights), *self.speak(part, 0)])
-
-    def _moved(self, mover: Mover, weights: Sequence[SX | float]) -> Assign:
-        return Assign((mover.point, mover.y + self.dt * mover.blend(weights)))
+        passes.each(lambda part: [self.movers[part].move(weights), *self.speak(part, 0)])
 
     def _evaluate(
         self, passes: Passes, share: SX | float, weights: Sequence[SX | float], keep: Callable[[Mover], Body]
@@ -124,7 +94,7 @@ class ContinuousLoop(Loop):
         def slope(mover: Mover) -> Body:
             return [*(mover.slope.later if weights else mover.slope.first), *keep(mover)]
 
-        passes.hub(Assign((leader.t, time)), self._moved(lead, weights), *leader.look_up, *slope(lead))
+        passes.hub(Assign((leader.t, time)), lead.move(weights), *leader.look_up, *slope(lead))
         passes.hub(Assign((stack(*leader.derivatives), lead.extras)), *self.deliver())
         self.converse(
             passes, lambda part: [*part.at(time), *([] if weights else self.neighbours[part].refresh)]
@@ -157,7 +127,7 @@ class ContinuousLoop(Loop):
         return passes.hub(*self.meter.absorb(tick)).body
 
     def _step(self) -> Body:
-        clock, accuracy, lead = self.clock, self.clock.accuracy, self.lead
+        clock, accuracy, lead, movers = self.clock, self.clock.accuracy, self.lead, self.movers
         stop = ca.fmin(ca.fmin(clock.until, clock.duration), self.cycle.end)
         stop = ca.if_else(clock.t < clock.window, ca.fmin(stop, clock.window), stop)
         dt = fit_step(self.wanted, stop - clock.t, self.approach if self.switched else SX(0))
@@ -166,43 +136,34 @@ class ContinuousLoop(Loop):
             If(self.fresh, self._restart()),
             Assign((self.dt, dt), (self.new_time, ca.if_else(dt >= stop - clock.t, stop, clock.t + dt))),
         )
-        for stage, (share, weights) in list(enumerate(zip(scheme.NODES, scheme.ROWS, strict=True)))[1:]:
+
+        def keep(stage: int, mover: Mover) -> Body:
+            return [Assign((mover.k[stage], mover.slope.rate))]
+
+        for stage in range(1, len(scheme.NODES)):
+            share, weights = scheme.NODES[stage], scheme.ROWS[stage]
             self._place(passes, share, weights)
-            self._evaluate(
-                passes, share, weights, partial(lambda s, m: [Assign((m.k[s], m.slope.rate))], stage)
-            )
-
-        def error(mover: Mover) -> SX:
-            caution = ca.if_else(mover.slope.cornered, scheme.CORNER_CAUTION, 1)
-            return accuracy.error(mover.point, caution * self.dt * mover.blend(scheme.ERROR))
-
-        def ended(mover: Mover) -> Assign:
-            return Assign((mover.end_state, mover.point), (mover.end, mover.extras))
-
-        passes.each(
-            lambda part: [ended(self.movers[part]), Reduce("max", self.error, error(self.movers[part]))]
-        )
+            self._evaluate(passes, share, weights, partial(keep, stage))
+        passes.each(lambda part: [movers[part].keep_end(), Reduce("max", self.error, movers[part].error())])
         if self.switched:
-            passes.each(lambda part: [Reduce("max", self.overshoot, self.movers[part].slope.overshoot())])
+            passes.each(lambda part: [Reduce("max", self.overshoot, movers[part].slope.overshoot())])
         self._place(passes, 0.5, scheme.interpolation(0.5))
-        worst = ca.if_else(accuracy.bounded(self.leader.state), ca.fmax(self.error, error(lead)), ca.inf)
+        worst = ca.if_else(accuracy.bounded(self.leader.state), ca.fmax(self.error, lead.error()), ca.inf)
         overshoot = ca.fmax(self.overshoot, lead.slope.overshoot()) if self.switched else SX(0)
         accepted = ca.logic_and(clock.running, ca.logic_and(worst <= 1, ca.logic_not(overshoot)))
         growth, last_error = scheme.growth(worst, self.last_error)
         wanted = ca.fmin(next_step(self.wanted, self.dt, growth, overshoot, accepted), self.longest)
         debt = accuracy.debt(self.debt, accepted * self.dt)
+        uncut = accepted * (self.dt >= self.wanted)
         passes.hub(
-            ended(lead),
+            lead.keep_end(),
             Assign(
                 (self.accepted, accepted),
                 (self.fresh, 1 if self.switched else ca.logic_and(accepted, self.new_time >= stop)),
                 (self.hopeless, ca.logic_and(clock.running, accuracy.hopeless(debt, wanted, clock.t))),
                 (self.wanted, wanted),
                 (self.debt, debt),
-                (
-                    self.last_error,
-                    ca.if_else(accepted * (self.dt >= self.wanted), last_error, self.last_error),
-                ),
+                (self.last_error, ca.if_else(uncut, last_error, self.last_error)),
                 (clock.tick, clock.tick + clock.running),
             ),
             If(self.hopeless, self._blame()),
@@ -227,20 +188,18 @@ class ContinuousLoop(Loop):
                 If(recorder.due > recorder.taken, again.body),
             )
 
-        def moved_on(mover: Mover) -> Assign:
-            where = self.accepted if self.wiring.program.across_runs else None
-            return Assign((mover.y, mover.end_state), (mover.k[0], mover.k[-1]), where=where)
+        where = self.accepted if self.wiring.program.across_runs else None
 
         def observe(part: Part) -> Body:
             mover = movers[part]
             return [
                 *self._observe(middle, part, mover.point, mover.extras, self.leader.state),
                 *self._observe(end, part, mover.end_state, mover.end, self.lead.end),
-                moved_on(mover),
+                mover.accept(where),
             ]
 
         self._evaluate(passes, 0.5, half, lambda _: [])
-        passes.each(observe).hub(*self.meter.absorb(middle, end), moved_on(self.lead))
+        passes.each(observe).hub(*self.meter.absorb(middle, end), self.lead.accept(where))
         return passes.hub(Assign((clock.t, self.new_time), where=self.accepted)).body
 
     def _store(self, sample: SX) -> Body:
@@ -260,16 +219,7 @@ class ContinuousLoop(Loop):
         return passes.each(store).hub(recorder.store(None, sample, {"leader": self.leader.state})).body
 
     def _blame(self) -> Body:
-        """A NaN spreads one hop a stage, so its source has the most. Otherwise the fastest is at fault."""
-
-        def judge(mover: Mover, watched: SX) -> Statement:
-            undefined = sum(ca.logic_not(ca.sumsqr(stack(k, watched)) < ca.inf) for k in mover.k)
-            speed = ca.log1p(ca.fmin(1e300, ca.sumsqr(stack(mover.k[0], watched)))) / 1000
-            verdict, breakdown = mover.verdict, self.clock.accuracy.breakdown
-            why = breakdown(stack(mover.y, watched), stack(*mover.k, watched))
-            found = (verdict.breakdown, why), (verdict.time, self.clock.t), (verdict.blame, undefined + speed)
-            return Assign(*found, where=self.hopeless)
-
-        passes = self.passes().each(lambda part: [judge(self.movers[part], stack())])
-        failed = Assign((self.clock.failed, 1), (self.accepted, 0), where=self.hopeless)
-        return passes.hub(judge(self.lead, self.leader.state), failed).body
+        time, hopeless = self.clock.t, self.hopeless
+        passes = self.passes().each(lambda part: [self.movers[part].judge(time, stack(), hopeless)])
+        failed = Assign((self.clock.failed, 1), (self.accepted, 0), where=hopeless)
+        return passes.hub(self.lead.judge(time, self.leader.state, hopeless), failed).body
