@@ -172,11 +172,8 @@ def write_inputs(agents):
         Path(f"{name}.toml").write_text(text.format(agents=agents, pinned=list(range(1, agents + 1, 3))))
     pair = fs.load("arms.toml").set({"graph.agents": 2, "graph.pinned": [1], "simulation.duration": 2.0})
     pair.save("pair.toml")
-    larger = {
-        "graph": fs.load("arms.toml").get("graph"),
-        "plant.parameters.b": 0.7,
-        "agents": {"spread": 0.3},
-    }
+    ring = fs.load("arms.toml").get("graph")
+    larger = {"graph": ring, "plant.parameters.b": 0.7, "agents": {"spread": 0.3}}
     fs.load("published-game").set(larger).save("game.toml")
     span = {"duration": 2.0 * agents, "record_time": 0.001, "record_signals": []}
     alone = {"graph": {"edges": [[0, 1]]}} | {f"simulation.{key}": value for key, value in span.items()}

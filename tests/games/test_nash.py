@@ -45,6 +45,15 @@ def test_each_gain_is_scipys_best_response_to_the_others(seed):
         )
 
 
+def test_a_long_chain_of_players():
+    unit = np.eye(30)
+    A = np.eye(30, k=-1) - 0.5 * unit
+    K = np.vstack(solve_nash(A, list(unit[:, :, None]), list(unit + 0.1), unit.tolist()).K)
+    for i, own in enumerate(unit):
+        P = solve_continuous_are(A - K * (1 - own)[:, None], own[:, None], np.diag(own + 0.1), 1)
+        np.testing.assert_allclose(K[i], P[i], atol=1e-7)
+
+
 def test_zero_state_weight_gives_the_stabilising_root():
     np.testing.assert_allclose(solve_nash(1, [1], [0], [[1]]).P[0], 2, rtol=1e-9)
 

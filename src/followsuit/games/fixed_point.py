@@ -109,3 +109,19 @@ def follow_flow(
         weights, here, fresh, dt = weights + move, there, False, 2 * dt
         search.accept(weights, here)
     return search
+
+
+def relax(
+    improve: Callable[[Array], Improvement | None],
+    start: Array,
+    *,
+    mixing: float,
+    tolerance: float,
+    limit: int,
+) -> Search:
+    """Plain damped steps. Along a chain they grow before they shrink, which misleads `accelerate`."""
+    search, weights = Search(start), start
+    while len(search.costs) < limit and search.step >= tolerance and (found := improve(weights)):
+        search.accept(weights, found)
+        weights = weights + mixing * (found.target - weights)
+    return search

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from followsuit.games.fixed_point import Improvement, Search, accelerate, follow_flow
+from followsuit.games.fixed_point import Improvement, Search, accelerate, follow_flow, relax
 from followsuit.parameters import Array
 
 TOLERANCE = 1e-8
@@ -25,11 +25,12 @@ class LinearGame:
     """The covariance of x(0)."""
 
     def closed(self, K: Sequence[Array]) -> Array:
-        return self.A - sum(B @ gain @ C for B, gain, C in zip(self.B, K, self.C, strict=True))
+        return self.A - sum(B @ (gain @ C) for B, gain, C in zip(self.B, K, self.C, strict=True))
 
     def weight(self, i: int, K: Sequence[Array]) -> Array:
         """Player i's running cost, as a form in x."""
-        return self.Q[i] + sum(self.C[j].T @ K[j].T @ R @ K[j] @ self.C[j] for j, R in self.R[i].items())
+        feedbacks = ((K[j] @ self.C[j], R) for j, R in self.R[i].items() if R.any())
+        return self.Q[i] + sum(F.T @ (R @ F) for F, R in feedbacks)
 
     def evaluate(self, K: Sequence[Array]) -> tuple[list[Array], Array] | None:
         """Each player's cost matrix P_i and the state's Gramian X, or None if the loop is unstable."""
@@ -97,6 +98,8 @@ class LinearGame:
         first = np.concatenate(start, axis=None)
         mixing = 0.3 if len(start) > 1 else 1.0
         search = accelerate(improve, first, mixing=mixing, growth=1.5, tolerance=TOLERANCE / 1000, limit=150)
+        if search.step > TOLERANCE:
+            search = relax(improve, first, mixing=0.5, tolerance=TOLERANCE / 1000, limit=150)
         if search.step > TOLERANCE:
             search = follow_flow(improve, first, tolerance=TOLERANCE / 10, limit=8000)
         return gains(search.weights), search
