@@ -119,9 +119,9 @@ def relax(
     tolerance: float,
     limit: int,
 ) -> Search:
-    """Plain damped steps. Along a chain they grow before they shrink, which misleads `accelerate`."""
+    """Plain half steps. Along a chain they grow before they shrink, which misleads `accelerate`."""
     search, weights = Search(start), start
     while len(search.costs) < limit and search.step >= tolerance and (found := improve(weights)):
         search.accept(weights, found)
-        weights = weights + mixing * (found.target - weights)
+        weights = (weights + found.target) / 2
     return search

@@ -99,7 +99,7 @@ class LinearGame:
         mixing = 0.3 if len(start) > 1 else 1.0
         search = accelerate(improve, first, mixing=mixing, growth=1.5, tolerance=TOLERANCE / 1000, limit=150)
         if search.step > TOLERANCE:
-            search = relax(improve, first, mixing=0.5, tolerance=TOLERANCE / 1000, limit=150)
+            search = relax(improve, first, tolerance=TOLERANCE / 1000, limit=150)
         if search.step > TOLERANCE:
             search = follow_flow(improve, first, tolerance=TOLERANCE / 10, limit=8000)
         return gains(search.weights), search
