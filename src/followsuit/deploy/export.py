@@ -3,11 +3,13 @@
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from functools import cache
 from importlib.metadata import version
 from itertools import islice
 from os import PathLike
 from pathlib import Path
 
+import jinja2
 import numpy as np
 
 from followsuit.deploy.blueprint import GIVEN
@@ -24,6 +26,7 @@ from followsuit.parameters import Array, Progress
 from followsuit.plants.arm import Arm
 from followsuit.scenario.scenario import Scenario
 from followsuit.simulation.setup import Setup
+from followsuit.simulation.system import System
 
 RECORDED_TICKS = 1000
 MEANINGS = {
@@ -65,8 +68,6 @@ def sources(
     scenario: Scenario, agent: int, output: str | None = None, progress: Progress | None = None
 ) -> dict[str, str]:
     """The text of each of `file_names`."""
-    import jinja2
-
     deployment = Deployment.of(scenario, progress)
     with scenario.blame():
         node = Node(deployment, require_agent(scenario, agent), output)
@@ -104,18 +105,23 @@ def sources(
         "start": seat.system.initial[agent - 1, : len(node.measured)],
         "ticks": len(rows),
     }
+
+    def text(name: str) -> str:
+        if name == "recorded.inc":
+            return "".join(f"{','.join(map(literal, row.tolist()))},\n" for row in rows)
+        return _template(name.replace(prefix(agent), "agent")).render(facts)
+
+    return {name: text(name) for name in file_names(agent)}
+
+
+@cache
+def _template(name: str) -> jinja2.Template:
     loader = jinja2.PackageLoader("followsuit.deploy")
     templates = jinja2.Environment(
         loader=loader, trim_blocks=True, keep_trailing_newline=True, undefined=jinja2.StrictUndefined
     )
     templates.filters["numbers"] = _numbers
-    recorded = "".join(f"{','.join(map(literal, row))},\n" for row in rows)
-    return {
-        name: recorded
-        if name == "recorded.inc"
-        else templates.get_template(f"{name.replace(prefix(agent), 'agent')}.j2").render(facts)
-        for name in file_names(agent)
-    }
+    return templates.get_template(f"{name}.j2")
 
 
 def plain(name: str) -> str:
@@ -138,12 +144,16 @@ def _layout(wire: Wire, sender: int) -> list[tuple[str, str]]:
     return parts
 
 
-def _recording(node: Node) -> Iterator[Array]:
-    """The self-test's rows. The simulator knows only whole torques, so the node gives any other output."""
-    system = node.seat.system
+def _tap(system: System) -> Tap:
     if system.links:  # A node, unlike the simulator, has only its own clock, and takes an outage for a fault.
         system = replace(system, links=system.links.model_copy(update={"outages": [], "clock_error": 0.0}))
-    for tick in islice(Tap(Setup(system)).exchanges(node.agent), RECORDED_TICKS):
+    return Tap(Setup(system))
+
+
+def _recording(node: Node) -> Iterator[Array]:
+    """The self-test's rows. The simulator knows only whole torques, so the node gives any other output."""
+    tap = node.deployment.shared("tap", lambda: _tap(node.seat.system))
+    for tick in islice(tap.exchanges(node.agent), RECORDED_TICKS):
         u, _ = node.step(tick.t, tick.measurement, tick.inbox)
         row: list = [tick.t]
         if node.agent:

@@ -112,12 +112,7 @@ def follow_flow(
 
 
 def relax(
-    improve: Callable[[Array], Improvement | None],
-    start: Array,
-    *,
-    mixing: float,
-    tolerance: float,
-    limit: int,
+    improve: Callable[[Array], Improvement | None], start: Array, *, tolerance: float, limit: int
 ) -> Search:
     """Plain half steps. Along a chain they grow before they shrink, which misleads `accelerate`."""
     search, weights = Search(start), start
