@@ -64,7 +64,7 @@ class Transport:
                 config.insert_json5(name, json.dumps(value))
             self._session = zenoh.open(config)
         except zenoh.ZError as error:
-            cause = f"Zenoh refused: {str(error).split(' at /')[0].strip()}."
+            cause = f"Zenoh refused: {' '.join(str(error).split(' at /')[0].split())}."
             fix = (
                 "Write endpoints like tcp/127.0.0.1:7601, use a free port, and check any configuration file."
             )

@@ -58,6 +58,9 @@ class Network:
             raise ScenarioError("graph", cause, "Use `followsuit run`, or fewer agents.", scenario.source)
         require("zenoh", "eclipse-zenoh")
         require_speed(plan.speed)
+        if any(at > scenario.system.settings.duration for at, _ in plan.kills):
+            cause = f"The run ends at {scenario.system.settings.duration:g} s."
+            raise ScenarioError("--kill", cause, "Choose an earlier time.")
         self.plan, self.say, self.progress = plan, say, progress
         self.kills = sorted((at, require_agent(scenario, node)) for at, node in plan.kills)
         self.scenario = frozen(scenario, progress)
