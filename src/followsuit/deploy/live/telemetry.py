@@ -47,9 +47,8 @@ class Telemetry:
         shape, nodes = self.shape, 1 + setup.system.graph.agents
         if (numbers := nodes * (shape.last + 1) * shape.inputs.stop) > limits.LIVE_NUMBERS:
             longest = setup.system.settings.duration * limits.LIVE_NUMBERS / numbers
-            cause = (
-                f"A live run keeps every tick: {numbers:.3g} numbers, of at most {limits.LIVE_NUMBERS:.0e}."
-            )
+            limit = f"The limit is {limits.LIVE_NUMBERS:.0e}."
+            cause = f"A live run keeps every tick: {numbers:.3g} numbers. {limit}"
             raise ScenarioError("simulation.duration", cause, f"Keep it under {longest:.3g} s.")
         self.rows = np.zeros((nodes, shape.last + 1, shape.inputs.stop))
         self.samples = np.zeros((nodes, -(-shape.last // shape.spacing) + 1, shape.sample_size))

@@ -39,8 +39,9 @@ class ContinuousLoop(Loop):
         self.lead = Mover(hub, leader.y, slope, self.dt, clock.accuracy)
         self.states, self.memory, self.retries = {}, {}, {}
         self.movers = {part: self._mover(part) for part in self.parts}
-        self.verdicts = {part: mover.verdict for part, mover in {None: self.lead, **self.movers}.items()}
-        slopes = [mover.slope for mover in (self.lead, *self.movers.values())]
+        movers = [(None, self.lead), *self.movers.items()]
+        self.verdicts = {part: mover.verdict for part, mover in movers}
+        slopes = [mover.slope for _, mover in movers]
         self.switched = any(slope.switches for slope in slopes)
         self.longest = clock.duration / LEAST_STEPS
         timed = any(ca.depends_on(part.trace.expressions(), part.trace.t) for part in self.parts)

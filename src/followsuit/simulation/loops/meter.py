@@ -136,11 +136,9 @@ class Meter:
             if self.continuous:
                 entry -= (tick.time - self.last_time) * (self.band - worst) / (self.last_worst - worst)
             entered = ca.logic_or(self.entered, inside)
+            entering = ca.logic_and(inside, self.last_worst > self.band)
             always = Assign(
-                (
-                    self.settled,
-                    ca.if_else(ca.logic_and(inside, self.last_worst > self.band), entry, self.settled),
-                ),
+                (self.settled, ca.if_else(entering, entry, self.settled)),
                 (self.entered, entered),
                 (self.peak, ca.if_else(entered, ca.fmax(self.peak, worst), 0)),
                 (self.weight, self.weight + tick.means[0] + tick.means[1]),
