@@ -62,17 +62,12 @@ class Space:
             options = [key for key, value in stated.items() if _is_gain(key, value)]
         if not isinstance(options, Mapping):
             options = dict.fromkeys([options] if isinstance(options, str) else options)
-        space = cls(
-            {full_key(key): _side(scenario, full_key(key), bounds) for key, bounds in options.items()}
-        )
-        if (
-            not 0
-            < (size := sum(int(side.free.sum()) for side in space.sides.values()))
-            <= limits.TUNED_NUMBERS
-        ):
+        sides = {full_key(key): _side(scenario, full_key(key), bounds) for key, bounds in options.items()}
+        size = sum(int(side.free.sum()) for side in sides.values())
+        if not 0 < size <= limits.TUNED_NUMBERS:
             fix = f"Name options that hold from 1 to {limits.TUNED_NUMBERS} numbers, such as controller.gain."
             raise ScenarioError("options", f"There are {size} numbers to tune.", fix)
-        return space
+        return cls(sides)
 
     def start(self) -> Array:
         return np.concatenate([side.place() for side in self.sides.values()])
