@@ -1,5 +1,8 @@
 """The simulator benchmarks' scenarios, and how they are timed and printed."""
 
+import multiprocessing
+import os
+import tempfile
 import time
 
 import followsuit as fs
@@ -41,6 +44,15 @@ def best_time(work, repeats=5):
     """The first call warms up, and counts only if there are no repeats."""
     first = seconds(work)
     return min((seconds(work) for _ in range(repeats)), default=first)
+
+
+def fresh(function, *arguments):
+    """Calls it in a new process, with no cached machine code."""
+    with (
+        tempfile.TemporaryDirectory() as os.environ["FOLLOWSUIT_CACHE"],
+        multiprocessing.get_context("spawn").Pool(1) as pool,
+    ):
+        return pool.apply(function, arguments)
 
 
 def row(*cells):

@@ -1,6 +1,5 @@
-"""Threads, compile times, start-up, and time and memory for large networks."""
+"""Threads, start-up, and time and memory for large networks."""
 
-import multiprocessing
 import os
 import resource
 import subprocess
@@ -8,16 +7,9 @@ import sys
 import tempfile
 from pathlib import Path
 
-from cases import arms, best_time, ring, row, seconds
+from cases import arms, best_time, fresh, ring, row, seconds
 
 import followsuit as fs
-
-
-def compile_time(name, changes):
-    scenario = fs.load(name, changes)
-    import followsuit.simulation.run  # noqa: F401
-
-    return seconds(scenario.check)
 
 
 def large(case, agents, duration):
@@ -34,14 +26,6 @@ def threads(case, duration):
     return one / two
 
 
-def fresh(function, *arguments):
-    with (
-        tempfile.TemporaryDirectory() as os.environ["FOLLOWSUIT_CACHE"],
-        multiprocessing.get_context("spawn").Pool(1) as pool,
-    ):
-        return pool.apply(function, arguments)
-
-
 def command(*words):
     return subprocess.run(words, cwd=Path(__file__).parent, check=True, capture_output=True)
 
@@ -56,28 +40,10 @@ def main():
             f"100,000 agents against 10,000, {name}",
             f"{runs[1][0] / runs[0][0]:.1f}x the time, {runs[1][1]:.0f} MiB",
         )
-    for name, changes in (
-        ("published-arms", {}),
-        ("published-game", {}),
-        ("van-der-pol", {"controller": {"kind": "lqr"}}),
-    ):
-        row(
-            f"Trace and compile `{name}`{' under `lqr`' * bool(changes)}, empty cache",
-            f"{fresh(compile_time, name, changes):.2f} s",
-        )
     with tempfile.TemporaryDirectory() as folder:
         os.environ["FOLLOWSUIT_CACHE"] = folder
-        run = (
-            sys.executable,
-            "-m",
-            "followsuit",
-            "run",
-            "published-arms",
-            "--no-report",
-            "--out",
-            f"{folder}/out",
-        )
-        ours = best_time(lambda: command(*run), 3)
+        run = ["followsuit", "run", "published-arms", "--no-report", "--out", f"{folder}/out"]
+        ours = best_time(lambda: command(sys.executable, "-m", *run), 3)
     theirs = best_time(lambda: command(sys.executable, "-m", "peers.with_jax"), 3)
     row(
         "Whole `run published-arms --no-report` against the whole JAX script",

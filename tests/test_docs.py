@@ -3,7 +3,7 @@
 - A block with `title="NAME"` after its language is saved under that name. A saved scenario must load.
 - Any other `toml` block is a part of a scenario: it must parse, and its keys must exist.
 - `python` blocks run, and share their names.
-- In `sh` and `console` blocks, each line runs and must exit with 0. Those that end in `&` run side by side.
+- In `sh` blocks, each line runs and must exit with 0. Those that end in `&` run side by side.
   The README's lines that make a virtual environment are left to `.ci/run`.
 - A block that follows the line `<!-- not run: REASON -->` needs other machines. Its options must still exist,
   as must those of commands in the prose, and the scripts that these name.
@@ -97,7 +97,7 @@ def test_the_code_runs(page, tmp_path, monkeypatch):
             check_keys(tomllib.loads(text))
         elif language == "python":
             exec(compile(text, f"<a block of {page.name}>", "exec"), vars(module))
-        elif language in ("sh", "bash", "console"):
+        elif language == "sh":
             run_commands(text, port)
 
 

@@ -48,3 +48,23 @@ def test_long_work_shows_progress_and_stops_cleanly_on_ctrl_c(tmp_path):
     assert process.returncode == 130
     assert rest.endswith("error: Interrupted.\n") and "Traceback" not in rest
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows cannot send Ctrl-C to one process")
+def test_ctrl_c_does_not_wait_for_the_compiler(tmp_path):
+    start = """
+import signal, threading
+from followsuit.cli import main
+from followsuit.engine.llvm import target
+
+def endless(*_):
+    signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+    threading.Event().wait()
+
+signal.signal(signal.SIGINT, signal.default_int_handler)
+target._link = endless
+main()
+"""
+    command = [sys.executable, "-c", start, "run", "published-arms"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=120, check=False)
+    assert done.returncode == 130 and done.stderr.endswith("error: Interrupted.\n")

@@ -23,8 +23,10 @@ def main() -> None:
         if not isinstance(error, BrokenPipeError):
             print(f"error: The output cannot be written: {error}. Send it elsewhere.", file=sys.stderr)
         sys.exit(2)
-    except KeyboardInterrupt:
-        sys.exit(130)
+    except (KeyboardInterrupt, SystemExit) as stop:
+        if getattr(stop, "code", 130) == 130:
+            os._exit(130)  # Without waiting for the compiler's thread.
+        raise
 
 
 def _dispatch(arguments: list[str]) -> None:

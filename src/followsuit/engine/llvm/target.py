@@ -6,6 +6,7 @@ import functools
 import hashlib
 import os
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -105,6 +106,14 @@ def _cached_object_code(source: str, machine: Any) -> bytes:
 @functools.lru_cache(maxsize=64)
 def link(source: str) -> Any:
     """Compiles LLVM assembly and loads it. The code lives as long as the returned engine."""
+    worker = ThreadPoolExecutor(1)  # LLVM cannot be interrupted, but the wait for it can.
+    try:
+        return worker.submit(_link, source).result()
+    finally:
+        worker.shutdown(wait=False)
+
+
+def _link(source: str) -> Any:
     with _compiling:
         features = _features().flatten()
         machine = llvm.Target.from_triple(llvm.get_process_triple()).create_target_machine(
