@@ -9,7 +9,7 @@ import followsuit as fs
 from followsuit.display.table import Table
 from followsuit.report.animation import GRID, animation
 from followsuit.report.html import report_sections, write_report
-from followsuit.report.page import save_figures
+from followsuit.report.page import figure_files
 from followsuit.report.section import Section
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -48,7 +48,8 @@ def test_agents_at_rest_and_a_wide_signal_are_drawn(tmp_path):
 
 
 def test_each_figure_becomes_a_file(tmp_path):
-    paths = save_figures(report_sections(fs.simulate(decay(record_time=0.1))), tmp_path, "pdf")
+    files = figure_files(report_sections(fs.simulate(decay(record_time=0.1))), "pdf")
+    paths = [picture.save(tmp_path / name) for name, picture in files.items()]
     assert [path.stem for path in paths] == ["tracking-error", "graph", "states", "local-errors", "inputs"]
     assert all(path.read_bytes().startswith(b"%PDF") for path in paths)
 

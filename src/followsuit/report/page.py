@@ -20,11 +20,6 @@ def write_page(
     return write_text(path, page)
 
 
-def save_figures(sections: Sequence[Section], folder: str | PathLike[str], format: str = "pdf") -> list[Path]:
-    """Write every picture into `folder` as `pdf`, `svg` or `png`."""
-    return [picture.save(Path(folder, name)) for name, picture in figure_files(sections, format).items()]
-
-
 def figure_files(sections: Sequence[Section], format: str) -> dict[str, Picture]:
     """Each picture, by a file name of its own."""
     check_format(format)
