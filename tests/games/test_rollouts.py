@@ -105,7 +105,7 @@ def test_the_costate_is_the_slope_of_the_cost(network, agent):
     expected = [
         inputs(agent, x).T @ slope for x, slope in zip(starts.x[agent].T, np.transpose(slopes), strict=True)
     ]
-    pulls = Adjoint(rollouts, range(3)).pulls(history, GRID)[agent, : len(R[agent]), 0]
+    pulls = Adjoint(rollouts, range(3)).pulls(history, GRID)[0, : len(R[agent]), agent]
     np.testing.assert_allclose(pulls.T, expected, atol=0.01 * np.abs(expected).max())
 
 

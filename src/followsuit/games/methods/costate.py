@@ -6,12 +6,14 @@ input, so each iteration takes the weights that come nearest to it along the rol
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from followsuit.games.critics.feedback import Feedback
 from followsuit.games.fixed_point import Improvement, Search, accelerate
 from followsuit.games.game import Starts
+from followsuit.games.methods.grams import Grams
 from followsuit.games.methods.regression import Features, ridge_step
 from followsuit.games.model import Model
 from followsuit.games.rollouts.adjoint import Adjoint
@@ -35,6 +37,7 @@ class CostateFit:
             model: [_features(model, network) for network in networks] for model in self.game.models
         }
         """The critic's, then the actor's if there is one."""
+        self.grams = [Grams(rollouts, model, own) for model, own in self.features.items()]
         widest = max(len(own[0].ruled) * model.inputs for model, own in self.features.items())
         self.times = TIMES if widest <= 100 else TIMES // 2
 
@@ -74,44 +77,29 @@ class CostateFit:
         self, feedbacks: Sequence[Feedback], starts: Starts, grid: TimeGrid, ridge: float
     ) -> tuple[list[Feedback], float, list[Array]] | None:
         """The fitted feedbacks, the given ones' cost, and each Gram matrix's root. None if they diverge."""
-        rollouts = self.rollouts.tuned(feedbacks)
-        cost, grams = 0.0, [np.zeros(1)] * len(feedbacks)
-        for part in rollouts.in_parts(
-            lambda some: self._moments(rollouts, starts[some], grid), len(starts), grid.steps
-        ):
+        moments = partial(self._moments, self.rollouts.tuned(feedbacks), starts, grid)
+        cost, sums = 0.0, [np.zeros(1)] * len(self.grams)
+        for part in self.rollouts.in_parts(moments, len(starts), grid.steps):
             if part is None:
                 return None
-            cost, grams = cost + part[0] / len(starts), [a + b for a, b in zip(grams, part[1], strict=True)]
+            cost, sums = cost + part[0] / len(starts), [*map(np.add, sums, part[1])]
+        grams = [sums[self.game.models.index(model)][row] for model, row in self.game.places]
         fitted, roots = zip(*(self._fit(i, feedbacks[i], G, ridge) for i, G in enumerate(grams)), strict=True)
         return list(fitted), cost, list(roots)
 
     def _moments(
-        self, rollouts: Rollouts, starts: Starts, grid: TimeGrid
+        self, rollouts: Rollouts, starts: Starts, grid: TimeGrid, some: slice
     ) -> tuple[float, list[Array]] | None:
-        """The summed cost, and each agent's Gram matrix of its features and then its ideal input."""
-        outcome, history = rollouts.roll(starts, grid)
+        """The summed cost from some of the starts, and each group's Gram matrices."""
+        outcome, history = rollouts.roll(starts[some], grid)
         if outcome.diverged.any():
             return None
         steps = np.unique((np.linspace(0, 1, self.times) ** 2 * grid.steps).round().astype(int))
-        growth = grid.weights(steps)
-        weights = np.sqrt(growth * np.convolve(np.diff(steps), [0.5, 0.5])).repeat(len(starts))
-        pulls = self.adjoint.pulls(history, grid)[:, :, steps] / growth[:, None]
-        t = (starts.t + grid.step * steps[:, None]).ravel()
-        x, heard = (
-            rollouts.recorded(history, name, steps).reshape(self.game.agents, -1, len(t))
-            for name in ("x", "heard")
-        )
-        grams = []
-        for i, (model, row) in enumerate(self.game.places):
-            ideal = np.linalg.solve(
-                -2 * np.linalg.cholesky(model.group.cost.R), pulls[i, : model.inputs].reshape(-1, len(t))
-            )
-            rows = np.concatenate(
-                [*(f(row, t, x[i], heard[i], weights) for f in self.features[model]), [weights * ideal]]
-            )
-            rows = rows.reshape(len(rows), -1)
-            grams.append(rows @ rows.T)
-        return (float(outcome.cost.sum()), grams) if all(np.isfinite(G).all() for G in grams) else None
+        growth = grid.weights(steps)[:, None]
+        weight = np.sqrt(growth * np.convolve(np.diff(steps), [0.5, 0.5])[:, None])
+        t, pulls = starts.t[some] + grid.step * steps[:, None], self.adjoint.pulls(history, grid)
+        sums = [grams(history, pulls, steps, t, weight, growth) for grams in self.grams]
+        return (float(outcome.cost.sum()), sums) if all(np.isfinite(G).all() for G in sums) else None
 
     def _fit(self, i: int, feedback: Feedback, gram: Array, ridge: float) -> tuple[Feedback, Array]:
         """The critic follows the ideal input, and an actor follows the critic."""
@@ -130,16 +118,12 @@ class CostateFit:
 
 
 def _features(model: Model, feedbacks: Sequence[Feedback]) -> Features:
-    """The slopes of the input, in units in which its cost is its square, times a weight for each sample."""
+    """The slopes of the input, in units in which its cost is its square."""
     first, root = feedbacks[model.group.agents[0]], np.linalg.cholesky(model.group.cost.R).T
     driven = model.driven if model.inputs > 1 else []
     basis = np.eye(len(first.actor.weights)) if first.actor else first.critic.basis(driven)
     return Features(
-        model,
-        feedbacks,
-        basis,
-        lambda p, heard, weight: weight * (root @ first.control(p, model.x, heard, model.g)),
-        1,
+        model, feedbacks, basis, lambda p, heard, _: root @ first.control(p, model.x, heard, model.g)
     )
 
 

@@ -1,6 +1,7 @@
 """Least squares for a network's weights, from expressions that are linear in them."""
 
 from collections.abc import Callable, Sequence
+from functools import cached_property
 
 import casadi as ca
 import numpy as np
@@ -31,11 +32,8 @@ class Features:
     ) -> None:
         own = [feedbacks[i] for i in model.group.agents]
         fixed = Packed({k: v for k, v in stacked(own).items() if k != "weights"}, len(own))
-        weights, heard, more = (
-            SX.sym("w", len(basis)),
-            SX.sym("s", own[0].critic.P.shape[1]),
-            SX.sym("v", extra),
-        )
+        weights, more = SX.sym("w", len(basis)), SX.sym("v", extra)
+        heard = SX.sym("s", own[0].critic.P.shape[1])
         value = expression({**fixed.symbols, "weights": weights}, heard, more)
         slopes = ca.sparsify(ca.jacobian(value, weights) @ ca.sparsify(SX(basis)))
         used = sorted(set(slopes.sparsity().get_col()))
@@ -43,12 +41,17 @@ class Features:
         self.ruled: Array = (np.count_nonzero(self.basis[: own[0].acting.P.size], axis=0) == 0).astype(float)
         """1 for each free weight that belongs to a rule, else 0."""
         inputs = [model.t, model.x, heard, more, ca.vertcat(model.parameters.vector, fixed.vector)]
-        self._formula = Batch(inputs, [slopes[:, used].T])
+        self.function = ca.Function("features", inputs, [slopes[:, used].T])
+        """(t, x, heard, extra, a column of `fixed`) -> (free weight, output)"""
 
-    def __call__(self, row: int, t: Array, x: Array, heard: Array, extra: Array | None = None) -> Array:
+    @cached_property
+    def _formula(self) -> Batch:
+        inputs = self.function.sx_in()
+        return Batch(inputs, self.function.call(inputs))
+
+    def __call__(self, row: int, t: Array, x: Array, heard: Array, extra: Array) -> Array:
         """For the group's agent number `row`: (free weight, output, batch)."""
-        more = np.zeros((0, 1)) if extra is None else extra
-        return self._formula(t, x, heard, more, self.fixed[:, [row]])[0].reshape(len(self.ruled), -1, len(t))
+        return self._formula(t, x, heard, extra, self.fixed[:, [row]])[0].reshape(len(self.ruled), -1, len(t))
 
 
 def ridge_step(G: Array, y: Array, theta: Array, ridge: Array | float, damping: float = 1e-9) -> Array:

@@ -56,7 +56,7 @@ class Adjoint:
         self.kernel = _kernel(n, len(rollouts.hearing), inputs)
 
     def pulls(self, history: Array, grid: TimeGrid) -> Array:
-        """g_iᵀ dJ_i/dx_i, as (owner, input, step, start)."""
+        """g_iᵀ dJ_i/dx_i, as (step, input, owner, start)."""
         rollouts, kernel, count = self.rollouts, self.kernel, history.shape[2] * history.shape[4]
         lanes, edges = len(self.members) * count, self._edges(count)
         machine = Machine(kernel.compiled, {kernel.table: lanes}, {kernel.table: edges.slots})
@@ -72,7 +72,7 @@ class Adjoint:
         machine.write(kernel.pull_lane, item_lanes(self.places, count))
         machine.write(kernel.weights, self.weights.repeat(count, axis=1))
         machine.run("sweep", brief=True)
-        return pulls.transpose(2, 1, 0, 3)
+        return pulls
 
 
 def _circles(rollouts: Rollouts, owners: Sequence[int]) -> list[Indices]:

@@ -10,6 +10,7 @@ from casadi import SX
 from followsuit.engine.packing import Packed, pack
 from followsuit.games.critics.feedback import Feedback
 from followsuit.games.model import Model
+from followsuit.games.rollouts.quick_tanh import with_quick_tanh
 from followsuit.parameters import Array, Parameters, PerAgent
 
 
@@ -60,7 +61,7 @@ def stage_function(control: Control, inputs: int) -> ca.Function:
     u, g = ca.vertcat(u, SX(spare, 1)), ca.horzcat(model.g, SX(model.states, spare))
     parts = [model.x, control.heard, u, drift, g, ca.jacobian(u, ca.vertcat(model.x, control.heard))]
     slopes = ca.densify(ca.vertcat(*map(ca.vec, parts)))
-    return ca.Function("stage", [*control.arguments, push], [rate, ca.densify(u), slopes])
+    return ca.Function("stage", [*control.arguments, push], [*map(with_quick_tanh, (rate, u, slopes))])
 
 
 class Slopes:

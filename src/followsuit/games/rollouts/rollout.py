@@ -85,8 +85,12 @@ class Rollouts:
         """Does `work` on slices of the starts, on threads. The slices do not depend on the threads."""
         each = 8 * recorded_steps * self.game.agents * self.slopes.size
         size = next((size for size in (32, 16) if size * each <= HISTORY_BYTES and 2 * size <= count), 8)
+        parts = [slice(k, min(k + size, count)) for k in range(0, count, size)]
+        if self.threads == 1:
+            yield from map(work, parts)
+            return
         with ThreadPoolExecutor(self.threads) as pool:
-            yield from pool.map(work, [slice(k, min(k + size, count)) for k in range(0, count, size)])
+            yield from pool.map(work, parts)
 
     def roll(
         self,

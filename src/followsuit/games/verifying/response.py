@@ -41,7 +41,7 @@ def _descend(rollouts: Rollouts, adjoint: Adjoint, agent: int, starts: Starts, g
         held = np.concatenate([push, np.zeros_like(push[:1])])
         outcome, history = rollouts.roll(starts, grid, push=(agent, held))
         u = rollouts.recorded(history[:, agent : agent + 1], "u")[0].swapaxes(0, 1)
-        ends = adjoint.pulls(history, grid)[0].swapaxes(0, 1) + 2 * R @ (u - held)
+        ends = adjoint.pulls(history, grid)[:, :, 0] + 2 * R @ (u - held)
         slope = grid.step * ((ends[1:] + ends[:-1]) / 2 + 2 * R @ push)
         return outcome.cost[agent], np.where(np.isfinite(slope), slope, 0)
 

@@ -1,0 +1,26 @@
+"""A rational tanh for rollouts. With the library's, a critic's rules take nine tenths of their time."""
+
+from math import comb, perm
+
+import casadi as ca
+from casadi import SX
+
+from followsuit.engine.tape import Tape
+
+DEGREE, SATURATED = 8, 11.0
+_PADE = [comb(DEGREE, k) / perm(2 * DEGREE, k) for k in range(DEGREE + 1)]
+"""The coefficients of p, for which exp(z) ≈ p(z) / p(-z)."""
+
+
+def with_quick_tanh(expression: SX) -> SX:
+    """The expression as a column, row by row, with every tanh replaced. Differentiate before, not after."""
+    tape = Tape.of(expression)
+    return tape.rebuild(lambda k, of: _tanh(*of) if tape.operations[k].code == ca.OP_TANH else None)
+
+
+def _tanh(z: SX) -> SX:
+    """(p(z)² - p(-z)²) / (p(z)² + p(-z)²), from p's even and odd parts. It errs by under 2e-9."""
+    z = ca.fmin(ca.fmax(z, -SATURATED), SATURATED)
+    even, odd = (ca.polyval(SX(_PADE[first::2][::-1]), z * z) for first in (0, 1))
+    odd *= z
+    return 2 * even * odd / (even * even + odd * odd)
