@@ -13,14 +13,14 @@ from followsuit.games.critics.feedback import Feedback, Region
 from followsuit.games.game import Game
 from followsuit.games.purpose import Purpose
 from followsuit.games.rollouts.adjoint import Adjoint
-from followsuit.games.rollouts.lanes import TimeGrid
 from followsuit.games.rollouts.rollout import Rollouts
+from followsuit.games.rollouts.time_grid import TimeGrid
 from followsuit.games.training import Stage, Training
 
 EDGES = [[0, 1, 1.5], [1, 2, 0.7], [2, 3, 1.2], [3, 1, 0.4], [1, 3, 0.3]]
 OFFSETS = np.array([[0.0, 0], [1, 0], [-2, 0]])
 Q, R = [np.eye(2), np.eye(2), np.diag([2.0, 0.5])], [np.eye(1), np.diag([1.0, 3]), 2 * np.eye(1)]
-R_NEIGHBOUR, GRID = np.diag([0.2, 0.1]), TimeGrid(0.0025, 800, emphasis=0.6)
+R_NEIGHBOUR, GRID = np.diag([0.2, 0.1]), replace(TimeGrid.over(2, 0.0025), emphasis=0.6)
 
 
 def inputs(i, x):

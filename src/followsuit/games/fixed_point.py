@@ -9,6 +9,8 @@ from followsuit.parameters import Array
 
 MEMORY = 5
 SMALLEST_STEP = 1e-3
+FAR = 0.05
+"""A search whose relative step stays over this has not found its fixed point."""
 SURPRISE = 1.0
 """How far an implicit step may miss its prediction, relative to the improvement that it set out to make."""
 
@@ -34,13 +36,24 @@ class Search:
     """The relative size of the improvement that was left."""
     costs: list[float] = field(default_factory=list)
     """Of each accepted iterate. Empty if the start itself was inadmissible."""
+    moved: bool = False
+    """Whether the weights are other than the start's."""
+    _cheapest: tuple[Array, float, bool] | None = None
 
     def accept(self, weights: Array, found: Improvement) -> None:
         size = max(float(np.linalg.norm(found.whiten(found.target))), np.finfo(float).tiny)
         step = float(np.linalg.norm(found.whiten(found.target - weights))) / size
-        self.costs.append(found.cost)
+        iterate = weights, step, bool(self.costs)
         if step < self.step:
-            self.weights, self.step = weights, step
+            self.weights, self.step, self.moved = iterate
+        if found.cost < min(self.costs, default=np.inf):
+            self._cheapest = iterate
+        self.costs.append(found.cost)
+
+    def settle_for_cheapest(self) -> None:
+        """Takes the cheapest iterate instead, if even the nearest is far from being its own improvement."""
+        if self._cheapest and self.step > FAR:
+            self.weights, self.step, self.moved = self._cheapest
 
 
 def accelerate(
@@ -51,8 +64,10 @@ def accelerate(
     growth: float,
     tolerance: float,
     limit: int,
+    patience: float = np.inf,
 ) -> Search:
-    """Iterate until the relative step is under `tolerance`, or for `limit` evaluations.
+    """Iterate until the relative step is under `tolerance`, or for `limit` evaluations, or until `patience`
+    of them have cut neither the least cost by 1% nor the least step by 30%.
 
     `improve` returns None for inadmissible weights. Those, and weights that cost over `growth` times the
     last, are rejected: the history is cleared and a plain step is tried, half as long each time.
@@ -60,7 +75,10 @@ def accelerate(
     search, weights, damping = Search(start), start, mixing
     points: list[Array] = []
     steps: list[Array] = []
+    idle, cost_to_beat, step_to_beat = 0, np.inf, np.inf
     for _ in range(limit):
+        if (idle := idle + 1) > patience:
+            break
         found = improve(weights)
         if found is None or (points and not found.cost <= growth * search.costs[-1] + np.finfo(float).tiny):
             damping /= 2
@@ -73,6 +91,8 @@ def accelerate(
         search.accept(weights, found)
         if search.step < tolerance:
             break
+        if found.cost < cost_to_beat or search.step < step_to_beat:
+            idle, cost_to_beat, step_to_beat = 0, 0.99 * min(search.costs), 0.7 * search.step
         whitened = np.array([found.whiten(step) for step in steps])
         mix = np.linalg.lstsq(np.diff(whitened, axis=0).T, whitened[-1], rcond=1e-8)[0]
         ahead = np.array(points) + damping * np.array(steps)

@@ -1,54 +1,26 @@
-"""A system seen as a game: its models, its box of starts, and the checks that its costs can be finite."""
+"""A system seen as a game: its models, its costs, its graph and its box of starts."""
 
 import warnings
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING
 
 import casadi as ca
 import numpy as np
 from casadi import SX
 
 from followsuit.engine.batch import Batch
-from followsuit.errors import ScenarioError
 from followsuit.games.leader_samples import follow, motion
 from followsuit.games.model import Local, models_of
+from followsuit.games.refusals import check_bounded, check_formation, check_scope
+from followsuit.games.starts import Starts
 from followsuit.laws.law import Cost
-from followsuit.parameters import Array, Indices
-from followsuit.phrases import name_agents
+from followsuit.parameters import Array
 from followsuit.plants.leader import Trajectory
 from followsuit.simulation.system import System
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
-
-MOST_STATES = 4000
-"""Agents times states."""
-
-
-@dataclass(frozen=True, eq=False)
-class Starts:
-    """States of the whole network. The batch is last."""
-
-    t: Array
-    z: Array
-    """The leader's own state."""
-    x: Array
-    """(agent, state, batch)"""
-
-    def __len__(self) -> int:
-        return len(self.t)
-
-    def __getitem__(self, chosen: slice | Indices) -> Self:
-        return replace(self, t=self.t[chosen], z=self.z[:, chosen], x=self.x[..., chosen])
-
-    def then(self, others: Self) -> Self:
-        return type(self)(
-            *(
-                np.concatenate(pair, axis=-1)
-                for pair in zip(vars(self).values(), vars(others).values(), strict=True)
-            )
-        )
 
 
 class Game:
@@ -57,7 +29,7 @@ class Game:
     def __init__(self, system: System) -> None:
         self.system = self._given = system
         self.agents, self.states = system.initial.shape
-        _check_scope(system)
+        check_scope(system)
         self.sizes = np.where(system.spread > 0, system.spread, system.spread.max())
         """What errors are measured against: the box's half-widths, with none at zero."""
         self.models, self.places = models_of(system)
@@ -67,15 +39,13 @@ class Game:
             t, x = self.samples(i)
             model.check_affine(row, t, x)
             self.linear = self.linear and model.is_linear(model.at(row, t, x), x)
-        self._check_formation()
+        check_formation(self.places, self.path, system.offsets, self.sizes)
         if self.linear:
             # The errors of a linear plant do not depend on the leader, whose growth would only cost digits.
             origin = Trajectory(lambda t, p: SX.zeros(self.states))
             self.system = replace(system, leader=origin, offsets=np.zeros_like(system.offsets))
             self.path = follow(origin, system.settings.duration)
-        elif self.path.escapes:
-            cause = f"The leader grows without bound after {self.path.t[-1]:.3g} s."
-            raise ScenarioError("leader", cause, "Start it where its path stays bounded.")
+        check_bounded(self.path)
 
     def cost(self, i: int) -> Cost:
         return self.places[i][0].group.cost
@@ -98,21 +68,15 @@ class Game:
         heard = np.array([self.links @ entry for entry in inputs])
         costs, most = np.empty(errors.shape[1:]), round(len(inputs) ** 0.5)
         for group in self.system.groups:
-            weights = (
-                group.cost.Q,
-                np.pad(group.cost.R, (0, most - len(group.cost.R))),
-                group.cost.R_neighbour,
-            )
-            pairs = zip(weights, (errors, inputs, heard), strict=True)
-            costs[group.agents] = sum(
-                np.tensordot(W.ravel(), moments[:, group.agents], 1) for W, moments in pairs
-            )
+            cost, own = group.cost, group.agents
+            R = np.pad(cost.R, (0, most - len(cost.R)))
+            terms = (cost.Q, errors), (R, inputs), (cost.R_neighbour, heard)
+            costs[own] = sum(np.tensordot(W.ravel(), moments[:, own], 1) for W, moments in terms)
         return costs
 
     def neighbours(self, i: int) -> list[int]:
-        return sorted(
-            self.adjacency.indices[self.adjacency.indptr[i] : self.adjacency.indptr[i + 1]].tolist()
-        )
+        first, end = self.adjacency.indptr[i : i + 2]
+        return sorted(self.adjacency.indices[first:end].tolist())
 
     @cached_property
     def laplacian(self) -> "csr_array":
@@ -179,47 +143,5 @@ class Game:
         at = (unit[0] * len(self.path.t)).astype(int)
         widths = scale * (self.system.spread if reach is None else reach)
         box = (2 * unit[1:] - 1).reshape(self.agents, self.states, count) * widths[..., None]
-        return Starts(
-            self.path.t[at], self.path.z[:, at], self.path.x[:, at] + self.system.offsets[..., None] + box
-        )
-
-    def _check_formation(self) -> None:
-        """Zero input must keep zero error, or else every policy has an infinite cost."""
-        drift = self._drift(self.system.offsets)
-        if drift.any():
-            raise ScenarioError(
-                "leader" if self._drift(0 * self.system.offsets).any() else "agents.offsets",
-                f"Zero input cannot hold the formation: in place, {name_agents(np.flatnonzero(drift) + 1)} "
-                f"would drift from the leader at up to {drift.max():.3g} per second. Holding it takes input "
-                "for ever, so the cost is infinite.",
-                "Let the leader follow the plant (leader.state), and count the input from the value that "
-                "holds an agent in place: to cruise at 20, write u - drag * (v^2 - 20^2) for u - drag * v^2.",
-            )
-
-    def _drift(self, offsets: Array) -> Array:
-        """How fast each agent would leave these places under zero input, or 0 if that is only rounding."""
-        drift = np.zeros(self.agents)
-        for i, offset in enumerate(offsets):
-            local = self.at(i, self.path.t, self.path.x + offset[:, None])
-            size = np.abs(self.path.rate) + np.abs(np.nan_to_num(local.A)).transpose(0, 2, 1) @ self.sizes
-            missed = np.abs(local.f - self.path.rate)
-            drift[i] = (missed * (missed > 1e-6 * size + 1e-12)).max()
-        return drift
-
-
-def _check_scope(system: System) -> None:
-    for key, used, what in (
-        ("graph.phases", system.phases, "a switching graph"),
-        ("agents.offsets", system.paths, "offsets that move"),
-        ("leader.file", system.leader.pieces, "a recorded leader"),
-    ):
-        if used:
-            fix = "Learn without it. To run with it, name the saved policy in controller.file."
-            raise ScenarioError(key, f"The game is not defined for {what}.", fix)
-    if system.initial.size > MOST_STATES:
-        cause = f"The network has {system.initial.size:,} states in all."
-        raise ScenarioError("graph", cause, f"Learning and verification take at most {MOST_STATES:,}.")
-    if not system.spread.any():
-        raise ScenarioError(
-            "agents.spread", "The box of starts has no width.", "Give it a positive half-width."
-        )
+        x = self.path.x[:, at] + self.system.offsets[..., None] + box
+        return Starts(self.path.t[at], self.path.z[:, at], x)

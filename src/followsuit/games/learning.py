@@ -11,6 +11,7 @@ from followsuit.games.game import Game
 from followsuit.games.methods import linear
 from followsuit.games.methods.course import Course
 from followsuit.games.methods.iteration import completed
+from followsuit.games.methods.ladder import Ladder
 from followsuit.games.policy import Policy
 from followsuit.games.purpose import Purpose
 from followsuit.games.threads import rollout_threads
@@ -72,7 +73,7 @@ def learn_policy(
                     "that the costate fit is used."
                 )
         if method != "policy-iteration" and not solved:
-            course.costate()
+            Ladder(course).climb()
         winner = course.trials.winner()
         if method == "policy-iteration" or winner.stage.name == "policy iteration":
             used, feedbacks = "policy iteration", list(winner.feedbacks)

@@ -38,9 +38,6 @@ class Model:
         self.driven = sorted(set(ca.sparsify(self.g).sparsity().row()))
         """The states that an input acts on directly."""
 
-    def limited(self, u: SX) -> SX:
-        return u if self.limit is None else ca.fmin(ca.fmax(u, -self.limit), self.limit)
-
     @cached_property
     def _formula(self) -> Batch:
         inputs = [self.t, self.x, self.u, self.parameters.vector]

@@ -7,6 +7,7 @@ import casadi as ca
 import numpy as np
 from casadi import SX
 
+from followsuit.engine.arithmetic import between
 from followsuit.games.critics.critic import Critic
 from followsuit.parameters import Array
 from followsuit.plants.plant import Symbols
@@ -67,6 +68,6 @@ class Feedback:
         pull = self.acting.half_gradient(p, x, heard)
         if self.region:
             distance = ca.mmax(ca.fabs((ca.vertcat(x, heard) - p["centre"]) * p["inverse_widths"]))
-            out = ca.fmin(ca.fmax((distance - 1) / FADE, 0), 1)
+            out = between((distance - 1) / FADE, 0, 1)
             pull += out**2 * (3 - 2 * out) * (p["fallback"] @ heard - pull)
         return -pull if self.actor else -p["scale"] @ (g.T @ pull)

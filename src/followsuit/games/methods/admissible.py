@@ -7,10 +7,11 @@ import numpy as np
 
 from followsuit.errors import LearningError
 from followsuit.games.critics.critic import Critic
-from followsuit.games.game import Game, Starts
+from followsuit.games.game import Game
 from followsuit.games.methods.candidates import GAINS, families, feedbacks_of
 from followsuit.games.rollouts.pacing import explore, settling_time
 from followsuit.games.rollouts.rollout import Rollouts
+from followsuit.games.starts import Starts
 
 NEARLY_CHEAPEST, AFFORDABLE = 1.1, 1.5
 

@@ -12,13 +12,13 @@ import numpy as np
 
 from followsuit.games.critics.feedback import Feedback
 from followsuit.games.fixed_point import Improvement, Search, accelerate
-from followsuit.games.game import Starts
 from followsuit.games.methods.grams import Grams
-from followsuit.games.methods.regression import Features, ridge_step
 from followsuit.games.model import Model
+from followsuit.games.regression import Features, ridge_step
 from followsuit.games.rollouts.adjoint import Adjoint
-from followsuit.games.rollouts.lanes import TimeGrid
 from followsuit.games.rollouts.rollout import Rollouts
+from followsuit.games.rollouts.time_grid import TimeGrid
+from followsuit.games.starts import Starts
 from followsuit.parameters import Array
 
 TIMES = 64
@@ -50,7 +50,10 @@ class CostateFit:
         limit: int,
         tick: Callable[[], None],
     ) -> tuple[list[Feedback], Search]:
-        """Iterate to the feedbacks that are their own fit."""
+        """Iterate to the feedbacks that are their own fit, or else give the cheapest that were met.
+
+        On a long chain the fit leads away from those: each agent saves input, and those behind it pay more.
+        """
         cuts = np.cumsum([len(feedback.acting.weights) for feedback in feedbacks])[:-1]
         fitted: dict[bytes, Sequence[Feedback]] = {}
 
@@ -64,13 +67,14 @@ class CostateFit:
             fitted[weights.tobytes()], cost, roots = found
 
             def whiten(change: Array) -> Array:
-                return np.concatenate(
-                    [root @ part for root, part in zip(roots, np.split(change, cuts), strict=True)]
-                )
+                return np.concatenate([*map(np.matmul, roots, np.split(change, cuts))])
 
             return Improvement(_flat(found[0]), cost, whiten)
 
-        search = accelerate(improve, _flat(feedbacks), mixing=0.5, growth=1.1, tolerance=3e-3, limit=limit)
+        search = accelerate(
+            improve, _flat(feedbacks), mixing=0.5, growth=1.1, tolerance=0.01, limit=limit, patience=5
+        )
+        search.settle_for_cheapest()
         return at(search.weights, fitted.get(search.weights.tobytes(), feedbacks)), search
 
     def step(
@@ -96,8 +100,8 @@ class CostateFit:
             return None
         steps = np.unique((np.linspace(0, 1, self.times) ** 2 * grid.steps).round().astype(int))
         growth = grid.weights(steps)[:, None]
-        weight = np.sqrt(growth * np.convolve(np.diff(steps), [0.5, 0.5])[:, None])
-        t, pulls = starts.t[some] + grid.step * steps[:, None], self.adjoint.pulls(history, grid)
+        weight = np.sqrt(growth * np.convolve(np.diff(grid.times(steps)), [0.5, 0.5])[:, None])
+        t, pulls = starts.t[some] + grid.times(steps)[:, None], self.adjoint.pulls(history, grid)
         sums = [grams(history, pulls, steps, t, weight, growth) for grams in self.grams]
         return (float(outcome.cost.sum()), sums) if all(np.isfinite(G).all() for G in sums) else None
 

@@ -6,9 +6,9 @@ import casadi as ca
 import numpy as np
 
 from followsuit.engine.machine import Compiled, Machine, aligned
-from followsuit.engine.program import Buffer, Each, Load, Program, Store
-from followsuit.games.methods.regression import Features
+from followsuit.engine.program import Body, Buffer, Each, Load, Program, Store
 from followsuit.games.model import Model
+from followsuit.games.regression import Features
 from followsuit.games.rollouts.quick_tanh import with_quick_tanh
 from followsuit.games.rollouts.rollout import Rollouts
 from followsuit.parameters import Array, Indices
@@ -39,7 +39,7 @@ class Grams:
         ideal = np.linalg.inv(-2 * np.linalg.cholesky(model.group.cost.R)) @ pull / growth
         rows = weight * ca.vertcat(*slopes, ideal.T)
         self.size = rows.shape[0]
-        body = [
+        body: Body = [
             Load(seen, self.history, history_lane + self.agent[0], dense=True),
             Load(pull, self.pulls, pull_lane + self.agent[1], dense=True),
             Store(self.rows, table.position, with_quick_tanh(rows), dense=True),

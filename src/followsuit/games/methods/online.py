@@ -11,13 +11,14 @@ from casadi import SX
 from followsuit.errors import DivergenceError, LearningError
 from followsuit.games.critics.critic import Critic
 from followsuit.games.fixed_point import Search
-from followsuit.games.game import Game, Starts
+from followsuit.games.game import Game
 from followsuit.games.learning import Method, uses_iteration
 from followsuit.games.methods.course import Course
 from followsuit.games.methods.trials import Trial
 from followsuit.games.methods.updates import CoordinatedUpdate, LocalUpdate, Update
 from followsuit.games.policy import Frozen, Policy, with_law
 from followsuit.games.purpose import Purpose
+from followsuit.games.starts import Starts
 from followsuit.games.threads import rollout_threads
 from followsuit.laws.agent import Agent
 from followsuit.laws.law import Design

@@ -10,10 +10,11 @@ import numpy as np
 from followsuit.errors import LearningError
 from followsuit.games.critics.feedback import Feedback
 from followsuit.games.fixed_point import Search
-from followsuit.games.game import Game, Starts
-from followsuit.games.rollouts.lanes import TimeGrid
+from followsuit.games.game import Game
 from followsuit.games.rollouts.pacing import MOST_STEPS, SETTLED, explore, settling_time, stable_step
 from followsuit.games.rollouts.rollout import Rollouts
+from followsuit.games.rollouts.time_grid import TimeGrid
+from followsuit.games.starts import Starts
 from followsuit.games.training import Stage
 
 STARTS = 256
@@ -89,10 +90,8 @@ class Trials:
         """`patience` stretches the deadline, for a method that cannot be asked to hurry."""
         deadline = patience * self.deadline
         horizon = 1.25 * deadline  # The extra quarter shows that the errors stay in the band.
-        step = min(stable_step(rollouts, self.starts[:32]) / 2, horizon / 400)
-        outcome = rollouts.outcome(
-            self.starts, TimeGrid(max(step, horizon / MOST_STEPS / 8), 0).over(horizon)
-        )
+        step = min(stable_step(rollouts, self.starts[:32]), horizon / 200)
+        outcome = rollouts.outcome(self.starts, TimeGrid.over(horizon, max(step, horizon / MOST_STEPS / 8)))
         stage = Stage(
             name=name,
             curve=search.costs if search else [],
@@ -108,7 +107,7 @@ class Trials:
     def quick_cost(self, rollouts: Rollouts) -> float:
         """The summed cost on a few of the starts, which is infinite if any diverges."""
         few = self.starts[:32]
-        return rollouts.outcome(few, TimeGrid(stable_step(rollouts, few), 0).over(self.horizon)).total
+        return rollouts.outcome(few, TimeGrid.over(self.horizon, stable_step(rollouts, few))).total
 
     def best(self, *, plain: bool = False) -> Trial | None:
         """The cheapest that passed. With `plain`, among those without rules."""

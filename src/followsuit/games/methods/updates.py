@@ -7,11 +7,12 @@ from dataclasses import replace
 import numpy as np
 
 from followsuit.games.critics.feedback import Feedback
-from followsuit.games.game import Starts
+from followsuit.games.hamiltonian import Hamiltonian, HjEquations
 from followsuit.games.methods.costate import CostateFit
-from followsuit.games.methods.course import EMPHASES, RIDGES, Course
-from followsuit.games.methods.iteration import Hamiltonian, HjEquations
+from followsuit.games.methods.course import Course
+from followsuit.games.methods.ladder import EMPHASES, RIDGES
 from followsuit.games.rollouts.rollout import Rollouts
+from followsuit.games.starts import Starts
 from followsuit.parameters import Array
 
 

@@ -19,8 +19,9 @@ import numpy as np
 from followsuit.engine.machine import Compiled, Machine, aligned
 from followsuit.engine.program import Assign, Body, Buffer, Each, If, Load, Program, Store, While
 from followsuit.games.rollouts.closed_loop import Slopes
-from followsuit.games.rollouts.lanes import EdgeLanes, EdgeSums, Stages, TimeGrid, item_lanes
+from followsuit.games.rollouts.lanes import EdgeLanes, EdgeSums, item_lanes
 from followsuit.games.rollouts.rollout import Rollouts
+from followsuit.games.rollouts.time_grid import Stages, TimeGrid
 from followsuit.parameters import Array, Indices
 
 CIRCLE = 12
@@ -95,9 +96,9 @@ class _Kernel:
     def __init__(self, n: int, kinds: int, inputs: int) -> None:
         program = Program()
         self.table = table = program.table()
-        self.stages = stages = Stages(program)
+        self.stages = stages = Stages(program, backwards=True)
         self.history, self.passed, self.pulls = Buffer(), Buffer(), Buffer()
-        self.settings, weight = program.hub.field(2), program.hub.field()
+        self.settings, weight = program.hub.field(2), stages.weight
         history_step, pull_step = ca.vertsplit(self.settings)
         self.history_lane, self.pull_lane, self.weights = (table.field(k) for k in (1, 1, n * n + inputs**2))
         Q, R = self.weights[: n * n].reshape((n, n)), self.weights[n * n :].reshape((inputs, inputs))
@@ -126,8 +127,7 @@ class _Kernel:
             *edges.gather(heard, term, self.passed, 0),
             stages.advance(table, costate, local + heard)[1],
         ]
-        timing = Assign((weight, stages.weight(step - stages.within)))
-        stage: Body = [timing, Each({table: send}), Each({table: receive}), stages.count()]
+        stage: Body = [stages.timing, Each({table: send}), Each({table: receive}), stages.count()]
         program.entries["sweep"] = [While(stages.index + stages.stage / 4 <= stages.steps, stage)]
         self.compiled = Compiled(program)
 

@@ -3,67 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import casadi as ca
 import numpy as np
 from casadi import SX
 
 from followsuit.engine.machine import Machine
-from followsuit.engine.program import Assign, Body, Buffer, Edges, Load, Program, Table
+from followsuit.engine.program import Assign, Body, Buffer, Edges, Load, Table
 from followsuit.parameters import Array, Indices
-
-
-@dataclass(frozen=True)
-class TimeGrid:
-    """Fixed steps of RK4. The running cost is weighted by exp(emphasis (t / horizon)²).
-
-    That weight is flat at first, so it hurries the slow modes and leaves the quick ones at their optimum.
-    """
-
-    step: float
-    steps: int
-    emphasis: float = 0.0
-
-    @property
-    def horizon(self) -> float:
-        return self.step * self.steps
-
-    def over(self, horizon: float) -> "TimeGrid":
-        return TimeGrid(self.step, max(int(np.ceil(horizon / self.step)), 4), self.emphasis)
-
-    def weights(self, steps: Indices) -> Array:
-        return np.exp(self.emphasis * (steps / self.steps) ** 2)
-
-
-class Stages:
-    """Counts the stages of RK4 in the hub, so that one copy of a kernel serves all four."""
-
-    def __init__(self, program: Program) -> None:
-        self.settings, self.stage, self.index = (program.hub.field(size) for size in (3, 1, 1))
-        self.step, self.steps, self._emphasis = ca.vertsplit(self.settings)
-        self.first, self.last = self.stage < 0.5, self.stage > 2.5
-        self.within = ca.floor((self.stage + 1) / 2) / 2
-        """How far into the step the stage lies."""
-        self.parity = self.stage - 2 * ca.floor(self.stage / 2)
-        self.share = self.step / 3 - self.step / 6 * (self.first + self.last)
-        """The stage's part in an integral."""
-
-    def write(self, machine: Machine, grid: TimeGrid) -> None:
-        machine.write(self.settings, np.c_[[grid.step, grid.steps, grid.emphasis]])
-
-    def weight(self, steps: SX) -> SX:
-        """The cost's weight after so many steps."""
-        return ca.exp(self._emphasis * (steps / ca.fmax(self.steps, 1)) ** 2)
-
-    def count(self) -> Assign:
-        return Assign((self.stage, (self.stage + 1) * (1 - self.last)), (self.index, self.index + self.last))
-
-    def advance(self, table: Table, point: SX, rate: SX) -> tuple[Assign, Assign]:
-        """Statements that take `point` as the start, and that move it to the next stage."""
-        base, total = table.field(point.numel()), table.field(point.numel())
-        summed = total + self.share * rate
-        ahead = ca.if_else(self.last, summed, base + self.step * ca.if_else(self.stage > 1.5, 1, 0.5) * rate)
-        moved = Assign((total, summed), (point, ahead), (base, ca.if_else(self.last, summed, base)))
-        return Assign((base, point), (total, point)), moved
 
 
 class EdgeSums:

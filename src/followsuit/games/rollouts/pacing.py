@@ -3,9 +3,9 @@
 import numpy as np
 
 from followsuit.errors import LearningError
-from followsuit.games.game import Starts
-from followsuit.games.rollouts.lanes import TimeGrid
 from followsuit.games.rollouts.rollout import Outcome, Rollouts
+from followsuit.games.rollouts.time_grid import TimeGrid
+from followsuit.games.starts import Starts
 from followsuit.parameters import Array
 
 SETTLED = 0.95
@@ -14,7 +14,10 @@ MOST_STEPS = 40_000
 
 
 def stable_step(rollouts: Rollouts, starts: Starts) -> float:
-    """A step inside RK4's region of stability, by the fastest closed-loop mode at these starts."""
+    """A step inside RK4's region of stability, by the fastest closed-loop mode at these starts.
+
+    Oscillations get half the step, or RK4 would damp them and they would seem to settle.
+    """
     n, history = rollouts.game.states, rollouts.roll(starts, TimeGrid(1.0, 0))[1]
 
     def matrices(name: str) -> Array:
@@ -27,33 +30,33 @@ def stable_step(rollouts: Rollouts, starts: Starts) -> float:
         abs(H).sum(axis=1)[:, None, None, None] * gain[..., (k + 1) * n : (k + 2) * n]
         for k, H in enumerate(rollouts.hearing)
     )
-    rate = max(np.abs(np.linalg.eigvals(A)).max() for A in (drift, drift + np.nan_to_num(g @ total)))
+    modes = np.linalg.eigvals([drift, drift + np.nan_to_num(g @ total)])
+    rate = max(np.abs(modes).max(), 2 * np.abs(modes.imag).max())
     return float(1.5 / max(rate, 1 / rollouts.game.system.settings.duration))
 
 
 def accurate_grid(rollouts: Rollouts, starts: Starts, horizon: float, tolerance: float = 5e-3) -> TimeGrid:
     """A grid for which halving the step changes the costs by under `tolerance`."""
-    steps = max(int(np.ceil(horizon / (1.6 * stable_step(rollouts, starts)))), 100)
-    if steps > MOST_STEPS:
+    grid = TimeGrid.over(horizon, min(1.6 * stable_step(rollouts, starts), horizon / 64))
+    if grid.steps > MOST_STEPS:
         raise LearningError(
-            f"The closed loop is too stiff: it needs {steps:,} steps to settle, and rollouts take at most "
-            f"{MOST_STEPS:,}. Leave the fastest dynamics out of the model, or raise cost.R."
+            f"The closed loop is too stiff: it needs {grid.steps:,} steps to settle, and rollouts take at "
+            f"most {MOST_STEPS:,}. Leave the fastest dynamics out of the model, or raise cost.R."
         )
-    coarse = rollouts.outcome(starts, TimeGrid(horizon / steps, steps))
+    coarse = rollouts.outcome(starts, grid)
     for _ in range(4):
-        fine = rollouts.outcome(starts, TimeGrid(horizon / steps / 2, 2 * steps))
+        fine = rollouts.outcome(starts, grid.halved())
         rough, exact = (outcome.cost[:, ~fine.diverged].sum(axis=0) for outcome in (coarse, fine))
-        if (
-            not fine.diverged.all() and np.abs(rough - exact).sum() <= tolerance * exact.sum()
-        ) or 2 * steps > MOST_STEPS:
+        agree = len(exact) and np.abs(rough - exact).sum() <= tolerance * exact.sum()
+        if agree or 2 * grid.steps > MOST_STEPS:
             break
-        steps, coarse = 2 * steps, fine
-    return TimeGrid(horizon / steps, steps)
+        grid, coarse = grid.halved(), fine
+    return grid
 
 
 def explore(rollouts: Rollouts, starts: Starts, steps: int = 8000) -> Outcome:
     """Rolls out until all errors have died away, or for `steps`."""
-    return rollouts.outcome(starts, TimeGrid(stable_step(rollouts, starts) / 1.5, steps), floor=2e-3)
+    return rollouts.outcome(starts, TimeGrid(stable_step(rollouts, starts), steps), floor=2e-3)
 
 
 def settling_time(outcome: Outcome) -> float:

@@ -5,6 +5,7 @@ from math import comb, perm
 import casadi as ca
 from casadi import SX
 
+from followsuit.engine.arithmetic import clip
 from followsuit.engine.tape import Tape
 
 DEGREE, SATURATED = 8, 11.0
@@ -20,7 +21,7 @@ def with_quick_tanh(expression: SX) -> SX:
 
 def _tanh(z: SX) -> SX:
     """(p(z)² - p(-z)²) / (p(z)² + p(-z)²), from p's even and odd parts. It errs by under 2e-9."""
-    z = ca.fmin(ca.fmax(z, -SATURATED), SATURATED)
+    z = clip(z, SATURATED)
     even, odd = (ca.polyval(SX(_PADE[first::2][::-1]), z * z) for first in (0, 1))
     odd *= z
     return 2 * even * odd / (even * even + odd * odd)

@@ -12,10 +12,12 @@ from numpy.typing import NDArray
 
 from followsuit.engine.machine import Machine, aligned
 from followsuit.games.critics.feedback import Feedback
-from followsuit.games.game import Game, Starts
+from followsuit.games.game import Game
 from followsuit.games.rollouts.closed_loop import Control, values
-from followsuit.games.rollouts.lanes import EdgeLanes, TimeGrid, item_lanes
+from followsuit.games.rollouts.lanes import EdgeLanes, item_lanes
 from followsuit.games.rollouts.rollout_program import RolloutProgram
+from followsuit.games.rollouts.time_grid import TimeGrid
+from followsuit.games.starts import Starts
 from followsuit.parameters import Array, Indices
 
 T = TypeVar("T")

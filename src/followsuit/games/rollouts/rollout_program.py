@@ -1,4 +1,4 @@
-"""The engine program that rolls a network out from many starts, with fixed steps of RK4."""
+"""The engine program that rolls a network out from many starts, by RK4."""
 
 from collections.abc import Sequence
 
@@ -9,7 +9,8 @@ from followsuit.engine.program import Assign, Body, Buffer, Each, If, Load, Prog
 from followsuit.games.game import Game
 from followsuit.games.leader_samples import motion
 from followsuit.games.rollouts.closed_loop import Control, Slopes, stage_function
-from followsuit.games.rollouts.lanes import EdgeSums, Stages
+from followsuit.games.rollouts.lanes import EdgeSums
+from followsuit.games.rollouts.time_grid import Stages
 
 BAND = 0.02
 """A start has settled once every tracking error stays within this share of the box's half-width."""
@@ -27,11 +28,12 @@ class RolloutProgram:
         self.errors, self.history, self.pushes = Buffer(), Buffer(), Buffer()
         self.settings, self.largest = program.hub.field(5), program.hub.field()
         self.half, self.history_step, self.push_step, self.recording, floor = ca.vertsplit(self.settings)
-        self.elapsed, self.weight = program.hub.field(), program.hub.field()
         self.groups = [GroupKernel(self, control) for control in controls]
-        done = stages.index + stages.within
-        timing = Assign((self.elapsed, done * stages.step), (self.weight, stages.weight(done)))
-        stage: Body = [timing, Each({group.table: group.stage for group in self.groups}), stages.count()]
+        stage: Body = [
+            stages.timing,
+            Each({group.table: group.stage for group in self.groups}),
+            stages.count(),
+        ]
         # The first stage of one more step records the end.
         unfinished = stages.index + stages.stage / 4 <= stages.steps
         program.entries["roll"] = [
@@ -63,19 +65,18 @@ class GroupKernel:
         def error(elapsed: ca.SX) -> ca.SX:
             return x - self.offset - shared.leader(self.t + elapsed, z)[1]
 
-        t, y, e = self.t + shared.elapsed, error(shared.elapsed), heard[:n]
+        t, y, e = self.t + stages.time, error(stages.time), heard[:n]
         function = stage_function(control, shared.inputs)
         rate, u, slopes = function(t, x, heard, self.plant, self.law, self.pushed * push)
         rates, inputs = table.field(self.point.numel()), table.field(shared.inputs)
         found = (rates, ca.vertcat(rate, shared.leader(t, z)[0])), (inputs, u)
         recorded = table.field(shared.slopes.size)
         recording = ca.logic_and(stages.first, shared.recording)
-        share = stages.share * shared.weight * (stages.index < stages.steps)
+        share = stages.share * stages.weight * (stages.index < stages.steps)
         start, move = stages.advance(table, self.point, rates)
         scaled = ca.norm_inf(y / shared.spread) + 0 * ca.sum1(y)
-        late = ca.if_else(stages.index >= 2 / 3 * stages.steps, ca.vertcat(ca.norm_2(e), ca.norm_2(y)), 0)
-        outside = ca.if_else(scaled <= BAND, self.watch[0], shared.elapsed + stages.step)
-        after = (stages.index + ca.if_else(stages.stage > 1.5, 1, 0.5)) * stages.step
+        late = ca.if_else(stages.time >= 2 / 3 * stages.horizon, ca.vertcat(ca.norm_2(e), ca.norm_2(y)), 0)
+        outside = ca.if_else(scaled <= BAND, self.watch[0], stages.step_end)
 
         self.begin: Body = [start, Store(shared.errors, self.lane, error(ca.SX(0)), dense=True)]
         term = ca.kron(edges.weights, edges.value)
@@ -95,5 +96,10 @@ class GroupKernel:
                 (self.input_moments, self.input_moments + ca.kron(share * inputs, inputs)),
             ),
             move,
-            Store(shared.errors, self.lane + (1 - stages.parity) * shared.half, error(after), dense=True),
+            Store(
+                shared.errors,
+                self.lane + (1 - stages.parity) * shared.half,
+                error(stages.next_time),
+                dense=True,
+            ),
         ]

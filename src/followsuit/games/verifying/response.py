@@ -4,26 +4,30 @@ The plants are deterministic, so the best input history for a start is what full
 The search is local, and every cost is that of a real rollout: the gain that it finds is a lower bound.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
-from followsuit.games.game import Starts
 from followsuit.games.rollouts.adjoint import Adjoint
-from followsuit.games.rollouts.lanes import TimeGrid
 from followsuit.games.rollouts.rollout import Rollouts
+from followsuit.games.rollouts.time_grid import TimeGrid
+from followsuit.games.starts import Starts
 from followsuit.parameters import Array
 
 ITERATIONS = 30
 MEMORY = 8
-FINER = 2
-"""The response is scored with steps this much finer than those it was found with."""
 
 
 def best_costs(rollouts: Rollouts, agent: int, starts: Starts, grid: TimeGrid, horizon: float) -> Array:
-    """The agent's cost for each start up to `horizon`, without and with its response: (2, start)."""
-    adjoint, fine = Adjoint(rollouts, [agent]), TimeGrid(grid.step / FINER, 0).over(horizon)
+    """The agent's cost for each start up to `horizon`, without and with its response: (2, start).
+
+    The response is scored with steps half as long as those that it was found with.
+    """
+    adjoint, fine = Adjoint(rollouts, [agent]), grid.halved()
+    fine = replace(fine, steps=TimeGrid.over(horizon, fine.step, fine.ramp).steps)
 
     def respond(some: slice) -> Array:
-        push = _descend(rollouts, adjoint, agent, starts[some], grid).repeat(FINER, axis=0)
+        push = _descend(rollouts, adjoint, agent, starts[some], grid).repeat(2, axis=0)
         push = np.pad(push, ((0, max(fine.steps + 1 - len(push), 1)), (0, 0), (0, 0)))
         costs = [rollouts.roll(starts[some], fine, 0, (agent, v))[0].cost[agent] for v in (0 * push, push)]
         return np.minimum.accumulate(costs)
@@ -35,14 +39,15 @@ def _descend(rollouts: Rollouts, adjoint: Adjoint, agent: int, starts: Starts, g
     """An extra input (step, input, start), held over each step. L-BFGS runs on all starts side by side."""
     R, inputs = rollouts.game.cost(agent).R, rollouts.program.inputs
     R = np.pad(R, (0, inputs - len(R)))
-    inverse = np.linalg.pinv(2 * grid.step * R).astype(float)
+    lengths = np.diff(grid.times(np.arange(grid.steps + 1)))[:, None, None]
+    inverse = np.linalg.pinv(2 * R) / lengths
 
     def evaluate(push: Array) -> tuple[Array, Array]:
         held = np.concatenate([push, np.zeros_like(push[:1])])
         outcome, history = rollouts.roll(starts, grid, push=(agent, held))
         u = rollouts.recorded(history[:, agent : agent + 1], "u")[0].swapaxes(0, 1)
         ends = adjoint.pulls(history, grid)[:, :, 0] + 2 * R @ (u - held)
-        slope = grid.step * ((ends[1:] + ends[:-1]) / 2 + 2 * R @ push)
+        slope = lengths * ((ends[1:] + ends[:-1]) / 2 + 2 * R @ push)
         return outcome.cost[agent], np.where(np.isfinite(slope), slope, 0)
 
     push, length = np.zeros((grid.steps, inputs, len(starts))), np.full(len(starts), 0.5)

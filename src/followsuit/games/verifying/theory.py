@@ -8,8 +8,9 @@ import numpy as np
 from followsuit.errors import ScenarioError
 from followsuit.games.critics.critic import Critic
 from followsuit.games.critics.feedback import Feedback
-from followsuit.games.game import Game, Starts
-from followsuit.games.methods.iteration import Hamiltonian, HjEquations
+from followsuit.games.game import Game
+from followsuit.games.hamiltonian import Hamiltonian, HjEquations
+from followsuit.games.starts import Starts
 from followsuit.parameters import Array
 
 

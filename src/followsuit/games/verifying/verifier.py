@@ -8,13 +8,13 @@ import numpy as np
 from followsuit.games.critics.critic import Critic
 from followsuit.games.critics.feedback import Feedback
 from followsuit.games.game import Game
+from followsuit.games.hamiltonian import Hamiltonian
 from followsuit.games.methods.candidates import families
-from followsuit.games.methods.iteration import Hamiltonian
 from followsuit.games.methods.linear import linear_game
 from followsuit.games.rollouts.closed_loop import Control
-from followsuit.games.rollouts.lanes import TimeGrid
 from followsuit.games.rollouts.pacing import MOST_STEPS, accurate_grid, explore, settling_time, stable_step
 from followsuit.games.rollouts.rollout import Rollouts
+from followsuit.games.rollouts.time_grid import TimeGrid
 from followsuit.games.verifying import theory
 from followsuit.games.verifying.response import best_costs
 from followsuit.games.verifying.static_law import gains, traced
@@ -42,7 +42,7 @@ class Verifier:
             max(2 * self.settling, settings.duration) if np.isfinite(self.settling) else settings.duration
         )
         self.horizon = min(horizon, 4 * MOST_STEPS * self.step)
-        grid = TimeGrid(min(self.step, self.horizon / 400), 0).over(self.horizon)
+        grid = TimeGrid.over(self.horizon, min(self.step, self.horizon / 400))
         self.outcome = rollouts.outcome(self.starts, grid, floor=0)
 
     def measure(self, agents: Sequence[int], progress: Progress | None) -> Verification:
