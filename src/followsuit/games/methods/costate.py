@@ -16,6 +16,7 @@ from followsuit.games.methods.grams import Grams
 from followsuit.games.model import Model
 from followsuit.games.regression import Features, ridge_step
 from followsuit.games.rollouts.adjoint import Adjoint
+from followsuit.games.rollouts.pacing import kept_stable
 from followsuit.games.rollouts.rollout import Rollouts
 from followsuit.games.rollouts.time_grid import TimeGrid
 from followsuit.games.starts import Starts
@@ -81,7 +82,9 @@ class CostateFit:
         self, feedbacks: Sequence[Feedback], starts: Starts, grid: TimeGrid, ridge: float
     ) -> tuple[list[Feedback], float, list[Array]] | None:
         """The fitted feedbacks, the given ones' cost, and each Gram matrix's root. None if they diverge."""
-        moments = partial(self._moments, self.rollouts.tuned(feedbacks), starts, grid)
+        rollouts = self.rollouts.tuned(feedbacks)
+        grid = kept_stable(rollouts, starts[:16], grid)
+        moments = partial(self._moments, rollouts, starts, grid)
         cost, sums = 0.0, [np.zeros(1)] * len(self.grams)
         for part in self.rollouts.in_parts(moments, len(starts), grid.steps):
             if part is None:

@@ -4,6 +4,7 @@ from functools import partial
 
 import numpy as np
 
+from followsuit.games.fixed_point import FAR
 from followsuit.games.methods.costate import CostateFit
 from followsuit.games.methods.course import STARTS, Course
 from followsuit.games.methods.trials import Trial
@@ -43,8 +44,9 @@ class Ladder:
             levelled = len(rungs) > 2 and trial.cost > WORTHWHILE * before.cost
             if trial.passed and (self.game.linear or levelled):
                 break
-        # Rules tend to settle sooner, so they may do with one rung less.
-        return min(rungs[1:][-2:], key=lambda rung: rung[1].cost)
+        # Rules tend to settle sooner, so they may do with one rung less, if its fit reached an equilibrium.
+        least, trial = min(rungs[1:][-2:], key=lambda rung: rung[1].cost)
+        return emphasis if (trial.stage.step or 0) > FAR else least, trial
 
     def _fit_rules(self, emphasis: float, plain: Trial) -> None:
         trial = safe = Trial(self.course.with_state_rules(plain.feedbacks), plain.stage)
