@@ -6,8 +6,10 @@ import casadi as ca
 from casadi import SX
 
 from followsuit.engine.arithmetic import clip
-from followsuit.engine.tape import Tape
+from followsuit.engine.tape import Tape, column
 
+MOST = 32
+"""More than these would take longer to compile than they save."""
 DEGREE, SATURATED = 8, 11.0
 _PADE = [comb(DEGREE, k) / perm(2 * DEGREE, k) for k in range(DEGREE + 1)]
 """The coefficients of p, for which exp(z) ≈ p(z) / p(-z)."""
@@ -16,7 +18,10 @@ _PADE = [comb(DEGREE, k) / perm(2 * DEGREE, k) for k in range(DEGREE + 1)]
 def with_quick_tanh(expression: SX) -> SX:
     """The expression as a column, row by row, with every tanh replaced. Differentiate before, not after."""
     tape = Tape.of(expression)
-    return tape.rebuild(lambda k, of: _tanh(*of) if tape.operations[k].code == ca.OP_TANH else None)
+    places = {k for k, operation in enumerate(tape.operations) if operation.code == ca.OP_TANH}
+    if len(places) not in range(1, MOST + 1):
+        return column(expression)
+    return tape.rebuild(lambda k, arguments: _tanh(*arguments) if k in places else None)
 
 
 def _tanh(z: SX) -> SX:

@@ -106,6 +106,8 @@ class Verifier:
         if not self.outcome.diverged.all():
             kept = self.starts[np.resize(np.flatnonzero(~self.outcome.diverged), self.count)]
             grid = accurate_grid(self.rollouts, kept[:16], min(self.settling, self.horizon))
+            # A response is held over each step, so long steps would hide some of its gain.
+            grid = grid.halved() if 2 * grid.steps <= MOST_STEPS else grid
             for i in agents:
                 yield _ratio(*best_costs(self.rollouts, i, kept, grid, min(2 * self.settling, self.horizon)))
 
