@@ -96,6 +96,13 @@ class Game:
         """1 where i hears j."""
         return self.adjacency.sign()
 
+    @cached_property
+    def acyclic(self) -> bool:
+        """Whether nothing that an agent does comes back to it."""
+        from scipy.sparse.csgraph import connected_components
+
+        return connected_components(self.adjacency, connection="strong")[0] == self.agents
+
     def hearing(self, neighbours: bool) -> list["csr_array"]:
         """The matrices that take y to e, and with `neighbours` to m_i = Σ a_ij e_j."""
         return [self.laplacian, self.adjacency @ self.laplacian][: 1 + neighbours]
@@ -105,6 +112,18 @@ class Game:
         """Whether the leader stands still and the plants do not change with time."""
         steady = not any(ca.depends_on(model.rate, model.t) for model in self.models)
         return steady and bool((np.ptp(self.path.x, axis=1) <= 1e-9 * self.sizes).all())
+
+    def nearly_linear(self, horizon: float) -> bool:
+        """Whether no input is limited, and over the box g varies by under 5% and df/dx by too little to
+        move an error by half of the box within `horizon`.
+        """
+
+        def steady(local: Local) -> bool:
+            drift = horizon * np.ptp(local.A, axis=-1) @ self.sizes / self.sizes
+            return drift.max() < 0.5 and (np.ptp(local.g, axis=-1) <= 0.05 * np.abs(local.g[..., 0])).all()
+
+        unlimited = all(model.limit is None for model in self.models)
+        return unlimited and all(steady(self.at(i, *self.samples(i))) for i in range(self.agents))
 
     def leader(self, points: Starts) -> list[Array]:
         """x_0 and its rate at these points."""

@@ -79,11 +79,11 @@ class Model:
         exact = np.allclose(local.f, local.A[..., 0] @ x, rtol=1e-10, atol=1e-12 * np.abs(local.f).max())
         return self.limit is None and not varying and exact
 
-    def curved(self) -> Array:
-        """1 for each state that the slopes of the dynamics depend on, now or later; else 0."""
+    def curved(self, later: bool) -> Array:
+        """1 for each state that the slopes of the dynamics depend on, now or, if asked, `later`; else 0."""
         found = np.array(ca.which_depends(ca.vec(ca.horzcat(self.A, self.g)), self.x, 1, False))
         feeds = np.array(ca.DM(self.A.sparsity(), 1))
-        for _ in range(self.states):
+        for _ in range(self.states * later):
             found = found | (found @ feeds > 0)
         return found.astype(float)
 

@@ -14,6 +14,8 @@ from followsuit.games.rollouts.rollout import Rollouts
 from followsuit.games.starts import Starts
 
 NEARLY_CHEAPEST, AFFORDABLE = 1.1, 1.5
+SLOWEST = 10
+"""A start sets the horizon, so it may take at most this many times the duration, or the quickest's time."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +53,10 @@ def admissible(game: Game, starts: Starts, threads: int, tick: Callable[[], None
             "No admissible start was found: the network diverged under every multiple of the Riccati gains. "
             "Make agents.spread smaller, pin more agents, or give a controller.start that works."
         )
-    least, soon = min((tried.cost for tried in settling), default=0), game.system.settings.duration / 1.25
+    duration = game.system.settings.duration
+    longest = SLOWEST * max(duration, min((tried.settling_time for tried in settling), default=0))
+    settling = [tried for tried in settling if tried.settling_time <= longest]
+    least, soon = min((tried.cost for tried in settling), default=0), duration / 1.25
 
     def rank(tried: _Tried) -> tuple[bool, float, float]:
         timely = tried.settling_time <= soon and tried.cost <= AFFORDABLE * least

@@ -16,7 +16,6 @@ from followsuit.games.methods.grams import Grams
 from followsuit.games.model import Model
 from followsuit.games.regression import Features, ridge_step
 from followsuit.games.rollouts.adjoint import Adjoint
-from followsuit.games.rollouts.pacing import kept_stable
 from followsuit.games.rollouts.rollout import Rollouts
 from followsuit.games.rollouts.time_grid import TimeGrid
 from followsuit.games.starts import Starts
@@ -53,7 +52,8 @@ class CostateFit:
     ) -> tuple[list[Feedback], Search]:
         """Iterate to the feedbacks that are their own fit, or else give the cheapest that were met.
 
-        On a long chain the fit leads away from those: each agent saves input, and those behind it pay more.
+        On a long chain the summed cost rises on the way, as each agent saves input and those behind it pay.
+        With rules it falls again, so on a graph without cycles they are followed through the rise.
         """
         cuts = np.cumsum([len(feedback.acting.weights) for feedback in feedbacks])[:-1]
         fitted: dict[bytes, Sequence[Feedback]] = {}
@@ -72,19 +72,19 @@ class CostateFit:
 
             return Improvement(_flat(found[0]), cost, whiten)
 
-        search = accelerate(
-            improve, _flat(feedbacks), mixing=0.5, growth=1.1, tolerance=0.01, limit=limit, patience=5
-        )
-        search.settle_for_cheapest()
+        seek = partial(accelerate, improve, _flat(feedbacks), mixing=0.5, tolerance=0.01, limit=limit)
+        if feedbacks[0].acting.has_rules and self.game.acyclic:
+            search = seek(growth=100)
+        else:
+            search = seek(growth=1.1, patience=5)
+            search.settle_for_cheapest()
         return at(search.weights, fitted.get(search.weights.tobytes(), feedbacks)), search
 
     def step(
         self, feedbacks: Sequence[Feedback], starts: Starts, grid: TimeGrid, ridge: float
     ) -> tuple[list[Feedback], float, list[Array]] | None:
         """The fitted feedbacks, the given ones' cost, and each Gram matrix's root. None if they diverge."""
-        rollouts = self.rollouts.tuned(feedbacks)
-        grid = kept_stable(rollouts, starts[:16], grid)
-        moments = partial(self._moments, rollouts, starts, grid)
+        moments = partial(self._moments, self.rollouts.tuned(feedbacks), starts, grid)
         cost, sums = 0.0, [np.zeros(1)] * len(self.grams)
         for part in self.rollouts.in_parts(moments, len(starts), grid.steps):
             if part is None:

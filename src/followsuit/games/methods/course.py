@@ -49,6 +49,7 @@ class Course:
             candidates = [[self._with_actor(i, f) for i, f in enumerate(each)] for each in candidates]
         self.rollouts = Rollouts.of(game, candidates[0], threads)
         self.trials = Trials.begin(self.rollouts, candidates, seed)
+        self.nearly_linear = game.nearly_linear(self.trials.horizon)
         self.start = self.trials.tried[0]
         if given and not self.start.passed:
             raise LearningError(
@@ -69,8 +70,8 @@ class Course:
             )
         if method == "costate fit" and (chosen.stage.step or 0) > FAR:
             notes.append(
-                "The fit did not reach an equilibrium, so the policy is its iterate of least summed cost. "
-                f"The agents would still change their inputs by {chosen.stage.step:.0%}."
+                "The fit stopped short of an equilibrium: one more iteration would change the inputs by "
+                f"{chosen.stage.step:.0%}."
             )
         if chosen.feedbacks[0].acting.has_rules and not chosen.feedbacks[0].region:
             notes.append("The policy has no fallback for errors beyond those that it was trained on.")
@@ -102,13 +103,10 @@ class Course:
 
     def with_state_rules(self, feedbacks: Sequence[Feedback]) -> list[Feedback]:
         """These feedbacks with rules on the states that their rollouts reach, unless they have some."""
-        return self._placement(feedbacks).on_states()
+        return self._placement(feedbacks).on_states(few=self.nearly_linear)
 
     def grid_for(self, rollouts: Rollouts, emphasis: float) -> TimeGrid:
-        """Training must see most of the time that validation allows, or it would put costs off beyond its
-        horizon: on a chain, a wave that has not yet reached the last agents.
-        """
-        horizon = max(self.trials.horizon, self.trials.deadline / 1.5)
+        horizon = self.trials.horizon
         return replace(accurate_grid(rollouts, self.starts[:16], horizon), emphasis=emphasis)
 
     def _placement(self, feedbacks: Sequence[Feedback]) -> Placement:

@@ -17,7 +17,7 @@ RIDGES = (0.1, 0.01, 0.001)
 ITERATIONS = 15
 HARD_STARTS = 4
 WORTHWHILE = 0.99
-HOPELESS = 0.1
+HOPELESS = 0.5
 """Two stages of rules in a row that settle less than this share of the starts end the climb."""
 
 
@@ -26,6 +26,8 @@ class Ladder:
 
     def __init__(self, course: Course) -> None:
         self.course, self.game, self.trials = course, course.game, course.trials
+        # Many starts guard against rare ones that escape, which a nearly linear plant does not have.
+        self.most_starts = STARTS // 4 if course.nearly_linear else STARTS
 
     def climb(self) -> None:
         """Adds each stage's candidate to the course's trials."""
@@ -46,7 +48,7 @@ class Ladder:
                 break
         # Rules tend to settle sooner, so they may do with one rung less, if its fit reached an equilibrium.
         least, trial = min(rungs[1:][-2:], key=lambda rung: rung[1].cost)
-        return emphasis if (trial.stage.step or 0) > FAR else least, trial
+        return emphasis if (trial.stage.step or 1) > FAR else least, trial
 
     def _fit_rules(self, emphasis: float, plain: Trial) -> None:
         trial = safe = Trial(self.course.with_state_rules(plain.feedbacks), plain.stage)
@@ -73,7 +75,7 @@ class Ladder:
 
         def attempt(name: str, first: Trial) -> Trial:
             course.grid = course.grid_for(fit.rollouts.tuned(first.feedbacks), emphasis)
-            starts, tick = course.starts[:count], partial(course.tick, name)
+            starts, tick = course.starts[: min(count, self.most_starts)], partial(course.tick, name)
             feedbacks, search = fit.solve(first.feedbacks, starts, course.grid, ridge, ITERATIONS, tick)
             if not search.moved:
                 return first

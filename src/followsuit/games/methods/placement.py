@@ -37,10 +37,13 @@ class Placement:
             found.append(self._bounded(i, ruled, np.zeros(2 * n), np.r_[np.zeros(n), reach]))
         return found, scale
 
-    def on_states(self) -> list[Feedback]:
-        """The feedbacks with rules on the states in which the plant is curved, unless they have some."""
+    def on_states(self, few: bool) -> list[Feedback]:
+        """The feedbacks with rules on the states in which the plant is curved, unless they have some.
+
+        With `few`, those that only feed such states are left out.
+        """
         n, found = self.rollouts.game.states, []
-        curved = np.max([model.curved() for model in self.rollouts.game.models], axis=0)
+        curved = np.max([model.curved(later=not few) for model in self.rollouts.game.models], axis=0)
         curved = curved if curved.any() else np.ones(n)
         for i, (feedback, low, high) in enumerate(zip(self.feedbacks, *self._extent(), strict=True)):
             centre = np.r_[(low + high)[:n] / 2, np.zeros(len(low) - n)]

@@ -1,7 +1,5 @@
 """Chooses the step and the horizon of rollouts, from the closed loop itself."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from followsuit.errors import LearningError
@@ -54,12 +52,6 @@ def accurate_grid(rollouts: Rollouts, starts: Starts, horizon: float, tolerance:
             break
         grid, coarse = grid.halved(), fine
     return grid
-
-
-def kept_stable(rollouts: Rollouts, starts: Starts, grid: TimeGrid) -> TimeGrid:
-    """The grid, with up to three times as many steps if this feedback is too quick for it."""
-    step = max(1.6 * stable_step(rollouts, starts), grid.step / 3)
-    return grid if grid.step <= step else replace(TimeGrid.over(grid.horizon, step), emphasis=grid.emphasis)
 
 
 def explore(rollouts: Rollouts, starts: Starts, steps: int = 8000) -> Outcome:
