@@ -17,7 +17,7 @@ RIDGES = (0.1, 0.01, 0.001)
 ITERATIONS = 15
 HARD_STARTS = 4
 WORTHWHILE = 0.99
-HOPELESS = 0.5
+HOPELESS = 0.25
 """Two stages of rules in a row that settle less than this share of the starts end the climb."""
 
 
@@ -31,11 +31,11 @@ class Ladder:
 
     def climb(self) -> None:
         """Adds each stage's candidate to the course's trials."""
-        emphasis, trial = self._choose_emphasis()
+        rungs = self._raise_emphasis()
         if not self.game.linear:
-            self._fit_rules(emphasis, trial)
+            self._fit_rules(rungs)
 
-    def _choose_emphasis(self) -> tuple[float, Trial]:
+    def _raise_emphasis(self) -> list[tuple[float, Trial]]:
         """Climbs until the policy passes and, unless the plant is linear, its cost no longer falls."""
         start = self.course.start
         fit, rungs = CostateFit(self.course.rollouts, start.feedbacks), [(0.0, start)]
@@ -46,11 +46,13 @@ class Ladder:
             levelled = len(rungs) > 2 and trial.cost > WORTHWHILE * before.cost
             if trial.passed and (self.game.linear or levelled):
                 break
-        # Rules tend to settle sooner, so they may do with one rung less, if its fit reached an equilibrium.
-        least, trial = min(rungs[1:][-2:], key=lambda rung: rung[1].cost)
-        return emphasis if (trial.stage.step or 1) > FAR else least, trial
+        return rungs[1:]
 
-    def _fit_rules(self, emphasis: float, plain: Trial) -> None:
+    def _fit_rules(self, rungs: list[tuple[float, Trial]]) -> None:
+        # Rules tend to settle sooner, so they may do with one rung less. But a fit that stopped short of
+        # its equilibrium does not show that its emphasis is enough.
+        least, plain = min(rungs[-2:], key=lambda rung: rung[1].cost)
+        emphasis = rungs[-1][0] if (plain.stage.step or 1) > FAR else least
         trial = safe = Trial(self.course.with_state_rules(plain.feedbacks), plain.stage)
         fit = CostateFit(Rollouts.of(self.game, safe.feedbacks, self.course.threads), safe.feedbacks)
         for attempt, ridge in enumerate((*RIDGES, RIDGES[1])):
@@ -63,7 +65,10 @@ class Ladder:
             if levelled or hopeless or (attempt >= 2 and (trial.passed or before.passed)):
                 break
             # Emphasis widens the Nash gap, so it rises by no more than the shortfall asks for.
-            emphasis += 0 if trial.passed else min(0.5 + 5 * (1 - trial.stage.settled), 3)
+            if not trial.passed:
+                emphasis += min(0.5 + 5 * (1 - trial.stage.settled), 3)
+            elif attempt == 0:
+                emphasis = (least + emphasis) / 2
 
     def _fit(
         self, name: str, fit: CostateFit, near: Trial, safe: Trial, emphasis: float, ridge: float, count: int
