@@ -60,3 +60,17 @@ def test_the_papers_iteration_is_an_option_on_networks():
     stages = fs.learn(scenario.set({"agents.spread": 0.3})).training.stages
     assert stages[1].name == "policy iteration" and stages[1].settled >= 0.95
     assert stages[1].curve[-1] > 0.05  # No function of e_i solves the coupled equations.
+
+
+def test_rules_pay_on_a_long_chain_that_is_pinned_at_one_end():
+    """On the way to them the summed cost rises, as each vehicle passes a larger wave to the next."""
+    scenario = equations(
+        ["x2", "u - 5e-4 * (x2^2 - 400)"],
+        leader=[0.0, 20.0],
+        graph={"kind": "chain", "agents": 24, "pinned": [1]},
+        agents={"spread": [2, 1]},
+        simulation={"duration": 60},
+    )
+    training = fs.learn(scenario).training
+    start, chosen = training.stages[0], training.stages[training.chosen]
+    assert chosen.cost < 0.9 * start.cost and chosen.settled >= 0.95

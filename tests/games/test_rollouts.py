@@ -2,17 +2,20 @@
 
 from dataclasses import replace
 
+import casadi as ca
 import numpy as np
 import pytest
 from games.problems import equations
 from scipy.integrate import solve_ivp
 
 import followsuit as fs
+from followsuit.engine.batch import Batch
 from followsuit.games.critics.critic import Critic
 from followsuit.games.critics.feedback import Feedback, Region
 from followsuit.games.game import Game
 from followsuit.games.purpose import Purpose
 from followsuit.games.rollouts.adjoint import Adjoint
+from followsuit.games.rollouts.quick_tanh import with_quick_tanh
 from followsuit.games.rollouts.rollout import Rollouts
 from followsuit.games.rollouts.time_grid import TimeGrid
 from followsuit.games.training import Stage, Training
@@ -135,3 +138,16 @@ def test_adjoints_follow_only_short_cycles():
     game = Game(scenario.system)
     rollouts = Rollouts.of(game, [Feedback(game.scale(i), Critic.quadratic(np.eye(2))) for i in range(40)], 1)
     assert Adjoint(rollouts, range(40)).members.tolist() == list(range(40))
+
+
+def test_the_quick_tanh_is_tanh():
+    z, points = ca.SX.sym("z"), np.r_[np.linspace(-30, 30, 2001), 1e-200, np.inf, np.nan]
+    quick = with_quick_tanh(ca.tanh(z))
+    assert not quick.is_op(ca.OP_TANH)
+    np.testing.assert_allclose(Batch([z], [quick])(points)[0][0], np.tanh(points), rtol=2e-9)
+
+
+def test_validation_does_not_take_the_damping_of_rk4_for_settling():
+    oscillator = equations(["x2", "-25 * x1 + u"], simulation={"duration": 30})
+    with pytest.raises(fs.LearningError, match="not admissible"):
+        fs.learn(oscillator.set({"controller.method": "costate"}), start=np.zeros((2, 2)))

@@ -13,7 +13,7 @@ from casadi import SX
 from numpy.typing import ArrayLike
 
 from followsuit.engine.batch import Batch
-from followsuit.files import atomic
+from followsuit.files import write_text
 from followsuit.games.critics.critic import Critic
 from followsuit.games.critics.feedback import Feedback
 from followsuit.games.model import models_of
@@ -41,11 +41,9 @@ class Frozen(Law):
 
     def input(self, agent: Agent, p: Symbols) -> SX:
         shape = next(each for each in self.feedbacks if len(each.scale) == len(agent.plant.inputs))
-        heard = (
-            ca.vertcat(agent.error, agent.neighbour_sum(agent.error))
-            if shape.hears_neighbours
-            else agent.error
-        )
+        heard = agent.error
+        if shape.hears_neighbours:
+            heard = ca.vertcat(heard, agent.neighbour_sum(heard))
         return shape.control(p, agent.x, heard, agent.affine()[1])
 
 
@@ -97,9 +95,7 @@ class Policy(Saved):
         return sum(len(net.weights) for each in self.feedbacks for net in (each.critic, each.actor) if net)
 
     def save(self, path: str | PathLike[str]) -> Path:
-        with atomic(path) as temporary:
-            temporary.write_text(self.text(), encoding="utf-8")
-        return Path(path)
+        return write_text(path, self.text())
 
     def table(self) -> dict[str, Any]:
         """A `[controller]` table that runs this policy as it is, even on another plant or graph."""
@@ -148,6 +144,6 @@ class Policy(Saved):
                 f"Agent {agent} also uses the local errors of {name_agents(senders)}. "
                 f"Pass neighbours={{{senders[0]}: e{senders[0]}, ...}}, each shaped like e."
             )
-        return (
-            np.tensordot(graph.weights[edges], stack.reshape(-1, *shape), 1) if senders else np.zeros(shape)
-        )
+        if not senders:
+            return np.zeros(shape)
+        return np.tensordot(graph.weights[edges], stack.reshape(-1, *shape), 1)

@@ -78,22 +78,19 @@ def _saved(data: dict[str, Any]) -> Saved:
     n = len(purpose.states)
     feedbacks = [_feedback(agent, n) for agent in data["agents"]]
     _array(purpose.offsets, len(feedbacks), n), _array(purpose.points, PROBES, 1 + n)
-    shapes = {
-        (
-            f.critic.P.shape,
-            len(f.acting.state_rules),
-            len(f.acting.error_rules),
-            f.actor is None,
-            f.region is None,
-        )
-        for f in feedbacks
-    }
+    shapes = {*map(_shape, feedbacks)}
     if len(shapes) != 1 or feedbacks[0].critic.P.shape not in ((n, n), (n, 2 * n)):
         raise ValueError
     training = Training.model_validate(data["training"])
     if training.chosen not in range(len(training.stages)):
         raise ValueError
     return Saved(feedbacks, training, purpose)
+
+
+def _shape(feedback: Feedback) -> tuple[object, ...]:
+    """What all agents' feedbacks must share."""
+    rules = len(feedback.acting.state_rules), len(feedback.acting.error_rules)
+    return feedback.critic.P.shape, rules, feedback.actor is None, feedback.region is None
 
 
 def _feedback(data: dict[str, Any], n: int) -> Feedback:
@@ -103,9 +100,8 @@ def _feedback(data: dict[str, Any], n: int) -> Feedback:
     if region is not None:
         box = (_array(region[name], n + heard) for name in ("centre", "half_widths"))
         region = Region(*box, fallback=_array(region["fallback"], inputs if actor else n, heard))  # type: ignore[misc]
-    return Feedback(
-        _array(data["scale"], inputs, inputs), _critic(data["critic"], n, n, heard), actor, region
-    )
+    scale, critic = _array(data["scale"], inputs, inputs), _critic(data["critic"], n, n, heard)
+    return Feedback(scale, critic, actor, region)
 
 
 def _critic(data: dict[str, Any], n: int, rows: int, heard: int) -> Critic:

@@ -31,9 +31,8 @@ class Purpose(Options):
     def of(cls, system: System, like: "Purpose | None" = None) -> Self:
         """With `like`, the plants are probed where those were."""
         leader, n = system.leader.start(), len(system.spread)
-        box = np.random.default_rng(0).uniform(-1, 1, (PROBES, n)) * np.where(
-            system.spread > 0, system.spread, 1
-        )
+        widths = np.where(system.spread > 0, system.spread, 1)
+        box = np.random.default_rng(0).uniform(-1, 1, (PROBES, n)) * widths
         points = np.array(like.points) if like else np.c_[np.linspace(0, 0.7, PROBES), leader + box]
         offsets = np.array(like.offsets) if like else system.offsets
         costs, plants = [], []

@@ -88,9 +88,8 @@ class Trained(Options, Learner):
         law = Frozen(self.policy(system, threads, progress).feedbacks)
         groups = tuple(replace(group, law=law) if group.law == self else group for group in system.groups)
         rest = next((group.law for group in groups if isinstance(group.law, Trained)), None)
-        return (
-            rest.prepare(replace(system, groups=groups), progress) if rest else replace(system, groups=groups)
-        )
+        system = replace(system, groups=groups)
+        return rest.prepare(system, progress) if rest else system
 
     def control(self, agent: Agent) -> SX:
         cause = "This law has no equations until it has a policy."

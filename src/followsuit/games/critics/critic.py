@@ -122,9 +122,8 @@ class Critic:
             return rules(e)
         matrices = (self.P.reshape(-1, 1) + self.state_rules(x)).reshape(n, self.P.shape[1], -1)
         tangent = rules.weights * rules.phi / np.cosh(rules.phi * rules.translations) ** 2 @ rules.directions
-        return (
-            (e[:, None] * matrices[:, :n] * e).sum(axis=(0, 1)) + rules(e) - rules(np.zeros(n)) - tangent @ e
-        )
+        quadratic = (e[:, None] * matrices[:, :n] * e).sum(axis=(0, 1))
+        return quadratic + rules(e) - rules(np.zeros(n)) - tangent @ e
 
     def describe(self, states: Sequence[str] | None = None) -> list[str]:
         """The critic as text: P, then a line for each generalised input."""

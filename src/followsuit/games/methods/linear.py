@@ -49,15 +49,14 @@ def learn_exactly(
         return [D @ wide(P) for D, P in zip(maps, matrices, strict=True)]
 
     riccati = families(game)
-    tried = (
-        [[critic.P for critic in start]] if start else [[c * P for P in Ps] for Ps in riccati for c in GAINS]
-    )
+    multiples = [[gain * P for P in family] for family in riccati for gain in GAINS]
+    tried = [[critic.P for critic in start]] if start else multiples
     costs = [linear.costs(gains(matrices)).sum() for matrices in tried]
     if np.isinf(min(costs)):
-        what = (
-            "The given start does not stabilise" if start else "No multiple of the Riccati gains stabilises"
-        )
-        raise LearningError(f"{what} the network. Pin more agents, or give another controller.start.")
+        fix = "Pin more agents, or give another controller.start."
+        if start:
+            raise LearningError(f"The given start does not stabilise the network. {fix}")
+        raise LearningError(f"No multiple of the Riccati gains stabilises the network. {fix}")
     K, search = linear.equilibrium(gains(tried[int(np.argmin(costs))]), tick)
     if search.step > TOLERANCE:
         raise LearningError(
@@ -69,9 +68,7 @@ def learn_exactly(
         for i, (P, D, gain) in enumerate(zip(riccati[0], maps, K, strict=True))
     ]
     cost = float(linear.costs(K).sum())
-    return feedbacks, Stage(
-        name="exact", curve=search.costs, step=search.step, cost=cost, settled=1, diverged=0
-    )
+    return feedbacks, Stage(name="exact", curve=search.costs, step=search.step, cost=cost, settled=1)
 
 
 def _critic(near: Critic, D: Array, K: Array) -> Critic:

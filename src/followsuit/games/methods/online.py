@@ -91,9 +91,8 @@ class Online(Frozen, Learner):
         weights = agent.memory("weights", agent.parameters["weights"])
         p, size = agent.parameters, ca.sumsqr((agent.error / agent.degree / agent.parameters["spread"]) ** 4)
         # The probing fades beyond the box, outside which the start may not hold the plant.
-        return self.input(agent, {**p, "weights": weights}) + self.probing.signal(agent) / (
-            1 + size / FADE**8
-        )
+        probing = self.probing.signal(agent) / (1 + size / FADE**8)
+        return self.input(agent, {**p, "weights": weights}) + probing
 
     def drive(self, simulation: Simulation, progress: Progress | None) -> Sequence[str]:
         trial, excitation = self._run(simulation, progress)
@@ -114,12 +113,12 @@ class Online(Frozen, Learner):
 
     def _run(self, simulation: Simulation, progress: Progress | None) -> tuple[Trial, Array]:
         """The final weights, validated, and the greatest excitation of each agent."""
-        update, game, feedbacks = self.update, self.update.game, self.feedbacks
+        update, feedbacks = self.update, self.feedbacks
+        game, trials = update.game, update.course.trials
         seen, search, excitation = [], Search(np.zeros(0)), np.zeros(game.agents)
+        times = np.linspace(0, self.system.settings.duration, STORED, endpoint=False)
         with rollout_threads(update.course.threads):
-            for count, time in enumerate(
-                np.linspace(0, self.system.settings.duration, STORED, endpoint=False)
-            ):
+            for count, time in enumerate(times):
                 simulation.advance(time)
                 if simulation.failed:
                     break
@@ -135,15 +134,12 @@ class Online(Frozen, Learner):
                 if now.min() >= EXCITED:
                     improved, measure = update.improve(feedbacks, stored)
                     # The plant is running, so weights are tried on the model before they are applied.
-                    if np.isfinite(
-                        measure + update.course.trials.quick_cost(update.rollouts.tuned(improved))
-                    ):
+                    if np.isfinite(measure + trials.quick_cost(update.rollouts.tuned(improved))):
                         feedbacks = improved
                         search.costs.append(measure)
                         simulation.write("weights", [feedback.critic.weights for feedback in feedbacks])
-            return update.course.trials.add(
-                update.name, update.rollouts.tuned(feedbacks), feedbacks, search, update.patience
-            ), excitation
+            rollouts = update.rollouts.tuned(feedbacks)
+            return trials.add(update.name, rollouts, feedbacks, search, update.patience), excitation
 
 
 def _notes(trial: Trial, excitation: Array) -> list[str]:
@@ -168,9 +164,8 @@ def _probing_for(update: Update) -> tuple[float, Array]:
         model = game.at(i, *game.samples(i))
         feeding = np.einsum("amk,ml,blk->ab", model.g, feedback.scale, model.g) / model.g.shape[-1]
         closed = model.A.mean(axis=-1) - game.system.graph.degree[i] * feeding @ feedback.critic.P[:, :n]
-        loops.append(
-            (closed, model.g[..., np.argsort((model.g**2).sum(axis=(0, 1)))[model.g.shape[-1] // 2]])
-        )
+        by_size = np.argsort((model.g**2).sum(axis=(0, 1)))
+        loops.append((closed, model.g[..., by_size[len(by_size) // 2]]))
     rates = np.abs(np.linalg.eigvals([closed for closed, _ in loops])).clip(1e-9)
     pace = max(float(np.exp(np.log(rates).mean())) / 4, 20 / game.system.settings.duration)
     amplitudes = []

@@ -90,8 +90,10 @@ class Trials:
         """`patience` stretches the deadline, for a method that cannot be asked to hurry."""
         deadline = patience * self.deadline
         horizon = 1.25 * deadline  # The extra quarter shows that the errors stay in the band.
-        step = min(stable_step(rollouts, self.starts[:32]), horizon / 200)
-        outcome = rollouts.outcome(self.starts, TimeGrid.over(horizon, max(step, horizon / MOST_STEPS / 8)))
+        # Shorter steps than those that found the horizon, so that RK4's own damping cannot pass for settling.
+        step = min(0.75 * stable_step(rollouts, self.starts[:32]), horizon / 200)
+        grid = TimeGrid.over(horizon, max(step, horizon / MOST_STEPS / 8))
+        outcome = rollouts.outcome(self.starts, grid)
         stage = Stage(
             name=name,
             curve=search.costs if search else [],

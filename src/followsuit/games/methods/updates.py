@@ -46,9 +46,8 @@ class Update(ABC):
     def _information(self, points: Starts) -> Array:
         game, (a, b) = self.game, np.triu_indices(self.game.states)
         y = (points.x - game.system.offsets[..., None] - game.leader(points)[0]) / game.sizes[:, None]
-        e = (game.laplacian @ y.reshape(game.agents, -1)).reshape(y.shape) / game.system.graph.degree[
-            :, None, None
-        ]
+        degree = game.system.graph.degree[:, None, None]
+        e = (game.laplacian @ y.reshape(game.agents, -1)).reshape(y.shape) / degree
         products = e[:, a] * e[:, b] / ((e**2).sum(axis=1, keepdims=True) + 0.02)
         return products @ products.mT / max(len(points), len(self.course.starts))
 

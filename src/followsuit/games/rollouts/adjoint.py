@@ -50,9 +50,8 @@ class Adjoint:
             efforts = game.efforts(i)
             for j in circle:
                 R = efforts.get(j, np.zeros((0, 0)))
-                weights.append(
-                    np.r_[(j == i) * game.cost(i).Q.ravel(), np.pad(R, (0, inputs - len(R))).ravel()]
-                )
+                padded = np.pad(R, (0, inputs - len(R)))
+                weights.append(np.r_[(j == i) * game.cost(i).Q.ravel(), padded.ravel()])
         self.weights = np.transpose(weights)
         self.kernel = _kernel(n, len(rollouts.hearing), inputs)
 

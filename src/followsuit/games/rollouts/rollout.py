@@ -42,9 +42,8 @@ class Outcome:
 
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:
-        return cls(
-            *(np.concatenate(same, axis=-1) for same in zip(*(vars(p).values() for p in parts), strict=True))
-        )
+        fields = zip(*(vars(part).values() for part in parts), strict=True)
+        return cls(*(np.concatenate(same, axis=-1) for same in fields))
 
     @property
     def total(self) -> float:
@@ -79,9 +78,8 @@ class Rollouts:
 
     def outcome(self, starts: Starts, grid: TimeGrid, floor: float = 1e-3) -> Outcome:
         """A rollout ends early once all errors are under `floor` half-widths."""
-        return Outcome.join(
-            list(self.in_parts(lambda part: self.roll(starts[part], grid, floor)[0], len(starts)))
-        )
+        parts = self.in_parts(lambda some: self.roll(starts[some], grid, floor)[0], len(starts))
+        return Outcome.join(list(parts))
 
     def in_parts(self, work: Callable[[slice], T], count: int, recorded_steps: int = 0) -> Iterator[T]:
         """Does `work` on slices of the starts, on threads. The slices do not depend on the threads."""
@@ -113,19 +111,15 @@ class Rollouts:
             {kernel.table: laid.slots for kernel, laid in zip(program.groups, edges, strict=True)},
         )
         kept = (grid.steps + 1, game.agents, count // width) if floor is None else (1, 1, 1)
-        history, errors = (
-            aligned(*kept, self.slopes.size, width),
-            aligned(2, game.states, game.agents * count),
-        )
+        history = aligned(*kept, self.slopes.size, width)
+        errors = aligned(2, game.states, game.agents * count)
         pusher, pushes = push or (-1, np.zeros((1, program.inputs, count)))
         machine.bind(program.errors, errors, game.agents * count)
         machine.bind(program.history, history, width)
         machine.bind(program.pushes, pushes, count)
         program.stages.write(machine, grid)
-        machine.write(
-            program.settings,
-            np.c_[[errors[0].size, history[0].size, pushes[0].size, floor is None, floor or 0]],
-        )
+        strides = errors[0].size, history[0].size, pushes[0].size
+        machine.write(program.settings, np.c_[[*strides, floor is None, floor or 0]])
         for kernel, model, law, laid in zip(program.groups, game.models, self.values, edges, strict=True):
             own = model.group.agents
             kernel.neighbours.write(machine, laid)
@@ -153,9 +147,8 @@ class Rollouts:
         diverged = ~((final < DIVERGED) & np.isfinite(cost)).all(axis=0)
         settled = ~diverged & (outside.max(axis=0) <= grid.horizon)
         settling_time = np.where(settled, outside.max(axis=0), np.inf)
-        return Outcome(
-            np.where(diverged, np.inf, cost), settling_time, diverged, late_error, late_tracking
-        ), history
+        cost = np.where(diverged, np.inf, cost)
+        return Outcome(cost, settling_time, diverged, late_error, late_tracking), history
 
     def history_lanes(self, agents: Indices, count: int) -> Indices:
         """Where these agents' first rows lie within one step of a history."""

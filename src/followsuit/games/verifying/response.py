@@ -61,15 +61,11 @@ def _descend(rollouts: Rollouts, adjoint: Adjoint, agent: int, starts: Starts, g
             better, change = new_cost < cost, new_slope - slope
             curvature = _dot(move, change)
             usable = np.isfinite(new_cost) & (curvature > 0) & (new_cost < 2 * cost)
-            pairs = [
-                *pairs[1 - MEMORY :],
-                (move * usable, change * usable, np.where(usable, 1 / curvature, 0)),
-            ]
+            pair = move * usable, change * usable, np.where(usable, 1 / curvature, 0)
+            pairs = [*pairs[1 - MEMORY :], pair]
             push, cost = np.where(better, push + move, push), np.where(better, new_cost, cost)
-            slope, length = (
-                np.where(better, new_slope, slope),
-                np.where(better, np.minimum(2 * length, 1), length / 3),
-            )
+            slope = np.where(better, new_slope, slope)
+            length = np.where(better, np.minimum(2 * length, 1), length / 3)
             totals.append(cost[np.isfinite(cost)].sum())
             if len(totals) > 8 and totals[-1] >= (1 - 1e-3) * totals[-4]:
                 break

@@ -77,18 +77,16 @@ def bounds(
         a = np.float64(learning_rate or q / most)
         least_Q = np.linalg.eigvalsh(game.cost(i).Q)[0]
         with np.errstate(divide="ignore", invalid="ignore"):
-            size = (row**2 @ drift).max() + ((equations.theta @ equations.sigma + equations.r) ** 2).max() / (
-                2 * a
-            )
+            residual = equations.theta @ equations.sigma + equations.r
+            size = (row**2 @ drift).max() + (residual**2).max() / (2 * a)
             floors = [(row[j] * beta[j]) ** 2 / (2 * np.linalg.eigvalsh(R)[0]) for j, R in efforts.items()]
             gamma = 2 * max(len(efforts) / least_Q, *floors)
             weights = np.sqrt(size / max(q - a / 2 * most, 0.0))
             error = np.sqrt(size / (2 * gamma * least_Q - 2 * len(efforts))) if np.isfinite(gamma) else np.inf
         reach = np.linalg.norm(np.einsum("lm,amk->lak", game.scale(i), models[i].g), 2, axis=(0, 1)).max()
         distance = np.linalg.norm(learned[i] - true[i])
-        found.append(
-            [weights, error if np.isfinite(weights) else np.inf, reach * weights / np.sqrt(2), distance, a]
-        )
+        error = error if np.isfinite(weights) else np.inf
+        found.append([weights, error, reach * weights / np.sqrt(2), distance, a])
     return Bounds(*np.array(found, dtype=float).T)
 
 
@@ -102,7 +100,5 @@ def _weights_in(critic: Critic, ideal: Critic) -> Array:
             np.array_equal(mine[k], theirs[k]) for k in mine if k != "weights"
         ):
             return ideal.weights
-    fix = (
-        "Give a matrix P of V = e'Pe for a critic that has a quadratic term, or a critic with the same rules."
-    )
+    fix = "Give a matrix P of V = e'Pe for a critic with a quadratic term, or a critic with the same rules."
     raise ScenarioError("ideal", "These weights are not of the critic's form.", fix)

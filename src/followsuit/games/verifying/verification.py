@@ -3,8 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
+from followsuit.display.text import for_json
 from followsuit.games.policy import Policy
 from followsuit.games.verifying.theory import Bounds
 from followsuit.parameters import Array
@@ -46,14 +45,5 @@ class Verification:
 
     def to_dict(self) -> dict[str, Any]:
         """Plain data for JSON, with None for what is undefined or infinite."""
-        return _plain(vars(self) | {"policy": self.policy and self.policy.training.model_dump()})
-
-
-def _plain(value: Any) -> Any:
-    if isinstance(value, Bounds):
-        value = vars(value)
-    if isinstance(value, dict):
-        return {name: _plain(item) for name, item in value.items()}
-    if isinstance(value, np.ndarray | tuple | list):
-        return [_plain(item) for item in value]
-    return value if not isinstance(value, float) or np.isfinite(value) else None
+        training = self.policy and self.policy.training.model_dump()
+        return for_json(vars(self) | {"policy": training, "bounds": self.bounds and vars(self.bounds)})

@@ -38,9 +38,7 @@ class Verifier:
         self.starts = game.starts(max(self.count, STARTS), (settings.seed, 3))
         self.step = stable_step(rollouts, self.starts[:64]) / 2
         self.settling = max(settling_time(explore(rollouts, self.starts[:64], 20_000)), 20 * self.step)
-        horizon = (
-            max(2 * self.settling, settings.duration) if np.isfinite(self.settling) else settings.duration
-        )
+        horizon = max(2 * self.settling if np.isfinite(self.settling) else 0, settings.duration)
         self.horizon = min(horizon, 4 * MOST_STEPS * self.step)
         grid = TimeGrid.over(self.horizon, min(self.step, self.horizon / 400))
         self.outcome = rollouts.outcome(self.starts, grid, floor=0)
