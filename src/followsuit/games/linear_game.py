@@ -97,9 +97,10 @@ class LinearGame:
 
         first = np.concatenate(start, axis=None)
         mixing = 0.3 if len(start) > 1 else 1.0
-        search = accelerate(improve, first, mixing=mixing, growth=1.5, tolerance=TOLERANCE / 1000, limit=150)
+        aim = TOLERANCE / 1000
+        search = accelerate(improve, first, mixing=mixing, growth=1.5, tolerance=aim, limit=150, patience=20)
         if search.step > TOLERANCE:
-            search = relax(improve, first, tolerance=TOLERANCE / 1000, limit=150)
+            search = relax(improve, first, tolerance=aim, limit=150)
         if search.step > TOLERANCE:
             search = follow_flow(improve, first, tolerance=TOLERANCE / 10, limit=8000)
         return gains(search.weights), search
