@@ -4,7 +4,7 @@ Each joint follows a sinusoid of its own: up to 1 rad, 4 rad/s, 6 rad/s² and 90
 Paths that need over 90% of a torque limit are drawn again. An arm starts anywhere in its travel from
 which it can reach the path in 2.5 s. With a model, the masses are wrong by up to 50%.
 
-    python benchmarks/arm_trials.py [ARM ...]   # URDFs in example-robot-data; the stiff xarm7 takes minutes
+    python benchmarks/arm_trials.py [ARM ...]   # URDFs in example-robot-data
 """
 
 import sys

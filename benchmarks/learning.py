@@ -2,7 +2,7 @@
 
     python benchmarks/learning.py [PART ...]
 
-The parts are time (the default, under a minute), scaling, seeds, linear, plants and known, or all.
+The parts are time (the default, under a minute), scaling, platoon, seeds, linear, plants and known, or all.
 """
 
 import resource
@@ -55,6 +55,28 @@ def scaling_part():
     return Table(
         ["Agents", "Seconds", "CPU seconds", "Time ratio", "Peak MiB", "Validation cost per agent"], rows
     )
+
+
+def platoon_part():
+    """Fifty vehicles, of which only the first hears the leader, on one thread."""
+    drag, rows = "5e-4 * (x2^2 - 400)", []
+    fs.learn(problems.quadratic_value()[0])
+    for name, dynamics in {
+        "Double integrators": ["x2", "u"],
+        "With drag": ["x2", f"u - {drag}"],
+        "With drag and an engine's lag": ["x2", f"x3 - {drag}", "2 * (u - x3)"],
+    }.items():
+        scenario = problems.equations(
+            dynamics,
+            leader=[0.0, 20.0, 0.0][: len(dynamics)],
+            graph={"kind": "chain", "agents": 50, "pinned": [1]},
+            agents={"spread": [2, 1, 0.5][: len(dynamics)]},
+            simulation={"duration": 60},
+        )
+        policy, seconds, _ = timed(scenario, threads=1)
+        stages = policy.training.stages
+        rows.append([name, seconds, stages[0].cost, stages[policy.training.chosen].cost])
+    return Table(["Vehicles", "Seconds", "The start's cost", "The policy's cost"], rows)
 
 
 def seeds_part():
