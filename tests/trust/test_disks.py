@@ -13,7 +13,6 @@ from typer.testing import CliRunner
 import followsuit as fs
 from followsuit.cli.app import build_app
 from followsuit.cli.output import Output
-from followsuit.cli.pages import text_writer
 from followsuit.cli.terminal import Terminal
 from followsuit.engine.batch import Batch
 from followsuit.engine.llvm import target
@@ -119,31 +118,31 @@ def started():
 
 
 def test_overlapping_commands_each_keep_their_files_together():
-    started().write("a", text_writer("old"))
+    started().write_text("a", "old")
     outputs = [started() for _ in range(3)]
     for name in "ab":
         for number, output in enumerate(outputs):
-            output.write(name, text_writer(f"run {number}"))
+            output.write_text(name, f"run {number}")
     assert contents("out") == {
         Path(folder, name): f"run {number}".encode()
         for number, folder in enumerate(["out", "out/run-2", "out/run-3"])
         for name in "ab"
     }
-    assert started().write("a", text_writer("later")) == Path("out/a")
+    assert started().write_text("a", "later") == Path("out/a")
 
 
 def test_a_slow_command_notices_those_that_came_and_went():
     slow = started()
     for text in ("first", "second"):
         started().write("a", text_writer(text))
-    slow.write("a", text_writer("slow"))
+    slow.write_text("a", "slow")
     assert contents("out") == {Path("out/a"): b"second", Path("out/run-2/a"): b"slow"}
 
 
 def test_a_file_that_appears_during_the_work_is_kept():
     output = started()
-    text_writer("mine")(Path("out/a"))
-    output.write("a", text_writer("result"))
+    Path("out/a").write_text("mine")
+    output.write_text("a", "result")
     assert contents("out") == {Path("out/a"): b"mine", Path("out/run-2/a"): b"result"}
 
 
