@@ -16,6 +16,7 @@ from followsuit.cli.output import Output
 from followsuit.cli.terminal import Terminal
 from followsuit.engine.batch import Batch
 from followsuit.engine.llvm import target
+from followsuit.files import write_text
 
 resource = pytest.importorskip("resource")
 
@@ -134,14 +135,14 @@ def test_overlapping_commands_each_keep_their_files_together():
 def test_a_slow_command_notices_those_that_came_and_went():
     slow = started()
     for text in ("first", "second"):
-        started().write("a", text_writer(text))
+        started().write_text("a", text)
     slow.write_text("a", "slow")
     assert contents("out") == {Path("out/a"): b"second", Path("out/run-2/a"): b"slow"}
 
 
 def test_a_file_that_appears_during_the_work_is_kept():
     output = started()
-    Path("out/a").write_text("mine")
+    write_text("out/a", "mine")
     output.write_text("a", "result")
     assert contents("out") == {Path("out/a"): b"mine", Path("out/run-2/a"): b"result"}
 
