@@ -133,8 +133,9 @@ def test_threads_pauses_and_samples_within_ticks_change_nothing():
     assert np.array_equal(simulation.states, plain.states[..., -1])
 
 
-def test_a_simulated_robot_with_a_fast_pole():
+def test_a_simulated_robot_with_a_fast_pole_compiles_before_it_moves(monkeypatch):
     robot = SimulatedPlant(fs.node(pole(1e10).set({"controller": {"kind": "linear", "K": 1.0}}), 1))
+    monkeypatch.delattr("followsuit.engine.machine.link")
     for _ in range(100):
         robot.write(np.zeros(1))
     assert robot.state[0] == pytest.approx(np.cos(1), abs=1e-6)

@@ -19,6 +19,8 @@ from followsuit.network.conditions import Sensors
 from followsuit.parameters import Array
 from followsuit.plants.arm import require_arm
 
+REHEARSED_TICKS = 500
+
 
 class Simulated(ABC):
     """`write` moves it on a tick from `time`. `state` is its true state, and `input` what last reached it.
@@ -95,7 +97,17 @@ class SimulatedPlant(Simulated):
     def __init__(self, node: Node, state: Array | None = None) -> None:
         super().__init__(node, state)
         self._deployment = node.deployment
+        self._load(Stiffness.TREAT if self._proves_stiff() else Stiffness.ENDURE)
+
+    def _proves_stiff(self) -> bool:
+        """Rehearses under a unit input. To compile for stiffness during a run in real time would stall it."""
         self._load(Stiffness.REPORT)
+        state = self.state
+        for tick in range(REHEARSED_TICKS):
+            if verdict := self._move(tick * self.seat.dt, state, np.ones_like(self.input)):
+                return verdict == Breakdown.STIFF
+            state = self._result[1:]
+        return False
 
     def _load(self, stiffness: Stiffness) -> None:
         motion = self._deployment.shared(
@@ -107,11 +119,12 @@ class SimulatedPlant(Simulated):
         )
         self._run = self._machine.bare("step")
 
-    def advance(self) -> Array | None:
-        self._given[0] = self.time
-        np.concatenate([self.state, self.input], out=self._given[len(GIVEN) :])
+    def _move(self, time: float, state: Array, u: Array) -> int:
+        """Gives the `Breakdown`, or zero."""
+        self._given[0] = time
+        np.concatenate([state, u], out=self._given[len(GIVEN) :])
         self._run()
-        if self._result[0] == Breakdown.STIFF:
-            self._load(Stiffness.TREAT)
-            return self.advance()
-        return None if self._result[0] else self._result[1:].copy()
+        return int(self._result[0])
+
+    def advance(self) -> Array | None:
+        return None if self._move(self.time, self.state, self.input) else self._result[1:].copy()
