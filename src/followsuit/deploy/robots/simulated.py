@@ -10,7 +10,6 @@ from casadi import SX
 from followsuit.deploy.blueprint import GIVEN, Blueprint
 from followsuit.deploy.node import Node
 from followsuit.deploy.seat import Seat
-from followsuit.engine.integration.control import Breakdown
 from followsuit.engine.integration.stepper import Stepper, Stiffness
 from followsuit.engine.program import Assign, Each, Store
 from followsuit.engine.tape import stack
@@ -18,8 +17,6 @@ from followsuit.errors import DivergenceError
 from followsuit.network.conditions import Sensors
 from followsuit.parameters import Array
 from followsuit.plants.arm import require_arm
-
-REHEARSED_TICKS = 500
 
 
 class Simulated(ABC):
@@ -74,14 +71,15 @@ class Simulated(ABC):
 class _Motion(Blueprint):
     """One tick of the plant's own equations, by the simulator's integrator."""
 
-    def __init__(self, seat: Seat, stiffness: Stiffness) -> None:
+    def __init__(self, seat: Seat) -> None:
         super().__init__(seat)
         equations, table, clock = seat.equations, self.table, self.clock
         self.adopt_parameters(seat)
         t, point, u = (table.adopt(symbols) for symbols in (equations.t, equations.x, equations.u))
         x = table.field(point.numel())
         given, take = self.take(x.numel() + u.numel())
-        stepper = Stepper(table, x, t, point, equations.rate, clock.accuracy, clock.dt, stiffness)
+        # Ready for stiffness from the start: to compile for it during a run in real time would stall that.
+        stepper = Stepper(table, x, t, point, equations.rate, clock.accuracy, clock.dt, Stiffness.TREAT)
         body = [
             *take,
             Assign((stack(x, u), given), (stepper.now, self.t), (stepper.end, self.t + clock.dt)),
@@ -96,35 +94,15 @@ class SimulatedPlant(Simulated):
 
     def __init__(self, node: Node, state: Array | None = None) -> None:
         super().__init__(node, state)
-        self._deployment = node.deployment
-        self._load(Stiffness.TREAT if self._proves_stiff() else Stiffness.ENDURE)
-
-    def _proves_stiff(self) -> bool:
-        """Rehearses under a unit input. To compile for stiffness during a run in real time would stall it."""
-        self._load(Stiffness.REPORT)
-        state = self.state
-        for tick in range(REHEARSED_TICKS):
-            if verdict := self._move(tick * self.seat.dt, state, np.ones_like(self.input)):
-                return verdict == Breakdown.STIFF
-            state = self._result[1:]
-        return False
-
-    def _load(self, stiffness: Stiffness) -> None:
-        motion = self._deployment.shared(
-            ("motion", self.seat.index, stiffness), lambda: _Motion(self.seat, stiffness)
-        )
+        motion = node.deployment.shared(("motion", self.seat.index), lambda: _Motion(self.seat))
         self._machine = motion.machine(self.seat)
         self._given, self._result = (
             self._machine.buffers[motion.ports[name]] for name in ("given", "result")
         )
         self._run = self._machine.bare("step")
 
-    def _move(self, time: float, state: Array, u: Array) -> int:
-        """Gives the `Breakdown`, or zero."""
-        self._given[0] = time
-        np.concatenate([state, u], out=self._given[len(GIVEN) :])
-        self._run()
-        return int(self._result[0])
-
     def advance(self) -> Array | None:
-        return None if self._move(self.time, self.state, self.input) else self._result[1:].copy()
+        self._given[0] = self.time
+        np.concatenate([self.state, self.input], out=self._given[len(GIVEN) :])
+        self._run()
+        return None if self._result[0] else self._result[1:].copy()
