@@ -58,8 +58,11 @@ class Stepper:
         self.longest = 1.01 * (ca.fmin(span, accuracy.watchful) if self.slope.varies else span)
         self.finished = self.dt >= self.end - self.now
 
+        if not y.numel():
+            self.advance = Routine([])
+            return
         begin = [(self.debt, 0), (active, ca.logic_and(self.end > self.now, ca.logic_not(self.breakdown)))]
-        if stiffness is Stiffness.ENDURE or not y.numel() or not affordable(self.slope.pattern()):
+        if stiffness is Stiffness.ENDURE or not affordable(self.slope.pattern()):
             attempt = self._kutta()
         elif stiffness is Stiffness.REPORT:
             attempt = self._kutta((self.breakdown, Breakdown.STIFF), (self.hard, 0))
@@ -75,7 +78,7 @@ class Stepper:
                 If(active, self._exponential(self.now == start, credit, opening, later)),
                 Assign((active, active + waiting)),
             ]
-        self.advance = Routine([Assign(*begin), While(active, attempt)] if y.numel() else [])
+        self.advance = Routine([Assign(*begin), While(active, attempt)])
 
     def _begin(self, step: SX) -> Body:
         slope, wanted = self.slope, ca.if_else(step, ca.fmin(step, self.longest), self.longest)
