@@ -45,8 +45,7 @@ class Seat(Layout):
     @cached_property
     def weights(self) -> Array:
         """(phase, 2 + follower): the degree, the pinning gain, and the weight of each follower."""
-        union = self.system.graph
-        graphs = [phase.graph for phase in self.system.phases] or [union]
+        union, graphs = self.system.graph, self.system.graphs
         weights = np.array([weights_on(union, graph)[self.edges] for graph in graphs])
         own = [(graph.degree[self.number - 1], graph.pinning[self.number - 1]) for graph in graphs]
         return np.hstack([own, weights[:, np.array(self.senders) > 0]])

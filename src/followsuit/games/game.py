@@ -30,8 +30,7 @@ class Game:
         self.system = self._given = system
         self.agents, self.states = system.initial.shape
         check_scope(system)
-        self.sizes = np.where(system.spread > 0, system.spread, system.spread.max())
-        """What errors are measured against: the box's half-widths, with none at zero."""
+        self.sizes = system.sizes
         self.models, self.places = models_of(system)
         self.path = follow(system.leader, system.settings.duration)
         self.linear = True

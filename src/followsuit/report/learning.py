@@ -71,7 +71,7 @@ def _surfaces(policy: Policy, agents: list[int], figure: "Figure") -> None:
     from followsuit.display.plotting import panels
 
     system, names = policy.system, [for_matplotlib(f"e_{name}") for name in policy.learned_for.states]
-    shown, sizes = min(len(names), 2), np.where(system.spread > 0, system.spread, system.spread.max())
+    shown, sizes = min(len(names), 2), system.sizes
     for ax, agent in zip(panels(figure, len(agents)), agents, strict=True):
         reach = system.graph.degree[agent - 1] * sizes[:shown]
         mesh = np.meshgrid(*(np.linspace(-half, half, 41) for half in reach))

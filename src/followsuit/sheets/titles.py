@@ -41,13 +41,18 @@ def stem(title: str, kind: str) -> str:
     return "".join(word for word in words if word not in _FILLERS)
 
 
+def _spaced(name: str) -> str:
+    """Its words and numbers in lower case, with a space between each."""
+    return " ".join(_TOKEN.findall(name.casefold()))
+
+
 def joint_columns(sheet: Sheet, joints: Sequence[str], kind: str) -> list[int]:
     """The columns of one kind, by the joints' names or else by numbers from 0 or 1. Empty if some lack."""
-    titles = [" ".join(_TOKEN.findall(title)) for title in sheet.header]
+    titles = [_spaced(title) for title in sheet.header]
     by_name = []
     for joint in joints:
         # ROS names end in "_joint", which people leave out.
-        words = " ".join(_TOKEN.findall(joint.casefold())).removesuffix(" joint")
+        words = _spaced(joint).removesuffix(" joint")
         name = re.compile(rf"\b{words}\b(?! \d)")
         rests = {k: name.sub("", title, 1) for k, title in enumerate(titles) if name.search(title)}
         by_name.append([k for k, rest in rests.items() if stem(rest, kind) in WORDS[kind]])
@@ -71,12 +76,12 @@ def agent_columns(sheet: Sheet, signals: Sequence[Sequence[str]], agents: int) -
 
     `signals` has the names that each signal may go by.
     """
-    pattern = {" ".join(_TOKEN.findall(name.casefold())): k for k, own in enumerate(signals) for name in own}
+    pattern = {_spaced(name): k for k, own in enumerate(signals) for name in own}
     name = re.compile(rf"\b({'|'.join(sorted(pattern, key=len, reverse=True))})\b")
     found: dict[tuple[int, int], list[int]] = {}
     unsure = ""
     for column, title in enumerate(sheet.header):
-        words = " ".join(_TOKEN.findall(title))
+        words = _spaced(title)
         if not (match := name.search(words)) or RATE.search(rest := name.sub("|", words, 1)):
             continue
         if len(numbers := re.findall(r"\d{1,9}", rest)) == 1:

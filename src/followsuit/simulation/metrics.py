@@ -47,7 +47,7 @@ def _neighbours_cost(system: System, pairs: tuple[tuple[int, int], ...], product
     for group in system.groups:
         R = group.cost.R_neighbour
         weights[group.agents] = np.where(a == b, R[a, b], R[a, b] + R[b, a])
-    graphs = [phase.graph for phase in system.phases] or [system.graph]
+    graphs = system.graphs
     for graph, own in zip(graphs, np.split(products, len(graphs), axis=1), strict=True):
         senders, receivers = graph.senders[graph.senders > 0] - 1, graph.receivers[graph.senders > 0] - 1
         cost += np.bincount(receivers, (weights[receivers] * own[senders]).sum(axis=1), agents)

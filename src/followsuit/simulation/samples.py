@@ -80,7 +80,7 @@ def _derived(system: System, time: Array, states: Array, leader: Array, delayed:
             gaps -= np.hstack([moved, *rates])
         ends = np.cumsum([phase.duration for phase in system.phases] or [np.inf])
         current = np.searchsorted(ends, time * (1 + 1e-12) % ends[-1], side="right")
-        for k, graph in enumerate([phase.graph for phase in system.phases] or [system.graph]):
+        for k, graph in enumerate(system.graphs):
             if (chosen := current == k).any():
                 gaps[..., chosen] = graph.local_errors(gaps[..., chosen], leader[:, chosen])
         found["local_errors"] = gaps

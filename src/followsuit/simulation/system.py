@@ -75,6 +75,16 @@ class System:
         sampled = self.links or self.sensors or self.actuators or any(g.law.sampled for g in self.groups)
         return self.settings.sample_time or (DEFAULT_SAMPLE_TIME if sampled else None)
 
+    @property
+    def graphs(self) -> list[Graph]:
+        """Each phase's graph, or else the only one."""
+        return [phase.graph for phase in self.phases] or [self.graph]
+
+    @property
+    def sizes(self) -> Array:
+        """What errors are measured against: the half-widths of the box of starts, with none at zero."""
+        return np.where(self.spread > 0, self.spread, self.spread.max())
+
     def group_of(self, agent: int) -> Group:
         """`agent` counts from 1."""
         return next(group for group in self.groups if agent - 1 in group.agents)

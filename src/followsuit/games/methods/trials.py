@@ -55,7 +55,7 @@ class Trials:
     def begin(cls, rollouts: Rollouts, candidates: Sequence[Sequence[Feedback]], seed: int) -> Self:
         """Trials that open with the first candidate that settles: in the wider box if any does."""
         game, duration = rollouts.game, rollouts.game.system.settings.duration
-        for margin, feedbacks in itertools.product((MARGIN, 1.0), candidates[:3]):
+        for margin, feedbacks in itertools.product((MARGIN, 1.0), candidates):
             starts = game.starts(STARTS, (seed, 1), margin)
             outcome = explore(rollouts.tuned(feedbacks), starts, 32_000 if len(candidates) == 1 else 12_000)
             if np.isfinite(outcome.total + settling_time(outcome)):

@@ -43,10 +43,14 @@ class Update(ABC):
         pairs = zip(self._information(stored), self._information(self.course.starts), strict=True)
         return np.array([max(eigh(seen, box, eigvals_only=True)[0], 0) for seen, box in pairs])
 
+    def _gaps(self, points: Starts) -> Array:
+        """How far each agent is from its place, in units of the box."""
+        game = self.game
+        return (points.x - game.system.offsets[..., None] - game.leader(points)[0]) / game.sizes[:, None]
+
     def _information(self, points: Starts) -> Array:
         game, (a, b) = self.game, np.triu_indices(self.game.states)
-        y = (points.x - game.system.offsets[..., None] - game.leader(points)[0]) / game.sizes[:, None]
-        degree = game.system.graph.degree[:, None, None]
+        y, degree = self._gaps(points), game.system.graph.degree[:, None, None]
         e = (game.laplacian @ y.reshape(game.agents, -1)).reshape(y.shape) / degree
         products = e[:, a] * e[:, b] / ((e**2).sum(axis=1, keepdims=True) + 0.02)
         return products @ products.mT / max(len(points), len(self.course.starts))
@@ -86,8 +90,7 @@ class CoordinatedUpdate(Update):
         self.fit = CostateFit(self.rollouts, self.first)
 
     def improve(self, feedbacks: Sequence[Feedback], stored: Starts) -> tuple[Sequence[Feedback], float]:
-        game = self.game
-        y = (stored.x - game.system.offsets[..., None] - game.leader(stored)[0]) / game.sizes[:, None]
+        game, y = self.game, self._gaps(stored)
         # States after the probing has ended are all but zero, and those far outside the box may diverge.
         size = np.abs(y).max(axis=(0, 1))
         useful = np.flatnonzero((size > 0.2) & (size < 1.5))
