@@ -1,6 +1,7 @@
 """Reading a user's text, and writing files whole or not at all."""
 
 import errno
+import io
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -44,16 +45,22 @@ def write_text(path: str | os.PathLike[str], text: str) -> Path:
 def read_text(path: Path, key: str) -> str:
     """The UTF-8 text of the file that `key` names."""
     try:
+        return io.TextIOWrapper(io.BytesIO(read_bytes(path, key)), encoding="utf-8-sig").read()
+    except UnicodeDecodeError:
+        fix = 'Save it as UTF-8. A spreadsheet calls that "CSV UTF-8".'
+        raise ScenarioError(key, f"{path} is not UTF-8 text.", fix) from None
+
+
+def read_bytes(path: Path, key: str) -> bytes:
+    """The content of the file that `key` names."""
+    try:
         if not path.is_file():
             raise ScenarioError(
                 key, f"{path} {'is not a file' if path.exists() else 'does not exist'}.", _hint(path)
             )
         if path.stat().st_size > limits.FILE_BYTES:
             raise ScenarioError(key, f"{path} is over {limits.FILE_BYTES >> 20} MiB.", "Use a smaller file.")
-        return path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError:
-        fix = 'Save it as UTF-8. A spreadsheet calls that "CSV UTF-8".'
-        raise ScenarioError(key, f"{path} is not UTF-8 text.", fix) from None
+        return path.read_bytes()
     except OSError as error:
         raise ScenarioError(key, f"The file cannot be read: {error}.", "Check the path.") from None
 

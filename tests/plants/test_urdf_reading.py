@@ -1,10 +1,14 @@
 """URDFs as people save them load alike, and broken ones get a message with the cause."""
 
+import re
+
 import numpy as np
 import pytest
 from arm_numbers import rate
-from urdf_text import LIMIT, joint, link, robot
+from scipy.spatial.transform import Rotation
+from urdf_text import LIMIT, joint, link, random_tree, robot
 
+import followsuit as fs
 from followsuit.errors import ScenarioError
 from followsuit.plants.urdf.assembly import urdf_arm
 from followsuit.scenario.context import Context
@@ -41,7 +45,14 @@ SAME = {
 BROKEN = {
     "not valid XML.*line 4": PLAIN.replace("</joint>", "</joints>"),
     "not valid XML": "",
-    "holds <mujoco>": "<mujoco/>",
+    "holds <sdf>": "<sdf/>",
+    "no inertia for any link": robot(*PARTS[:2], '<link name="upper"/><link name="fore"/>'),
+    "both rpy and quat_xyzw": PLAIN.replace("<origin", '<origin quat_xyzw="0 0 0 1"'),
+    "zero quaternion": PLAIN.replace('rpy="0 0 0"', 'quat_xyzw="0 0 0 0"'),
+    "'fore' has quat='0 1 0 0' in <origin>": PLAIN.replace('"0.25 0 0"', '"0.25 0 0" quat="0 1 0 0"'),
+    "unit='g' in <mass>": PLAIN.replace("<mass", '<mass unit="g"'),
+    "efort='50'.*Did you mean 'effort'": PLAIN.replace("effort", "efort"),
+    "springs on joints": PLAIN.replace(LIMIT, '<dynamics spring_stiffness="5"/>'),
     "entity 'e0'": f'<!DOCTYPE robot [<!ENTITY e0 "ha">{LAUGHS}]><robot name="&e9;"/>',
     "xacro robot.urdf.xacro": robot(*PARTS, '<xacro:include filename="hand.xacro"/>'),
     "xacro template": PLAIN.replace("0.25 0 0", "${length/2} 0 0"),
@@ -111,3 +122,46 @@ def test_limits_come_from_the_file_unless_the_scenario_has_its_own(tmp_path):
 def test_limits_that_an_exporter_left_at_zero_mean_none():
     arm = urdf_arm(PLAIN.replace(LIMIT, '<limit lower="0" upper="0" effort="0" velocity="0"/>'))
     assert np.isinf([arm.value("torque_limit"), arm.limits.upper, arm.limits.velocity]).all()
+
+
+@pytest.mark.parametrize(
+    ("declared", "name"),
+    [("ISO-8859-1", "Länge"), ("UTF-16", "Länge"), ("Shift_JIS", "肘"), ("GB2312", "肘")],
+)
+def test_a_declared_encoding_is_read_and_survives_a_saved_copy(declared, name, tmp_path):
+    text = PLAIN.replace('"1.0"?', f'"1.0" encoding="{declared}"?').replace("elbow", name)
+    (tmp_path / "arm.urdf").write_bytes(text.encode(declared))
+    plant = {"kind": "urdf", "file": str(tmp_path / "arm.urdf")}
+    scenario = fs.Scenario(graph=[[0, 1]], plant=plant, leader={"trajectory": [0, 0]})
+    for loaded in (scenario, fs.load(scenario.save(tmp_path / "copy.toml"))):
+        assert loaded.system.plant_of(1).joints == ("shoulder", name)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_quaternion_turns_a_joint_or_an_inertia_as_its_angles_would(seed):
+    def as_quaternion(match):
+        turn = Rotation.from_euler("xyz", np.array(match[1].split(), dtype=float))
+        return f'quat_xyzw="{" ".join(map(str, -3 * turn.as_quat()))}"'
+
+    text = random_tree(seed)
+    arm, turned = urdf_arm(text), urdf_arm(re.sub(r'rpy="([^"]*)"', as_quaternion, text))
+    x, u = np.sin(np.arange(2 * len(arm.joints))), np.ones(len(arm.joints))
+    np.testing.assert_allclose(rate(turned, x, u), rate(arm, x, u), rtol=1e-9)
+
+
+def test_the_limits_of_version_1_2_are_read():
+    text = PLAIN.replace(LIMIT, '<limit upper="2" acceleration="5" deceleration="4"/>', 1)
+    text = text.replace(LIMIT, '<limit lower="-1" upper="1" acceleration="7"/>')
+    old, new = (urdf_arm(text.replace("<robot", f'<robot version="{v}"')).limits for v in ("1.0", "1.2"))
+    assert new.acceleration.tolist() == [4, 7]
+    assert (old.lower.tolist(), new.lower.tolist()) == ([0, -1], [-np.inf, -1])
+
+
+def test_a_vendors_attributes_are_named_in_a_note(tmp_path):
+    extra = '<limit effort="50" jerk="9" drake:acceleration="2"/><dynamics K="7000" damping="0"/>'
+    (tmp_path / "arm.urdf").write_text(PLAIN.replace(LIMIT, extra).replace("<axis", '<axis rpy="0 0 0"'))
+    plant = {"kind": "urdf", "file": str(tmp_path / "arm.urdf")}
+    scenario = fs.Scenario(graph=[[0, 1]], plant=plant, leader={"trajectory": [0, 0]})
+    for changed in (scenario, scenario.set({"simulation.duration": 1})):
+        (note,) = changed.notes
+        assert "rpy in <axis>; jerk and drake:acceleration in <limit>; k in <dynamics>" in note

@@ -33,6 +33,10 @@ class Arm(Plant):
 
     urdf: str | None = None
     """The text that the arm was read from."""
+    continuous: tuple[int, ...] = ()
+    """The joints that turn without end, so that angles a whole turn apart are the same pose."""
+    notes: tuple[str, ...] = ()
+    """What its file says and is not used."""
 
     def __init__(
         self,
@@ -45,6 +49,7 @@ class Arm(Plant):
         *,
         damping: ArrayLike = 0.0,
         friction: ArrayLike = 0.0,
+        armature: ArrayLike = 0.0,
         torque_limit: ArrayLike = np.inf,
         limits: Limits | None = None,
     ) -> None:
@@ -58,6 +63,8 @@ class Arm(Plant):
             "damping": self._per_joint(damping),
             "friction": self._per_joint(friction),
         }
+        if np.any(armature):
+            known["armature"] = self._per_joint(armature)
         self.parameters = {
             "origins": origins,
             "gravity": np.asarray(gravity, dtype=float),

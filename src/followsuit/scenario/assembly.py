@@ -30,15 +30,16 @@ from followsuit.simulation.system import Settings, System
 Part = TypeVar("Part")
 
 
-class Parts(dict[Callable[..., Any], tuple[tuple[Any, ...], Any, dict[str, str]]]):
+class Parts(dict[Callable[..., Any], tuple[tuple[Any, ...], Any, Context]]):
     """The costly parts of a scenario. A changed copy reuses those whose inputs are still the same objects."""
 
     def built(self, build: Callable[..., Part], context: Context, *inputs: Any) -> Part:
         if build not in self or not all(map(operator.is_, inputs, self[build][0])):
-            own = replace(context, files={})
-            self[build] = inputs, build(own, *inputs), own.files
-        _, part, files = self[build]
-        context.files.update(files)
+            own = replace(context, files={}, notes=[])
+            self[build] = inputs, build(own, *inputs), own
+        _, part, own = self[build]
+        context.files.update(own.files)
+        context.notes.extend(own.notes)
         return part
 
 

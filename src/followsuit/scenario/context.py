@@ -1,7 +1,7 @@
 """What a table may know about the rest of its scenario while it is built."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -21,11 +21,16 @@ class Context:
     """Copies of files, which are used in their place."""
     files: dict[str, str] = field(default_factory=dict)
     """The text of each file read so far, by the name that the scenario gives it."""
+    notes: list[str] = field(default_factory=list)
+    """What the user should know about how those files were read."""
 
-    def read(self, key: str, name: str) -> str:
-        """The text of the file that `key` names: its stored copy, or else the file beside the scenario."""
+    def read(self, key: str, name: str, reader: Callable[[Path, str], str] = read_text) -> str:
+        """The text of the file that `key` names: its stored copy, or else the file beside the scenario.
+
+        `reader` may turn another format into text.
+        """
         if name not in self.files:
-            self.files[name] = self.stored.get(name) or read_text(locate(self.folder, name), key)
+            self.files[name] = self.stored.get(name) or reader(locate(self.folder, name), key)
         return self.files[name]
 
 

@@ -36,6 +36,7 @@ class Scenario:
     _tables: dict[str, Any]
     _folder: Path
     _files: Mapping[str, str]
+    _notes: tuple[str, ...]
     _parts: Parts
 
     def __init__(self, name: str = "scenario", **tables: Any) -> None:
@@ -66,13 +67,19 @@ class Scenario:
         context = Context(folder=self._folder, stored=self._files)
         with self.blame():
             system = assemble(self._tables, context, self._parts)
-        vars(self)["_files"] = context.files
+        vars(self).update(_files=context.files, _notes=tuple(dict.fromkeys(context.notes)))
         return system
 
     @property
     def files(self) -> dict[str, str]:
         """The text of each file that the scenario names, as it was when first read."""
         return dict(self._files)
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What was smoothed, guessed or left unused as its files were read."""
+        self.system  # noqa: B018  (building it reads them)
+        return self._notes
 
     def replace(self, **tables: Any) -> Self:
         """A copy with these tables replaced whole, or removed with None. `name` renames it."""
@@ -122,7 +129,7 @@ class Scenario:
         from followsuit.simulation.run import check
 
         with self.blame():
-            return check(self.system)
+            return [*self.notes, *check(self.system)]
 
     @contextmanager
     def blame(self) -> Iterator[None]:

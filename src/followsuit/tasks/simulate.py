@@ -1,5 +1,7 @@
 """Runs a scenario."""
 
+from dataclasses import replace
+
 from followsuit.errors import DivergenceError
 from followsuit.parameters import Progress
 from followsuit.results.result import Result
@@ -14,7 +16,8 @@ def simulate(scenario: Scenario, *, threads: int | None = None, progress: Progre
     if it blows up.
     """
     with require_scenario(scenario).blame():
-        result = Result(run(scenario.system, threads=threads, progress=progress), scenario)
+        record = run(scenario.system, threads=threads, progress=progress)
+    result = Result(replace(record, notes=(*record.notes, *scenario.notes)), scenario)
     if failure := result.failure:
         raise DivergenceError(failure.message, failure.agent, failure.time, result)
     return result

@@ -17,6 +17,13 @@ def pose(xyz: ArrayLike, rpy: ArrayLike) -> Array:
     return placed
 
 
+def roll_pitch_yaw(rotation: Array) -> Array:
+    """Undoes `pose`. The yaw comes off first, so that a pitch of a right angle loses no accuracy."""
+    yaw = np.arctan2(rotation[1, 0], rotation[0, 0])
+    rest = motion(np.eye(3)[2], -yaw)[:3, :3] @ rotation
+    return np.array([np.arctan2(-rest[1, 2], rest[1, 1]), np.arctan2(-rest[2, 0], rest[0, 0]), yaw])
+
+
 def motion(axis: Array, amount: float, *, slides: bool = False) -> Array:
     """A turn about a unit axis, or a slide along it."""
     moved = np.eye(4)

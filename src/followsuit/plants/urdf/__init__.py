@@ -1,1 +1,1 @@
-"""Arms from URDF files. Only the kinematic tree, the inertias and the limits are read."""
+"""Arms from URDF and MJCF files. Only the tree, the inertias, the limits and the drives are read."""

@@ -14,7 +14,7 @@ from followsuit.plants.arm import Arm
 from followsuit.plants.joints import Limits
 from followsuit.plants.rigid.body import BASE, Body, moved
 from followsuit.plants.rigid.frames import joint_frame, motion, without_rounding
-from followsuit.plants.urdf.document import amount, refusal
+from followsuit.plants.urdf.document import amount, attribute, refusal
 from followsuit.plants.urdf.drives import Drive, drives, free_joints
 from followsuit.plants.urdf.tree import Joint, Tree, read_tree
 
@@ -27,18 +27,18 @@ class Place(NamedTuple):
 
 
 def urdf_arm(
-    text: str, joints: Sequence[str] | None = None, *, tool: str | None = None, gravity: float = 9.81
+    text: str, joints: Sequence[str] | None = None, *, tool: str | None = None, gravity: float | None = None
 ) -> Arm:
     """The arm that a URDF's text describes, with its root link fixed and gravity (m/s²) along -z.
 
     `joints` names those that move, in order; the rest are locked at zero. `tool` is a link, by default
-    the farthest of those that the last joint carries rigidly.
+    the farthest of those that the last joint carries rigidly. The default gravity is the file's, or 9.81.
     """
     return _assemble(text, None if joints is None else tuple(joints), tool, gravity)
 
 
 @lru_cache(maxsize=16)
-def _assemble(text: str, chosen: tuple[str, ...] | None, tool: str | None, gravity: float) -> Arm:
+def _assemble(text: str, chosen: tuple[str, ...] | None, tool: str | None, gravity: float | None) -> Arm:
     tree = read_tree(text)
     free = free_joints(tree, chosen)
     drive = drives(tree, free)
@@ -52,11 +52,13 @@ def _assemble(text: str, chosen: tuple[str, ...] | None, tool: str | None, gravi
             moments[place.body] += moved(tree.moments(link), local[link][:3, :3], local[link][:3, 3])
 
     bodies, origins = [], []
-    damping, friction = np.zeros((2, len(free)))
+    armature, damping, friction = np.zeros((3, len(free)))
     for index, joint in enumerate(moving):
         parent = places[joint.parent].body
         step = np.linalg.inv(frames[parent]) @ frames[index]
         body = _body(joint, drive[joint.name], parent, step)
+        _require_modelled(joint)
+        armature[body.coordinate] += body.multiplier**2 * amount(joint.element, "dynamics", "armature")
         damping[body.coordinate] += body.multiplier**2 * amount(joint.element, "dynamics", "damping")
         friction[body.coordinate] += abs(body.multiplier) * amount(joint.element, "dynamics", "friction")
         bodies.append(body)
@@ -65,19 +67,27 @@ def _assemble(text: str, chosen: tuple[str, ...] | None, tool: str | None, gravi
     tool = _tool(tool, free, places)
     lower, upper = np.transpose([joint.travel for joint in free])
     velocity = np.array([joint.largest("velocity") for joint in free])
+    acceleration = np.array([min(map(joint.largest, ("acceleration", "deceleration"))) for joint in free])
     arm = Arm(
         joints=[joint.name for joint in free],
         bodies=bodies,
         origins=origins,
         moments=np.where(np.abs(moments) > 1e-15 * np.abs(moments).max(1, keepdims=True), moments, 0.0),
-        gravity=(0.0, 0.0, -gravity),
+        gravity=tree.gravity if gravity is None else (0.0, 0.0, -gravity),
         tool=(places[tool].body, without_rounding(local[tool][:3, 3])),
         damping=damping,
         friction=friction,
+        armature=armature,
         torque_limit=[joint.largest("effort") for joint in free],
-        limits=Limits(lower, upper, velocity, np.full(len(free), np.inf)),
+        limits=Limits(lower, upper, velocity, acceleration),
     )
-    arm.urdf = text
+    arm.urdf, arm.notes = text, tree.notes
+    arm.continuous = tuple(index for index, joint in enumerate(free) if joint.kind == "continuous")
+    if not moments.any():
+        raise refusal(
+            "The file gives no inertia for any link that moves: it describes only the arm's geometry.",
+            "Use the maker's file for simulation, or give each link an <inertial> block.",
+        )
     _require_inertia(arm, free)
     return arm
 
@@ -125,10 +135,18 @@ def _tool(link: str | None, free: list[Joint], places: dict[str, Place]) -> str:
         carried = [name for name, place in reversed(places.items()) if place.body == last.body]
         return max(carried, key=lambda name: float(np.linalg.norm((places[name].pose - last.pose)[:3, 3])))
     if link not in places:
-        raise ScenarioError("plant.tool", f"The URDF has no link {link!r}.", suggest(link, places))
+        raise ScenarioError("plant.tool", f"The file has no link {link!r}.", suggest(link, places))
     if places[link].body == BASE:
         raise ScenarioError("plant.tool", f"No joint moves the link {link!r}.", "Name one at the arm's end.")
     return link
+
+
+def _require_modelled(joint: Joint) -> None:
+    if what := attribute(joint.element, "unmodelled", "what"):
+        raise refusal(
+            f"The joint {joint.name!r} has {what}, which an arm here cannot have.",
+            "Remove that, or lock the joint by listing the others in plant.joints.",
+        )
 
 
 def _require_inertia(arm: Arm, free: list[Joint]) -> None:

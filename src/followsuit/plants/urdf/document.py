@@ -11,6 +11,7 @@ from followsuit.errors import ScenarioError
 from followsuit.parameters import Array
 
 LARGEST = 1e100
+DECLARATION = re.compile(r"<\?xml [^<>]*>")
 
 
 def refusal(cause: str, fix: str) -> ScenarioError:
@@ -25,7 +26,7 @@ def unexpanded() -> ScenarioError:
 
 
 def parse(text: str) -> Element:
-    """The <robot> element, with names in lower case. Prefixes such as `sensor:` need no namespace."""
+    """The root element, with names in lower case. Prefixes such as `sensor:` need no namespace."""
     if len(text) > limits.URDF_CHARACTERS:
         raise refusal(
             f"The URDF has over {limits.URDF_CHARACTERS:,} characters.", "Remove what is not the arm."
@@ -43,16 +44,14 @@ def parse(text: str) -> Element:
     parser.EntityDeclHandler = refuse_entity
     try:
         # ROS accepts blank lines and comments above the declaration. XML does not.
-        parser.Parse(re.sub(r"<\?xml [^<>]*>", "", text, count=1), True)
+        parser.Parse(DECLARATION.sub("", text, count=1), True)
     except expat.ExpatError as error:
         raise refusal(
-            f"The URDF is not valid XML: {error}.", "Correct it there, or export it again."
+            f"The file is not valid XML: {error}.", "Correct it there, or export it again."
         ) from None
     robot = builder.close()
     if any(element.tag.startswith("xacro:") for element in robot.iter()):
         raise unexpanded()
-    if robot.tag != "robot":
-        raise refusal(f"The file holds <{robot.tag}>, but a URDF holds <robot>.", "Export the arm as URDF.")
     return robot
 
 

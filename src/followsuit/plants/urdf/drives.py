@@ -27,7 +27,7 @@ def free_joints(tree: Tree, chosen: Sequence[str] | None) -> list[Joint]:
     for index, name in enumerate(names):
         joint = tree.joints.get(name)
         if joint is None:
-            cause, fix = f"The URDF has no joint {name!r}.", suggest(name, movable)
+            cause, fix = f"The file has no joint {name!r}.", suggest(name, movable)
         elif joint.kind not in ONE_AXIS:
             cause, fix = f"The joint {name!r} is {joint.kind}.", "List only joints that move on one axis."
         elif joint.mimics:

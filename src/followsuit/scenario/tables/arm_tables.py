@@ -16,7 +16,7 @@ from followsuit.plants.arm import Arm
 from followsuit.plants.joints import Limits, per_joint
 from followsuit.plants.two_link import two_link
 from followsuit.plants.urdf.assembly import urdf_arm
-from followsuit.plants.urdf.document import unexpanded
+from followsuit.plants.urdf.reading import read_robot
 from followsuit.scenario.context import Context
 from followsuit.scenario.expressions import parse
 
@@ -121,7 +121,7 @@ class TwoLinkTable(ArmTable):
 
 
 class UrdfTable(ArmTable):
-    """An arm from a URDF file. `joints` names those that move, and `tool` the link that carries a payload."""
+    """An arm from a URDF or MJCF file. `joints` names those that move, and `tool` the link with a payload."""
 
     kind: Literal["urdf"] = "urdf"
     file: str
@@ -129,7 +129,8 @@ class UrdfTable(ArmTable):
     tool: str | None = None
 
     def build(self, context: Context) -> Arm:
-        if self.file.lower().endswith(".xacro"):
-            raise unexpanded()
-        text = context.read("plant.file", self.file)
-        return self.equip(urdf_arm(text, self.joints, tool=self.tool, gravity=self.gravity), context)
+        text = context.read("plant.file", self.file, read_robot)
+        gravity = self.gravity if "gravity" in self.model_fields_set else None
+        arm = urdf_arm(text, self.joints, tool=self.tool, gravity=gravity)
+        context.notes.extend(arm.notes)
+        return self.equip(arm, context)
