@@ -1,9 +1,9 @@
+from .deploy.endpoints import Endpoints as Endpoints
 from .deploy.export import export as export
 from .deploy.node import Node as Node
 from .deploy.node import node as node
 from .deploy.robots.robot import Robot as Robot
 from .deploy.serving import serve as serve
-from .deploy.transport import Endpoints as Endpoints
 from .errors import ComputationError as ComputationError
 from .errors import DivergenceError as DivergenceError
 from .errors import LearningError as LearningError

@@ -1,14 +1,20 @@
 """Runs a node against a clock, between its robot and its neighbours."""
 
+import gc
 import math
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Self
 
+from numpy.typing import ArrayLike
+
+from followsuit.deploy.endpoints import Endpoints
 from followsuit.deploy.node import Node
-from followsuit.deploy.robots.robot import Robot
+from followsuit.deploy.pacing import HostPace, RobotPace, unix_offset
+from followsuit.deploy.robots.robot import PacingRobot, Robot
 from followsuit.deploy.robots.simulated import Simulated
-from followsuit.deploy.transport import Endpoints, Transport
+from followsuit.deploy.transport import Transport
 from followsuit.errors import ScenarioError
 
 BRAKING_TIME = 2.0
@@ -22,28 +28,41 @@ def require_speed(speed: float) -> None:
 
 
 class Server:
-    """Tick k is at t = k * sample_time, counted from the Unix time `start`. Messages go out at `links.rate`.
+    """Steps a node at times counted from the Unix time `start`. Messages go out at `links.rate`.
 
     A follower with no `start` holds still and sends nothing, until a message tells it the leader's.
     """
 
-    def __init__(self, node: Node, robot: Robot | None, endpoints: Endpoints, start: float | None) -> None:
+    def __init__(
+        self, node: Node, robot: Robot | None, endpoints: Endpoints, start: float | None, speed: float
+    ) -> None:
         self.node, self.robot, self.start = node, robot, start
-        self.tick = self.missed = self.strangers = 0
-        """The next tick, the deadlines missed, and the messages ignored for being from another run."""
-        self.shared = False
-        """Whether `tick` counts from `start` yet."""
+        self.missed = self.strangers = 0
+        """The deadlines missed, and the messages ignored for being from another run."""
+        self.shared: bool | None = None
+        """Whether the pace counts from `start`. None until it counts at all."""
         self.stride, self.message = node.seat.stride, b""
-        self.transport = Transport(node.agent, node.senders, endpoints)
+        self.measurement: ArrayLike | None = None
+        self.unix = unix_offset()
+        # A simulated robot waits, so its node catches up after a delay. A real one does not.
+        real = robot is not None and not isinstance(robot, Simulated)
+        self.pace = HostPace(node.sample_time, speed, skips=real)
+        if isinstance(robot, PacingRobot):
+            self.pace = RobotPace(node.sample_time, speed, robot)
+        self.transport = Transport(node.agent, node.senders, node.receivers, endpoints)
 
     def __enter__(self) -> Self:
+        self._froze = not gc.get_freeze_count()
+        gc.freeze()  # A full search for garbage would take many ticks.
         return self
 
     def __exit__(self, *_: object) -> None:
+        if self._froze:
+            gc.unfreeze()
         self.transport.close()
 
     def receive(self, sender: int) -> bytes | None:
-        """The oldest waiting message of this run."""
+        """The oldest gathered message of this run."""
         while arrived := self.transport.receive(sender):
             if self.start is None and 0 < arrived[0] < math.inf:
                 self.start = arrived[0]
@@ -53,6 +72,7 @@ class Server:
         return None
 
     def newest(self) -> dict[int, bytes]:
+        self.transport.gather()
         inbox = {}
         for sender in self.node.senders:
             while (message := self.receive(sender)) is not None:
@@ -60,41 +80,48 @@ class Server:
         return inbox
 
     def step(self, inbox: dict[int, bytes], skipped: int = 0) -> None:
-        robot, t = self.robot, self.tick * self.node.sample_time
-        command, message = self.node.step(t, robot.read() if robot else None, inbox)
+        robot, t = self.robot, self.pace.t
+        self.measurement = robot.read() if robot else None
+        command, message = self.node.step(t, self.measurement, inbox)
         if isinstance(robot, Simulated):
             robot.time = t
         if robot:
             robot.write(command)
-        self.tick += 1
-        if self.tick % self.stride <= skipped:
+        if (self.pace.tick + 1) % self.stride <= skipped:
             self.message = message
             if self.start is not None:
                 self.transport.send(self.start, message)
 
-    def keep_time(self, speed: float, done: Callable[[], bool]) -> None:
-        """Steps on time, until it is `done`.
-
-        A simulated robot waits, so its node catches up after a delay. For a real one, ticks are skipped.
-        """
-        period, unix = self.node.sample_time / speed, time.time() - time.monotonic()
-        skips = self.robot is not None and not isinstance(self.robot, Simulated)
-        origin = None
+    def keep_time(self, done: Callable[[], bool]) -> None:
+        """Steps on time, until it is `done`."""
         while not done():
-            if origin is None or self.shared != (self.start is not None):
-                self.shared = self.start is not None
-                origin = time.monotonic() if self.start is None else self.start - unix
-                self.tick = max(0, math.ceil((time.monotonic() - origin) / period))
+            if self._set_clock():
                 continue
-            time.sleep(max(0.0, origin + self.tick * period - time.monotonic()))
-            inbox, skipped = self.newest(), 0
-            if self.shared != (self.start is not None):
-                continue  # It has just learned the start, and moves to the shared clock.
-            if skips:
-                skipped = max(0, int((time.monotonic() - origin) / period) - self.tick)
-                self.tick += skipped
+            skipped = self.pace.wait()
+            inbox = self.newest()
+            if self._set_clock() and not isinstance(self.pace, RobotPace):  # Such a robot awaits its answer.
+                continue
             self.step(inbox, skipped)
-            self.missed += skipped + (time.monotonic() > origin + self.tick * period)
+            self.missed += skipped + self.pace.advance()
+
+    def _set_clock(self) -> bool:
+        """At first, and when it has learned the start. Gives whether it did."""
+        if self.shared == (self.start is not None):
+            return False
+        self.shared = self.start is not None
+        self.pace.count_from(time.perf_counter() if self.start is None else self.start - self.unix)
+        return True
+
+    def come_to_rest(self) -> None:
+        """Stops the node, and drives the robot a while longer. If that fails, the neighbours are told."""
+        self.node.stop()
+        end = time.perf_counter() + BRAKING_TIME * self.pace.period / self.node.sample_time
+        try:
+            self.keep_time(lambda: time.perf_counter() > end)
+        except Exception:
+            if self.start is not None and self.measurement is not None:
+                self.transport.send(self.start, self.node.step(self.pace.t, self.measurement)[1])
+            raise
 
 
 def serve(
@@ -111,7 +138,7 @@ def serve(
 
     `start` is the Unix time at which t is zero: by default the moment when the leader begins. The leader
     needs no robot. `watch(t)` is called between ticks, and ends the run by returning True.
-    At the end, or on Ctrl-C, a real robot is first brought to rest.
+    At the end, on Ctrl-C or on an error, a real robot is first brought to rest.
     """
     require_speed(speed)
     if node.agent and robot is None:
@@ -122,23 +149,21 @@ def serve(
         )
     if start is None and node.agent == 0:
         start = time.time()
-    with Server(node, robot, endpoints or Endpoints(), start) as server:
+    with Server(node, robot, endpoints or Endpoints(), start, speed) as server:
 
         def over() -> bool:
-            t = server.tick * node.sample_time
-            return bool(watch and watch(t)) or (server.shared and t > duration)
+            t = server.pace.t
+            return bool(watch and watch(t)) or bool(server.shared and t > duration)
 
-        def brake() -> None:
-            if node.agent and not isinstance(robot, Simulated):
-                node.stop()
-                end = time.monotonic() + BRAKING_TIME / speed
-                server.keep_time(speed, lambda: time.monotonic() > end)
-
+        real = node.agent and not isinstance(robot, Simulated)
         try:
-            server.keep_time(speed, over)
-        except KeyboardInterrupt:
-            brake()
+            server.keep_time(over)
+        except BaseException:
+            if real:
+                with suppress(Exception):  # The first error is the one to tell.
+                    server.come_to_rest()
             raise
-        brake()
+        if real:
+            server.come_to_rest()
     counts = node.counts
     return counts | {"foreign": counts["foreign"] + server.strangers, "missed_deadlines": server.missed}

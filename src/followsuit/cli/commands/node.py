@@ -41,11 +41,11 @@ def node(
 ) -> None:
     """Run one agent as a process, in real time, talking to its neighbours over Zenoh."""
     with terminal(as_json) as term:
+        from followsuit.deploy.endpoints import Endpoints
         from followsuit.deploy.live.worker import orders_from_input, work
         from followsuit.deploy.node import node as make_node
         from followsuit.deploy.robots.kinds import stand_in
         from followsuit.deploy.serving import serve
-        from followsuit.deploy.transport import Endpoints
 
         orders = orders_from_input() if conducted else None
         scenario = open_scenario(source, changes)
@@ -60,7 +60,7 @@ def node(
                 codes.append(own.code)
                 term.say(f"{t:8.3f} s  node {agent} is {own.status}: {own.reason}")
 
-        where = ", ".join(endpoints.settings(agent, own.senders)["listen/endpoints"])
+        where = ", ".join(endpoints.settings(agent, own.senders)["listen/endpoints"]) or "no port"
         waits = " It holds still until it hears the leader." if agent else ""
         term.say(f"Node {agent} listens on {where}.{waits}")
         duration = scenario.system.settings.duration

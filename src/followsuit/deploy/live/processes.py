@@ -10,13 +10,19 @@ import threading
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 
-from followsuit.deploy.transport import loopback
+from followsuit.deploy.endpoints import loopback
 
 
 def free_endpoints(count: int) -> list[str]:
+    """On ports that are free for both TCP and UDP."""
+    found: list[str] = []
     with ExitStack() as stack:
-        held = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
-        return [loopback(server.getsockname()[1]) for server in held]
+        while len(found) < count:
+            address = stack.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()
+            with socket.socket(type=socket.SOCK_DGRAM) as datagrams, suppress(OSError):
+                datagrams.bind(address)
+                found.append(loopback(address[1]))
+    return found
 
 
 class Process:
@@ -35,6 +41,7 @@ class Process:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             start_new_session=True,
+            creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),  # The same, on Windows.
             env=os.environ | {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"},
         )
         self.pid = self._child.pid

@@ -4,18 +4,17 @@ import json
 import os
 import queue
 import struct
-import sys
 import threading
 import time
 
 import numpy as np
 
+from followsuit.deploy.endpoints import Endpoints
 from followsuit.deploy.live.telemetry import Shape, pack
 from followsuit.deploy.node import Node
 from followsuit.deploy.robots.kinds import stand_in
 from followsuit.deploy.robots.simulated import Simulated
 from followsuit.deploy.serving import Server
-from followsuit.deploy.transport import Endpoints
 from followsuit.deploy.wire import HEADER
 from followsuit.errors import DivergenceError
 from followsuit.parameters import Array
@@ -28,11 +27,17 @@ STAMP = struct.Struct(f"<{8 * HEADER.index('stamp')}xd")
 
 
 def orders_from_input() -> queue.Queue[dict]:
-    """The process ends at once when its input does, so it cannot outlive the one that started it."""
-    orders = queue.Queue[dict]()
+    """The process ends at once when its input does, so it cannot outlive the one that started it.
+
+    The pipe is taken away from standard input. On Windows, a library that looks at standard input while it
+    loads, as SciPy's do, would wait for good behind the thread that reads it.
+    """
+    orders, pipe = queue.Queue[dict](), os.dup(0)
+    with open(os.devnull, "rb") as nothing:  # noqa: PTH123
+        os.dup2(nothing.fileno(), 0)
 
     def listen() -> None:
-        with open(os.dup(sys.stdin.fileno()), "rb") as lines:  # noqa: PTH123
+        with open(pipe, "rb") as lines:  # noqa: PTH123
             for line in lines:
                 orders.put(json.loads(line))
         os._exit(0)
@@ -49,8 +54,8 @@ def report(**facts: object) -> None:
 
 
 class Worker(Server):
-    def __init__(self, node: Node, robot: Simulated | None, endpoints: Endpoints) -> None:
-        super().__init__(node, robot, endpoints, None)
+    def __init__(self, node: Node, robot: Simulated | None, endpoints: Endpoints, speed: float) -> None:
+        super().__init__(node, robot, endpoints, None, speed)
         self.simulated, self.shape = robot, Shape(node.seat.setup)
         self.rows: list[Array] = []
         self.samples: list[Array] = []
@@ -58,7 +63,7 @@ class Worker(Server):
         self.first, self.reported = 0, time.monotonic()
 
     def step(self, inbox: dict[int, bytes], skipped: int = 0) -> None:
-        shape, node, robot, tick = self.shape, self.node, self.simulated, self.tick
+        shape, node, robot, tick = self.shape, self.node, self.simulated, self.pace.tick
         row, state = np.zeros(shape.inputs.stop), robot.state if robot else 0
         super().step(inbox, skipped)
         row[0], row[shape.states] = node.code, state
@@ -81,13 +86,13 @@ class Worker(Server):
         report(counts=counts, **more)
         self.rows, self.samples, self.reported = [], [], time.monotonic()
 
-    def in_real_time(self, speed: float) -> None:
+    def in_real_time(self) -> None:
         def done() -> bool:
             if time.monotonic() > self.reported + REPORT_EVERY:
                 self.flush()
-            return self.tick > self.shape.last
+            return self.pace.tick > self.shape.last
 
-        self.keep_time(speed, done)
+        self.keep_time(done)
         self.flush(done=True)
 
     def in_lock_step(self, orders: queue.Queue[dict]) -> None:
@@ -98,11 +103,11 @@ class Worker(Server):
             except queue.Empty:
                 self._resend()
                 continue
-            self.tick = order["from"]
             due = (sender for sender in self.node.senders if sender in order["speakers"])
-            inbox = {k: m for k in due if (m := self._await(k, self.tick - 1))}
+            inbox = {k: m for k in due if (m := self._await(k, order["from"] - 1))}
             self.earlier = self.message
-            while self.tick < order["until"]:
+            for tick in range(order["from"], order["until"]):
+                self.pace.tick = tick
                 self.step(inbox)
                 inbox = {}
             self.flush(done=True)
@@ -116,6 +121,7 @@ class Worker(Server):
         """The message of just that tick, so that the run does not depend on when others arrive."""
         began = resent = time.monotonic()
         while (now := time.monotonic()) < began + PATIENCE:
+            self.transport.gather()
             if (message := self.receive(sender)) is None:
                 time.sleep(1e-4)
             elif len(message) >= STAMP.size and STAMP.unpack_from(message)[0] == tick * self.shape.dt:
@@ -129,12 +135,12 @@ class Worker(Server):
 def work(node: Node, plant: str, endpoints: Endpoints, speed: float, orders: queue.Queue[dict]) -> None:
     """The first order gives the robot's state, and the second the start."""
     robot = stand_in(node, plant, orders.get()["state"])
-    with Worker(node, robot, endpoints) as worker:
+    with Worker(node, robot, endpoints, speed) as worker:
         report(ready=True)
         order = orders.get()
         worker.start = order["start"]
         try:
-            worker.in_lock_step(orders) if order["lockstep"] else worker.in_real_time(speed)
+            worker.in_lock_step(orders) if order["lockstep"] else worker.in_real_time()
         except DivergenceError as error:
             worker.flush(diverged=[error.agent, error.time, str(error)])
         threading.Event().wait()

@@ -1,6 +1,6 @@
 """The plant behind a node."""
 
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 from numpy.typing import ArrayLike
 
@@ -15,3 +15,11 @@ class Robot(Protocol):
 
     def write(self, command: Array) -> None:
         """Applies the node's output until the next tick. The leader's is empty."""
+
+
+@runtime_checkable
+class PacingRobot(Robot, Protocol):
+    """A robot with a clock of its own, which wants an answer to each report. `wait` comes before `read`."""
+
+    def wait(self) -> float:
+        """Blocks until the next report. Gives the robot's seconds since the last one that was read."""
