@@ -26,7 +26,7 @@ from typer.testing import CliRunner
 
 import followsuit as fs
 from followsuit.cli.app import build_app
-from followsuit.deploy import transport
+from followsuit.deploy import endpoints
 from followsuit.scenario.format import KINDS_OF, check_tables, model_of
 
 ROOT = Path(__file__).parent.parent
@@ -81,9 +81,9 @@ def run_commands(text, port):
 def test_the_code_runs(page, tmp_path, monkeypatch):
     matplotlib.use("agg")
     monkeypatch.chdir(tmp_path)
-    port, loopback = free_ports(), transport.loopback
-    moved = {transport.FIRST_PORT + k: port + k for k in range(PORTS)}
-    monkeypatch.setattr(transport, "loopback", lambda given: loopback(moved.get(given, given)))
+    port, loopback = free_ports(), endpoints.loopback
+    moved = {endpoints.FIRST_PORT + k: port + k for k in range(PORTS)}
+    monkeypatch.setattr(endpoints, "loopback", lambda given: loopback(moved.get(given, given)))
     module = types.ModuleType("page")
     monkeypatch.setitem(sys.modules, "page", module)
     for skipped, language, title, text in BLOCK.findall(page.read_text(encoding="utf-8")):
