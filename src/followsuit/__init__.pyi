@@ -2,6 +2,7 @@ from .deploy.endpoints import Endpoints as Endpoints
 from .deploy.export import export as export
 from .deploy.node import Node as Node
 from .deploy.node import node as node
+from .deploy.robots.franka import Franka as Franka
 from .deploy.robots.robot import Robot as Robot
 from .deploy.serving import serve as serve
 from .errors import ComputationError as ComputationError

@@ -1,5 +1,8 @@
-"""The options that `export`, `node` and `live` share."""
+"""What `export`, `node` and `live` share."""
 
+import signal
+from collections.abc import Iterator
+from contextlib import contextmanager
 from enum import StrEnum
 from typing import Annotated
 
@@ -26,3 +29,13 @@ Plant = Annotated[Plants, typer.Option("--plant", case_sensitive=False, help="Wh
 Speed = Annotated[
     float, typer.Option("--speed", metavar="FACTOR", help="Scenario seconds in one real second.")
 ]
+
+
+@contextmanager
+def terminating_as_interrupt() -> Iterator[None]:
+    """SIGTERM, as a service manager sends it, then ends a run in the orderly way of Ctrl-C."""
+    usual = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, usual)

@@ -143,6 +143,8 @@ def serve(
     require_speed(speed)
     if node.agent and robot is None:
         raise ScenarioError("robot", f"Agent {node.agent} has no robot.", "Pass one with `read` and `write`.")
+    if speed != 1 and isinstance(robot, PacingRobot):
+        raise ScenarioError("--speed", "The robot keeps its own time.", "Remove it.")
     if start is not None and not abs(start - time.time()) < 365 * 86400:
         raise ScenarioError(
             "--start", f"{start:g} is not a time near now.", "Give Unix time, as `date +%s` does."

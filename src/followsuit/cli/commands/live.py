@@ -1,13 +1,12 @@
 """`followsuit live`."""
 
 import math
-import signal
 from typing import Annotated
 
 import typer
 
 from followsuit.cli.common import AsJson, Changes, Force, Out, Source, open_scenario
-from followsuit.cli.deploying import Plant, Plants, RobotTakes, Speed
+from followsuit.cli.deploying import Plant, Plants, RobotTakes, Speed, terminating_as_interrupt
 from followsuit.cli.output import Output
 from followsuit.cli.pages import Figures, NoReport, Page
 from followsuit.cli.terminal import terminal
@@ -48,13 +47,11 @@ def live(
         folder = Output(term, out, f"{scenario.name}-live", ["result.npz", *page.files], force)
         network = Network(scenario, plan, term.say, term.progress)
         ending: BaseException | None = None
-        usual = signal.signal(signal.SIGTERM, signal.default_int_handler)
         try:
-            network.run()
+            with terminating_as_interrupt():
+                network.run()
         except (KeyboardInterrupt, ComputationError) as error:
             ending = error
-        finally:
-            signal.signal(signal.SIGTERM, usual)
         if result := outcome.result_of(network, scenario):
             term.data.update(result.to_dict(), nodes=outcome.nodes(network))
             term.show(outcome.table(network))

@@ -1,12 +1,13 @@
 """`followsuit node`."""
 
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from followsuit.cli.common import AsJson, Changes, Source, open_scenario
-from followsuit.cli.deploying import AgentNumber, Plant, Plants, RobotTakes, Speed
+from followsuit.cli.deploying import AgentNumber, Plant, Plants, RobotTakes, Speed, terminating_as_interrupt
 from followsuit.cli.terminal import terminal
 
 
@@ -15,6 +16,13 @@ def node(
     agent: AgentNumber,
     changes: Changes = None,
     plant: Plant = Plants.simulator,
+    franka: Annotated[
+        str | None,
+        typer.Option("--franka", metavar="ADDRESS", help="Drive the Franka arm there, and no stand-in."),
+    ] = None,
+    no_realtime: Annotated[
+        bool, typer.Option("--no-realtime", help="Drive the Franka without a real-time kernel.")
+    ] = False,
     output: RobotTakes = None,
     listen: Annotated[
         list[str] | None,
@@ -44,6 +52,7 @@ def node(
         from followsuit.deploy.endpoints import Endpoints
         from followsuit.deploy.live.worker import orders_from_input, work
         from followsuit.deploy.node import node as make_node
+        from followsuit.deploy.robots.franka import Franka
         from followsuit.deploy.robots.kinds import stand_in
         from followsuit.deploy.serving import serve
 
@@ -53,7 +62,7 @@ def node(
         endpoints = Endpoints(listen or (), connect or (), config, port)
         if orders:
             return work(own, plant, endpoints, speed, orders)
-        robot, codes = stand_in(own, plant), [0]
+        simulated, codes = None if franka else stand_in(own, plant), [0]
 
         def watch(t: float) -> None:
             if own.code != codes[-1]:
@@ -64,10 +73,12 @@ def node(
         waits = " It holds still until it hears the leader." if agent else ""
         term.say(f"Node {agent} listens on {where}.{waits}")
         duration = scenario.system.settings.duration
-        counts = serve(
-            own, robot, endpoints=endpoints, start=start, duration=duration, speed=speed, watch=watch
-        )
+        driver = Franka(own, franka, realtime=not no_realtime) if franka else nullcontext(simulated)
+        with terminating_as_interrupt(), driver as robot:
+            counts = serve(
+                own, robot, endpoints=endpoints, start=start, duration=duration, speed=speed, watch=watch
+            )
         term.facts({name.replace("_", " ").capitalize(): f"{number:,}" for name, number in counts.items()})
         term.data.update(agent=agent, status=own.status, reason=own.reason, counts=counts)
-        if robot:
-            term.data["state"] = robot.state.tolist()
+        if simulated:
+            term.data["state"] = simulated.state.tolist()
