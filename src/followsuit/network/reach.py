@@ -35,7 +35,7 @@ def require_reachable(graph: Graph) -> None:
     if backward.any():
         sender, receiver = graph.senders[backward][0], graph.receivers[backward][0]
         turned = f"[{receiver}, {sender}] instead of [{sender}, {receiver}]"
-        fix = f"Edges run [sender, receiver]; did you mean {turned}?"
+        fix = f"Edges run [sender, receiver]; did you mean {turned}, or graph.undirected = true?"
     else:
         fix = f"Add an edge from the leader, such as [0, {agents[0]}], or from an agent that hears it."
     raise ScenarioError("graph", cause, fix)

@@ -1,7 +1,7 @@
 """Finds the table in CSV text.
 
 Commas, semicolons, tabs, bars or spaces may part the cells. Titles above the header, a row of units
-below it, `#` comments, and empty rows and columns are understood.
+below it, `#` and `%` comments, and empty rows and columns are understood.
 """
 
 import csv
@@ -17,7 +17,7 @@ from followsuit import limits
 from followsuit.errors import ScenarioError
 from followsuit.parameters import Indices
 from followsuit.phrases import count
-from followsuit.sheets.sheet import MISSING, Cells, Sheet, is_value
+from followsuit.sheets.sheet import MISSING, UNIT, Cells, Sheet, is_value, split_title
 from followsuit.sheets.units import is_unit
 
 Row: TypeAlias = list[str]
@@ -25,12 +25,11 @@ Row: TypeAlias = list[str]
 TOP = 500
 """The numbers must start within this many rows."""
 _CHUNK = 500
-_UNIT = re.compile(r"[(\[](?!\d+[)\]])([^(\[]*)[)\]]$")
-"""A number in brackets is an index, as in q[0]."""
-_COMMENT = re.compile(r"#(?!N/A|[A-Z/0]+[!?]|##+$)|```")
-"""A spreadsheet's errors, such as #DIV/0!, are faulty cells and not comments."""
+_COMMENT = re.compile(r"#(?!N/A|[A-Z/0]+[!?]|##+$)|%(?!(?i:time)$)|```")
+"""A spreadsheet's errors, such as #DIV/0!, are faulty cells, and %time starts the header of a ROS log."""
 _LANDMARK = re.compile(r"(t|time|timestamp|sender|source)([ _]?[(\[].*|[_/]\w+)?", re.IGNORECASE)
 """A title by which a header is told from another comment, or from a record."""
+_ONE_WORD = re.compile(r"[^\W\d][^\s:=]*( ?[(\[].*)?")
 
 
 def read_sheet(text: str, key: str, name: str) -> Sheet:
@@ -59,8 +58,8 @@ def read_sheet(text: str, key: str, name: str) -> Sheet:
         kept += range(len(cells), len(header))
         _check_size(size * len(header), key, name)
         cells = np.concatenate([cells, np.zeros((len(header) - len(cells), len(lines)), cells.dtype)])
-    titles = [(*_UNIT.split("".join(header[k : k + 1]).replace("(t)", "")), "") for k in kept if header]
-    names, units = tuple(title[0].strip().casefold() for title in titles), tuple(title[1] for title in titles)
+    titles = [split_title("".join(header[k : k + 1])) for k in kept if header]
+    names, units = tuple(title[0] for title in titles), tuple(title[1] for title in titles)
     return Sheet(key, name, names, units, cells if len(kept) == len(cells) else cells[kept], lines)
 
 
@@ -114,7 +113,7 @@ def _has_landmark(row: Row) -> bool:
 def _header(above: list[Row]) -> Row:
     """The last row of titles, joined to the row of units under it if there is one."""
     units: Row = []
-    if len(above) > 1 and all(cell in ("", "-") or _UNIT.match(cell) or is_unit(cell) for cell in above[-1]):
+    if len(above) > 1 and all(cell in ("", "-") or UNIT.match(cell) or is_unit(cell) for cell in above[-1]):
         units = above[-1] if _filled(above[-2]) > 1 else []
     names = next((row for row in reversed(above[: -1 if units else None]) if _filled(row) > 1), [])
     pairs = zip_longest(names, (unit.strip("-()[]") for unit in units), fillvalue="")
@@ -123,10 +122,11 @@ def _header(above: list[Row]) -> Row:
 
 def _commented(text: str, line: int, width: int) -> Row:
     """The header in a comment above `line`, which is where numpy.savetxt puts it."""
-    for comment in reversed([above for above in islice(_lines(text), line - 1) if above.startswith("#")]):
+    for comment in reversed([above for above in islice(_lines(text), line - 1) if above[0] in "#%"]):
         for parting in (r"[\t;,|]", r"\s+(?![\s(\[])"):
-            titles = [title.strip(' "') for title in re.split(parting, comment.lstrip("#").strip())]
-            if len(titles) == width and (_has_landmark(titles) or {"from", "to"} <= set(titles)):
+            titles = [title.strip(' "') for title in re.split(parting, comment.lstrip("#%").strip())]
+            listed = "," in parting and all(map(_ONE_WORD.fullmatch, titles))
+            if len(titles) == width and (listed or _has_landmark(titles) or {"from", "to"} <= set(titles)):
                 return titles
     return []
 

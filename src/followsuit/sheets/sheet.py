@@ -10,13 +10,15 @@ from numpy.typing import NDArray
 
 from followsuit.errors import ScenarioError
 from followsuit.parameters import Array, Indices
-from followsuit.phrases import quote
+from followsuit.phrases import quote, suggest
 
 Cells: TypeAlias = NDArray[Any]
 """Text, as NumPy's `StringDType`: far less memory than Python's strings."""
 
 NUMBER = re.compile(r"[+-]?(?:[0-9]+(?:[.,][0-9]*)?|[.,][0-9]+)(?:[eE][+-]?[0-9]+)?")
 MISSING = ("", "nan", "NaN", "NAN", "-nan", "NA", "na", "n/a", "N/A", "#N/A", "null", "NULL", "None", "none")
+UNIT = re.compile(r"[(\[](?!\d+[)\]])([^(\[]*)[)\]]$")
+"""A number in brackets is an index, as in q[0]."""
 _THOUSANDS = re.compile(r"[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}")
 _CLOCK = re.compile(r"([0-9]{4}-[0-9]{2}-[0-9]{2}[T ])?[0-9]{2}:[0-9]{2}:[0-9]{2}([.,][0-9]{1,9})?Z?")
 
@@ -42,6 +44,18 @@ class Sheet:
         if len(found) > 1:
             self.refuse(f"has {len(found)} columns that mean '{names[0]}'", "Rename or remove all but one.")
         return found[0] if found else None
+
+    def column(self, name: str | int) -> int:
+        """The column that a user names: by its title, with or without the unit, or by its number from 1."""
+        title = split_title(str(name))[0]
+        if title.isdecimal() and len(title) < 9 and 1 <= int(title) <= len(self.columns):
+            return int(title) - 1
+        if (found := self.find(title)) is None:
+            by_number = f"Give numbers from 1 to {len(self.columns)}."
+            self.refuse(
+                f"has no column {quote(name)}", suggest(title, self.header) if self.header else by_number
+            )
+        return found
 
     def only(self, rows: NDArray[np.bool_]) -> Self:
         return self if rows.all() else replace(self, columns=self.columns[:, rows], lines=self.lines[rows])
@@ -111,6 +125,12 @@ class Sheet:
             f"has {content} on line {self.lines[row]} in column {title}",
             f"Write it like {like}, or remove the row.",
         )
+
+
+def split_title(title: str) -> tuple[str, str]:
+    """Its name in lower case, and the unit in its brackets or else an empty string."""
+    name, unit, *_ = *UNIT.split(title.replace("(t)", "").strip()), ""
+    return name.strip().casefold(), unit
 
 
 def is_value(cell: str) -> bool:

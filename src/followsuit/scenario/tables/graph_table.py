@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import ClassVar, Literal
+from typing import Annotated, ClassVar, Literal
 
 import numpy as np
 from pydantic import Field
@@ -16,12 +16,9 @@ from followsuit.options import Options
 from followsuit.phrases import count, listing
 from followsuit.scenario.arrays import array
 from followsuit.scenario.context import Context
+from followsuit.scenario.graph_files import both_ways, read_edges
 from followsuit.scenario.validation import one_of
-from followsuit.sheets.reading import read_sheet
-from followsuit.sheets.sheet import is_value
 
-_SENDER = ("sender", "senders", "source", "src", "from")
-_RECEIVER = ("receiver", "receivers", "target", "destination", "dst", "to")
 _SHAPE_KEYS = {"columns": "grid", "neighbours": "random", "seed": "random"}
 
 
@@ -38,27 +35,33 @@ class GraphTable(Options):
     sources: ClassVar = ("edges", "kind", "file", "adjacency", "phases")
     edges: list[list[float]] | None = Field(None, description="Each [sender, receiver] or [.., weight].")
     kind: Literal["ring", "chain", "star", "grid", "random"] | None = None
-    file: str | None = Field(None, description="A CSV file with sender, receiver and weight.")
+    file: str | None = Field(None, description="Edges or a matrix: CSV, Matrix Market, GraphML or GML.")
     adjacency: list[list[float]] | None = Field(None, description="Row i, column j: how much i hears j.")
     phases: list[PhaseTable] | None = Field(None, min_length=1, max_length=limits.PHASES)
     agents: int | None = Field(None, ge=1, le=limits.AGENTS)
     pinned: list[int] | None = Field(None, description="The agents that hear the leader, with gain 1.")
     pinning: list[float] | None = Field(None, description="The gain b_i of each agent.")
-    columns: int | None = Field(None, ge=1, le=limits.AGENTS, description="Of a grid. Default: square.")
+    undirected: bool = Field(False, description="Every edge between agents runs both ways.")
+    columns: Annotated[int, Field(ge=1, le=limits.AGENTS)] | list[str | int] | None = Field(
+        None, description="How many a grid has, or those of a file: the sender, receiver and weight."
+    )
     neighbours: int = Field(3, ge=1, description="How many others each agent of a random graph hears.")
     seed: int = Field(0, ge=0, description="Of a random graph.")
 
     def build(self, context: Context) -> tuple[Graph, tuple[Phase, ...]]:
         """The graph and its phases. If there are phases, the graph has their time-averaged weights."""
         source = one_of(self, "graph", *self.sources)
+        titles = isinstance(self.columns, list)
+        if titles and self.file is None:
+            raise ScenarioError("graph.columns", "A list applies only to a file.", "Give a number.")
         for key, kind in _SHAPE_KEYS.items():
-            if key in self.model_fields_set and self.kind != kind:
+            if key in self.model_fields_set and self.kind != kind and not (titles and key == "columns"):
                 raise ScenarioError(f"graph.{key}", f'It applies only to kind = "{kind}".', "Remove it.")
         if self.phases:
             phases = self._phases(self.phases)
             return average(phases), phases
         with _blame(f"graph.{source}"):
-            graph = self._unpinned(context)
+            graph = self._directed(self._unpinned(context))
         if self.agents not in (None, graph.agents):
             raise ScenarioError(
                 "graph.agents", f"The matrix has {count(graph.agents, 'agent')}.", "Remove it."
@@ -70,21 +73,31 @@ class GraphTable(Options):
         agents, phases = self.agents or int(min(max(nodes, default=0), limits.AGENTS)), []
         for index, table in enumerate(tables):
             with _blame(f"graph.phases[{index}].edges"):
-                phases.append(Phase(table.duration, self._pinned(Graph.from_edges(table.edges, agents))))
+                graph = self._directed(Graph.from_edges(table.edges, agents))
+                phases.append(Phase(table.duration, self._pinned(graph)))
         return tuple(phases)
 
     def _unpinned(self, context: Context) -> Graph:
+        pinned = self.pinned is not None or self.pinning is not None
         if self.edges is not None:
             return Graph.from_edges(self.edges, self.agents)
         if self.file is not None:
-            return _from_csv(context.read("graph.file", self.file), self.file, self.agents)
+            titles = self.columns if isinstance(self.columns, list) else None
+            rows, agents = read_edges(context.read("graph.file", self.file), self.file, titles, pinned=pinned)
+            senders, receivers, weights = both_ways(rows, self.undirected)
+            return Graph(senders, receivers, weights, agents or self.agents)
         if self.adjacency is not None:
             matrix = array(self.adjacency, "graph.adjacency")
-            has_leader = self.pinned is None and self.pinning is None
-            return Graph.from_adjacency(matrix, None if has_leader else np.zeros(len(matrix)))
+            return Graph.from_adjacency(matrix, np.zeros(len(matrix)) if pinned else None)
         if self.agents is None:
             raise ScenarioError("graph.agents", "It is missing.", f"Say how many agents the {self.kind} has.")
         return Graph(*self._pairs(self.agents), agents=self.agents)
+
+    def _directed(self, graph: Graph) -> Graph:
+        if not self.undirected:
+            return graph
+        senders, receivers, weights = both_ways(np.array([graph.senders, graph.receivers, graph.weights]))
+        return Graph(senders, receivers, weights, graph.agents)
 
     def _pairs(self, agents: int) -> generators.Pairs:
         match self.kind:
@@ -93,7 +106,7 @@ class GraphTable(Options):
             case "chain":
                 return generators.chain(agents)
             case "grid":
-                return generators.grid(agents, self.columns)
+                return generators.grid(agents, self.columns if isinstance(self.columns, int) else None)
             case "random":
                 check_size(agents, agents * min(self.neighbours, agents - 1))
                 return generators.random(agents, self.neighbours, self.seed)
@@ -140,24 +153,3 @@ def check_agents(numbers: list[int], agents: int, key: str) -> None:
         raise ScenarioError(key, f"There is no agent {listing(unknown, 'or')}.", f"Use 1 to {agents:,}.")
     if len(set(numbers)) < len(numbers):
         raise ScenarioError(key, f"Agent {np.bincount(numbers).argmax()} is listed twice.", "List it once.")
-
-
-def _from_csv(text: str, name: str, agents: int | None) -> Graph:
-    sheet = read_sheet(text, "graph.file", name)
-    fix = "Name the columns sender, receiver and, if there is one, weight."
-    weight: int | None
-    if sheet.header:
-        sender, receiver = sheet.find(*_SENDER), sheet.find(*_RECEIVER)
-        weight = sheet.find("weight", "weights", "gain", "w")
-        if sender is None or receiver is None:
-            sheet.refuse(f"has the columns {listing(map(repr, sheet.header))}", fix)
-        # A misspelt weight must not pass for a remark.
-        for other in set(range(len(sheet.header))) - {sender, receiver} if weight is None else ():
-            if sheet.header[other] and any(map(is_value, sheet.columns[other, :1000])):
-                sheet.refuse(f"has numbers in the column {sheet.header[other]!r}, and no weight", fix)
-    elif len(sheet.columns) <= 3:
-        sender, receiver, weight = 0, 1, 2 if len(sheet.columns) == 3 else None
-    else:
-        sheet.refuse(f"has {len(sheet.columns)} columns and no header", fix)
-    weights = 1.0 if weight is None else sheet.numbers(weight, empty=1.0)
-    return Graph(sheet.numbers(sender), sheet.numbers(receiver), weights, agents)
