@@ -11,25 +11,39 @@ from typing import Any
 
 import numpy as np
 
-from followsuit.engine.numpy_tracing.symbols import Symbol, Symbols, expression
+from followsuit.engine.numpy_tracing.symbols import FUNCTIONS, Symbol, Symbols, cast, operate
 from followsuit.engine.ufuncs import UFUNCS
 
 
 def _array(values: Any, dtype: Any = None, **options: Any) -> np.ndarray:
     array = np.array(values, **options)
     if array.dtype == object:
-        return array.view(Symbols)
+        return cast(array, dtype) if any(isinstance(v, Symbol) for v in array.flat) else array.view(Symbols)
     return np.array(values, dtype, **options)
 
 
 def _maker(make: Callable[..., np.ndarray]) -> Callable[..., np.ndarray]:
-    return lambda *values, **options: make(*values, **options).astype(object).view(Symbols)
+    """An array of whole numbers would cut off what is put into it, so it takes no symbol."""
+
+    def maker(*values: Any, **options: Any) -> np.ndarray:
+        array = make(*values, **options)
+        return array.astype(object).view(Symbols) if array.dtype.kind == "f" else array
+
+    return maker
+
+
+def _interp(*values: Any, **options: Any) -> Any:
+    """NumPy does not look for symbols inside lists."""
+    traced = any(
+        np.asarray(value).dtype == object for value in (*values, *options.values()) if value is not None
+    )
+    return (FUNCTIONS[np.interp] if traced else np.interp)(*values, **options)
 
 
 def _scalar(plain: Callable[..., float], name: str) -> Callable[..., Any]:
     def function(*values: Any) -> Any:
         traced = any(isinstance(value, Symbol) for value in values)
-        return Symbol(UFUNCS[name](*map(expression, values))) if traced else plain(*values)
+        return operate(name, *values, python=True) if traced else plain(*values)
 
     return function
 
@@ -37,7 +51,8 @@ def _scalar(plain: Callable[..., float], name: str) -> Callable[..., Any]:
 _MATH = {name.replace("arc", "a"): name for name in UFUNCS if name != "remainder"} | {"pow": "power"}
 _STAND_INS: dict[int, Any] = {
     **{id(make): _array for make in (np.array, np.asarray)},
-    **{id(make): _maker(make) for make in (np.zeros, np.ones, np.eye)},
+    **{id(make): _maker(make) for make in (np.zeros, np.ones, np.eye, np.full)},
+    id(np.interp): _interp,
     id(np.empty): _maker(np.zeros),
     **{
         id(vars(math)[own]): _scalar(vars(math)[own], name)

@@ -1,5 +1,7 @@
 """Turns a plain NumPy function into a CasADi expression, by calling it on symbols."""
 
+import pickle
+import random
 import traceback
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -11,10 +13,16 @@ import numpy as np
 from casadi import SX
 
 from followsuit import limits
+from followsuit.engine.numpy_tracing.capture import Capture, State
 from followsuit.engine.numpy_tracing.rebinding import rebind
-from followsuit.engine.numpy_tracing.symbols import NumberNeeded, Symbol, column, decide, symbols
+from followsuit.engine.numpy_tracing.symbols import Call, NumberNeeded, Symbol, column, current, symbols
 from followsuit.errors import ScenarioError
 from followsuit.parameters import Array
+from followsuit.phrases import listing
+
+STATES_TRIED = 16
+"""How many of the states that its calls leave behind a function is traced again from."""
+PURE = "Let it depend on its arguments alone: no random numbers, stored state or tests of type."
 
 
 class Untraceable(ScenarioError):
@@ -22,20 +30,23 @@ class Untraceable(ScenarioError):
 
 
 def trace(function: Callable[..., Any], arguments: Sequence[Any], key: str) -> SX:
-    """The function's result as a column. An argument is a CasADi scalar, or a list or dict of them."""
+    """The function's result as a column. An argument is a CasADi scalar, or a list or dict of them.
+
+    A lone scalar stands for a Python float, and the others for NumPy's. What the function stores is undone.
+    """
     # Any failure may be one that the stand-ins mend, and the second try reports those that remain.
     with suppress(Exception):
-        return _merge_branches(function, arguments, key)
+        return _trace_pure(function, arguments, key)
     try:
-        return _merge_branches(rebind(function), arguments, key)
+        return _trace_pure(rebind(function), arguments, key)
     except Untraceable:
         raise
     except Exception as error:
         place = _place(error, function)
         if any(isinstance(link, NumberNeeded) for link in (error, error.__cause__)):
             fix = (
-                "Use NumPy's functions, not float(), int(), math, SciPy or a look-up table, "
-                "and gather results in a list or np.zeros_like(x)."
+                "Use NumPy's functions, not float(), int(), whole-number arrays, math or SciPy. "
+                "Look tables up with np.interp, and gather results in a list or np.zeros_like(x)."
             )
             raise Untraceable(key, f"The function needs a plain number{place}.", fix) from error
         cause = f"Called on symbols, the function raised {type(error).__name__}{place}: {error}"
@@ -46,7 +57,7 @@ def trace(function: Callable[..., Any], arguments: Sequence[Any], key: str) -> S
 def compare(function: Callable[..., Any], arguments: Sequence[Any], traced: Array, key: str) -> None:
     """Refuses the function unless, on these numbers, it gives the values of its trace."""
     try:
-        with np.errstate(all="ignore"):
+        with np.errstate(all="ignore"), Capture(function, arguments).restored():
             plain = ca.evalf(column(function(*arguments))).full().ravel()
     except (ArithmeticError, ValueError):
         return  # The point is outside the function's domain.
@@ -54,11 +65,52 @@ def compare(function: Callable[..., Any], arguments: Sequence[Any], traced: Arra
     scale = np.abs(plain[finite]).max(initial=1.0)
     if not np.allclose(traced[finite], plain[finite], rtol=0, atol=1e-8 * scale):
         cause = f"Near the start the function gives {plain}, but its trace gives {traced}."
-        fix = "Let it depend on its arguments alone: no random numbers, stored state or tests of type."
-        raise ScenarioError(key, cause, fix)
+        raise ScenarioError(key, cause, PURE)
 
 
-def _merge_branches(function: Callable[..., Any], arguments: Sequence[Any], key: str) -> SX:
+def _trace_pure(function: Callable[..., Any], arguments: Sequence[Any], key: str) -> SX:
+    """Refuses a function that draws random numbers, or whose result depends on its earlier calls.
+
+    One that only counts its calls, logs them or fills a cache gives the same trace again, and passes.
+    """
+    arguments = [_constants(argument) if isinstance(argument, dict) else argument for argument in arguments]
+    capture = Capture(function, *(argument for argument in arguments if isinstance(argument, dict)))
+    left: list[tuple[list[str], State]] = []
+
+    def call_from(state: State) -> SX:
+        capture.write(state)
+        try:
+            return column(function(*map(_symbolic, arguments)))
+        finally:
+            if state is capture.state and (changed := capture.changes()):
+                left.append((changed, capture.read()))
+
+    with capture.restored():
+        drawn = _random_states(capture)
+        result = _merge_branches(lambda: call_from(capture.state), key)
+        if _random_states(capture) != drawn:
+            raise Untraceable(key, "The function draws random numbers.", PURE)
+        for changed, state in left[:: 1 + len(left) // STATES_TRIED] or [([], capture.state)]:
+            again = _merge_branches(lambda state=state: call_from(state), key)  # type: ignore[misc]
+            if not _same(result, again):
+                kept = f"keeps state between calls, in {listing(sorted(set(changed)))}"
+                cause = f"The function {kept if changed else 'gives another result when it is called again'}."
+                raise Untraceable(key, cause, f"{PURE} Make what it remembers a state of the plant.")
+    return result
+
+
+def _random_states(capture: Capture) -> bytes:
+    own = [each for each in capture.generators if not isinstance(each, random.SystemRandom)]
+    return pickle.dumps([own, np.random.get_state(), random.getstate()])  # noqa: NPY002
+
+
+def _same(first: SX, second: SX) -> bool:
+    inputs = ca.symvar(ca.vertcat(first, second))
+    texts = {ca.Function("f", inputs, [each], {"cse": True}).serialize() for each in (first, second)}
+    return len(texts) == 1
+
+
+def _merge_branches(run: Callable[[], SX], key: str) -> SX:
     """Runs the function once for each way through its `if` statements, and joins the results."""
     paths = 0
 
@@ -74,14 +126,19 @@ def _merge_branches(function: Callable[..., Any], arguments: Sequence[Any], key:
             paths += 1
             if paths >= limits.BRANCHES:
                 cause = f"There are over {limits.BRANCHES} ways through the function's `if` and `while`."
-                raise Untraceable(key, cause, "Use np.where, np.clip or np.sign, and loops of fixed length.")
+                call.failures.append(
+                    Untraceable(key, cause, "Use np.where, np.clip or np.sign, and loops of fixed length.")
+                )
+                raise call.failures[-1]
             return True
 
-        token = decide.set(answer)
+        token = current.set(call := Call(answer))
         try:
-            result = column(function(*map(_symbolic, arguments)))
+            result = run()
         finally:
-            decide.reset(token)
+            current.reset(token)
+        if call.failures:  # The function caught it, and went a way that it would not go on numbers.
+            raise call.failures[0]
         for index in reversed(range(len(answers), len(conditions))):
             other = explore([*answers, *[True] * (index - len(answers)), False])
             pairs = zip(ca.vertsplit(result), ca.vertsplit(other), strict=True)
@@ -93,10 +150,14 @@ def _merge_branches(function: Callable[..., Any], arguments: Sequence[Any], key:
     return explore([])
 
 
+def _constants(values: dict[str, Any]) -> dict[str, Any]:
+    return {name: Symbol(value) if isinstance(value, SX) else value for name, value in values.items()}
+
+
 def _symbolic(argument: Any) -> Any:
     if isinstance(argument, dict):
-        return {name: Symbol(value) if isinstance(value, SX) else value for name, value in argument.items()}
-    return symbols(argument) if isinstance(argument, list) else Symbol(argument)
+        return argument
+    return symbols(argument) if isinstance(argument, list) else Symbol(argument, python=True)
 
 
 def _place(error: Exception, function: Callable[..., Any]) -> str:
