@@ -13,6 +13,7 @@ from typer.testing import CliRunner
 import followsuit as fs
 from followsuit.cli.app import build_app
 from followsuit.cli.output import Output
+from followsuit.cli.pages import Page
 from followsuit.cli.terminal import Terminal
 from followsuit.engine.batch import Batch
 from followsuit.engine.llvm import target
@@ -28,10 +29,10 @@ def folder(tmp_path, monkeypatch):
 
 
 @contextmanager
-def full_disk():
-    """No file may grow past 100 bytes."""
+def full_disk(size=100):
+    """No file may grow past so many bytes."""
     usual = resource.getrlimit(resource.RLIMIT_FSIZE)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (100, usual[1]))
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size, usual[1]))
     try:
         yield
     finally:
@@ -66,6 +67,33 @@ def test_a_full_disk_keeps_the_earlier_files(line):
     assert failed.exit_code == 2 and "Free some space" in failed.output
     assert contents("out") == before
     assert followsuit(line).exit_code == 0
+
+
+def test_a_disk_that_fills_midway_leaves_one_run():
+    line = "run small.toml --csv --out {} --set simulation.duration={}"
+    assert followsuit(line.format("out", 1)).exit_code == 0
+    before = contents("out")
+    room = len(before[Path("out/result.npz")]) * 3 // 2
+    with full_disk(room):
+        failed, fresh = (followsuit(line.format(out, 2)) for out in ("out", "fresh"))
+    assert failed.exit_code == 2 and "out/result.csv" in failed.output and "Replaced" not in failed.output
+    assert contents("out") == before
+    assert fresh.exit_code == 2 and set(contents("fresh")) == {
+        Path("fresh/result.npz"),
+    }
+
+
+def test_an_interrupt_keeps_the_new_files_and_none_of_the_earlier_run(monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    assert followsuit("run small.toml --out out").exit_code == 0
+    monkeypatch.setattr(Page, "write_run", interrupt)
+    assert followsuit("run small.toml --out out --set simulation.duration=0.25").exit_code == 130
+    assert (
+        list(contents("out")) == [Path("out/result.npz")]
+        and fs.load_result("out/result.npz").time[-1] == 0.25
+    )
 
 
 @pytest.mark.parametrize("fault", ["full", "not a folder", "damaged"])
@@ -118,32 +146,40 @@ def started():
     return Output(Terminal(False), Path("out"), "", ["a", "b"], force=False)
 
 
+def write(output, name, text):
+    path = output.write_text(name, text)
+    output.finish()
+    return path
+
+
 def test_overlapping_commands_each_keep_their_files_together():
-    started().write_text("a", "old")
+    write(started(), "a", "old")
     outputs = [started() for _ in range(3)]
     for name in "ab":
         for number, output in enumerate(outputs):
             output.write_text(name, f"run {number}")
+    for output in outputs:
+        output.finish()
     assert contents("out") == {
         Path(folder, name): f"run {number}".encode()
         for number, folder in enumerate(["out", "out/run-2", "out/run-3"])
         for name in "ab"
     }
-    assert started().write_text("a", "later") == Path("out/a")
+    assert write(started(), "a", "later") == Path("out/a")
 
 
 def test_a_slow_command_notices_those_that_came_and_went():
     slow = started()
     for text in ("first", "second"):
-        started().write_text("a", text)
-    slow.write_text("a", "slow")
+        write(started(), "a", text)
+    write(slow, "a", "slow")
     assert contents("out") == {Path("out/a"): b"second", Path("out/run-2/a"): b"slow"}
 
 
 def test_a_file_that_appears_during_the_work_is_kept():
     output = started()
     write_text("out/a", "mine")
-    output.write_text("a", "result")
+    write(output, "a", "result")
     assert contents("out") == {Path("out/a"): b"mine", Path("out/run-2/a"): b"result"}
 
 

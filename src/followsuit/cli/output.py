@@ -3,6 +3,8 @@
 import hashlib
 import itertools
 import os
+import shutil
+import tempfile
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -20,7 +22,8 @@ TURN = "turn-"
 class Output:
     """Make it before the work, with the `names` to be written, so that a refusal costs nothing.
 
-    If another command writes to the folder in the meantime, this one moves to a new folder within it.
+    The files take their places together when the command ends, so that the folder holds one run. If
+    another command writes to the folder in the meantime, this one moves to a new folder within it.
     """
 
     def __init__(
@@ -28,10 +31,13 @@ class Output:
     ) -> None:
         self.term, self.folder = term, out or Path("results", name)
         self.force, self._writing = force, False
+        self._names, self._written = list(names), list[str]()
+        self._hidden: Path | None = None
+        term.outputs.append(self)
         try:
             self._check_folder()
             self._turn = self._last_turn()
-            for file in names:
+            for file in self._names:
                 self._check_file(self.folder / file)
         except OSError as error:
             raise ScenarioError(
@@ -39,18 +45,58 @@ class Output:
             ) from None
 
     def write(self, name: str, writer: Callable[[Path], object]) -> Path:
-        """Calls `writer` with the file's path, and says what was written."""
-        while not self._has_turn() or self._is_kept(name):
-            self._step_aside()
-        path = self.folder / name
-        earlier = self._receipt(path) if path.is_file() else None
-        writer(path)
-        (receipt := self._receipt(path)).touch()
+        """Calls `writer` with a hidden path. Gives the path that the file will have."""
+        self._written.append(name)
+        self._claim_folder()
+        self.term.hold()
+        self._hidden = self._hidden or Path(tempfile.mkdtemp(prefix="new-", dir=self.folder / LEDGER))
+        try:
+            writer(self._hidden / name)
+        except BaseException as error:
+            self._written.pop()
+            if isinstance(error, ScenarioError) and error.file == str(self._hidden / name):
+                error.file = str(self.folder / name)
+            raise
+        return self.folder / name
+
+    @property
+    def replaces(self) -> bool:
+        """Whether the files of an earlier command are in the way."""
+        return any((self.folder / name).exists() for name in (*self._names, *self._written))
+
+    def finish(self, whole: bool = True) -> None:
+        """Puts the files in place. If they are not the `whole` set, the rest of the earlier set goes."""
+        if self._hidden and self._written:
+            self._claim_folder()
+            for name in () if whole else set(self._names) - set(self._written):
+                if self.is_ours(name):
+                    self._receipt(self.folder / name).unlink()
+                    (self.folder / name).unlink()
+            for file in sorted(self._hidden.glob("*/*")):  # Those that a saved scenario names.
+                _move(file, self.folder / file.relative_to(self._hidden))
+            # All move before anything is printed, as printing may fail.
+            lines = [self._put_in_place(self._hidden / name, self.folder / name) for name in self._written]
+            for line in lines:
+                self.term.say(line)
+        self.discard()
+
+    def discard(self) -> None:
+        if self._hidden:
+            shutil.rmtree(self._hidden, ignore_errors=True)
+        self._hidden, self._written = None, []
+
+    def _put_in_place(self, file: Path, path: Path) -> str:
+        earlier, receipt = self._receipt(path) if path.is_file() else None, self._receipt(file)
+        _move(file, path)
+        receipt.touch()
         if earlier and earlier != receipt:
             earlier.unlink(missing_ok=True)
-        self.term.say(f"{'Replaced' if earlier else 'Wrote'} {path}")
         self.term.data.setdefault("files", []).append(str(path))
-        return path
+        return f"{'Replaced' if earlier else 'Wrote'} {path}"
+
+    def _claim_folder(self) -> None:
+        while not self._has_turn() or any(map(self._is_kept, self._written)):
+            self._step_aside()
 
     def write_text(self, name: str, text: str) -> Path:
         return self.write(name, lambda path: write_text(path, text))
@@ -106,3 +152,9 @@ class Output:
     def _receipt(self, path: Path) -> Path:
         with path.open("rb") as file:
             return self.folder / LEDGER / f"{path.name}.{hashlib.file_digest(file, 'sha1').hexdigest()[:16]}"
+
+
+def _move(file: Path, path: Path) -> None:
+    """Through a link, if `path` is one."""
+    path.parent.mkdir(exist_ok=True)
+    shutil.move(file, path.resolve()) if path.is_symlink() else file.replace(path)

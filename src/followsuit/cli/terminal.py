@@ -14,6 +14,8 @@ from followsuit.errors import ComputationError, ScenarioError
 if TYPE_CHECKING:
     from rich.progress import Progress
 
+    from followsuit.cli.output import Output
+
 BAR_AFTER = 0.5
 LINE_EVERY = 5.0
 """Seconds. Where standard error is not a terminal, progress is a plain line now and then."""
@@ -27,11 +29,33 @@ class Terminal:
         self._stream = sys.stderr if as_json else sys.stdout
         self._since = time.monotonic()
         self._bar: Progress | None = None
+        self.outputs: list[Output] = []
+        self._held: list[str] | None = None
 
     def say(self, text: str = "") -> None:
         """Prints one line as it is, without markup or wrapping."""
+        if self._held is not None:
+            return self._held.append(text)
         self.end_progress()
         print(_printable(text, self._stream.encoding), file=self._stream)
+
+    def hold(self) -> None:
+        """Keeps back what is said, which may name files, until the files are in place."""
+        self._held = self._held or []
+
+    def finish_files(self, error: BaseException | None) -> None:
+        """If one could not be written, the earlier files stay. If there are none, the new ones are kept."""
+        held, self._held = self._held or [], None
+        unwritten = isinstance(error, OSError) or isinstance(error and error.__cause__, OSError)
+        try:
+            if not (unwritten and any(output.replaces for output in self.outputs)):
+                for output in self.outputs:
+                    output.finish(whole=error is None)
+                for text in () if unwritten else held:
+                    self.say(text)
+        finally:
+            for output in self.outputs:
+                output.discard()
 
     def facts(self, facts: Mapping[str, str]) -> None:
         """Prints labels and values in two columns."""
@@ -75,7 +99,12 @@ def terminal(as_json: bool = False) -> Iterator[Terminal]:
     """Turns bad input into exit status 2, a failed computation into 1 and Ctrl-C into 130."""
     term = Terminal(as_json)
     try:
-        yield term
+        try:
+            yield term
+        except BaseException as error:
+            term.finish_files(error)
+            raise
+        term.finish_files(None)
     except ScenarioError as error:
         term.fail(2, str(error), file=error.file, key=error.key, cause=error.cause, fix=error.fix)
     except ComputationError as error:
