@@ -7,6 +7,21 @@ from typing import NamedTuple
 import casadi as ca
 from casadi import SX
 
+from followsuit.errors import ScenarioError
+
+_LACKING = {
+    ca.OP_CALL: (
+        "a CasADi function that is not made of symbols, such as an interpolant or a solver",
+        "Write it with symbols. For a table, use casadi.pw_lin(x, xs, ys).",
+    ),
+    ca.OP_ERFINV: (
+        "casadi.erfinv",
+        "Work it out beforehand with scipy.special.erfinv, or use a table and casadi.pw_lin.",
+    ),
+    ca.OP_PRINTME: ("printme", "Remove it. A law can record a value with agent.show."),
+}
+"""The operations of CasADi's that cannot be compiled: what each is, and the fix."""
+
 
 class Operation(NamedTuple):
     """`value` is a constant, a symbol's key (OP_INPUT) or an output's index (OP_OUTPUT)."""
@@ -56,6 +71,9 @@ class Tape:
             if code == ca.OP_OUTPUT:
                 operations.append(Operation(code, (place[inputs[0]],), outputs[1]))
                 continue
+            if code in _LACKING:
+                what, fix = _LACKING[code]
+                raise ScenarioError("", f"The equations use {what}, which cannot be compiled.", fix)
             if code == ca.OP_INPUT:
                 operations.append(Operation(code, (), names[inputs[1]]))
             elif code == ca.OP_CONST:
