@@ -53,7 +53,7 @@ class Blueprint:
     def __init__(self, example: Seat) -> None:
         self.wiring = Wiring(cohorts=1, across_runs=False)
         self.hub, self.table, self.program = self.wiring.hub, self.wiring.tables[0], self.wiring.program
-        self.clock, self.target = Clock(self.wiring), OneLane(simulator=example.setup.target)
+        self.clock, self.target = Clock(self.wiring), OneLane(simulator=example.setup.structure.target)
         self.ports: dict[str, Buffer] = {}
 
     def own(self, get: Callable[[Seat], ArrayLike], field: int | SX = 1, *, kept: bool = False) -> SX:

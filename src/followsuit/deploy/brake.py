@@ -35,10 +35,10 @@ class Brake(Idle):
 
     def __init__(self, blueprint: Blueprint, equations: AgentEquations, arm: Arm) -> None:
         super().__init__(blueprint, equations)
-        self.dt, n = blueprint.clock.dt, arm.tracked
+        self.dt, n = blueprint.clock.dt, len(arm.joints)
         self.q, self.v, self.hold = q, v, hold = [blueprint.table.field(n) for _ in range(3)]
         self.w = w = ca.fmin(BRAKE_BANDWIDTH, 0.1 / self.dt)
-        self.input = arm.inverse_dynamics(q, v, v, -w * (w * (q - hold) + 2 * v), equations.p["plant"])
+        self.input = arm.inverse_dynamics(q, v, v, -w * (w * (q - hold) + 2 * v), equations.p["model"])
         slower = (1 - w * self.dt) * v
         self.guess = stack(q + self.dt * slower, slower)[: self.measurement.numel()]
 

@@ -16,7 +16,7 @@ from followsuit.errors import ScenarioError
 from followsuit.parameters import Progress
 from followsuit.phrases import quote
 from followsuit.scenario.scenario import Scenario, require_scenario
-from followsuit.simulation.learner import learner_of
+from followsuit.simulation.learner import learner_of, prepared
 from followsuit.simulation.setup import Setup
 from followsuit.simulation.system import DEFAULT_SAMPLE_TIME
 
@@ -41,16 +41,14 @@ def frozen(scenario: Scenario, progress: Progress | None = None) -> Scenario:
     if not isinstance(learner, Trained) or learner.saved is not None:
         return scenario
     Trained.of(scenario.system)
-    return scenario.replace(controller=learner.policy(scenario.system, None, progress).table())
+    return scenario.replace(controller=learner.policy(scenario.system.believed, None, progress).table())
 
 
 class Deployment:
     """Nodes of one scenario share its policy, and their machine code where their equations are the same."""
 
     def __init__(self, scenario: Scenario, progress: Progress | None) -> None:
-        system = frozen(scenario, progress).system
-        if learner := learner_of(system):
-            system = learner.prepare(system, progress)
+        system = prepared(frozen(scenario, progress).system, progress)
         tick = system.sample_time or DEFAULT_SAMPLE_TIME
         settings = system.settings.model_copy(update={"sample_time": tick})
         self.setup = Setup(replace(system, settings=settings))

@@ -73,7 +73,7 @@ def sources(
         node = Node(deployment, require_agent(scenario, agent), output)
     ports = {buffer: name for name, buffer in node.blueprint.ports.items()}
     source, wire, seat = Source(node.machine, "step", ports), deployment.wire, node.seat
-    plant = (seat.group if agent else seat.system.groups[0]).plant
+    plant = (seat.group if agent else seat.system.groups[0]).model
     if not (rows := list(_recording(node))):
         raise ComputationError(
             "The scenario breaks down at its first tick, so there is no run for the self-test."

@@ -45,7 +45,7 @@ class Follower(Blueprint):
         super().__init__(example)
         equations, table = example.equations, self.table
         self.equations, self.output, self.trace = equations, output, equations.trace
-        trace, plant = equations.trace, equations.plant
+        trace, plant = equations.trace, example.group.model
         self.supervised = "stop" in trace.memory and "status" in trace.shown
         self.memory, self.shown = trace.memory, trace.shown
         if output == "reference":  # The torque, and all that is learned for it, would go nowhere.
@@ -69,7 +69,10 @@ class Follower(Blueprint):
         for round_ in range(trace.rounds):
             body += [*self.inbox.receive(round_), *trace.statements(round_ + 1)]
         message = wire.message(self.own(lambda s: s.number), self.t, [c.value for c in sent(trace)])
-        body += [*self._act(message), Assign((self.running, ca.logic_or(self.running, finite(given))))]
+        body += [
+            *self._act(example, message),
+            Assign((self.running, ca.logic_or(self.running, finite(given)))),
+        ]
         self.program.entries["step"] = [Each({table: body})]
 
     def _adopt(self, example: Seat) -> None:
@@ -125,7 +128,7 @@ class Follower(Blueprint):
         sound = ca.mmin(ca.fabs(given) < LARGEST / given.numel())
         return ca.if_else(sound, fault, Fault.BAD_MEASUREMENT.value)
 
-    def _act(self, message: SX) -> list[Statement]:
+    def _act(self, example: Seat, message: SX) -> list[Statement]:
         """Evaluates the law, and lets out only what is finite."""
         table, trace, memory = self.table, self.trace, self.memory
         following = {name: table.field(own.symbols.numel()) for name, own in memory.items()}
@@ -150,7 +153,7 @@ class Follower(Blueprint):
             handed = wanted
         else:
             rest = self.brake.input
-            handed = command(self.equations, self.output, wanted, self.command, self.continued)
+            handed = command(example, self.output, wanted, self.command, self.continued)
         sound = table.field()
         return [
             law,

@@ -31,7 +31,7 @@ class LeaderNode(Blueprint):
         traces = [cohort.equations.trace for cohort in setup.cohorts]
         order = max((order for trace in traces for order in trace.leader_state), default=0)
         self.track = track = LeaderTrack(self.wiring, setup.leader, order)
-        self.tracked = example.system.groups[0].plant.tracked
+        self.outputs, self.shared = len(example.system.outputs), len(example.system.shared)
         given, take = self.take(track.state.numel())
         live, fault, fresh, time = (self.hub.field() for _ in range(4))
 
@@ -72,16 +72,21 @@ class LeaderNode(Blueprint):
         self.program.entries["step"] = [Each({table: body})]
 
     def _by_planner(self, state: SX, live: SX, fresh: SX) -> list[Statement]:
-        """Derivatives that the state itself does not hold come from its last rows, or are zero."""
-        n, table = self.tracked, self.table
-        last, rate, since = table.field(n), table.field(n), table.field()
+        """Derivatives that the state itself does not hold come from the rate of its samples, or are zero."""
+        n, shared, table = self.outputs, self.shared, self.table
+        highest = stack(state[shared - n : shared], state[shared:, 0])
+        last, rate, since = table.field(highest.numel()), table.field(highest.numel()), table.field()
         span = self.t - since
-        slope = (state[-n:] - last) / span
-        filtered = rate + (1 - ca.exp(-span / SMOOTHING)) * (slope - rate)
-        chain = stack(state, rate, SX.zeros(n * len(self.track.derivatives)))
-        derivatives = (chain[k * n : k * n + state.numel()] for k in range(len(self.track.derivatives)))
+        filtered = rate + (1 - ca.exp(-span / SMOOTHING)) * ((highest - last) / span - rate)
+        orders = range(len(self.track.derivatives))
+        chain, others = (
+            stack(state[:shared], rate[:n], SX.zeros(n * len(orders))),
+            [state[shared:, 0], rate[n:, 0]],
+        )
+        others += [0 * others[0] for _ in orders]
+        derivatives = (stack(chain[k * n : k * n + shared], others[k]) for k in orders)
         return [
             Assign((rate, ca.if_else(ca.logic_and(live, span > 0), filtered, rate))),
-            Assign((last, state[-n:]), (since, self.t), (live, 1), (fresh, 1)),
+            Assign((last, highest), (since, self.t), (live, 1), (fresh, 1)),
             Assign((stack(*self.track.derivatives), stack(*derivatives))),
         ]

@@ -59,7 +59,7 @@ class Node:
         self._shape, self._message = self._measurement.shape, ports["message"].data
         self._result, self._command = ports["result"], ports["result"][1:]
         self._counts = ports.get("counts", np.zeros(len(Count)))
-        self.measured = (seat.group if agent else seat.system.groups[0]).plant.states[: self._shape[0]]
+        self.measured = (seat.group.model.states if agent else seat.system.leader_labels)[: self._shape[0]]
         mail, starts = ports.get("inbox", np.zeros(1)), slots(wire, seat)
         self._filled: Any = mail.data
         self._slots = {
@@ -103,13 +103,13 @@ class Node:
         if measurement is None and self.agent == 0:
             self._given[2] = 0.0
             return
-        size, tracked = len(self.measured), self.seat.system.groups[0].plant.tracked
+        size, outputs = len(self.measured), len(self.seat.system.outputs)
         try:
             values = np.asarray(measurement).astype(float, casting="same_kind")
             found = f"has shape {values.shape}"
         except (TypeError, ValueError):
             values, found = np.zeros(0), f"is {quote(measurement)}"
-        if values.shape != (size,) and (self.agent or values.shape != (size // tracked, tracked)):
+        if values.shape != (size,) and (self.agent or values.shape != (size // outputs, outputs)):
             needs = f"Node {self.agent} needs shape ({size},): {listing(self.measured, most=16)}."
             raise ValueError(f"The measurement {found}. {needs}")
         self._measurement[...], self._given[2] = values.ravel(), 1.0

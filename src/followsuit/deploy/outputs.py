@@ -10,7 +10,6 @@ from followsuit.engine.arithmetic import between, clip
 from followsuit.errors import ScenarioError
 from followsuit.phrases import quote, suggest
 from followsuit.plants.arm import Arm, require_arm
-from followsuit.simulation.equations import AgentEquations
 
 Output: TypeAlias = Literal["torque", "torque-without-gravity", "reference"]
 KEY = "controller.output"
@@ -22,7 +21,7 @@ CHOICES = (
 
 def choose_output(seat: Seat, given: str | None) -> Output:
     """The caller's choice, or else the law's. A URDF arm has no default, as a wrong one could drop it."""
-    law, plant = seat.group.law, seat.group.plant
+    law, plant = seat.group.law, seat.group.model
     output = given or getattr(law, "output", None)
     if output is None and isinstance(plant, Arm) and plant.urdf:
         elsewhere = "This law has no such key, so pass output= or --output:"
@@ -40,19 +39,20 @@ def choose_output(seat: Seat, given: str | None) -> Output:
     return cast(Output, output)
 
 
-def command(equations: AgentEquations, output: Output, torque: SX, last: SX, continued: SX) -> SX:
+def command(seat: Seat, output: Output, torque: SX, last: SX, continued: SX) -> SX:
     """The torque as the robot takes it. Where `continued` holds, it is within the rate limit of `last`.
 
     The robot's own gravity torque counts towards the limit, which wins over the rate limit.
     """
-    gravity = SX.zeros(torque.shape)
+    equations, model, gravity = seat.equations, seat.group.model, SX.zeros(torque.shape)
+    p = equations.p["model"]
     if output == "torque-without-gravity":
-        arm = require_arm(equations.plant)
-        gravity = arm.gravity_torque(equations.trace.measurement[: arm.tracked], equations.p["plant"])
-    u = equations.limited(torque) - gravity
+        arm = require_arm(model)
+        gravity = arm.gravity_torque(equations.trace.measurement[: len(arm.joints)], p)
+    u = model.limited(torque, p) - gravity
     if (rate := equations.p["law"].get("torque_rate_limit")) is not None:
         step = rate * equations.trace.dt
         u = ca.if_else(ca.logic_and(continued, ca.fabs(u - last) > step), last + clip(u - last, step), u)
-        if equations.limit is not None:
-            u = between(u, -equations.limit - gravity, equations.limit - gravity)
-    return equations.limited(u)
+        if (limits := model.input_limits(p)) is not None:
+            u = between(u, limits[0] - gravity, limits[1] - gravity)
+    return model.limited(u, p)

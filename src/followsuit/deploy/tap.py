@@ -38,7 +38,7 @@ class TappedLoop(SampledLoop):
         self.taps: dict[str, dict[Part, SX]] = {
             name: {} for name in ("measured", "said", "command", "leader")
         }
-        super().__init__(setup, across_runs=False, keep=False)
+        super().__init__(setup.structure, across_runs=False, keep=False)
 
     def act(self, part: Part, tick: Tick) -> Body:
         def keep(name: str, value: SX) -> Assign:

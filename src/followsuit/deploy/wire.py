@@ -19,7 +19,7 @@ def _ordered(channels: Sequence[Channel]) -> list[Channel]:
 
 def sent(trace: Trace) -> list[Channel]:
     """The channels in a follower's message. One message holds all the rounds of a tick."""
-    return _ordered([channel for channel in trace.channels if channel.kind != "leader"])
+    return _ordered([channel for channel in trace.channels if channel.sent])
 
 
 class Wire:

@@ -1,5 +1,8 @@
 """Small operations that CasADi lacks."""
 
+import math
+from collections.abc import Sequence
+
 import casadi as ca
 from casadi import SX
 
@@ -16,6 +19,14 @@ def clip(value: SX, limit: SX | float | None) -> SX:
 def remainder(value: SX, length: SX | float) -> SX:
     """With the sign of `length`, as Python's % has."""
     return value - length * ca.floor(value / length)
+
+
+def wrap(value: SX, rows: Sequence[int]) -> SX:
+    """The column, with the angles in `rows` brought to between -π and π."""
+    wrapped = SX(value)
+    for row in rows:
+        wrapped[row] = value[row] - math.tau * ca.floor(value[row] * (1 / math.tau) + 0.5)
+    return wrapped
 
 
 def reciprocal(x: SX) -> SX:

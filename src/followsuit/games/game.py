@@ -121,7 +121,7 @@ class Game:
             drift = horizon * np.ptp(local.A, axis=-1) @ self.sizes / self.sizes
             return drift.max() < 0.5 and (np.ptp(local.g, axis=-1) <= 0.05 * np.abs(local.g[..., 0])).all()
 
-        unlimited = all(model.limit is None for model in self.models)
+        unlimited = all(model.limits is None for model in self.models)
         return unlimited and all(steady(self.at(i, *self.samples(i))) for i in range(self.agents))
 
     def leader(self, points: Starts) -> list[Array]:

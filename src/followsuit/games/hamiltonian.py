@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 import casadi as ca
 import numpy as np
 
-from followsuit.engine.arithmetic import clip
 from followsuit.engine.batch import Batch
 from followsuit.games.critics.feedback import Feedback
 from followsuit.games.game import Game
@@ -53,7 +52,7 @@ class Hamiltonian:
         self.inputs, self.features = {}, {}
         for model in game.models:
             control = Control.of(model, plain)
-            u = clip(control.u, model.limit)
+            u = model.limited(control.u)
             self.inputs[model] = Batch(control.arguments, [u, model.f + model.g @ u])
             self.features[model] = _features(model, plain)
 

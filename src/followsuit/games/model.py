@@ -7,6 +7,7 @@ import casadi as ca
 import numpy as np
 from casadi import SX
 
+from followsuit.engine.arithmetic import between
 from followsuit.engine.batch import Batch
 from followsuit.engine.packing import Packed
 from followsuit.errors import ScenarioError
@@ -26,17 +27,20 @@ class Local:
 
 class Model:
     def __init__(self, group: Group) -> None:
-        plant = group.plant
+        plant = group.model
         self.group, self.states, self.inputs = group, len(plant.states), len(plant.inputs)
         self.parameters = Packed(plant.parameters, len(group.agents))
         self.t, self.x, self.u = SX.sym("t"), SX.sym("x", self.states), SX.sym("u", self.inputs)
-        self.rate = plant.model(self.t, self.x, self.u, self.parameters.symbols)
-        self.limit = plant.input_limit(self.parameters.symbols)
+        self.rate = plant.disturbed(self.t, self.x, self.u, self.parameters.symbols)
+        self.limits = plant.input_limits(self.parameters.symbols)
         slope = ca.jacobian(self.rate, self.u)
         self.f, self.g = ca.substitute([self.rate, slope], [self.u], [SX.zeros(self.inputs)])
         self.A = ca.jacobian(self.f, self.x)
         self.driven = sorted(set(ca.sparsify(self.g).sparsity().row()))
         """The states that an input acts on directly."""
+
+    def limited(self, u: SX) -> SX:
+        return u if self.limits is None else between(u, *self.limits)
 
     @cached_property
     def _formula(self) -> Batch:
@@ -77,7 +81,7 @@ class Model:
         """Whether f = A x and g is constant. The samples catch terms such as sign(x), which have no slope."""
         varying = ca.depends_on(ca.horzcat(self.A, self.g), ca.vertcat(self.t, self.x))
         exact = np.allclose(local.f, local.A[..., 0] @ x, rtol=1e-10, atol=1e-12 * np.abs(local.f).max())
-        return self.limit is None and not varying and exact
+        return self.limits is None and not varying and exact
 
     def curved(self, later: bool) -> Array:
         """1 for each state that the slopes of the dynamics depend on, now or, if asked, `later`; else 0."""

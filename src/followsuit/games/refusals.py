@@ -17,6 +17,8 @@ def check_scope(system: System) -> None:
     for key, used, what in (
         ("graph.phases", system.phases, "a switching graph"),
         ("agents.offsets", system.paths, "offsets that move"),
+        ("plant.outputs", any(group.model.output_map for group in system.groups), "outputs"),
+        ("plant.angles", system.wrapped, "angles that wrap"),
         ("leader.file", system.leader.pieces, "a recorded leader"),
     ):
         if used:

@@ -41,7 +41,7 @@ class Model:
     """τ = (D + diag armature) q'' + C q' + G + viscous q' + coulomb sign(q') + network(q, q')."""
 
     arm: Arm
-    """The arm, with this as the model that a controller knows."""
+    """The arm that the log shows."""
     parameters: Mapping[str, Estimate]
     """The base parameters by name, such as "elbow Izz"."""
     network: Residual | None
@@ -63,7 +63,7 @@ class Model:
             used = network.weights.any(axis=0)
             network = Residual(network.centres[used], network.sharpness[used], network.weights[:, used])
             network = network if used.any() else None
-        arm = terms.arm.with_model(**terms.split(solution.theta), residual=network)
+        arm = terms.arm.with_dynamics(**terms.split(solution.theta), residual=network)
         return cls(arm, parameters, network, solution.delay)
 
     @property
@@ -74,22 +74,22 @@ class Model:
     def torque(self, q: ArrayLike, v: ArrayLike, a: ArrayLike) -> Array:
         """The torque that a motion needs. Each argument, and the result, is (joint, batch)."""
         arm, p = self.arm, self.arm.constants()
-        angle, rate, push = (SX.sym(letter, arm.tracked) for letter in "qva")
-        friction = p["model_damping"] * rate + p["model_friction"] * ca.sign(rate)
+        angle, rate, push = (SX.sym(letter, len(arm.joints)) for letter in "qva")
+        friction = p["damping"] * rate + p["friction"] * ca.sign(rate)
         torque = arm.inverse_dynamics(angle, rate, rate, push, p) + friction
-        motion = (np.asarray(part, dtype=float).reshape(arm.tracked, -1) for part in (q, v, a))
+        motion = (np.asarray(part, dtype=float).reshape(len(arm.joints), -1) for part in (q, v, a))
         return ca.Function("torque", [angle, rate, push], [torque])(*motion).full()
 
     def friction(self, joint: int, speeds: Array) -> Array:
         """The part of one joint's torque that depends on its own velocity alone."""
         arm, network = self.arm, self.network
-        viscous, coulomb = (arm.value(name)[joint] for name in ("model_damping", "model_friction"))
+        viscous, coulomb = (arm.value(name)[joint] for name in ("damping", "friction"))
         torque = viscous * speeds + coulomb * np.sign(speeds)
         if network is None:
             return torque
-        states = np.zeros((2 * arm.tracked, len(speeds)))
-        states[arm.tracked + joint] = speeds
-        in_velocity = ~network.sharpness[:, : arm.tracked].any(axis=1)
+        states = np.zeros((2 * len(arm.joints), len(speeds)))
+        states[len(arm.joints) + joint] = speeds
+        in_velocity = ~network.sharpness[:, : len(arm.joints)].any(axis=1)
         return torque + network.weights[joint] * in_velocity @ network.nodes(states)
 
     def table(self) -> dict[str, object]:

@@ -14,28 +14,28 @@ from followsuit.plants.arm import Arm
 from followsuit.plants.residual import Residual
 
 FORMAT, VERSION = "followsuit arm model", 1
-KEY = "plant.model"
+KEY = "plant.identified"
 _AGAIN = "Make a new one with `followsuit identify`."
 _STORED = {"moments": "moments", "armature": "armature", "viscous": "damping", "coulomb": "friction"}
-"""The file's names for the arguments of `Arm.with_model`."""
+"""The file's names for the arguments of `Arm.with_dynamics`."""
 
 
 def describe(arm: Arm, network: Residual | None) -> dict[str, Any]:
-    """The controller's model of `arm`, as plain data."""
+    """An identified `arm`, as plain data."""
     data = {
         "format": FORMAT,
         "version": VERSION,
         "joints": list(arm.joints),
         "geometry": _geometry(arm).tolist(),
     }
-    data |= {name: arm.value(f"model_{own}").tolist() for name, own in _STORED.items()}
+    data |= {name: arm.value(own).tolist() for name, own in _STORED.items()}
     return data | (
         {"network": {name: part.tolist() for name, part in vars(network).items()}} if network else {}
     )
 
 
 def with_saved_model(arm: Arm, model: str | Mapping[str, Any], read: Callable[[str, str], str]) -> Arm:
-    """Gives the controller a model: the name of a file for `read(key, name)`, or such a file's content."""
+    """The arm as identified. `model` names a file for `read(key, name)`, or is such a file's content."""
     name, text = (model, read(KEY, model)) if isinstance(model, str) else ("The table", None)
     try:
         return _with_model(arm, model if text is None else json.loads(text), name)
@@ -58,16 +58,16 @@ def _with_model(arm: Arm, data: Any, name: str) -> Arm:
     if own.shape != saved.shape or not np.allclose(own, saved, rtol=0, atol=1e-6):
         raise ScenarioError(KEY, f"{name} is for an arm with other link lengths or axes.", _AGAIN)
     shapes = {"moments": (len(arm.bodies), 10)}
-    parts = {own: _numbers(data[key], shapes.get(key, (arm.tracked,))) for key, own in _STORED.items()}
+    parts = {own: _numbers(data[key], shapes.get(key, (len(arm.joints),))) for key, own in _STORED.items()}
     if any((part < 0).any() for part in parts.values() if part.ndim == 1):
         raise ValueError
     residual = None
     if "network" in data:
-        network, n = data["network"], arm.tracked
+        network, n = data["network"], len(arm.joints)
         nodes = min(len(network["centres"]), limits.MODEL_NODES)
         centres, sharpness = (_numbers(network[key], (nodes, 2 * n)) for key in ("centres", "sharpness"))
         residual = Residual(centres, sharpness, _numbers(network["weights"], (n, nodes)))
-    return arm.with_model(**parts, residual=residual)
+    return arm.with_dynamics(**parts, residual=residual)
 
 
 def _numbers(value: Any, shape: tuple[int, ...]) -> Array:

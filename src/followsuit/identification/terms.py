@@ -32,12 +32,10 @@ class Terms:
     """τ = Y(q, q', q'') θ, where θ is INERTIAL for each body, then each of OF_JOINT for every joint."""
 
     def __init__(self, arm: Arm) -> None:
-        if arm.tracked > limits.IDENTIFIED_JOINTS:
-            cause = (
-                f"The arm has {arm.tracked} joints, and at most {limits.IDENTIFIED_JOINTS} can be identified."
-            )
+        if (joints := len(arm.joints)) > limits.IDENTIFIED_JOINTS:
+            cause = f"The arm has {joints} joints, and at most {limits.IDENTIFIED_JOINTS} can be identified."
             raise ScenarioError("plant.joints", cause, "Name those of one limb.")
-        self.arm, self.joints, self.inertial = copy.copy(arm), arm.tracked, 10 * len(arm.bodies)
+        self.arm, self.joints, self.inertial = copy.copy(arm), len(arm.joints), 10 * len(arm.bodies)
         self.arm.parameters = without_residual(arm.parameters)
         self.size = self.inertial + len(OF_JOINT) * self.joints
         q, v, a = (SX.sym(letter, self.joints) for letter in "qva")
@@ -48,10 +46,10 @@ class Terms:
         self._evaluate = Batch([q, v, a], [Y.nz[:].reshape((-1, 1))])
         self.nominal = np.concatenate(
             [
-                np.linalg.solve(TO_MOMENTS, arm.value("model_moments").T).T.ravel(),
-                arm.value("model_armature") if "model_armature" in arm.parameters else np.zeros(self.joints),
-                arm.value("model_damping"),
-                arm.value("model_friction"),
+                np.linalg.solve(TO_MOMENTS, arm.value("moments").T).T.ravel(),
+                arm.value("armature") if "armature" in arm.parameters else np.zeros(self.joints),
+                arm.value("damping"),
+                arm.value("friction"),
             ]
         )
 
@@ -63,7 +61,7 @@ class Terms:
         return Y
 
     def split(self, theta: Array) -> dict[str, Array]:
-        """θ as the arguments of `Arm.with_model`."""
+        """θ as the arguments of `Arm.with_dynamics`."""
         armature, damping, friction = theta[self.inertial :].reshape(3, -1)
         moments = theta[: self.inertial].reshape(-1, 10) @ TO_MOMENTS.T
         return {"moments": moments, "armature": armature, "damping": damping, "friction": friction}

@@ -7,11 +7,11 @@ from typing import Any, TypeAlias
 import casadi as ca
 from casadi import SX
 
-from followsuit.engine.program import Body, Buffer, walk
-from followsuit.engine.storage import reads
+from followsuit.engine.program import Buffer
 from followsuit.engine.tape import column, keys, stack
 from followsuit.errors import ScenarioError
-from followsuit.laws.trace import Channel, Memory, Step, Trace
+from followsuit.laws.leader_samples import HORIZON, Samples
+from followsuit.laws.trace import Channel, Memory, Trace
 from followsuit.plants.path import Path
 from followsuit.plants.plant import Plant, Symbols
 
@@ -22,19 +22,23 @@ VELOCITY_POLE = 0.78
 class LeaderView:
     """What the leader knows when it writes its part of a message."""
 
-    def __init__(self, trace: Trace, size: int) -> None:
-        self.t, self._known, self._size = trace.leader_time, trace.leader_state, size
+    def __init__(self, trace: Trace, size: int, shared: int) -> None:
+        self.t, self._trace, self._size, self._shared = trace.leader_time, trace, size, shared
 
     def __call__(self, order: int = 0) -> SX:
-        """Its state, or a derivative of it."""
-        return self._known.setdefault(order, SX.sym(f"leader{order}", self._size))
+        """Its values of the signals that the agents share, or a derivative of them."""
+        return self._trace.leader(order, self._size)[: self._shared]
 
 
 FromLeader: TypeAlias = Callable[[LeaderView], Any]
 
 
 class Agent:
-    """One agent at one instant, as CasADi columns. It reaches the others only through messages."""
+    """One agent at one instant, as CasADi columns. It reaches the others only through messages.
+
+    `plant` is the controller's model. `leader_size` is the length of the leader's state, if it has more than
+    the agents share.
+    """
 
     def __init__(
         self,
@@ -44,7 +48,9 @@ class Agent:
         plant_parameters: Symbols,
         offset: SX,
         path: tuple[Path, Symbols] | None = None,
+        leader_size: int | None = None,
     ) -> None:
+        self._leader_size = leader_size or len(plant.shared)
         self.trace, self._offset, self._path = trace, offset, path
         self.t = trace.t
         """Its own clock (s)."""
@@ -72,35 +78,55 @@ class Agent:
         return stack(measured, velocity)
 
     @cached_property
+    def output(self) -> SX:
+        """Its outputs, by its measured state."""
+        return self.plant.output(self.x, self.plant_parameters)
+
+    @cached_property
     def offset(self) -> SX:
-        """Its place in the formation: it should be at the leader's state plus this."""
-        if self._path is None:
-            return self._offset
-        return stack(*self.offsets(self.t, len(self.plant.states) // self.plant.tracked - 1))
+        """Its place in the formation: what it shares should be the leader's plus this."""
+        return self._offset if self._path is None else stack(*self.offsets(self.t, self.plant.shared_rates))
 
     def offsets(self, time: SX, order: int) -> list[SX]:
-        """The offset of the tracked signals at a time of the leader's, and its derivatives up to `order`."""
-        fixed = self._offset[: self.plant.tracked]
+        """The offset of the outputs at a time of the leader's, and its derivatives up to `order`."""
+        fixed = self._offset[: len(self.plant.outputs)]
         if self._path is None:
             return [fixed, *[SX.zeros(fixed.shape)] * order]
         path, p = self._path
-        if path.pieces:
-            p, buffer = {**p, "piece": self.field(path.pieces.size)}, Buffer()
-            self.trace.tables[buffer] = path.pieces.padded()
-            self.run([path.pieces.load(p["piece"], buffer, time, p)], [p["piece"]], pure=True)
-        value, *rates = path.derivatives(time, p, order)
+        leader = self._followed(time, order) if path.follows else []
+        value, *rates = moving_offset(self.trace, path, time, p, order, leader)
         return [fixed + value, *rates]
+
+    def _followed(self, time: SX, order: int) -> list[SX]:
+        """The leader's signals that the offset follows. Until it is heard, they are at their start."""
+        assert self._path is not None
+        (path, p), samples = self._path, self.samples
+        rows = [samples.rows.index(row) for row in path.follows]
+        value, *rates = (each[rows] for each in samples.carried(samples.ahead(time, HORIZON), order))
+        return [ca.if_else(samples.heard, value, p["leader's start"]), *rates]
+
+    @cached_property
+    def samples(self) -> Samples:
+        """Of the leader's outputs, then of whatever else the offsets follow."""
+        rows = [*range(len(self.plant.outputs)), *(self._path[0].follows if self._path else ())]
+        return Samples(self.trace, list(dict.fromkeys(rows)), self._leader_size)
 
     @cached_property
     def error(self) -> SX:
-        """The local error e_i = Σ a_ij (x_i - x_j) + b_i (x_i - x_0), with the offsets taken off."""
-        return self.exchange(
-            "difference", self.x - self.offset, lambda leader: leader(), "state", True
-        ).result
+        """The local error e_i = Σ a_ij (y_i - y_j) + b_i (y_i - y_0), with the offsets taken off."""
+        return self.exchange("difference", self._placed, lambda leader: leader(), "state", True).result
+
+    @property
+    def _placed(self) -> SX:
+        return self.plant.share(self.x, self.plant_parameters) - self.offset
 
     def model(self, u: SX) -> SX:
         """dx/dt under the input u, as far as the controller knows the plant."""
-        return self.plant.model(self.t, self.x, column(u), self.plant_parameters)
+        return self.plant.disturbed(self.t, self.x, column(u), self.plant_parameters)
+
+    def limited(self, u: SX) -> SX:
+        """The input u, within the limits that the controller knows."""
+        return self.plant.limited(column(u), self.plant_parameters)
 
     def affine(self) -> tuple[SX, SX]:
         """f(x) and g(x) of the model x' = f + g u."""
@@ -166,8 +192,8 @@ class Agent:
         return ca.if_else(channel.weight > 0, channel.result / channel.weight, 0)
 
     def leader(self, order: int = 0) -> SX:
-        """The leader's state, or a derivative. Every agent that uses this must be pinned."""
-        unheard = self.x - self.offset if order == 0 else SX.zeros(len(self.plant.states))
+        """What the leader shares, or a derivative of it. Every agent that uses this must be pinned."""
+        unheard = self._placed if order == 0 else SX.zeros(len(self.plant.shared))
         return self.exchange("leader", unheard, lambda leader: leader(order), f"leader {order}", True).result
 
     def exchange(
@@ -177,25 +203,26 @@ class Agent:
         trace, sent = self.trace, column(value)
         if known := [channel for channel in trace.channels if channel.name == name]:
             return known[0]
-        own = None if leader is None else column(leader(LeaderView(trace, len(self.plant.states))))
+        view = LeaderView(trace, self._leader_size, len(self.plant.shared))
+        own = None if leader is None else column(leader(view))
         if own is not None and own.numel() != sent.numel():
             cause = f"The agents send {sent.numel()} numbers where the leader sends {own.numel()}."
             raise ScenarioError("controller", cause, "Make the two the same length.")
         name = name or f"message {len(trace.channels)}"
+        wrapped = self.plant.wrapped if name in ("state", "leader 0") else ()
         result, weight = SX.sym(name, sent.numel()), SX.sym("weight")
-        channel = Channel(name, kind, sent, own, result, weight, trace.round_of(sent), smooth)
+        channel = Channel(name, kind, sent, own, result, weight, trace.round_of(sent), smooth, wrapped)
         trace.channels.append(channel)
         trace.known_in |= dict.fromkeys(keys(stack(result, weight)), channel.round + 1)
         return channel
 
-    def field(self, size: int = 1) -> SX:
-        """Symbols for `run` to write. They start at zero and keep their values."""
-        self.trace.fields.append(SX.sym("field", size))
-        return self.trace.fields[-1]
 
-    def run(self, body: Body, outputs: Sequence[SX], *, pure: bool = False) -> None:
-        """Runs engine statements once a tick, for what needs a loop or an index. They write `outputs`."""
-        known = self.trace.known_in
-        round_ = max((known.get(key, 0) for statement in walk(body) for key in reads(statement)), default=0)
-        self.trace.steps.append(Step(body, round_, pure))
-        known |= dict.fromkeys(keys(stack(*outputs)), round_)
+def moving_offset(
+    trace: Trace, path: Path, time: SX, p: Symbols, order: int, leader: Sequence[SX]
+) -> list[SX]:
+    """`Path.derivatives`, after a step of the trace that looks up the piece in force."""
+    if path.pieces:
+        p, buffer = {**p, "piece": trace.new_field(path.pieces.size)}, Buffer()
+        trace.tables[buffer] = path.pieces.padded()
+        trace.run([path.pieces.load(p["piece"], buffer, time, p)], [p["piece"]], pure=True)
+    return path.derivatives(time, p, order, leader)

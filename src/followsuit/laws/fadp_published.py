@@ -7,7 +7,7 @@ from pydantic import Field
 
 from followsuit.errors import ScenarioError
 from followsuit.laws.agent import Agent
-from followsuit.laws.law import Design, Law
+from followsuit.laws.law import Design, Law, require_state_outputs
 from followsuit.laws.probing import Probing
 from followsuit.options import Options
 from followsuit.parameters import Array, Parameters, PerAgent
@@ -43,6 +43,7 @@ class FadpPublished(Options, Law):
         return np.eye(states).repeat([*map(np.size, lists)], axis=0), np.concatenate(lists)
 
     def parameters(self, design: Design) -> Parameters:
+        require_state_outputs(design.plant)
         translations = self.generalised(len(design.plant.states))[1]
         return {
             "learning_rate": self.learning_rate,

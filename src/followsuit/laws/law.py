@@ -3,10 +3,12 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, ClassVar
 
 from casadi import SX
 
+from followsuit.errors import ScenarioError
 from followsuit.network.conditions import Actuators, Links, Phase, Sensors
 from followsuit.network.graph import Graph
 from followsuit.parameters import Array, Indices, Parameters
@@ -37,16 +39,18 @@ class Design:
     agents: Indices
     """Counted from zero. A `PerAgent` parameter has a row for each."""
     plant: Plant
+    """The controller's model."""
     cost: Cost
     graph: Graph
     leader: Leader
+    """As the controller expects it: one that follows the plant follows the model here."""
     sample_time: float | None
     seed: int
     duration: float
     initial: Array
     """(agent, state)"""
     offsets: Array
-    """(agent, state). `paths` adds to them, with a row for every agent of the network."""
+    """(agent, shared signal). `paths` adds to them, with a row for every agent of the network."""
     paths: Path | None
     phases: tuple[Phase, ...]
     """Empty if the graph is fixed."""
@@ -55,13 +59,21 @@ class Design:
     actuators: Actuators | None
 
     def targets(self, times: Array, order: int = 0) -> Array:
-        """Where each agent's tracked signals should be, or a derivative of that: (agent, signal, time)."""
-        tracked = self.plant.tracked
-        targets = self.leader.states(times, order)[:tracked] + (order == 0) * self.offsets[:, :tracked, None]
+        """Where each agent's outputs should be, or a derivative of that: (agent, signal, time)."""
+        outputs, motion = len(self.plant.outputs), partial(self.leader.states, times)
+        targets = motion(order)[:outputs] + (order == 0) * self.offsets[:, :outputs, None]
         if self.paths:
-            paths = self.paths.sample(times, order)
+            paths = self.paths.sample(times, order, motion)
             targets += paths[self.agents % len(paths)]
         return targets
+
+
+def require_state_outputs(plant: Plant) -> None:
+    if plant.output_map:
+        fix = "Remove plant.outputs, or choose another law."
+        raise ScenarioError(
+            "controller.kind", "This law needs the agents to agree on their whole state.", fix
+        )
 
 
 class Law(ABC):

@@ -27,13 +27,16 @@ class Linear(Options, Law):
     K: float | list[float] | list[list[float]]
 
     def parameters(self, design: Design) -> Parameters:
-        shape = len(design.plant.inputs), len(design.plant.states)
+        shape = len(design.plant.inputs), len(design.plant.shared)
         ragged = isinstance(self.K, list) and len({np.size(row) for row in self.K}) > 1
         K = np.array([] if ragged else self.K, dtype=float)
         if shape[0] == shape[1] and K.shape in ((), shape[:1]):
             K = K * np.eye(shape[0])
         if np.atleast_2d(K).shape != shape:
-            cause = f"It must be {shape[0]} by {shape[1]}: a row for each input and a column for each state."
+            signal = "output" if design.plant.output_map else "state"
+            cause = (
+                f"It must be {shape[0]} by {shape[1]}: a row for each input and a column for each {signal}."
+            )
             raise ScenarioError("controller.K", cause, f"Write it like {np.ones(shape).tolist()}.")
         return {"K": K.reshape(shape)}
 

@@ -12,12 +12,12 @@ from followsuit.engine.points import Points
 from followsuit.engine.tape import column
 from followsuit.errors import ScenarioError
 from followsuit.laws.agent import Agent
-from followsuit.laws.law import Design, Law
+from followsuit.laws.law import Design, Law, require_state_outputs
 from followsuit.laws.riccati import care, check_stabilisable, many_roots
 from followsuit.options import Options
 from followsuit.parameters import Array, Parameters, PerAgent, rows
-from followsuit.plants.identity import traced
 from followsuit.plants.plant import Plant
+from followsuit.plants.structure import traced
 
 
 class Lqr(Options, Law):
@@ -29,6 +29,7 @@ class Lqr(Options, Law):
     """
 
     def parameters(self, design: Design) -> Parameters:
+        require_state_outputs(design.plant)
         A, B = _linearise(design)
         B = B * design.graph.degree[design.agents, None, None]
         Q, R = design.cost.Q, design.cost.R
@@ -50,7 +51,7 @@ def _linearise(design: Design) -> tuple[Array, Array]:
     """A and B, each (agent, state, ...)."""
     plant, agents, n = design.plant, len(design.agents), len(design.plant.states)
     shapes = tuple((name, rows(value).shape[1:]) for name, value in plant.parameters.items())
-    evaluate, _ = traced(partial(_slopes, plant), [plant], ("slopes", shapes))
+    evaluate, _ = traced(partial(_slopes, shapes), [plant], ("slopes", shapes))
     values = pack(plant.parameters, agents)
     for point in (partial(np.zeros, n), design.leader.start):
         found = evaluate(agents, point()[:, None], np.zeros((len(plant.inputs), 1)), values)
@@ -61,9 +62,9 @@ def _linearise(design: Design) -> tuple[Array, Array]:
     raise ScenarioError("controller.kind", cause, 'Use "linear" with a gain of your own.')
 
 
-def _slopes(plant: Plant) -> Points:
+def _slopes(shapes: tuple, plant: Plant) -> Points:
     """(x, u, parameters) -> the model's rate, then its slopes in x and u, row by row."""
-    p = Packed(plant.parameters, sparse=False)
+    p = Packed({name: np.zeros(shape) for name, shape in shapes}, sparse=False)
     x, u = SX.sym("x", len(plant.states)), SX.sym("u", len(plant.inputs))
-    rate = plant.model(SX(0), x, u, p.symbols)
+    rate = plant.disturbed(SX(0), x, u, p.symbols)
     return Points([x, u, p.vector], column([rate, column(ca.jacobian(rate, ca.vertcat(x, u)))]))

@@ -2,6 +2,7 @@
 
 import math
 import warnings
+from collections.abc import Iterable
 
 import casadi as ca
 from casadi import SX
@@ -47,12 +48,12 @@ def input_of(law: Law, agent: Agent) -> SX:
     return u
 
 
-def check_symbols(law: Law, trace: Trace, tape: Tape, known: SX) -> None:
-    """`tape` holds the law's and the plant's expressions, which may use only the `known` symbols."""
+def check_symbols(law: Law, trace: Trace, tape: Tape, used: Iterable[int], known: SX) -> None:
+    """`tape` holds the law's and the plant's expressions. The symbols `used` must all be `known`."""
     if any(o.code == ca.OP_CONST and math.isnan(o.value) for o in tape.operations):
         cause = "or the plant holds a NaN. A function from `math` gives that for a symbol"
         raise _mistake(law, cause, "Use CasADi's functions, such as casadi.sin.")
-    if not set(tape.symbols) <= set(keys(known)):
+    if not set(used) <= set(keys(known)):
         raise _mistake(law, "uses a symbol of its own", "Use only what `agent` gives.")
     leaders = set(keys(stack(trace.leader_time, *trace.leader_state.values())))
     if any(c.leader is not None and not set(Tape.of(c.leader).symbols) <= leaders for c in trace.channels):

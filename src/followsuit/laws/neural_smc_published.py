@@ -9,7 +9,7 @@ from pydantic import NonNegativeFloat, PositiveFloat
 
 from followsuit.errors import ScenarioError
 from followsuit.laws.agent import Agent
-from followsuit.laws.law import Design, Law
+from followsuit.laws.law import Design, Law, require_state_outputs
 from followsuit.options import Options
 from followsuit.parameters import Array, Parameters
 from followsuit.phrases import name_agents
@@ -48,7 +48,8 @@ class NeuralSmcPublished(Options, Law):
     """What a deployed node hands to the robot. A simulation always applies the whole torque."""
 
     def parameters(self, design: Design) -> Parameters:
-        n = require_arm(design.plant).tracked
+        require_state_outputs(design.plant)
+        n = len(require_arm(design.plant).joints)
         if deaf := (design.agents[design.graph.pinning[design.agents] == 0] + 1).tolist():
             raise ScenarioError(
                 "controller.kind",
@@ -80,9 +81,9 @@ class NeuralSmcPublished(Options, Law):
 
     def control(self, agent: Agent) -> SX:
         arm, p = require_arm(agent.plant), agent.parameters
-        q, v = ca.vertsplit(agent.x, arm.tracked)
-        e, e_rate = ca.vertsplit(agent.x - agent.offset - agent.leader(), arm.tracked)
-        acceleration = agent.leader(1)[arm.tracked :] + agent.offsets(agent.t, 2)[2]
+        q, v = ca.vertsplit(agent.x, len(arm.joints))
+        e, e_rate = ca.vertsplit(agent.x - agent.offset - agent.leader(), len(arm.joints))
+        acceleration = agent.leader(1)[len(arm.joints) :] + agent.offsets(agent.t, 2)[2]
 
         s, a_r = e_rate + p["lambda1"] * e, acceleration - p["lambda1"] * e_rate
         if self.surface == "pid":

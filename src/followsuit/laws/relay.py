@@ -8,7 +8,7 @@ from casadi import SX
 from followsuit.engine.arithmetic import remainder
 from followsuit.engine.program import Assign, Body, Buffer, If, Load, Store, While
 from followsuit.engine.tape import stack
-from followsuit.laws.agent import Agent, LeaderView
+from followsuit.laws.agent import Agent
 from followsuit.laws.trace import NEVER
 
 KEPT_SAMPLES = 256
@@ -18,7 +18,7 @@ _CAPACITY = KEPT_SAMPLES + 8
 
 @dataclass(frozen=True, eq=False)
 class Reference:
-    """Where the agent's tracked signals should be, its own offset included."""
+    """Where the agent's outputs should be, its own offset included."""
 
     position: SX
     velocity: SX
@@ -38,26 +38,18 @@ def relay(agent: Agent, playout: SX | None = None, horizon: SX | float = ca.inf)
     The reference is that sample carried forward by its age, for at most `horizon` seconds. With `playout`
     it is the leader of that many seconds ago, interpolated: agents lag the leader but agree with each other.
     """
-    size = agent.plant.tracked
+    samples, size = agent.samples, len(agent.plant.outputs)
+    arrival = agent.t
+    if agent.dt is not None:
+        arrival = ca.if_else(samples.stamp > samples.last_stamp, agent.t, agent.memory("_arrival", agent.t))
+        agent.update("_arrival", arrival)
 
-    def sample(leader: LeaderView) -> SX:
-        return stack(leader.t, *(leader(order)[:size] for order in range(4)))
-
-    last = agent.memory("_newest", stack(SX(NEVER), SX.zeros(4 * size)))
-    newest = agent.exchange("newest", last, sample, "relay").result
-    arrival = ca.if_else(newest[0] > last[0], agent.t, agent.memory("_arrival", agent.t))
-    agent.update("_newest", newest)
-    agent.update("_arrival", arrival)
-
-    time = agent.t if playout is None else agent.t - playout
-    ahead = ca.fmin(time - newest[0], horizon)
-    p, v, a, j = ca.vertsplit(newest[1:], size)
-    motion = stack(
-        p + ahead * (v + ahead * (a / 2 + ahead * j / 6)), v + ahead * (a + ahead * j / 2), a + ahead * j
-    )
-    time, moving = newest[0] + ahead, SX(1)
+    ahead = samples.ahead(agent.t if playout is None else agent.t - playout, horizon)
+    motion = stack(*(each[:size] for each in samples.carried(ahead, 2)))
+    time, moving = samples.stamp + ahead, SX(1)
     if playout is not None:
-        before, after = _bracket(agent, newest[: 1 + 3 * size], time, playout)
+        newest = stack(samples.stamp, *(samples.derivative(order)[:size] for order in range(3)))
+        before, after = _bracket(agent, newest, time, playout)
         moving = before[0] > NEVER
         waiting = stack(after[1 : 1 + size], SX.zeros(2 * size))
         motion = ca.if_else(ahead >= 0, motion, ca.if_else(moving, _hermite(before, after, time), waiting))
@@ -65,17 +57,15 @@ def relay(agent: Agent, playout: SX | None = None, horizon: SX | float = ca.inf)
         time = ca.if_else(moving, time, after[0])
     p, v, a = ca.vertsplit(motion, size)
     offset, rate, curve = agent.offsets(time, 2)
-    heard = newest[0] > NEVER
-    return Reference(
-        p + offset, v + moving * rate, a + moving * curve, heard, agent.t - newest[0], agent.t - arrival
-    )
+    age, silence = agent.t - samples.stamp, agent.t - arrival
+    return Reference(p + offset, v + moving * rate, a + moving * curve, samples.heard, age, silence)
 
 
 def _bracket(agent: Agent, newest: SX, time: SX, playout: SX) -> tuple[SX, SX]:
     """The samples on either side of `time`, from a ring of those that have arrived."""
     ring, rows = Buffer(), newest.numel()
     agent.trace.stores[ring] = _CAPACITY * rows
-    fields = [agent.field(size) for size in (1, 1, 1, rows, rows, rows)]
+    fields = [agent.trace.new_field(size) for size in (1, 1, 1, rows, rows, rows)]
     stored, taken, stamp, left, right, loaded = fields
 
     def index(count: SX) -> SX:
@@ -93,7 +83,7 @@ def _bracket(agent: Agent, newest: SX, time: SX, playout: SX) -> tuple[SX, SX]:
         ),
         While(passed, [Load(loaded, ring, index(taken)), advance]),
     ]
-    agent.run(body, fields)
+    agent.trace.run(body, fields)
     return ca.if_else(right[0] > time, left, right), ca.if_else(right[0] > time, right, newest)
 
 

@@ -13,7 +13,8 @@ from followsuit.engine.arithmetic import clip
 from followsuit.engine.tape import stack
 from followsuit.errors import ScenarioError
 from followsuit.laws.agent import VELOCITY_POLE, Agent
-from followsuit.laws.law import Design, Law
+from followsuit.laws.law import Design, Law, require_state_outputs
+from followsuit.laws.leader_samples import HORIZON
 from followsuit.laws.relay import relay
 from followsuit.options import Options
 from followsuit.parameters import Array, Parameters
@@ -26,8 +27,6 @@ STEEPEST = 0.3
 """The default slope of the switching term in its layer, times the loop's lag."""
 LINK_MARGIN = 2.0
 """A message's age counts so many times in that lag, as carrying it forward amplifies fast motion."""
-HORIZON = 1.0
-"""The longest time (s) for which the leader's last message is carried forward."""
 _KEY = "controller.coefficients"
 
 
@@ -58,6 +57,7 @@ class SlidingMode(Options, Law):
     """With "input-gain" the law knows g alone, and the switching term must overcome f."""
 
     def parameters(self, design: Design) -> Parameters:
+        require_state_outputs(design.plant)
         chains = Chains.of(design.plant)
         if powerless := chains.powerless(design.initial):
             cause = f"At the start of {name_agents(design.agents[powerless] + 1)}, g(x) has no inverse."
@@ -98,7 +98,7 @@ class SlidingMode(Options, Law):
         times = np.linspace(0, design.duration, 101)
         values, rates = design.targets(times), design.targets(times, 1)
         links = [link for chain in chains.states for link in pairwise(chain)]
-        for low, high in (link for link in links if max(link) < design.plant.tracked):
+        for low, high in (link for link in links if max(link) < len(design.plant.outputs)):
             if np.abs(rates[:, low] - values[:, high]).max() > 0.05 * np.abs(rates[:, low]).max() + 1e-9:
                 notes.append(
                     f"The target of {names[high]} is not the rate of the target of {names[low]},"

@@ -1,13 +1,14 @@
 """A law's equations for one agent: all that the simulator, a node and exported code need."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
 import casadi as ca
 from casadi import SX
 
-from followsuit.engine.program import Body, Buffer, Statement
+from followsuit.engine.program import Body, Buffer, Statement, walk
+from followsuit.engine.storage import reads
 from followsuit.engine.tape import keys, stack
 from followsuit.errors import ScenarioError
 from followsuit.parameters import Array
@@ -24,11 +25,12 @@ class Channel:
     sum         Σ a_ij v_j + b_i v_0
     total       Σ v_j, whatever the weights
     leader      v_0, or the agent's own value until it has heard the leader
+    instant     v_0, whatever the graph
     newest      the value whose first row is largest, the agent's own included
     """
 
     name: str
-    kind: Literal["difference", "sum", "total", "leader", "newest"]
+    kind: Literal["difference", "sum", "total", "leader", "instant", "newest"]
     value: SX
     leader: SX | None
     """v_0, in `Trace.leader_time` and `Trace.leader_state`. None if the leader takes no part."""
@@ -38,10 +40,13 @@ class Channel:
     round: int
     smooth: bool = False
     """Whether a late value may be carried forward along its slope."""
+    wrapped: tuple[int, ...] = ()
+    """The rows that are angles, whose differences wrap at ±π."""
 
     @property
-    def sent(self) -> SX:
-        return stack() if self.kind == "leader" else self.value
+    def sent(self) -> bool:
+        """Whether the agents send it, and not the leader alone."""
+        return self.kind not in ("leader", "instant")
 
 
 Shape: TypeAlias = tuple[tuple[str, str, int, int], ...]
@@ -106,15 +111,31 @@ class Trace:
     memory: dict[str, Memory] = field(default_factory=dict)
     shown: dict[str, SX] = field(default_factory=dict)
     input: SX = field(default_factory=stack)
-    known_in: dict[int, int] = field(default_factory=dict)
+    known_in: dict[int, int] = field(default_factory=dict, compare=False)
     """The round in which a symbol gets its value, if not the first."""
 
     @property
     def rounds(self) -> int:
         return max((channel.round + 1 for channel in self.channels), default=0)
 
+    def leader(self, order: int, size: int) -> SX:
+        """A derivative of the leader's state, for the leader's part of a message."""
+        return self.leader_state.setdefault(order, SX.sym(f"leader{order}", size))
+
     def round_of(self, value: SX) -> int:
         return max((self.known_in.get(key, 0) for key in keys(stack(*ca.symvar(value)))), default=0)
+
+    def new_field(self, size: int = 1) -> SX:
+        """Symbols for `run` to write. They start at zero and keep their values."""
+        self.fields.append(SX.sym("field", size))
+        return self.fields[-1]
+
+    def run(self, body: Body, outputs: Sequence[SX], *, pure: bool = False) -> None:
+        """Runs engine statements once a tick, for what needs a loop or an index. They write `outputs`."""
+        known = self.known_in
+        round_ = max((known.get(key, 0) for statement in walk(body) for key in reads(statement)), default=0)
+        self.steps.append(Step(body, round_, pure))
+        known |= dict.fromkeys(keys(stack(*outputs)), round_)
 
     def statements(self, round_: int, *, pure: bool = False) -> list[Statement]:
         """Of the steps in one round. With `pure`, only those that may be repeated."""
@@ -133,9 +154,3 @@ class Trace:
 
     def signals(self) -> dict[str, SX]:
         return {name: memory.symbols for name, memory in self.memory.items()} | self.shown
-
-    def expressions(self) -> SX:
-        """Everything that the law computes, outside its steps."""
-        parts = [part for m in self.memory.values() for part in (m.initial, m.rate, m.update)]
-        parts += [part for channel in self.channels for part in (channel.value, channel.leader)]
-        return stack(self.input, *self.shown.values(), *(part for part in parts if part is not None))

@@ -1,5 +1,6 @@
 """A weighted directed graph. Node 0 is the leader and the agents are 1 to N."""
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -118,23 +119,32 @@ class Graph:
         """L + B, sparse."""
         return self._minus_adjacency(self.degree)
 
-    def local_errors(self, states: ArrayLike, leader: ArrayLike, offsets: ArrayLike | None = None) -> Array:
+    def local_errors(
+        self,
+        states: ArrayLike,
+        leader: ArrayLike,
+        offsets: ArrayLike | None = None,
+        angles: Sequence[int] = (),
+    ) -> Array:
         """e_i = Σ_j a_ij (x_i - x_j) + b_i (x_i - x_0), with each agent's offset taken off first.
 
         `states` is (agent, signal, ...) and `leader` (signal, ...). `offsets` may omit the trailing axes.
+        In the rows `angles`, each difference wraps at ±π.
         """
         gaps = np.asarray(states, dtype=float) - np.asarray(leader, dtype=float)
         if offsets is not None:
             offsets = np.asarray(offsets, dtype=float)
             gaps -= offsets.reshape(offsets.shape + (1,) * (gaps.ndim - offsets.ndim))
-        flat = gaps.reshape(self.agents, gaps.size // self.agents)
-        errors = self.degree[:, None] * flat
-        between = np.flatnonzero(self.senders)
+        errors = np.zeros(gaps.shape)
         # In slices, so that the memory needed does not grow with edges × samples.
-        for edges in np.array_split(between, 1 + len(between) * flat.shape[1] // 2**20):
-            heard = self.weights[edges, None] * flat[self.senders[edges] - 1]
-            np.subtract.at(errors, self.receivers[edges] - 1, heard)
-        return errors.reshape(gaps.shape)
+        for edges in np.array_split(
+            np.arange(len(self.weights)), 1 + len(self.weights) * gaps[0].size // 2**20
+        ):
+            senders, receivers = self.senders[edges] - 1, self.receivers[edges] - 1
+            differences = gaps[receivers]
+            differences[senders >= 0] -= gaps[senders[senders >= 0]]
+            np.add.at(errors, receivers, (wrapped(differences, angles).T * self.weights[edges]).T)
+        return errors
 
     def _gather(self, values: Array) -> Array:
         totals = np.bincount(self.receivers, values, self.agents + 1)[1:].astype(float)
@@ -151,6 +161,13 @@ class Graph:
 
     def __repr__(self) -> str:
         return f"Graph({count(self.agents, 'agent')}, {count(len(self.weights), 'edge')})"
+
+
+def wrapped(values: Array, angles: Sequence[int]) -> Array:
+    """Brings the signals `angles` of (agent, signal, ...) to between -π and π, in place."""
+    for row in angles:
+        values[:, row] -= math.tau * np.floor(values[:, row] / math.tau + 0.5)
+    return values
 
 
 def check_size(agents: int, edges: float) -> None:

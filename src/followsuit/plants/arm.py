@@ -1,19 +1,17 @@
 """A rigid arm with friction, a disturbance and a payload."""
 
-import copy
-from collections.abc import Callable, Sequence
-from typing import Self
+from collections.abc import Sequence
+from typing import Any, Self, cast
 
 import casadi as ca
 import numpy as np
 from casadi import SX
 from numpy.typing import ArrayLike
 
-from followsuit.engine.packing import constants
 from followsuit.errors import ScenarioError
 from followsuit.parameters import Array, PerAgent, rows
 from followsuit.plants.joints import Limits
-from followsuit.plants.plant import Plant, Symbols
+from followsuit.plants.plant import LIMITS, Plant, Symbols, Units
 from followsuit.plants.residual import Residual, residual_torque
 from followsuit.plants.rigid.body import Body, point_mass, regroup
 from followsuit.plants.rigid.frames import pose, without_rounding
@@ -27,9 +25,10 @@ class Arm(Plant):
     `moments` (body, 10) is the mass (see `rigid.body.MOMENTS`), `gravity` is a vector in the base's frame,
     and `tool` is a body's number with a point in its frame.
 
-    A controller knows the parameters named `model_*`. They start as the true ones, and each `with_*`
-    method returns an arm in which one side has changed.
+    Each `with_*` method returns a changed copy.
     """
+
+    derivatives_in_state = 1
 
     urdf: str | None = None
     """The text that the arm was read from."""
@@ -56,50 +55,31 @@ class Arm(Plant):
         self.joints, self.bodies, self.tool_body = tuple(joints), tuple(bodies), tool[0]
         self.states, self.inputs = labels(len(joints), "q", "dq"), labels(len(joints), "tau")
         self.limits = limits or Limits.none(len(joints))
-        self.disturbance: Callable[[SX, SX], SX] | None = None
         origins = np.asarray(origins, dtype=float)
-        known = {
-            "moments": regroup(bodies, origins, moments),
-            "damping": self._per_joint(damping),
-            "friction": self._per_joint(friction),
-        }
-        if np.any(armature):
-            known["armature"] = self._per_joint(armature)
         self.parameters = {
             "origins": origins,
             "gravity": np.asarray(gravity, dtype=float),
             "tool": np.asarray(tool[1], dtype=float),
-            "torque_limit": self._per_joint(torque_limit),
-            **known,
-            **{f"model_{name}": value for name, value in known.items()},
+            "moments": regroup(bodies, origins, moments),
+            "damping": self._per_joint(damping),
+            "friction": self._per_joint(friction),
+            **({"armature": self._per_joint(armature)} if np.any(armature) else {}),
         }
+        self.parameters = self.with_limits(torque=torque_limit).parameters
 
-    def value(self, name: str) -> Array:
-        """A parameter's numbers (the first agent's, if they differ)."""
-        return rows(self.parameters[name])[0]
-
-    def with_unknown(
-        self,
-        *,
-        viscous: ArrayLike = 0.0,
-        coulomb: ArrayLike = 0.0,
-        disturbance: Callable[[SX, SX], SX] | None = None,
-    ) -> Self:
-        """Adds friction (N m s/rad, N m) and a disturbance(t, x) (N m) that the controller does not know."""
-        arm = self._with(
-            damping=self.value("damping") + self._per_joint(viscous),
-            friction=self.value("friction") + self._per_joint(coulomb),
-        )
-        arm.disturbance = disturbance or self.disturbance
-        return arm
+    def with_friction(self, viscous: Array, coulomb: Array) -> Self:
+        """Adds friction (N m s/rad, N m) to what the arm has."""
+        damping, friction = self.value("damping") + viscous, self.value("friction") + coulomb
+        return self.with_parameters({"damping": damping, "friction": friction})
 
     def with_payload(self, mass: float, time: float = 0.0) -> Self:
-        """From `time` (s) on, the tool carries a point mass (kg) that the controller does not know."""
+        """From `time` (s) on, the tool carries a point mass (kg)."""
         moments = np.zeros_like(self.value("moments"))
         moments[self.tool_body] = point_mass(mass, self.value("tool"))
-        return self._with(payload=regroup(self.bodies, self.value("origins"), moments), payload_time=time)
+        payload = regroup(self.bodies, self.value("origins"), moments)
+        return self.with_parameters({"payload": payload, "payload time": time})
 
-    def with_model(
+    def with_dynamics(
         self,
         *,
         moments: ArrayLike | None = None,
@@ -108,123 +88,129 @@ class Arm(Plant):
         armature: ArrayLike | None = None,
         residual: Residual | None = None,
     ) -> Self:
-        """Gives the controller another model, and leaves the plant as it is.
-
-        `moments` is (body, 10). Friction and `armature`, the rotors' inertia (kg m²), are per joint.
-        """
-        changes = dict(residual.parameters) if residual else {}
-        if armature is not None:
-            changes["model_armature"] = self._per_joint(armature)
+        """`moments` is (body, 10). Friction and `armature`, the rotors' inertia (kg m²), are per joint."""
+        per_joint = {"damping": damping, "friction": friction, "armature": armature}
+        changes = {name: self._per_joint(value) for name, value in per_joint.items() if value is not None}
         if moments is not None:
-            changes["model_moments"] = regroup(self.bodies, self.value("origins"), moments)
-        if damping is not None:
-            changes["model_damping"] = self._per_joint(damping)
-        if friction is not None:
-            changes["model_friction"] = self._per_joint(friction)
-        return self._with(**changes)
+            changes["moments"] = regroup(self.bodies, self.value("origins"), moments)
+        return self.with_parameters({**changes, **(residual.parameters if residual else {})})
+
+    def with_model(self, **dynamics: Any) -> Self:
+        """Gives the controller a model with the changes of `with_dynamics`, and leaves the plant as it is."""
+        return self.changed(model=cast(Arm, self.model or self).with_dynamics(**dynamics))
 
     def with_limits(self, limits: Limits | None = None, *, torque: ArrayLike | None = None) -> Self:
         """Replaces the limits on the reference, or on the torque (N m)."""
-        arm = self._with() if torque is None else self._with(torque_limit=self._per_joint(torque))
-        arm.limits = limits or self.limits
-        return arm
+        arm = self.changed(limits=limits or self.limits)
+        return arm if torque is None else arm.with_input_limits(np.negative(torque), torque)
 
     def mounted(self, poses: ArrayLike) -> Self:
         """Puts the base at (x, y, z, roll, pitch, yaw) in gravity's frame: once, or for each agent."""
         placed = np.array([pose(row[:3], row[3:])[:3] for row in np.atleast_2d(poses)])
         gravity = without_rounding(self.value("gravity") @ placed[:, :, :3])
         if len(placed) == 1:
-            return self._with(base=placed[0], gravity=gravity[0])
-        return self._with(base=PerAgent(placed), gravity=PerAgent(gravity))
-
-    def _with(self, **changes: ArrayLike | PerAgent) -> Self:
-        arm = copy.copy(self)
-        arm.parameters = {**self.parameters, **changes}
-        return arm
+            return self.with_parameters({"base": placed[0], "gravity": gravity[0]})
+        return self.with_parameters({"base": PerAgent(placed), "gravity": PerAgent(gravity)})
 
     def _per_joint(self, values: ArrayLike) -> Array:
         return np.full(len(self.joints), values, dtype=float)
 
     @property
-    def tracked(self) -> int:
-        return len(self.joints)
-
-    @property
     def sliding(self) -> list[bool]:
         """For each joint, whether it is prismatic."""
         slides = {body.coordinate: body.slides for body in reversed(self.bodies)}
-        return [slides[joint] for joint in range(self.tracked)]
+        return [slides[joint] for joint in range(len(self.joints))]
+
+    @property
+    def units(self) -> Units:
+        units = Units.of_joints(self.sliding)
+        return units._replace(position="") if self.output_map else units
+
+    @property
+    def encoded(self) -> int:
+        return len(self.joints)
+
+    @property
+    def torque_limit(self) -> Array:
+        """The largest size of each joint's torque. Infinite where there is no limit."""
+        return (
+            np.abs(self.value(LIMITS)).max(axis=1) if LIMITS in self.parameters else self._per_joint(np.inf)
+        )
 
     @property
     def under_gravity(self) -> bool:
         return bool(rows(self.parameters["gravity"]).any())
 
-    def input_limit(self, p: Symbols) -> SX | None:
-        return p["torque_limit"] if np.isfinite(rows(self.parameters["torque_limit"])).any() else None
+    def state_bounds(self) -> tuple[Array, Array]:
+        low, high = super().state_bounds()
+        low[: len(self.joints)], high[: len(self.joints)] = self.limits.lower, self.limits.upper
+        return low, high
 
     def dynamics(self, t: SX, x: SX, u: SX, p: Symbols) -> SX:
-        moments = p["moments"] + (t >= p["payload_time"]) * p["payload"] if "payload" in p else p["moments"]
-        if self.disturbance is not None:
-            u = u - self.disturbance(t, x)
-        return self._forward(x, u, {**p, "moments": moments}, "")
-
-    def model(self, t: SX, x: SX, u: SX, p: Symbols) -> SX:
-        q, v = ca.vertsplit(x, self.tracked)
-        return self._forward(x, u - residual_torque(q, v, p), p, "model_")
-
-    def _forward(self, x: SX, u: SX, p: Symbols, side: str) -> SX:
-        q, v = ca.vertsplit(x, self.tracked)
+        if self.disturbance:
+            u = u - self.disturbances(t, x, p)
+        if "payload" in p:
+            p = {**p, "moments": p["moments"] + (t >= p["payload time"]) * p["payload"]}
+        q, v = ca.vertsplit(x, len(self.joints))
         posture = self.posture(q, p)
-        bias = posture.torques(p[f"{side}moments"], p["gravity"], v, SX.zeros(self.tracked))
-        net = u - bias - p[f"{side}damping"] * v - p[f"{side}friction"] * ca.sign(v)
-        return ca.vertcat(v, solve_definite(self._inertia(posture, p, side), net))
+        bias = posture.torques(p["moments"], p["gravity"], v, SX.zeros(q.shape))
+        net = u - residual_torque(q, v, p) - bias - p["damping"] * v - p["friction"] * ca.sign(v)
+        return ca.vertcat(v, solve_definite(self._inertia(posture, p), net))
 
-    def _inertia(self, posture: Posture, p: Symbols, side: str) -> SX:
-        D = posture.inertia(p[f"{side}moments"])
-        return D + ca.diag(p[f"{side}armature"]) if f"{side}armature" in p else D
+    def disturbed(self, t: SX, x: SX, u: SX, p: Symbols) -> SX:
+        """An arm's disturbance is a torque, and a part of its dynamics."""
+        return self.dynamics(t, x, u, p)
+
+    def _inertia(self, posture: Posture, p: Symbols) -> SX:
+        D = posture.inertia(p["moments"])
+        return D + ca.diag(p["armature"]) if "armature" in p else D
 
     def posture(self, q: SX, p: Symbols) -> Posture:
         return Posture(self.bodies, p["origins"], q)
 
     def inverse_dynamics(self, q: SX, v: SX, v_r: SX, a_r: SX, p: Symbols) -> SX:
-        """D a_r + C(q, v) v_r + G of the controller's model, in one pass, plus its residual if it has one."""
+        """D a_r + C(q, v) v_r + G in one pass, plus the residual of an identified arm."""
         velocities = v if v_r is v else ca.horzcat(v, v_r)
-        rigid = self.posture(q, p).torques(p["model_moments"], p["gravity"], velocities, a_r)
-        return rigid + p.get("model_armature", 0) * a_r + residual_torque(q, v, p)
+        rigid = self.posture(q, p).torques(p["moments"], p["gravity"], velocities, a_r)
+        return rigid + p.get("armature", 0) * a_r + residual_torque(q, v, p)
 
     def inertial_torque(self, q: SX, a: SX, p: Symbols) -> SX:
-        """D a of the controller's model."""
-        rigid = self.posture(q, p).torques(p["model_moments"], SX.zeros(3), SX.zeros(self.tracked), a)
-        return rigid + p.get("model_armature", 0) * a
+        """D a."""
+        rigid = self.posture(q, p).torques(p["moments"], SX.zeros(3), SX.zeros(q.shape), a)
+        return rigid + p.get("armature", 0) * a
 
     def gravity_torque(self, q: SX, p: Symbols) -> SX:
-        """G of the controller's model."""
-        rest = SX.zeros(self.tracked)
-        return self.posture(q, p).torques(p["model_moments"], p["gravity"], rest, rest)
+        """G."""
+        rest = SX.zeros(q.shape)
+        return self.posture(q, p).torques(p["moments"], p["gravity"], rest, rest)
 
     def rigid(self, q: SX, v: SX, p: Symbols) -> tuple[SX, SX, SX]:
-        """D, the Christoffel C and G of the controller's model."""
-        v_r = SX.sym("v_r", self.tracked)
-        C = ca.jacobian(self.inverse_dynamics(q, v, v_r, SX.zeros(self.tracked), p), v_r)
-        return self._inertia(self.posture(q, p), p, "model_"), C, self.gravity_torque(q, p)
+        """D, the Christoffel C and G."""
+        v_r = SX.sym("v_r", len(self.joints))
+        C = ca.jacobian(self.inverse_dynamics(q, v, v_r, SX.zeros(q.shape), p), v_r)
+        return self._inertia(self.posture(q, p), p), C, self.gravity_torque(q, p)
 
     def regressor(self, q: SX, v: SX, v_r: SX, a_r: SX, p: Symbols) -> SX:
         """Y (joint, 10 * body), such that D a_r + C(q, v) v_r + G = Y @ moments.ravel()."""
         moments = SX.sym("moments", 10, len(self.bodies))
-        torques = self.inverse_dynamics(q, v, v_r, a_r, {**p, "model_moments": moments.T})
+        torques = self.inverse_dynamics(q, v, v_r, a_r, {**p, "moments": moments.T})
         return ca.jacobian(torques, ca.vec(moments))
 
     def tool_position(self, q: SX, p: Symbols) -> SX:
         """Forward kinematics: the tool's point in the base's frame (m)."""
         return self.posture(q, p).locate(self.tool_body, p["tool"])
 
-    def tool(self, x: SX, p: Symbols) -> SX | None:
-        """The tool's point in the frame that mounted arms share."""
-        return p["base"] @ ca.vertcat(self.tool_position(x[: self.tracked], p), 1) if "base" in p else None
+    def _mounted_tool(self, q: SX, p: Symbols) -> SX:
+        point = self.tool_position(q, p)
+        return p["base"] @ ca.vertcat(point, 1) if "base" in p else point
 
-    def constants(self) -> Symbols:
-        """The parameters as constant expressions, to pass as `p` outside a run."""
-        return constants(self.parameters)
+    def tool(self, y: SX, p: Symbols) -> SX | None:
+        return self._mounted_tool(y, p) if "base" in p and not self.output_map else None
+
+    def named(self, x: SX, p: Symbols) -> dict[str, SX]:
+        """Also the tool's place, in the frame that mounted arms share."""
+        place = ca.vertsplit(self._mounted_tool(x[: len(self.joints)], p))
+        return super().named(x, p) | dict(zip(("tool_x", "tool_y", "tool_z"), place, strict=True))
 
 
 def require_arm(plant: Plant) -> Arm:

@@ -1,6 +1,6 @@
 """Finds the chains of integrators in a plant's equations."""
 
-from functools import cached_property, partial
+from functools import cached_property
 from typing import NoReturn, Self
 
 import casadi as ca
@@ -13,8 +13,8 @@ from followsuit.engine.tape import column
 from followsuit.errors import ScenarioError
 from followsuit.parameters import Array, rows
 from followsuit.phrases import count, listing
-from followsuit.plants.identity import traced
 from followsuit.plants.plant import Plant
+from followsuit.plants.structure import traced
 
 SINGULAR = 1e-12
 _FORM = "Write it as x1' = x2, x2' = x3, ..., xn' = f(x) + g(x) u for each input, or choose another law."
@@ -31,7 +31,7 @@ class Chains:
         self.x, self.u = SX.sym("x", len(plant.states)), SX.sym("u", len(plant.inputs))
         varied = {name: v for name, v in plant.parameters.items() if (rows(v) != rows(v)[0]).any()}
         self.varied = Packed(varied, sparse=False)
-        self.rate = plant.model(self.t, self.x, self.u, constants(plant.parameters) | self.varied.symbols)
+        self.rate = plant.disturbed(self.t, self.x, self.u, constants(plant.parameters) | self.varied.symbols)
         driven = [k for k in range(self.x.numel()) if ca.depends_on(self.rate[k], self.u)]
         below = {self._next(k): k for k in range(self.x.numel()) if k not in driven}
         if len(driven) != self.u.numel():
@@ -48,8 +48,7 @@ class Chains:
     @classmethod
     def of(cls, plant: Plant) -> Self:
         """As the constructor, but the runs of a study share the work."""
-        values = tuple((name, rows(v).shape, rows(v).tobytes()) for name, v in plant.parameters.items())
-        return traced(partial(cls, plant), [plant], ("chains", values))[0]
+        return traced(cls, [plant], "chains")[0]
 
     @cached_property
     def _gains(self) -> Points:

@@ -23,8 +23,8 @@ class Equations(Plant):
         inputs: int | Sequence[str],
         parameters: Parameters | None = None,
     ) -> None:
-        self.rate, self.parameters = rate, parameters or {}
+        self._rate, self.parameters = rate, parameters or {}
         self.states, self.inputs = signal_names("x", states), signal_names("u", inputs)
 
     def dynamics(self, t: SX, x: SX, u: SX, p: Symbols) -> SX:
-        return self.rate(t, x, u, p)
+        return self._rate(t, x, u, p)

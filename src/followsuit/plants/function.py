@@ -12,8 +12,8 @@ from followsuit.engine.numpy_tracing.tracing import Untraceable, compare, trace
 from followsuit.errors import ScenarioError
 from followsuit.parameters import Array, Parameters, PerAgent, rows
 from followsuit.phrases import count
-from followsuit.plants.equations import Equations, signal_names
-from followsuit.plants.plant import Symbols
+from followsuit.plants.equations import signal_names
+from followsuit.plants.plant import Plant, Symbols
 
 _KEY = "plant"
 _SPARE_INPUTS = 8
@@ -27,7 +27,7 @@ class Constants:
         self.values = dict(values)
 
 
-class FunctionPlant(Equations):
+class FunctionPlant(Plant):
     """x' = f(x, u), f(t, x, u) or f(t, x, u, p), where x and u are 1-D arrays and p is a dict of numbers.
 
     The function is traced here and does not run during a simulation. Without `inputs`, it has as many
@@ -42,9 +42,10 @@ class FunctionPlant(Equations):
         parameters: Parameters | None = None,
         constants: Constants | None = None,
     ) -> None:
-        super().__init__(self._rate, states, inputs or (), parameters)
+        self.states, self.inputs = signal_names("x", states), signal_names("u", inputs or ())
+        self.parameters, self.names = parameters or {}, tuple(parameters or ())
         self.function, self.arguments = function, 4 if constants else arguments(function)
-        self.constants = constants.values if constants else {}
+        self.fixed = constants.values if constants else {}
         if inputs is None:
             self.traced = self._trace_any_inputs()
             self.inputs = signal_names("u", self.traced.numel_in(2))
@@ -59,19 +60,20 @@ class FunctionPlant(Equations):
                 -1, 1, len(self.states)
             )
             t, u = generator.uniform(0.01, 0.1), generator.uniform(0.1, 1, len(self.inputs))
-            p = {k: rows(v)[agent if isinstance(v, PerAgent) else 0] for k, v in self.parameters.items()}
+            own = {name: self.parameters[name] for name in self.names}
+            p = {k: rows(v)[agent if isinstance(v, PerAgent) else 0] for k, v in own.items()}
             traced = self.traced(t, x, u, list(p.values()))
             compare(self.function, self._chosen(t, x, u, p), traced.full().ravel(), _KEY)
 
-    def _rate(self, t: SX, x: SX, u: SX, p: Symbols) -> SX:
-        return SX(self.traced(t, x, u, ca.vertcat(*(p[name] for name in self.parameters))))
+    def dynamics(self, t: SX, x: SX, u: SX, p: Symbols) -> SX:
+        return SX(self.traced(t, x, u, ca.vertcat(*(p[name] for name in self.names))))
 
     def _chosen(self, t: Any, x: Any, u: Any, p: Any) -> list[Any]:
-        return [x, u] if self.arguments == 2 else [t, x, u, {**self.constants, **p}][: self.arguments]
+        return [x, u] if self.arguments == 2 else [t, x, u, {**self.fixed, **p}][: self.arguments]
 
     def _trace(self, inputs: int) -> ca.Function:
         t, x, u = SX.sym("t"), SX.sym("x", len(self.states)), SX.sym("u", inputs)
-        p = {name: SX.sym("p") for name in self.parameters}
+        p = {name: SX.sym("p") for name in self.names}
         rate = trace(self.function, self._chosen(t, ca.vertsplit(x), ca.vertsplit(u), p), _KEY)
         if rate.numel() != len(self.states):
             cause = (

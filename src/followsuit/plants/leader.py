@@ -2,7 +2,7 @@
 
 import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Self
 
 import casadi as ca
@@ -14,7 +14,7 @@ from followsuit.engine.packing import constants
 from followsuit.engine.points import Points
 from followsuit.parameters import Array, Parameters
 from followsuit.plants.path import Path, Pieces
-from followsuit.plants.plant import Plant, Symbols
+from followsuit.plants.plant import Expression, Plant, Symbols
 
 
 class Leader(ABC):
@@ -24,10 +24,12 @@ class Leader(ABC):
     parameters: Parameters
     pieces: Pieces | None = None
     """If set, p["piece"] is the row that is in force at t."""
+    others: tuple[str, ...] = ()
+    """The labels of the rows of x_0 that come after those that the agents share."""
 
     @abstractmethod
     def state(self, t: SX, z: SX, p: Symbols) -> SX:
-        """x_0, as long as an agent's state."""
+        """x_0: its values of the signals that the agents share, then its `others`."""
 
     def rate(self, t: SX, z: SX, p: Symbols) -> SX:
         """dz/dt."""
@@ -68,33 +70,56 @@ def _preview(rate: ca.Function, initial: Array, times: Array) -> Array:
 
 
 class FreeLeader(Leader):
-    """Follows a plant with zero input. `parameters` are the plant's, none of them per agent."""
+    """Follows a plant, with an expression for each input or with none. No parameter is per agent.
 
-    def __init__(self, plant: Plant, initial: ArrayLike, parameters: Parameters) -> None:
+    Its state is the plant's shared signals, then `rates` derivatives of them, then the plant's other states.
+    """
+
+    def __init__(
+        self,
+        plant: Plant,
+        initial: ArrayLike,
+        parameters: Parameters,
+        inputs: Sequence[Expression] = (),
+        rates: int = 0,
+    ) -> None:
         self.plant, self.initial, self.parameters = plant, np.asarray(initial, dtype=float), parameters
+        self.inputs, self.rates = tuple(inputs), rates
+        self.others = tuple(name for name in plant.states if name not in plant.shared)
 
     def state(self, t: SX, z: SX, p: Symbols) -> SX:
-        return z
+        parts = [self.plant.share(z, p)]
+        for _ in range(self.rates):
+            parts.append(self.derivative(parts[-1], t, z, p))
+        return ca.vertcat(*parts, *(z[self.plant.states.index(name)] for name in self.others))
 
     def rate(self, t: SX, z: SX, p: Symbols) -> SX:
-        return self.plant.dynamics(t, z, SX.zeros(len(self.plant.inputs)), p)
+        values = {**self.plant.named(z, p), "t": t} if self.inputs else {}
+        u = (
+            ca.vertcat(*(each(values) for each in self.inputs))
+            if values
+            else SX.zeros(len(self.plant.inputs))
+        )
+        return self.plant.dynamics(t, z, u, p)
 
 
 class Trajectory(Leader):
-    """Follows path(t, p). With `angles`, the path gives an arm's angles and the velocities are derived."""
+    """Follows path(t, p), which gives the outputs. Its state is those, then `rates` derivatives of them."""
 
     def __init__(
-        self, path: Callable[[SX, Symbols], SX], *, angles: bool = False, parameters: Parameters | None = None
+        self, path: Callable[[SX, Symbols], SX], *, rates: int = 0, parameters: Parameters | None = None
     ) -> None:
-        self.path, self.angles = path, angles
+        self.path, self.rates = path, rates
         self.initial, self.parameters = np.zeros(0), parameters or {}
 
     @classmethod
-    def along(cls, path: Path, *, angles: bool = False) -> Self:
-        leader = cls(path.value, angles=angles, parameters=path.parameters)
+    def along(cls, path: Path, *, rates: int = 0) -> Self:
+        leader = cls(path.value, rates=rates, parameters=path.parameters)
         leader.pieces = path.pieces
         return leader
 
     def state(self, t: SX, z: SX, p: Symbols) -> SX:
-        path = SX(self.path(t, p))
-        return ca.vertcat(path, ca.jacobian(path, t)) if self.angles else path
+        parts = [SX(self.path(t, p))]
+        for _ in range(self.rates):
+            parts.append(ca.jacobian(parts[-1], t))
+        return ca.vertcat(*parts)

@@ -2,6 +2,7 @@
 
 import hashlib
 from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -14,7 +15,7 @@ from followsuit.engine.arithmetic import between
 from followsuit.engine.packing import Packed
 from followsuit.engine.points import Points
 from followsuit.engine.program import Buffer, Load
-from followsuit.engine.tape import Tape, stack
+from followsuit.engine.tape import Tape, keys, stack
 from followsuit.parameters import Array, Parameters, PerAgent
 from followsuit.plants.plant import Symbols
 
@@ -52,49 +53,62 @@ class Pieces:
 
 
 class Path(ABC):
-    """value(t, p). With `pieces`, p["piece"] is the row that is in force at t."""
+    """value(t, p). With `pieces`, p["piece"] is the row that is in force at t.
+
+    p["leader"] holds the rows of the leader's state that the path `follows`.
+    """
 
     parameters: Parameters
     pieces: Pieces | None = None
+    follows: tuple[int, ...] = ()
 
     @abstractmethod
     def value(self, t: SX, p: Symbols) -> SX: ...
 
-    def derivatives(self, time: SX, p: Symbols, order: int) -> list[SX]:
-        """The value and its derivatives up to `order`, at any expression `time`."""
-        t = SX.sym("t")
-        found = [SX(self.value(t, p))]
-        for _ in range(order):
-            found.append(ca.densify(ca.jacobian(found[-1], t)))
-        return list(ca.substitute(found, [t], [SX(time)]))
+    def derivatives(self, time: SX, p: Symbols, order: int, leader: Sequence[SX] = ()) -> list[SX]:
+        """The value and its derivatives up to `order`, at any expression `time`.
 
-    def sample(self, times: ArrayLike, order: int = 0) -> Array:
-        """A derivative's numbers: (agent, signal, time), with one agent if nothing is per agent."""
-        times = np.asarray(times, dtype=float)
+        `leader` has the rows that the path follows, and as many derivatives of them.
+        """
+        t, rows = SX.sym("t"), [SX.sym("leader", len(self.follows)) for _ in range(order + 1)]
+        found = [SX(self.value(t, {**p, "leader": rows[0]}))]
+        for _ in range(order):
+            found.append(ca.densify(ca.jtimes(found[-1], stack(t, *rows[:-1]), stack(SX(1), *rows[1:]))))
+        return list(ca.substitute(found, [stack(t, *rows)], [stack(SX(time), *leader[: order + 1])]))
+
+    def sample(self, times: ArrayLike, order: int = 0, leader: Callable[[int], Array] | None = None) -> Array:
+        """A derivative's numbers: (agent, signal, time), with one agent if nothing is per agent.
+
+        `leader(k)` gives the k-th derivative of the leader's state at those times, as (row, time).
+        """
+        times, follows = np.asarray(times, dtype=float), list(self.follows)
         p = Packed(self.parameters, sparse=False)
         t, piece = SX.sym("t"), SX.sym("piece", self.pieces.size if self.pieces else 0)
-        function = Points([t, p.vector, piece], self.derivatives(t, {**p.symbols, "piece": piece}, order)[-1])
+        rows = [SX.sym("leader", len(follows)) for _ in range(order + 1)]
+        value = self.derivatives(t, {**p.symbols, "piece": piece}, order, rows)[-1]
+        function = Points([t, p.vector, piece, *rows], value)
+        motion = [leader(k)[follows] if leader and follows else np.zeros((0, 1)) for k in range(order + 1)]
 
         def of_agent(agent: int) -> Array:
             pieces = self.pieces.at(times, agent) if self.pieces else np.zeros((0, 1))
-            return function(len(times), times[None], p.values[:, [agent]], pieces)
+            return function(len(times), times[None], p.values[:, [agent]], pieces, *motion)
 
         return np.array([of_agent(agent) for agent in range(p.values.shape[1])])
 
 
 class Formulas(Path):
-    """An expression of time for each agent and signal.
+    """An expression of time `t` and of the `leader`'s state, for each agent and signal.
 
     Their constants become parameters, so agents whose formulas differ only in numbers share the work.
     """
 
-    def __init__(self, t: SX, formulas: list[list[SX]]) -> None:
-        self.t, self.forms = t, [dict[tuple, Tape]() for _ in formulas[0]]
+    def __init__(self, t: SX, formulas: list[list[SX]], leader: SX | None = None) -> None:
+        self.forms = [dict[tuple, Tape]() for _ in formulas[0]]
         choices, constants = np.zeros((len(formulas), len(self.forms))), dict[str, Array]()
         for agent, row in enumerate(formulas):
             for signal, (formula, forms) in enumerate(zip(row, self.forms, strict=True)):
                 tape = Tape.of(formula)
-                form = tuple(operation[:2] for operation in tape.operations)
+                form = tuple(each[:2] if each.code == ca.OP_CONST else each for each in tape.operations)
                 forms.setdefault(form, tape)
                 choices[agent, signal] = choice = list(forms).index(form)
                 for place, operation in enumerate(tape.operations):
@@ -103,11 +117,16 @@ class Formulas(Path):
                         values = constants.setdefault(name, np.full(len(formulas), operation.value))
                         values[agent] = operation.value
         self.parameters = {name: PerAgent(values) for name, values in {**constants, "form": choices}.items()}
+        used = {key for forms in self.forms for tape in forms.values() for key in tape.symbols}
+        leader = stack() if leader is None else leader
+        self.follows = tuple(row for row, key in enumerate(keys(leader)) if key in used)
+        self.symbols = stack(t, *(leader[row] for row in self.follows))
 
     def value(self, t: SX, p: Symbols) -> SX:
         def formula(signal: int, choice: int, tape: Tape) -> SX:
             value = tape.rebuild(lambda place, _: p.get(f"{signal} {choice} {place}"))
-            return ca.if_else(p["form"][signal] == choice, ca.substitute(value, self.t, t), 0)
+            value = ca.substitute(value, self.symbols, stack(t, p.get("leader", stack())))
+            return ca.if_else(p["form"][signal] == choice, value, 0)
 
         return stack(
             *(

@@ -1,51 +1,173 @@
-"""What every plant provides."""
+"""What every plant provides. The true plant and the model that a controller believes are both plants."""
 
 import copy
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
-from typing import Self, TypeAlias
+from collections.abc import Callable, Mapping, Sequence
+from types import MappingProxyType
+from typing import Any, ClassVar, NamedTuple, Self, TypeAlias
 
+import casadi as ca
+import numpy as np
 from casadi import SX
+from numpy.typing import ArrayLike
 
-from followsuit.parameters import Indices, Parameters, select
+from followsuit.engine.arithmetic import between
+from followsuit.engine.packing import constants
+from followsuit.engine.tape import column, stack
+from followsuit.parameters import Array, Indices, Parameters, PerAgent, rows, select
 
 Symbols: TypeAlias = Mapping[str, SX]
+Expression: TypeAlias = Callable[[Symbols], SX]
+"""A function of the values of the names that it uses."""
+
+LIMITS, NOISE = "input limits", "process noise"
+"""Parameters that any plant may have. The space keeps them apart from the names that users choose."""
+
+
+class Units(NamedTuple):
+    """Of the outputs, the inputs and the inputs' rates. Empty where they are not known."""
+
+    position: str = ""
+    effort: str = ""
+    effort_rate: str = ""
+
+    @classmethod
+    def of_joints(cls, sliding: Sequence[bool]) -> "Units":
+        """Of an arm, from whether each joint is prismatic."""
+        kinds = [("m", "N", "N/s") if slides else ("rad", "N m", "N m/s") for slides in sorted(set(sliding))]
+        return cls(*map(" or ".join, zip(*kinds, strict=True)))
 
 
 class Plant(ABC):
     """One agent's equations x' = dynamics(t, x, u, p), on CasADi columns.
 
-    `p` has a symbol for each of `parameters`. An entry that is zero for every agent is a constant
-    instead, so that unused terms cost nothing.
+    A subclass sets `states` and `inputs` (their labels) and `parameters`, and writes `dynamics`. `p` has a
+    symbol for each parameter. An entry that is zero for every agent is a constant instead, so that unused
+    terms cost nothing.
     """
 
     states: tuple[str, ...]
     inputs: tuple[str, ...]
-    parameters: Parameters
+    parameters: Parameters = MappingProxyType({})
+    angles: tuple[str, ...] = ()
+    """The states and outputs whose errors wrap at ±π."""
+    output_map: Mapping[str, Expression] | None = None
+    """Each output, in the names of `named`. Without it, the outputs are the leading states."""
+    disturbance: tuple[Expression, ...] = ()
+    """What `disturbed` adds to the rate, in `t` and the names of `named`."""
+    model: "Plant | None" = None
+    """What a controller is told in place of this plant, unless the scenario says otherwise."""
+
+    derivatives_in_state: ClassVar[int] = 0
+    """How many derivatives of the default outputs follow them in the state: 1 for an arm's (q, q')."""
 
     @abstractmethod
     def dynamics(self, t: SX, x: SX, u: SX, p: Symbols) -> SX:
-        """The true rate of the state. Write friction with `sign`: the integrator resolves sticking."""
+        """The rate of the state. Write friction with `sign`: the integrator resolves sticking."""
 
-    def model(self, t: SX, x: SX, u: SX, p: Symbols) -> SX:
-        """The rate as a controller knows it."""
-        return self.dynamics(t, x, u, p)
+    def disturbed(self, t: SX, x: SX, u: SX, p: Symbols) -> SX:
+        """The rate of an agent. A leader that follows the plant has `dynamics` alone."""
+        rate = column(self.dynamics(t, x, u, p))
+        return rate + self.disturbances(t, x, p) if self.disturbance else rate
 
-    def input_limit(self, p: Symbols) -> SX | None:
-        """The largest magnitude of each input (inf for none), if the plant has limits."""
-        return None
-
-    def tool(self, x: SX, p: Symbols) -> SX | None:
-        """A point in a frame that all agents share, if they work on one object: see `tool_drift`."""
-        return None
+    def disturbances(self, t: SX, x: SX, p: Symbols) -> SX:
+        values = {**self.named(x, p), "t": t}
+        return stack(*(term(values) for term in self.disturbance))
 
     @property
-    def tracked(self) -> int:
-        """How many of the leading states count in the tracking error."""
-        return len(self.states)
+    def measured(self) -> tuple[str, ...]:
+        """What sensors read. These are the states of the controller's model, and lead the plant's own."""
+        return tuple(self.states)
+
+    def measure(self, x: SX, p: Symbols) -> SX:
+        return x[: len(self.measured)]
+
+    @property
+    def encoded(self) -> int:
+        """How many of the measured signals encoders can read."""
+        return 0
+
+    @property
+    def shared(self) -> tuple[str, ...]:
+        """What agents compare in their local errors: the outputs, then `shared_rates` derivatives of them."""
+        return tuple(self.output_map) if self.output_map else self.measured
+
+    @property
+    def shared_rates(self) -> int:
+        return 0 if self.output_map else self.derivatives_in_state
+
+    def share(self, x: SX, p: Symbols) -> SX:
+        if not self.output_map:
+            return x[: len(self.shared)]
+        values = self.named(x, p)
+        return stack(*(output(values) for output in self.output_map.values()))
+
+    @property
+    def outputs(self) -> tuple[str, ...]:
+        """What should follow the leader."""
+        return self.shared[: len(self.shared) // (1 + self.shared_rates)]
+
+    def output(self, x: SX, p: Symbols) -> SX:
+        return self.share(x, p)[: len(self.outputs)]
+
+    @property
+    def wrapped(self) -> tuple[int, ...]:
+        """The rows of the shared signals that are angles."""
+        return tuple(row for row, name in enumerate(self.shared) if name in self.angles)
+
+    @property
+    def units(self) -> Units:
+        return Units()
+
+    def named(self, x: SX, p: Symbols) -> dict[str, SX]:
+        """What an expression may name, besides time and the inputs."""
+        numbers = {name: value for name, value in p.items() if value.is_scalar() and " " not in name}
+        return numbers | dict(zip(self.states, ca.vertsplit(x), strict=True))
+
+    def input_limits(self, p: Symbols) -> tuple[SX, SX] | None:
+        """The lowest and the highest value of each input, if any is limited."""
+        return (p[LIMITS][:, 0], p[LIMITS][:, 1]) if LIMITS in p else None
+
+    def limited(self, u: SX, p: Symbols) -> SX:
+        limits = self.input_limits(p)
+        return u if limits is None else between(u, *limits)
+
+    def with_input_limits(self, low: ArrayLike, high: ArrayLike) -> Self:
+        limits = np.column_stack([np.full(len(self.inputs), end, dtype=float) for end in (low, high)])
+        return self.with_parameters({LIMITS: limits if np.isfinite(limits).any() else None})
+
+    def tool(self, y: SX, p: Symbols) -> SX | None:
+        """At the outputs y, a point in a frame that all agents share, if they work on one object."""
+        return None
+
+    def state_bounds(self) -> tuple[Array, Array]:
+        """The lowest and the highest value that a drawn start may have, for each state."""
+        endless = np.full(len(self.states), np.inf)
+        return -endless, endless
+
+    def whole_state(self, measured: Array) -> Array:
+        """The states (agent, state) that go with these measured signals, (agent, signal)."""
+        return measured
+
+    def value(self, name: str) -> Array:
+        """A parameter's numbers (the first agent's, if they differ)."""
+        return rows(self.parameters[name])[0]
+
+    def constants(self) -> Symbols:
+        """The parameters as constant expressions, to pass as `p` outside a run."""
+        return constants(self.parameters)
 
     def select(self, agents: Indices) -> Self:
         """The same plant, with the parameters of these agents only."""
-        chosen = copy.copy(self)
-        chosen.parameters = select(self.parameters, agents)
-        return chosen
+        return self.changed(parameters=select(self.parameters, agents))
+
+    def with_parameters(self, changes: Mapping[str, ArrayLike | PerAgent | None]) -> Self:
+        """A copy with these parameters set, or removed with None."""
+        merged = {**self.parameters, **changes}
+        return self.changed(parameters={name: value for name, value in merged.items() if value is not None})
+
+    def changed(self, **attributes: Any) -> Self:
+        """A copy with these attributes."""
+        plant = copy.copy(self)
+        vars(plant).update(attributes)
+        return plant

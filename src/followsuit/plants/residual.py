@@ -34,17 +34,19 @@ class Residual:
     @property
     def parameters(self) -> Parameters:
         """What `residual_torque` reads."""
-        return {f"model_{name}": value for name, value in vars(self).items()}
+        return {f"residual_{name}": value for name, value in vars(self).items()}
 
 
 def without_residual(parameters: Parameters) -> Parameters:
-    own = {f"model_{field.name}" for field in fields(Residual)}
+    own = {f"residual_{field.name}" for field in fields(Residual)}
     return {name: value for name, value in parameters.items() if name not in own}
 
 
 def residual_torque(q: SX, v: SX, p: Symbols) -> SX:
-    """The network's torque, or zero if the controller's model has none."""
-    if "model_weights" not in p:
+    """The network's torque, or zero if the arm has none."""
+    if "residual_weights" not in p:
         return SX.zeros(q.shape)
-    x = ca.repmat(ca.vertcat(q, v).T, p["model_centres"].shape[0], 1)
-    return p["model_weights"] @ ca.exp(-ca.sum2((p["model_sharpness"] * (x - p["model_centres"])) ** 2))
+    x = ca.repmat(ca.vertcat(q, v).T, p["residual_centres"].shape[0], 1)
+    return p["residual_weights"] @ ca.exp(
+        -ca.sum2((p["residual_sharpness"] * (x - p["residual_centres"])) ** 2)
+    )

@@ -25,7 +25,9 @@ GRID = 2000
 
 
 def animation(result: Result, system: System | None) -> Animation:
-    arms = system is not None and all(isinstance(group.plant, Arm) for group in system.groups)
+    arms = system is not None and all(
+        isinstance(group.plant, Arm) and not group.plant.output_map for group in system.groups
+    )
     return _arms(result, system) if system and arms else _points(result)
 
 
@@ -46,8 +48,8 @@ def _track(points: Array, colour: str, **look: Any) -> dict[str, Any]:
 def _points(result: Result) -> Animation:
     agents = _spaced(len(result.states), MOST_POINTS)
     frames = _spaced(len(result.time), min(MOST_FRAMES, BUDGET // (len(agents) + 1)))
-    paths = np.concatenate([result.states[agents, :2], result.leader[None, :2]])[..., frames]
-    labels = result.state_labels[:2]
+    paths = np.concatenate([result.shared[agents, :2], result.leader[None, :2]])[..., frames]
+    labels = result.error_labels[:2]
     if len(labels) == 1:
         paths, labels = np.insert(paths, 0, result.time[frames], axis=1), ["time", *labels]
     *followers, leader = paths.swapaxes(1, 2)[:, :, None]
@@ -63,7 +65,7 @@ def _points(result: Result) -> Animation:
 
 
 def _arms(result: Result, system: System) -> Animation:
-    joints = result.description.tracked
+    joints = len(result.output_labels)
     agents = _spaced(len(result.states), MOST_ARMS)
     frames = _spaced(len(result.time), min(MOST_FRAMES, BUDGET // (2 * len(agents) * (joints + 2))))
     arms, skeleton = [require_arm(system.plant_of(agent + 1)) for agent in agents], cache(_skeleton)
@@ -92,7 +94,7 @@ def _arms(result: Result, system: System) -> Animation:
 def _skeleton(plant: Plant) -> Points:
     """q -> the base, the joints on the way to the tool, and the tool, each as x, y and z."""
     arm = require_arm(plant)
-    q, p = ca.SX.sym("q", arm.tracked), arm.constants()
+    q, p = ca.SX.sym("q", len(arm.joints)), arm.constants()
     posture, body = arm.posture(q, p), arm.tool_body
     points = [posture.locate(body, p["tool"])]
     while body != BASE:

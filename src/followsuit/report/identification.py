@@ -11,8 +11,8 @@ from followsuit.display.picture import Picture, grid
 from followsuit.display.text import number
 from followsuit.identification.outcome import Identification
 from followsuit.parameters import Array
+from followsuit.plants.plant import Units
 from followsuit.report.section import Alert, Headline, Listing, Section
-from followsuit.results.metrics import Units
 
 MOST_DOTS = 600
 
@@ -31,7 +31,7 @@ def sections(found: Identification) -> list[Section]:
     )
 
     def picture(name: str, caption: str, chart: Callable[[Identification, int], Chart]) -> Picture:
-        return grid(name, caption, [partial(chart, found, joint) for joint in range(found.arm.tracked)])
+        return grid(name, caption, [partial(chart, found, joint) for joint in range(len(found.arm.joints))])
 
     pictures = [
         picture("torques", "The logged torque and each model's. Shaded stretches were held out.", _torques),

@@ -28,8 +28,13 @@ def columns(result: "Result") -> dict[str, np.ndarray]:
         ("agent", np.arange(1, len(result.states) + 1)[:, None]),
         *zip(result.state_labels, result.states.swapaxes(0, 1), strict=True),
         *zip(result.input_labels, result.inputs.swapaxes(0, 1), strict=True),
-        *((f"leader_{name}", result.leader[k]) for k, name in enumerate(result.state_labels)),
-        *((f"e_{name}", result.local_errors[:, k]) for k, name in enumerate(result.state_labels)),
+        *(
+            (name, result.outputs[:, k])
+            for k, name in enumerate(result.output_labels)
+            if name not in result.state_labels
+        ),
+        *((f"leader_{name}", result.leader[k]) for k, name in enumerate(result.error_labels)),
+        *((f"e_{name}", result.local_errors[:, k]) for k, name in enumerate(result.error_labels)),
         *(
             (f"{name}_{k + 1}", values[:, k])
             for name, values in result.signals.items()
@@ -84,6 +89,8 @@ def write_mat(result: "Result", path: Path) -> None:
     graph = result.description.graph
     variables = {
         **{name: getattr(result, name) for name in ("time", "states", "inputs", "leader", "local_errors")},
+        "outputs": result.outputs,
+        "output_labels": np.array(result.output_labels, dtype=object),
         "state_labels": np.array(result.state_labels, dtype=object),
         "input_labels": np.array(result.input_labels, dtype=object),
         "signals": _struct(dict(result.signals)),

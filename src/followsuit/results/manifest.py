@@ -6,10 +6,11 @@ import numpy as np
 from pydantic import AfterValidator, InstanceOf, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
 from followsuit.options import Options
+from followsuit.plants.plant import Units
 from followsuit.simulation.record import Failure
 from followsuit.simulation.system import Settings
 
-FORMAT, VERSION = "followsuit result", 2
+FORMAT, VERSION = "followsuit result", 3
 
 
 def _real(array: np.ndarray) -> np.ndarray:
@@ -32,6 +33,7 @@ class StoredRecord(Options):
     failure: Failure | None
     reference: Numbers | None
     local_errors: Numbers | None
+    shared: Numbers | None
     sample_time: PositiveFloat | None
     notes: tuple[str, ...]
 
@@ -46,11 +48,14 @@ class StoredGraph(Options):
 class StoredDescription(Options):
     states: tuple[str, ...]
     inputs: tuple[str, ...]
-    tracked: PositiveInt
-    sliding: tuple[bool, ...]
+    shared: tuple[str, ...]
+    outputs: tuple[str, ...]
+    angles: tuple[NonNegativeInt, ...]
+    units: Units
     graph: StoredGraph
     offsets: Numbers
     laws: tuple[str, ...]
+    metrics: dict[str, str]
     settings: Settings
 
 
@@ -70,25 +75,34 @@ class Manifest(Options):
     def _arrays_fit(self) -> Self:
         record, layout = self.record, self.layout
         agents, states, (samples,) = layout.graph.agents, len(layout.states), record.time.shape
+        shared, outputs = len(layout.shared), len(layout.outputs)
         shapes = [
             (record.states, (agents, states, samples)),
             (record.inputs, (agents, len(layout.inputs), samples)),
-            (record.leader, (states, samples)),
-            (record.reference, (agents, layout.tracked, samples)),
-            (record.local_errors, (agents, states, samples)),
-            (layout.offsets, (agents, states)),
+            (record.leader, (shared, samples)),
+            (record.reference, (agents, outputs, samples)),
+            (record.local_errors, (agents, shared, samples)),
+            (record.shared, (agents, shared, samples)),
+            (layout.offsets, (agents, shared)),
             *((values, (agents, *values.shape[1:2], samples)) for values in record.signals.values()),
         ]
         fitting = all(array is None or array.shape == shape for array, shape in shapes)
         cost = np.shape(record.metrics.get("cost", np.zeros(agents)))
-        if not fitting or layout.tracked > states or cost != (agents,):
+        rows = 0 < outputs <= shared and max(layout.angles, default=0) < shared
+        if not (fitting and rows) or (record.shared is None and shared > states) or cost != (agents,):
             raise ValueError("The arrays do not fit each other.")
         return self
 
 
 def upgraded(manifest: dict[str, Any]) -> dict[str, Any]:
     """A manifest of any earlier version, as this one has it."""
+    layout = manifest["layout"]
     if manifest["version"] == 1:  # It knew only whether the agents are arms.
-        layout = manifest["layout"]
         layout["sliding"] = [False] * min(layout["tracked"], len(layout["states"])) * layout.pop("angular")
+    if manifest["version"] <= 2:  # The outputs were the leading states.
+        states, tracked, sliding = layout["states"], layout.pop("tracked"), layout.pop("sliding")
+        if not 0 < tracked <= len(states):
+            raise ValueError("The arrays do not fit each other.")
+        layout |= {"shared": states, "outputs": states[:tracked], "angles": [], "metrics": {}}
+        layout["units"], manifest["record"]["shared"] = Units.of_joints(sliding), None
     return manifest

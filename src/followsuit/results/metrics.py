@@ -1,6 +1,6 @@
 """What the metrics are called, and what they mean."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping
 from numbers import Real
 from typing import NamedTuple
 
@@ -10,19 +10,8 @@ from followsuit.display.table import Cell, Table
 from followsuit.errors import ScenarioError
 from followsuit.parameters import Array
 from followsuit.phrases import quote, suggest
-
-
-class Units(NamedTuple):
-    """Of the tracked signals, the inputs and their rates. Only an arm's are known."""
-
-    position: str = ""
-    effort: str = ""
-    effort_rate: str = ""
-
-    @classmethod
-    def of_joints(cls, sliding: Sequence[bool]) -> "Units":
-        kinds = [("m", "N", "N/s") if slides else ("rad", "N m", "N m/s") for slides in sorted(set(sliding))]
-        return cls(*map(" or ".join, zip(*kinds, strict=True)))
+from followsuit.plants.plant import Units
+from followsuit.simulation.system import System
 
 
 class Meaning(NamedTuple):
@@ -44,15 +33,19 @@ MEANINGS = {
     "tool_drift": Meaning("Tool drift", "m", "RMS drift of the tools from each other"),
     "missed_deadlines": Meaning("Missed deadlines", "", "Ticks of a live run that ended late"),
 }
-USUAL = tuple(name for name in MEANINGS if name not in ("tool_drift", "missed_deadlines"))
-"""Those that every run has. The tools' drift needs arms with a base, and only a live run has deadlines."""
+USUAL = tuple(name for name in MEANINGS if name not in ("saturated_share", "tool_drift", "missed_deadlines"))
+"""Those that every run has. The others need an input limit, arms with a base, or a live run."""
 MAIN = ("rms_error", "settling_time", "peak_input", "input_variation")
 COMPARED = (*MAIN, "cost")
 
 
 def ordered(names: Mapping[str, object]) -> list[str]:
-    """The usual metrics in their usual order, then any others."""
-    return [*USUAL, *(name for name in names if name not in USUAL)]
+    """The usual metrics and those of `names`: the built-in ones in their order, then the scenario's own."""
+    return [*(name for name in MEANINGS if name in USUAL or name in names), *own(names)]
+
+
+def own(names: Iterable[str]) -> list[str]:
+    return [name for name in names if name not in MEANINGS]
 
 
 def unit(name: str, units: Units) -> str:
@@ -73,22 +66,29 @@ def total(value: float | Array | None) -> float | None:
     return None if value is None else float(np.sum(value))
 
 
-def table(metrics: Mapping[str, float | Array], units: Units) -> Table:
+def table(metrics: Mapping[str, float | Array], units: Units, meanings: Mapping[str, str]) -> Table:
+    """`meanings` describes the scenario's own metrics."""
+    texts = {**meanings, **{name: meaning.text for name, meaning in MEANINGS.items()}}
     rows: list[list[Cell]] = [
-        [name, total(metrics.get(name)), unit(name, units), MEANINGS[name].text if name in MEANINGS else ""]
-        for name in ordered(metrics)
+        [name, total(metrics.get(name)), unit(name, units), texts.get(name, "")]
+        for name in ordered({**meanings, **metrics})
     ]
     return Table(["Metric", "Value", "Unit", "Meaning"], rows)
 
 
-def check_metric(name: str, known: Collection[str] = MEANINGS) -> None:
+def check_metric(name: str, known: Collection[str]) -> None:
     if name not in known:
         raise ScenarioError("metric", f"There is no metric {quote(name)}.", suggest(name, known))
 
 
-def check_limits(limits: Mapping[str, float]) -> None:
+def known_to(system: System) -> list[str]:
+    """The metrics that a run of this system may have."""
+    return [*MEANINGS, *(metric.name for metric in system.metrics)]
+
+
+def check_limits(limits: Mapping[str, float], system: System) -> None:
     for name, most in limits.items():
-        check_metric(name)
+        check_metric(name, known_to(system))
         if not (isinstance(most, Real) and float(most) >= 0):
             raise ScenarioError(
                 "limits", f"That of {name} is {quote(most)}.", "Use a number, not below zero."

@@ -13,7 +13,8 @@ from followsuit.display.traces import MOST_LINES, positive, traces
 from followsuit.errors import ScenarioError
 from followsuit.parameters import Array
 from followsuit.phrases import suggest
-from followsuit.results.metrics import Units, titled
+from followsuit.plants.plant import Units
+from followsuit.results.metrics import titled
 
 if TYPE_CHECKING:
     from followsuit.results.result import Result
@@ -71,8 +72,15 @@ def _panel(result: "Result", title: str, values: Array, leader: Array | None = N
 
 
 def state_panels(result: "Result") -> list[Panel]:
-    labels = enumerate(result.state_labels)
-    return [partial(_panel, result, name, result.states[:, k], result.leader[k]) for k, name in labels]
+    return list(_state_panels(result).values())
+
+
+def _state_panels(result: "Result") -> dict[str, Panel]:
+    """The outputs, and then the other states. The leader is drawn with those that it shares."""
+    values = dict(zip(result.output_labels, result.outputs.swapaxes(0, 1), strict=True))
+    values |= {name: result.states[:, k] for k, name in enumerate(result.state_labels) if name not in values}
+    leader = dict(zip(result.error_labels, result.leader, strict=True))
+    return {name: partial(_panel, result, name, rows, leader.get(name)) for name, rows in values.items()}
 
 
 def panels(result: "Result", names: Sequence[str], values: Array) -> list[Panel]:
@@ -81,7 +89,7 @@ def panels(result: "Result", names: Sequence[str], values: Array) -> list[Panel]
 
 
 def local_error_panels(result: "Result") -> list[Panel]:
-    return panels(result, [f"e_{name}" for name in result.state_labels], result.local_errors)
+    return panels(result, [f"e_{name}" for name in result.error_labels], result.local_errors)
 
 
 def signal_panel(result: "Result", name: str) -> Chart:
@@ -115,10 +123,10 @@ def tracking(result: "Result") -> Picture:
 def chart(result: "Result", signal: str) -> Chart:
     """The one that `Result.plot` means by `signal`."""
     choices: dict[str, Panel] = {name: partial(signal_panel, result, name) for name in result.signals}
-    for k, name in enumerate(result.state_labels):
+    for k, name in enumerate(result.error_labels):
         choices[f"e_{name}"] = partial(lambda k: local_error_panels(result)[k](), k)
     choices |= zip(result.input_labels, panels(result, result.input_labels, result.inputs), strict=True)
-    choices |= zip(result.state_labels, state_panels(result), strict=True)
+    choices |= _state_panels(result)
     choices["error"] = partial(error_panel, result)
     if signal not in choices:
         raise ScenarioError("signal", f"This result has no {signal!r}.", suggest(signal, list(choices)))

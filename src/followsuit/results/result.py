@@ -13,6 +13,7 @@ from followsuit.display.table import Table
 from followsuit.display.text import number
 from followsuit.errors import ScenarioError
 from followsuit.files import atomic
+from followsuit.network.graph import wrapped
 from followsuit.parameters import Array
 from followsuit.results import export, metrics, pictures
 from followsuit.results.description import Description
@@ -30,7 +31,8 @@ class Result:
     time      (time,)
     states    (agent, signal, time), named by `state_labels`
     inputs    (agent, signal, time), named by `input_labels`
-    leader    (signal, time)
+    outputs   (agent, signal, time), named by `output_labels`
+    leader    (signal, time), named by `error_labels`
     signals   the law's own, such as "weights" and "surface", each (agent, signal, time)
     metrics   by name; they use every tick, not only the stored samples
     failure   None, or the agent and the time at which the run broke down
@@ -57,26 +59,47 @@ class Result:
     def input_labels(self) -> list[str]:
         return list(self.description.inputs)
 
+    @property
+    def output_labels(self) -> list[str]:
+        return list(self.description.outputs)
+
+    @property
+    def error_labels(self) -> list[str]:
+        """Of the rows of `local_errors` and `leader`: the outputs, and for arms their rates too."""
+        return list(self.description.shared)
+
+    @property
+    def shared(self) -> Array:
+        """What the local errors compare, (agent, signal, time): the outputs, and for arms their rates too."""
+        return self.states[:, : len(self.error_labels)] if self.record.shared is None else self.record.shared
+
+    @property
+    def outputs(self) -> Array:
+        """(agent, output, time)"""
+        return self.shared[:, : len(self.output_labels)]
+
     @cached_property
     def local_errors(self) -> Array:
-        """e_i = Σ_j a_ij (x_i - x_j) + b_i (x_i - x_0), offsets taken off first: (agent, state, time)."""
+        """e_i = Σ_j a_ij (y_i - y_j) + b_i (y_i - y_0), offsets taken off first: (agent, signal, time)."""
         if self.record.local_errors is not None:
             return self.record.local_errors
-        return self.description.graph.local_errors(self.states, self.leader, self.description.offsets)
+        own = self.description
+        return own.graph.local_errors(self.shared, self.leader, own.offsets, own.angles)
 
     @cached_property
     def tracking_errors(self) -> Array:
-        """x_i - offset_i - x_0: (agent, signal, time). For an arm, the signals are its angles."""
-        tracked = self.description.tracked
+        """y_i - offset_i - y_0: (agent, output, time)."""
+        outputs = len(self.output_labels)
         if self.record.reference is not None:
-            return self.states[:, :tracked] - self.record.reference
-        errors = self.states[:, :tracked] - self.leader[:tracked]
-        errors -= self.description.offsets[:, :tracked, None]
-        return errors
+            errors = self.outputs - self.record.reference
+        else:
+            errors = self.outputs - self.leader[:outputs]
+            errors -= self.description.offsets[:, :outputs, None]
+        return wrapped(errors, [row for row in self.description.angles if row < outputs])
 
     def summary(self) -> Table:
         """The metrics, with their units and meanings."""
-        return metrics.table(self.metrics, self.description.units)
+        return metrics.table(self.metrics, self.description.units, self.description.metrics)
 
     def to_dict(self) -> dict[str, Any]:
         """The summary as plain data, ready for JSON."""
@@ -95,8 +118,8 @@ class Result:
     def plot(self, signal: str = "error", *, ax: "Axes | None" = None) -> "Axes":
         """Draw one quantity against time, for every agent. It never calls `show`.
 
-        `signal` is "error" (the size of the tracking error), a state's or an input's label, "e_" and a
-        state's label for a local error, or a name in `signals`.
+        `signal` is "error" (the size of the tracking error), the label of a state, an output or an input,
+        "e_" and an output's label for a local error, or a name in `signals`.
         """
         return plot(pictures.chart(self, signal), ax)
 

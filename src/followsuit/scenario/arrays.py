@@ -1,5 +1,6 @@
 """Nested lists from a scenario as arrays of the right shape."""
 
+from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -7,7 +8,6 @@ import numpy as np
 from followsuit.errors import ScenarioError
 from followsuit.parameters import Array, PerAgent
 from followsuit.phrases import count, listing
-from followsuit.plants.arm import Arm
 from followsuit.plants.plant import Plant
 
 Matrix: TypeAlias = float | list[float] | list[list[float]]
@@ -30,29 +30,27 @@ def per_agent(values: float | list[float], agents: int, key: str) -> float | Per
     return PerAgent(np.array(values))
 
 
-def positions(plant: Plant) -> tuple[str, ...]:
-    """The states that a path gives: an arm's angles, or else all."""
-    return plant.states[: plant.tracked] if isinstance(plant, Arm) else plant.states
+def positions(plant: Plant) -> int:
+    """How many of the measured signals are not derivatives of the others: an arm's angles, or else all."""
+    return len(plant.measured) // (1 + plant.derivatives_in_state)
 
 
-def whole_states(values: Array, plant: Plant, key: str) -> Array:
-    """Values whose last axis is a state. For an arm, angles alone get velocities of zero."""
-    length, arm = values.shape[-1], isinstance(plant, Arm)
-    if arm and length == plant.tracked:
-        return np.concatenate([values, np.zeros_like(values)], axis=-1)
-    if length != len(plant.states):
-        cause = f"{'Each row' if values.ndim > 1 else 'It'} has {count(length, 'number')}."
-        alone = f", or for the {plant.tracked} angles alone" if arm else ""
-        raise ScenarioError(key, cause, f"Give one each for {listing(plant.states)}{alone}.")
-    return values
+def with_rates(values: Array, labels: Sequence[str], leading: int, key: str, subject: str = "It") -> Array:
+    """Values whose last axis has one for each label. The `leading` ones alone get rates of zero."""
+    length = values.shape[-1]
+    if length not in (leading, len(labels)):
+        alone = f", or for the {leading} angles alone" if leading < len(labels) else ""
+        cause = f"{subject} has {count(length, 'number')}."
+        raise ScenarioError(key, cause, f"Give one each for {listing(labels)}{alone}.")
+    return np.concatenate([values, np.zeros((*values.shape[:-1], len(labels) - length))], axis=-1)
 
 
-def agent_rows(values: list[Any], plant: Plant, agents: int, key: str) -> Array:
-    """A row per agent, as (agent, state). With one agent or one state, the list may be flat."""
-    rows = array(values, key)
-    if rows.ndim == 1:
-        rows = rows[None] if agents == 1 else rows[:, None]
+def agent_rows(values: list[Any], agents: int, key: str) -> list[list[float]]:
+    """A row per agent. With one agent or one number in a row, the list may be flat."""
+    rows = values
+    if not any(isinstance(value, list) for value in values[:1]):
+        rows = [values] if agents == 1 else [[value] for value in values]
     if len(rows) != agents:
         cause = f"It has {count(len(rows), 'row')} for {count(agents, 'agent')}."
         raise ScenarioError(key, cause, f"Give a row per agent, or remove it (--set {key}=).")
-    return whole_states(rows, plant, key)
+    return rows

@@ -15,16 +15,17 @@ from followsuit.network.graph import Graph
 from followsuit.network.reach import require_reachable
 from followsuit.parameters import Array
 from followsuit.phrases import count
-from followsuit.plants.arm import Arm
 from followsuit.plants.function import FunctionPlant
 from followsuit.plants.leader import Leader
 from followsuit.plants.path import Path
 from followsuit.plants.plant import Plant
+from followsuit.scenario.belief import believed
 from followsuit.scenario.conditions import CONDITIONS, check_conditions
 from followsuit.scenario.context import Context
 from followsuit.scenario.format import check_tables, read
-from followsuit.scenario.groups import build_groups, build_plant
+from followsuit.scenario.groups import build_groups, build_model, build_plant, check_model
 from followsuit.scenario.offsets import build_offsets
+from followsuit.scenario.starts import starts
 from followsuit.simulation.system import Settings, System
 
 Part = TypeVar("Part")
@@ -33,8 +34,10 @@ Part = TypeVar("Part")
 class Parts(dict[Callable[..., Any], tuple[tuple[Any, ...], Any, Context]]):
     """The costly parts of a scenario. A changed copy reuses those whose inputs are still the same objects."""
 
-    def built(self, build: Callable[..., Part], context: Context, *inputs: Any) -> Part:
-        if build not in self or not all(map(operator.is_, inputs, self[build][0])):
+    def built(
+        self, build: Callable[..., Part], context: Context, *inputs: Any, same: Callable = operator.is_
+    ) -> Part:
+        if build not in self or not all(map(same, inputs, self[build][0])):
             own = replace(context, files={}, notes=[])
             self[build] = inputs, build(own, *inputs), own
         _, part, own = self[build]
@@ -50,22 +53,42 @@ def assemble(tables: Mapping[str, Any], context: Context, parts: Parts) -> Syste
     context = replace(context, agents=graph.agents)
     plant, leader, start = parts.built(_dynamics, context, graph, tables.get("plant"), tables.get("leader"))
     context = replace(context, states=len(plant.states))
+    model, expected = plant, leader
+    if (belief := believed(tables["plant"])) is not tables["plant"]:
+        labels = plant.measured, plant.inputs
+        model = parts.built(_model, context, graph, belief, labels, same=operator.eq)
+        check_model(model, plant)
+        expected = parts.built(_believed_leader, context, model, tables["leader"], leader)
     agents, settings = (read(name, tables.get(name), context) for name in ("agents", "simulation"))
     settings = _covering(settings, leader)
-    groups = build_groups(tables, plant, agents.overrides, context)
-    offsets, paths, places = parts.built(_offsets, context, plant, tables.get("agents", {}).get("offsets"))
-    initial, spread = agents.starts(plant, start + places, settings.seed)
+    groups = build_groups(tables, belief, plant, model, agents.overrides, context)
+    given = tables.get("agents", {}).get("offsets")
+    offsets, paths, places = parts.built(_offsets, context, plant, leader, given)
+    named = dict(zip((*plant.shared, *leader.others), start, strict=True))
+    initial, spread = starts(agents, groups, start[: len(plant.shared)] + places, named, settings.seed)
     conditions = {name: read(name, tables[name], context) for name in CONDITIONS if name in tables}
-    check_conditions(conditions, graph, plant)
+    check_conditions(conditions, graph, [group.plant for group in groups])
     for group in groups:
-        if isinstance(arm := group.plant, Arm) and agents.initial is None:
-            angles = group.agents, slice(arm.tracked)
-            initial[angles] = initial[angles].clip(arm.limits.lower, arm.limits.upper)
-        if isinstance(group.plant, FunctionPlant):
-            group.plant.compare(initial[group.agents])
+        for each in {group.plant, group.model}:
+            if isinstance(each, FunctionPlant):
+                each.compare(initial[group.agents, : len(each.states)])
     for shared in (initial, offsets, spread):
         shared.flags.writeable = False
-    return System(graph, groups, leader, initial, offsets, spread, settings, phases, paths, **conditions)
+    metrics = read("metrics", tables.get("metrics"), context)
+    return System(
+        graph,
+        groups,
+        leader,
+        expected,
+        initial,
+        offsets,
+        spread,
+        settings,
+        phases,
+        paths,
+        tuple(table.build(name) for name, table in metrics.items()),
+        **conditions,
+    )
 
 
 def _covering(settings: Settings, leader: Leader) -> Settings:
@@ -83,15 +106,23 @@ def _graph(context: Context, table: Any) -> tuple[Graph, tuple[Phase, ...]]:
     return graph, phases
 
 
-def _offsets(context: Context, plant: Plant, given: Any) -> tuple[Array, Path | None, Array]:
+def _offsets(context: Context, plant: Plant, leader: Leader, given: Any) -> tuple[Array, Path | None, Array]:
     table = {} if given is None else {"offsets": given}
-    return build_offsets(context, plant, read("agents", table, context).offsets)
+    return build_offsets(context, plant, leader, read("agents", table, context).offsets)
+
+
+def _model(context: Context, graph: Graph, table: Any, labels: Any) -> Plant:
+    return build_model(table, replace(context, labels=labels))
+
+
+def _believed_leader(context: Context, model: Plant, table: Any, leader: Leader) -> Leader:
+    return leader if table is leader else read("leader", table, context).believed(model, leader)
 
 
 def _dynamics(context: Context, graph: Graph, plant_table: Any, table: Any) -> tuple[Plant, Leader, Array]:
     """The plant, the leader, and the leader's state at time zero."""
     leader = read("leader", table, context)
-    states = len(leader.start()) if isinstance(leader, Leader) else leader.states()
+    states = len(leader.start()) if isinstance(leader, Leader) else leader.size()
     plant = build_plant(plant_table, replace(context, agents=graph.agents, states=states))
     if (total := graph.agents * len(plant.states)) > limits.STATES:
         cause = f"The agents have {total:,} states in all, and the limit is {limits.STATES:,}."
@@ -99,9 +130,9 @@ def _dynamics(context: Context, graph: Graph, plant_table: Any, table: Any) -> t
     if not isinstance(leader, Leader):
         leader = leader.build(plant, context)
     start = leader.start()
-    if len(start) != len(plant.states):
+    if len(start) != len(plant.shared) + len(leader.others):
         raise ScenarioError(
-            "leader", f"It has {count(len(start), 'state')}.", f"Give it {len(plant.states)}."
+            "leader", f"It has {count(len(start), 'state')}.", f"Give it {len(plant.shared)}."
         )
     if not np.isfinite(start).all():
         cause = f"At t = 0 its state is {start}."

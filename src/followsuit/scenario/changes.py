@@ -78,7 +78,7 @@ def merge(name: str, table: Any, changes: Any) -> Any:
     """The table `name` with the keys of `changes` put in. An object replaces it whole."""
     if changes is None:
         return table
-    if not isinstance(changes, dict) or "function" in changes:
+    if not isinstance(changes, dict) or "function" in changes or "object" in changes:
         return changes
     if name in KINDS_OF and "kind" in changes:
         table = with_kind(name, table, changes["kind"])

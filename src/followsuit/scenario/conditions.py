@@ -1,6 +1,6 @@
 """The tables `[links]`, `[sensors]` and `[actuators]`. Each is ideal when absent."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from pydantic import BaseModel
@@ -8,15 +8,18 @@ from pydantic import BaseModel
 from followsuit.errors import ScenarioError
 from followsuit.network.conditions import Actuators, Links, Sensors
 from followsuit.network.graph import Graph
-from followsuit.plants.arm import Arm
 from followsuit.plants.plant import Plant
 
 CONDITIONS: dict[str, type[BaseModel]] = {"links": Links, "sensors": Sensors, "actuators": Actuators}
 
 
-def check_conditions(tables: Mapping[str, Any], graph: Graph, plant: Plant) -> None:
+def check_conditions(tables: Mapping[str, Any], graph: Graph, plants: Sequence[Plant]) -> None:
     """Refuses conditions that do not fit the graph or the plant."""
-    if "sensors" in tables and tables["sensors"].encoder_bits is not None and not isinstance(plant, Arm):
+    if (
+        "sensors" in tables
+        and tables["sensors"].encoder_bits is not None
+        and not all(plant.encoded for plant in plants)
+    ):
         raise ScenarioError("sensors.encoder_bits", "Only arms have encoders.", "Remove it, or use noise.")
     if "sensors" in tables and tables["sensors"].noise == []:
         raise ScenarioError(

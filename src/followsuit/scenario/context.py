@@ -15,6 +15,8 @@ class Context:
     agents: int = 1
     states: int | None = None
     """How many states the other tables imply, for a plant that does not say."""
+    labels: tuple[tuple[str, ...], tuple[str, ...]] | None = None
+    """While a model is built: its plant's states and inputs, for a table that does not name its own."""
     folder: Path = field(default_factory=Path)
     """Where relative paths start."""
     stored: Mapping[str, str] = field(default_factory=dict)

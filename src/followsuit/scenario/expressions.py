@@ -5,7 +5,8 @@ import operator
 import re
 from collections.abc import Callable, Iterable, Mapping
 from functools import lru_cache
-from typing import NoReturn, TypeAlias
+from itertools import pairwise
+from typing import NoReturn
 
 import casadi as ca
 from casadi import SX
@@ -13,13 +14,14 @@ from casadi import SX
 from followsuit import limits
 from followsuit.errors import ScenarioError
 from followsuit.phrases import count, quote, suggest
+from followsuit.plants.plant import Expression
 from followsuit.scenario.functions import COMPARISONS, FUNCTIONS, PRODUCTS, SUMS
 
-Expression: TypeAlias = Callable[[Mapping[str, SX]], SX]
-
 NAME = re.compile(r"[^\W\d]\w*")
+_DOTTED = re.compile(rf"{NAME.pattern}(?:\.{NAME.pattern})?")
+"""A name, which may be another node's, as leader.x is."""
 _NUMBER = re.compile(r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?")
-_TOKEN = re.compile(rf"{_NUMBER.pattern}|{NAME.pattern}|\*\*|[<>]=|\S")
+_TOKEN = re.compile(rf"{_NUMBER.pattern}|{_DOTTED.pattern}|\*\*|[<>]=|\S")
 _END = ""
 _TYPESET = str.maketrans({"−": "-", "–": "-", "×": "*", "·": "*", "⋅": "*", "²": "^2", "³": "^3"})
 """As in a formula copied from a paper."""
@@ -28,6 +30,13 @@ _TYPESET = str.maketrans({"−": "-", "–": "-", "×": "*", "·": "*", "⋅": "
 def parse(text: str | float, names: Iterable[str], key: str) -> Expression:
     """The expression as a function of a value for each of the `names` that it uses. Errors blame `key`."""
     return _parse(str(text).translate(_TYPESET), tuple(names), key)
+
+
+def names_in(text: str) -> tuple[str, ...]:
+    """The names that an expression uses, apart from functions and constants."""
+    tokens = _TOKEN.findall(text[: limits.EXPRESSION_LENGTH].translate(_TYPESET))
+    names = (name for name, following in pairwise([*tokens, _END]) if following != "(")
+    return tuple(dict.fromkeys(name for name in names if _DOTTED.fullmatch(name) and name not in ("pi", "π")))
 
 
 def check_names(lists: Mapping[str, Iterable[str]]) -> tuple[str, ...]:
@@ -102,7 +111,7 @@ class _Parser:
     def atom(self) -> SX:
         if _NUMBER.fullmatch(self.token):
             return SX(float(self.take()))
-        if NAME.fullmatch(self.token):
+        if _DOTTED.fullmatch(self.token):
             name = self.take()
             return self.call(name) if self.token == "(" else self.variable(name)
         if self.token != "(":
@@ -119,12 +128,20 @@ class _Parser:
             return SX(math.pi)
         if name in FUNCTIONS:
             self.fail(f"The function '{name}' has no argument", f"Write {name}(...).")
-        if self.token == ".":
-            self.fail(f"There is no {quote(name + '.')}", "Write functions bare, as in sin(t).")
-        self.fail(f"The name {quote(name)} is unknown", suggest(name, [*self.names, "pi"]))
+        self.refuse_module(name)
+        owned = [known for known in self.names if known.partition(".")[2] == name]
+        self.fail(
+            f"The name {quote(name)} is unknown", suggest(owned[0] if owned else name, [*self.names, "pi"])
+        )
+
+    def refuse_module(self, name: str) -> None:
+        owner, dot, _ = name.partition(".")
+        if dot and not any(known.startswith(owner + dot) for known in self.names):
+            self.fail(f"There is no {quote(owner + dot)}", "Write functions bare, as in sin(t).")
 
     def call(self, name: str) -> SX:
         if name not in FUNCTIONS:
+            self.refuse_module(name)
             fix = f"Write {name} * (...) to multiply." if name in self.names else suggest(name, FUNCTIONS)
             self.fail(f"The function {quote(name)} is unknown", fix)
         arguments: list[SX] = []

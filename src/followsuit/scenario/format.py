@@ -12,7 +12,6 @@ from followsuit.laws.law import Law
 from followsuit.network.graph import Graph
 from followsuit.phrases import listing, quote, suggest
 from followsuit.plants.leader import Leader
-from followsuit.plants.plant import Plant
 from followsuit.scenario.conditions import CONDITIONS
 from followsuit.scenario.context import Context
 from followsuit.scenario.tables.agents_table import AgentsTable
@@ -20,7 +19,8 @@ from followsuit.scenario.tables.arm_tables import TwoLinkTable, UrdfTable
 from followsuit.scenario.tables.cost_table import CostTable
 from followsuit.scenario.tables.graph_table import GraphTable
 from followsuit.scenario.tables.leader_table import LeaderTable
-from followsuit.scenario.tables.plant_tables import EquationsTable, FunctionTable, LinearTable
+from followsuit.scenario.tables.metrics_table import MetricsTable, read_metrics
+from followsuit.scenario.tables.plant_tables import EquationsTable, FunctionTable, LinearTable, ObjectTable
 from followsuit.scenario.validation import validate
 from followsuit.simulation.system import Settings
 
@@ -30,6 +30,7 @@ MODELS: dict[str, type[BaseModel]] = {
     "agents": AgentsTable,
     "cost": CostTable,
     **CONDITIONS,
+    "metrics": MetricsTable,
     "simulation": Settings,
 }
 """The tables with one model. That of `[plant]` and `[controller]` depends on their `kind`."""
@@ -39,10 +40,12 @@ PLANTS: dict[str, type[BaseModel]] = {
     "two-link": TwoLinkTable,
     "urdf": UrdfTable,
 }
+PLANT_MODELS: dict[str, type[BaseModel]] = {**PLANTS, "function": FunctionTable, "object": ObjectTable}
+"""With the kinds that only Python can give."""
 KINDS_OF: dict[str, Collection[str]] = {"plant": PLANTS, "controller": KINDS}
 TABLES = tuple(dict.fromkeys(["graph", "plant", "leader", "agents", "cost", "controller", *MODELS]))
 REQUIRED = ("graph", "plant", "leader")
-OBJECTS: dict[str, type] = {"graph": Graph, "plant": Plant, "leader": Leader, "controller": Law}
+OBJECTS: dict[str, type] = {"graph": Graph, "leader": Leader, "controller": Law}
 """What may stand in place of a table, ready made."""
 PYTHON = "python"
 """The only key of the table that a stored scenario has in place of a Python object."""
@@ -58,13 +61,18 @@ def check_tables(names: Collection[str]) -> None:
         raise ScenarioError(name, "This table is unknown.", suggest(name, TABLES))
 
 
+def plant_kind(table: dict[str, Any]) -> Any:
+    """A table that holds a function or an object need not say so."""
+    return table.get("kind") or next((key for key in ("function", "object") if key in table), None)
+
+
 def model_of(name: str, table: dict[str, Any]) -> Any:
     """The model that checks this table."""
     if name in MODELS:
         return MODELS[name]
     kind, kinds = table.get("kind"), KINDS_OF[name]
-    if name == "plant" and kind in (None, "function") and "function" in table:
-        return FunctionTable
+    if name == "plant" and (own := plant_kind(table)) in ("function", "object") and own in table:
+        return PLANT_MODELS[own]
     if kind is None:
         raise ScenarioError(f"{name}.kind", "It is missing.", f"Use {listing(kinds, 'or', most=40)}.")
     if not isinstance(kind, str) or kind not in kinds:
@@ -88,6 +96,8 @@ def read(name: str, table: Any, context: Context) -> Any:
         if isinstance(value, dict) and list(value) == [PYTHON]:
             cause = f"It was the Python object {quote(value[PYTHON])}, and files hold no code."
             raise ScenarioError(name, cause, f"Pass it again, with scenario.replace({name}=...).")
+    if name == "metrics":
+        return read_metrics(table)
     model = model_of(name, table)
     if name == "controller":
         table = {key: value for key, value in table.items() if key != "kind"}
@@ -99,4 +109,7 @@ def _homes() -> dict[str, str]:
     """The table in which each key belongs."""
     models = [*(("plant", model) for model in PLANTS.values()), *MODELS.items()]
     homes = {key: name for name, model in models for key in model.model_fields}
-    return {key: name for key, name in homes.items() if key not in ("kind", "file", "parameters")}
+    homes |= dict.fromkeys(("states", "dynamics", "outputs"), "plant")
+    return {
+        key: name for key, name in homes.items() if key not in ("kind", "file", "parameters", "root", "model")
+    }

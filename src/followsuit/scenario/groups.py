@@ -1,8 +1,9 @@
-"""Sorts the agents into groups that share a plant, a law and a cost, as their overrides require."""
+"""Sorts the agents into groups that share a plant, a model, a law and a cost, as their overrides require."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,12 +12,13 @@ from followsuit import limits
 from followsuit.errors import ScenarioError
 from followsuit.options import Options
 from followsuit.parameters import Array, Indices, PerAgent, rows
-from followsuit.phrases import count, name_agents, suggest
+from followsuit.phrases import listing, name_agents, suggest
 from followsuit.plants.plant import Plant
 from followsuit.scenario.arrays import per_agent
+from followsuit.scenario.belief import of_override, with_model
 from followsuit.scenario.changes import merge
 from followsuit.scenario.context import Context
-from followsuit.scenario.format import read
+from followsuit.scenario.format import model_of, read
 from followsuit.scenario.tables.agents_table import Override
 from followsuit.scenario.tables.graph_table import check_agents
 from followsuit.scenario.tables.plant_tables import Values
@@ -41,63 +43,129 @@ class _Variant:
 
 def build_plant(table: Any, context: Context) -> Plant:
     """The plant of a `[plant]` table, with a row for every agent in its per-agent parameters."""
-    plant = read("plant", table, context)
-    if not isinstance(plant, Plant):
-        return plant.build(context)
-    for name, value in plant.parameters.items():
-        if isinstance(value, PerAgent):
-            per_agent(list(rows(value)), context.agents, f"plant.parameters.{name}")
-    return plant
+    return read("plant", table, context).build(context)
+
+
+def build_model(table: Any, context: Context) -> Plant:
+    """Likewise, from the table of what the controller believes. `context` has its plant's labels."""
+    try:
+        return build_plant(table, context)
+    except ScenarioError as error:
+        key = error.key.removeprefix("plant")
+        if key == ".identified" and "identified" not in model_of("plant", table).model_fields:
+            fix = "Give a table of the keys that differ, as in model = { parameters = { mass = 2.0 } }."
+            raise ScenarioError("plant.model", "Only arms have identified models.", fix) from None
+        error.key = "plant.model" + key.removeprefix(".identified")
+        raise
+
+
+def check_model(model: Plant, plant: Plant) -> None:
+    """A controller reads the plant's sensors, drives its inputs and is judged by its outputs."""
+    pairs = {
+        "states": (model.states, plant.measured),
+        "inputs": (model.inputs, plant.inputs),
+        "outputs": (model.shared, plant.shared),
+    }
+    for kind, (own, wanted) in pairs.items():
+        if tuple(own) != tuple(wanted):
+            cause = f"Its {kind} are {listing(own)}, and the plant's are {listing(wanted)}."
+            fix = f"Give the model the same {kind}, in the same order. Only the equations may differ."
+            raise ScenarioError("plant.model", cause, fix)
 
 
 def build_groups(
-    tables: Mapping[str, Any], plant: Plant, overrides: Sequence[Override], context: Context
+    tables: Mapping[str, Any],
+    belief: dict[str, Any],
+    plant: Plant,
+    model: Plant,
+    overrides: Sequence[Override],
+    context: Context,
 ) -> tuple[Group, ...]:
-    """`plant` is that of the `[plant]` table. Agents that differ only in its parameters stay in one group."""
-    variants, values = _sort(tables, plant, overrides, context.agents)
-    plants = []
+    """`plant` and `model` are those of `[plant]` and of its `belief`.
+
+    Agents that differ only in parameters stay in one group.
+    """
+    first = {**{name: tables.get(name) for name in _TABLES}, "model": belief}
+    variants, values = _sort(first, {"plant": plant, "model": model}, overrides, context.agents)
+    pairs = []
     for variant in variants:
         with _blame(variant, overrides):
-            same = variant.tables["plant"] is tables["plant"]
-            own = plant if same else build_plant(variant.tables["plant"], context)
-            if (len(own.states), own.tracked) != (len(plant.states), plant.tracked):
-                cause = f"It has {count(len(own.states), 'state')}, of which {own.tracked} are tracked."
-                raise ScenarioError(
-                    "plant", cause, f"Match [plant]: {len(plant.states)} and {plant.tracked}."
+            own = (
+                plant
+                if variant.tables["plant"] is first["plant"]
+                else build_plant(variant.tables["plant"], context)
+            )
+            _check_outputs(own, plant)
+            known = model
+            if variant.tables["model"] == variant.tables["plant"]:
+                known = own
+            elif variant.tables["model"] != belief:
+                known = build_model(
+                    variant.tables["model"], replace(context, labels=(own.measured, own.inputs))
                 )
-            # A plant that stays the same object from run to run is traced once. A user's own is copied.
-            if overrides or own is tables["plant"]:
-                own = _with_values(own.select(variant.agents), values, variant.agents)
-            plants.append(own)
-    groups, most_inputs = [], max(len(own.inputs) for own in plants)
-    for variant, own in zip(variants, plants, strict=True):
+            check_model(known, own)
+            if overrides:  # Otherwise a plant stays the same object from run to run, and is traced once.
+                own = _with_values(own, values["plant"], variant.agents)
+                known = _with_values(known, values["model"], variant.agents)
+            pairs.append((own, known))
+    groups, most_inputs = [], max(len(own.inputs) for own, _ in pairs)
+    for variant, (own, known) in zip(variants, pairs, strict=True):
         with _blame(variant, overrides):
             cost = read("cost", variant.tables["cost"], context).build(
-                len(own.states), len(own.inputs), most_inputs
+                len(own.shared), "output" if own.output_map else "state", len(own.inputs), most_inputs
             )
             law = read("controller", variant.tables["controller"], context)
             law = law.with_files(context.read) if hasattr(law, "with_files") else law
-            groups.append(Group(variant.agents, own, law, cost))
+            groups.append(Group(variant.agents, own, known, law, cost))
     return tuple(groups)
 
 
+def _check_outputs(own: Plant, plant: Plant) -> None:
+    """Of an override's plant. Outputs that are named must have the same names."""
+    if own.output_map or plant.output_map:
+        if own.shared != plant.shared:
+            cause = (
+                f"Its outputs are {listing(own.shared)}, and those of [plant] are {listing(plant.shared)}."
+            )
+            raise ScenarioError("plant", cause, "Give every plant the same `outputs`, in the same order.")
+    elif (len(own.shared), len(own.outputs)) != (len(plant.shared), len(plant.outputs)):
+        cause = f"It has the states {listing(own.states)}, and [plant] has {listing(plant.states)}."
+        fix = f'Say what they agree on, as in plant.outputs = {{ y = "{plant.states[0]}" }}.'
+        raise ScenarioError("plant", cause, fix)
+    if own.wrapped != plant.wrapped:
+        raise ScenarioError(
+            "plant", "Other outputs are angles than in [plant].", "Give both the same `angles`."
+        )
+
+
 def _sort(
-    tables: Mapping[str, Any], plant: Plant, overrides: Sequence[Override], agents: int
-) -> tuple[list[_Variant], dict[str, Array]]:
-    """The variants in use, and each overridden parameter for every agent (NaN where it is not overridden)."""
-    variants = [_Variant({name: tables.get(name) for name in _TABLES})]
-    labels, values = np.zeros(agents, dtype=np.intp), dict[str, Array]()
+    first: dict[str, Any], plants: Mapping[str, Plant], overrides: Sequence[Override], agents: int
+) -> tuple[list[_Variant], dict[str, dict[str, Array]]]:
+    """The variants in use, and the overridden parameters of the plant and of the model.
+
+    Each of those has a value for every agent, which is NaN where it is not overridden.
+    """
+    variants, labels = [_Variant(first)], np.zeros(agents, dtype=np.intp)
+    values: dict[str, dict[str, Array]] = {"plant": {}, "model": {}}
     for index, override in enumerate(overrides):
         key = f"agents.overrides[{index}]"
         check_agents(override.agents, agents, f"{key}.agents")
         members, changes = np.array(override.agents) - 1, {name: getattr(override, name) for name in _TABLES}
-        if isinstance(override.plant, dict) and "parameters" in override.plant:
-            changes["plant"] = _take_values(override.plant, plant, members, values, agents, f"{key}.plant")
+        told, own = override.plant, dict[str, Any]()
+        if isinstance(override.plant, dict):
+            with _blame(_Variant({}, [index], members), overrides):
+                told, own = of_override(override.plant, first["plant"])
+            take = partial(_take_values, members=members, agents=agents)
+            changes["plant"] = take(override.plant, plants["plant"], values["plant"], f"{key}.plant")
+            changes["plant"].pop("model", None)
+            told = take(told, plants["model"], values["model"], None)
+            own = take(own, plants["model"], values["model"], f"{key}.plant.model")
         before = labels[members]
         for label in np.unique(before):
             old = variants[label]
             with _blame(_Variant({}, [index], members), overrides):
                 merged = {name: merge(name, old.tables[name], changes[name]) for name in _TABLES}
+                merged["model"] = with_model(merge("plant", old.tables["model"], told), own)
             new = next(
                 (k for k, variant in enumerate(variants) if _same(variant.tables, merged)), len(variants)
             )
@@ -116,18 +184,29 @@ def _sort(
 
 def _same(first: dict[str, Any], second: dict[str, Any]) -> bool:
     """Tables are the same if they are equal, and objects if they are one."""
-    pairs = ((first[name], second[name]) for name in _TABLES)
+    pairs = ((first[name], second[name]) for name in first)
     return all(a is b or (isinstance(a, dict) and a == b) for a, b in pairs)
 
 
 def _take_values(
-    changes: dict[str, Any], plant: Plant, members: Indices, values: dict[str, Array], agents: int, key: str
-) -> dict[str, Any] | None:
-    """Moves an override's parameters into `values`. Returns the changes that need a new plant."""
+    changes: dict[str, Any],
+    plant: Plant,
+    values: dict[str, Array],
+    key: str | None,
+    members: Indices,
+    agents: int,
+) -> dict[str, Any]:
+    """Moves an override's parameters into `values`. Returns the changes that need a new plant.
+
+    Without a `key` to blame, parameters that the plant does not have are passed over.
+    """
     rest = {name: value for name, value in changes.items() if name != "parameters"}
-    given = validate(_Parameters, {"parameters": changes["parameters"]}, key, {}).parameters
+    given = validate(
+        _Parameters, {"parameters": changes.get("parameters", {})}, key or "plant", {}
+    ).parameters
+    new = bool(rest.keys() - {"model", "without"})
     for name, value in given.items():
-        if not rest and (name not in plant.parameters or rows(plant.parameters[name]).ndim > 1):
+        if key and not new and (name not in plant.parameters or rows(plant.parameters[name]).ndim > 1):
             known = [known for known, usual in plant.parameters.items() if rows(usual).ndim == 1]
             raise ScenarioError(
                 f"{key}.parameters.{name}", "The plant has no such number.", suggest(name, known)
@@ -136,18 +215,17 @@ def _take_values(
             values[name] = np.full(agents, np.nan)
         values[name][members] = rows(per_agent(value, len(members), f"{key}.parameters.{name}"))
     # A new plant needs only the names: `_with_values` fills in the numbers.
-    return {**rest, "parameters": dict.fromkeys(given, 0.0)} if rest else None
+    return {**rest, "parameters": dict.fromkeys(given, 0.0)} if new and given else rest
 
 
 def _with_values(plant: Plant, values: Mapping[str, Array], agents: Indices) -> Plant:
-    """Puts the overridden parameters into `plant`, a copy that serves these agents only."""
-    parameters = dict(plant.parameters)
-    for name in parameters.keys() & values.keys():
+    """A copy of `plant` that serves these agents only, with their overridden parameters."""
+    plant, changes = plant.select(agents), {}
+    for name in plant.parameters.keys() & values.keys():
         own = values[name][agents]
         if not np.isnan(own).all():
-            parameters[name] = PerAgent(np.where(np.isnan(own), rows(parameters[name]), own))
-    plant.parameters = parameters
-    return plant
+            changes[name] = PerAgent(np.where(np.isnan(own), rows(plant.parameters[name]), own))
+    return plant.with_parameters(changes)
 
 
 @contextmanager

@@ -16,6 +16,7 @@ from followsuit.laws.law import Law
 from followsuit.network.graph import Graph
 from followsuit.parameters import PerAgent
 from followsuit.plants.function import Constants, arguments
+from followsuit.plants.plant import Plant
 from followsuit.scenario.format import OBJECTS, PYTHON
 
 _PLAIN = frozenset((float, int, bool, str, type(None)))
@@ -122,6 +123,8 @@ def _is_adjacency(rows: list[Any]) -> bool:
 
 
 def _plant(value: Any, previous: Any) -> Any:
+    if isinstance(value, Plant):
+        return {"object": value}
     control = sys.modules.get("control")
     if control is not None and isinstance(value, getattr(control, "InputOutputSystem", ())):
         return _from_control(value, control)

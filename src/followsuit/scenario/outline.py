@@ -15,16 +15,22 @@ def headline(scenario: Scenario) -> str:
 
 def outline(scenario: Scenario) -> dict[str, str]:
     system = scenario.system
-    plant = system.groups[0].plant
+    plant, leader = max((group.plant for group in system.groups), key=lambda p: len(p.states)), system.leader
     inputs = max((group.plant.inputs for group in system.groups), key=len)
-    free = isinstance(system.leader, FreeLeader)
+    moves = "follows a given path"
+    if isinstance(leader, FreeLeader):
+        moves = f"follows the plant with {'its own' if leader.inputs else 'zero'} input"
+        moves = moves if leader.plant.inputs else "follows its own dynamics"
     facts = {
         "States": listing(plant.states),
         "Inputs": listing(inputs),
-        "Leader": "follows the plant with zero input" if free else "follows a given path",
+        **({"Outputs": listing(plant.outputs)} if plant.output_map else {}),
+        "Leader": moves,
         "Controller": f"{scenario.get('controller.kind')}, {_feedback(system)}",
         "Duration": f"{system.settings.duration:g} s",
     }
+    if differences := scenario.model_differences():
+        facts["Model"] = f"differs from the plant in {listing(differences)}"
     if len(system.groups) > 1:
         facts["Overrides"] = (
             f"{len(system.groups)} groups, of {listing(len(g.agents) for g in system.groups)} agents"

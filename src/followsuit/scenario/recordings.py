@@ -30,7 +30,7 @@ def read_path(
     from followsuit.plants.smoothing import WAYPOINTS, smooth_path
 
     sheet = read_sheet(context.read(key, name), key, name)
-    time, columns = _columns(sheet, plant, plant.states[:signals], agents)
+    time, columns = _columns(sheet, plant, plant.shared[:signals], agents)
     times, has_unit = seconds(sheet, time)
     values = np.column_stack([_signal(sheet, column, plant) for column in columns])
     if max(np.abs(times).max(), np.abs(values).max()) > _LARGEST:
@@ -45,7 +45,7 @@ def read_path(
     times, values = times[new], values[new]
     if len(times) < 2:
         sheet.refuse("has one row", "Give two or more.")
-    if isinstance(plant, Arm) and recording:
+    if isinstance(plant, Arm) and not plant.output_map and recording:
         if not has_unit and times[-1] > _LONGEST and np.median(np.diff(times)) >= 1:
             fix = 'Head the time with its unit, like "time (ms)" or "time (s)".'
             sheet.refuse(f"would last {times[-1]:,.0f} s, so its time may not be in seconds", fix)
@@ -62,7 +62,7 @@ def _columns(sheet: Sheet, plant: Plant, signals: tuple[str, ...], agents: int) 
     if agents == 1:
         named = [_titled(sheet, name) for name in names]
         found = [column for column in named if column is not None]
-        if isinstance(plant, Arm):
+        if isinstance(plant, Arm) and not plant.output_map:
             of_longer_arm = f"q{len(names) + 1}" in sheet.header
             found = joint_columns(sheet, plant.joints, "angle") or ([] if of_longer_arm else found)
     else:
@@ -80,7 +80,11 @@ def _columns(sheet: Sheet, plant: Plant, signals: tuple[str, ...], agents: int) 
         like = f"like agent2_{signals[0]}" if each else "so"
         others = f" Other signals may stay if those are titled {like}."
         sheet.refuse(f"has {count(len(sheet.columns), 'column')}", fix + others)
-    joints = [joint.casefold() for joint in plant.joints] if isinstance(plant, Arm) else []
+    joints = (
+        [joint.casefold() for joint in plant.joints]
+        if isinstance(plant, Arm) and not plant.output_map
+        else []
+    )
     for place, column in enumerate(rest if sheet.header else ()):
         title, own = sheet.header[column], place % len(names)
         misplaced = any(title in known and known[own] != title for known in (names, joints))
@@ -92,7 +96,7 @@ def _columns(sheet: Sheet, plant: Plant, signals: tuple[str, ...], agents: int) 
 
 def _aliases(plant: Plant, signals: tuple[str, ...]) -> list[list[str]]:
     """An arm's angles also go by their joints' names and numbers."""
-    if not isinstance(plant, Arm):
+    if not isinstance(plant, Arm) or plant.output_map:
         return [[signal] for signal in signals]
     words = "q", "j", "joint", "theta"
     return [[name, *(f"{word}{k}" for word in words)] for k, name in enumerate(plant.joints, 1)]
@@ -111,8 +115,8 @@ def _titled(sheet: Sheet, name: str) -> int | None:
 
 def _signal(sheet: Sheet, column: int, plant: Plant) -> Array:
     """A column in SI units. A state's own name, such as `heading_deg`, states no unit."""
-    values, arm = sheet.numbers(column), isinstance(plant, Arm)
-    own = sheet.header and not sheet.units[column] and sheet.header[column] in map(str.casefold, plant.states)
+    values, arm = sheet.numbers(column), isinstance(plant, Arm) and not plant.output_map
+    own = sheet.header and not sheet.units[column] and sheet.header[column] in map(str.casefold, plant.shared)
     factor = None if own else unit_factor(sheet, column, "angle" if arm else "state")
     if arm and factor is None and (beyond := np.abs(values) > _FARTHEST).any():
         row = beyond.argmax()

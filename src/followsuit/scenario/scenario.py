@@ -1,5 +1,6 @@
 """A whole experiment: graph, plant, leader, controller and settings."""
 
+import dataclasses
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -10,7 +11,7 @@ from typing import Any, NoReturn, Self
 
 from followsuit.errors import ScenarioError
 from followsuit.files import write_text
-from followsuit.scenario import changes
+from followsuit.scenario import belief, changes
 from followsuit.scenario.assembly import Parts, assemble
 from followsuit.scenario.context import Context, locate
 from followsuit.scenario.format import KINDS_OF, TABLES, check_tables, read
@@ -95,27 +96,60 @@ class Scenario:
         None removes a key. A new `kind` drops the keys that it does not share with the old one, and
         another source of the graph or the leader (`kind` for `edges`, say) starts its table afresh.
         """
+        return self._with(self._changed(self._tables, values), self.name, dict(values))
+
+    def perturb(self, values: Mapping[str, Any]) -> Self:
+        """As `set`, but the controller is not told of changes to the plant. It keeps the model that it had.
+
+        Keys under `plant.model` change that model. This is how a study varies a scenario.
+        """
+        with self.blame():
+            true = {key: value for key, value in values.items() if _is_truth(changes.split(key))}
+            tables = self._changed(self._tables, {key: values[key] for key in values if key not in true})
+            if true:
+                changed = self._changed(tables, true)
+                read("plant", changed.get("plant"), Context())
+                tables = belief.keeping(tables, changed)
+        return self._with(tables, self.name, dict(values))
+
+    def _changed(self, tables: Mapping[str, Any], values: Mapping[str, Any]) -> dict[str, Any]:
         with self.blame():
             paths = {key: changes.split(key) for key in values}
             given = (path for key, path in paths.items() if values[key] is not None)
-            tables = changes.without_old_sources(self._tables, given)
+            tables = changes.without_old_sources(tables, given)
             # Whole tables first, then kinds, so that neither undoes another change.
             for key in sorted(values, key=lambda key: (len(paths[key]), paths[key][-1] != "kind")):
                 (name, *path), value = paths[key], values[key]
+                if name == "plant" and path[:1] == ["model"] and path[1:]:
+                    tables[name] = self._with_model_table(tables.get(name), path, key)
                 if not path:
                     tables[name] = as_table(name, value, tables.get(name))
                 elif path == ["kind"] and name in KINDS_OF:
                     tables[name] = changes.with_kind(name, tables.get(name), value)
                 else:
                     tables[name] = changes.assign(tables.get(name), path, own_copy(value, key), key)
-        return self._with(tables, self.name, dict(values))
+        return tables
+
+    def _with_model_table(self, table: Any, path: list[str], key: str) -> Any:
+        """Makes `model` a table. A list of which one entry is about to change starts as the plant's."""
+        if not isinstance(table, dict):
+            return table
+        table = {**table, "model": belief.stated_model(table)}
+        if whole := next((path[:k] for k, part in enumerate(path) if part.isdecimal()), None):
+            known = read("plant", belief.believed(table), Context())
+            table = changes.assign(table, whole, own_copy(changes.look_up(known, whole[1:], key), key), key)
+        return table
 
     def get(self, key: str) -> Any:
         """The value of a key, such as "controller.gain", or its default."""
         with self.blame():
             name, *path = changes.split(key)
-            table = self._tables.get(name)
-            checked = read(name, table, Context(folder=self._folder, stored=self._files))
+            table, context = self._tables.get(name), Context(folder=self._folder, stored=self._files)
+            if name == "plant" and path[:1] == ["model"] and path[1:]:
+                model = self.system.groups[0].model
+                table, path = belief.believed(self._tables[name]), path[1:]
+                context = dataclasses.replace(context, labels=(model.states, model.inputs))
+            checked = read(name, table, context)
             if name == "simulation":
                 with suppress(ScenarioError):  # a reopened scenario may lack its Python objects
                     checked = self.system.settings
@@ -123,6 +157,10 @@ class Scenario:
                 described = plain(table or checked)
                 return described.get("kind", type(checked).__name__)
             return own_copy(changes.look_up(checked, path, key), key)
+
+    def model_differences(self) -> list[str]:
+        """The keys of `[plant]` in which the controller's model differs from the plant."""
+        return belief.differences(self._tables["plant"])
 
     def check(self) -> list[str]:
         """Traces the laws without a run, and returns their remarks. Raises `ScenarioError`."""
@@ -184,6 +222,12 @@ class Scenario:
 
     def __repr__(self) -> str:
         return f"<Scenario {self.name!r}>"
+
+
+def _is_truth(path: list[str]) -> bool:
+    """Whether a key is of the true plant, in `[plant]` or in an override."""
+    path = path[3:] if path[:2] == ["agents", "overrides"] else path
+    return path[:1] == ["plant"] and path[1:2] != ["model"]
 
 
 def require_scenario(given: Scenario) -> Scenario:

@@ -7,7 +7,7 @@ from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
 from typing import Any
 
 from followsuit.parameters import Progress
-from followsuit.simulation.learner import learner_of
+from followsuit.simulation.learner import learner_of, prepared
 from followsuit.simulation.record import Record
 from followsuit.simulation.run import run
 from followsuit.simulation.samples import record_of
@@ -52,19 +52,18 @@ def run_many(
         waiting: dict[Hashable, dict[int, Setup]] = defaultdict(dict)
         memory: dict[Hashable, Any] = {}
         for index, system in enumerate(systems):
-            if learner := learner_of(system):
-                system = learner.prepare(system, progress, threads)
+            system = prepared(system, progress, threads)
             if learner_of(system):
                 yield pool.submit(alone, index, system)
                 continue
             setup = Setup(system, memory)
-            key = setup.key, *(cohort.agents.tobytes() for cohort in setup.cohorts)
+            key = setup.structure, *(cohort.agents.tobytes() for cohort in setup.cohorts)
             waiting[key][index] = setup
-            if len(waiting[key]) == setup.target.width or system.graph.agents > MOST_AGENTS:
+            if len(waiting[key]) == setup.structure.target.width or system.graph.agents > MOST_AGENTS:
                 yield pool.submit(together, waiting.pop(key))
         for batch in waiting.values():
             setup = next(iter(batch.values()))
-            agents, width = setup.system.graph.agents, setup.target.width
+            agents, width = setup.system.graph.agents, setup.structure.target.width
             shared = agents < len(batch) * -(-agents // width)
             for part in [batch] if shared else [{index: setup} for index, setup in batch.items()]:
                 yield pool.submit(together, part)

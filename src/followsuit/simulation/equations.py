@@ -1,30 +1,30 @@
 """The traced equations of an agent and of the leader, apart from their numbers."""
 
-import hashlib
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import TypeAlias
 
 import casadi as ca
 import numpy as np
 from casadi import SX
 
-from followsuit.engine.arithmetic import clip
+from followsuit.engine.arithmetic import between, wrap
 from followsuit.engine.packing import symbolic
-from followsuit.engine.program import Body, walk
-from followsuit.engine.storage import writes
-from followsuit.engine.tape import Tape, column, keys, stack
+from followsuit.engine.tape import Tape, column, stack
 from followsuit.errors import ScenarioError
-from followsuit.laws.agent import Agent
+from followsuit.laws.agent import Agent, moving_offset
 from followsuit.laws.law import Law
 from followsuit.laws.mistakes import check_symbols, input_of
 from followsuit.laws.trace import Trace
 from followsuit.parameters import Array
 from followsuit.plants.leader import Leader
 from followsuit.plants.path import Path
-from followsuit.plants.plant import Plant
+from followsuit.plants.plant import NOISE, Plant
+from followsuit.simulation.digest import Digest
+from followsuit.simulation.own_metrics import Metric, components
 
-OWNERS = ("plant", "law", "path", "agent", "leader")
+OWNERS = ("plant", "model", "law", "path", "agent", "leader")
 
 Name: TypeAlias = tuple[str, str]
 """Whose parameter, and which."""
@@ -49,7 +49,10 @@ def pattern(values: Values) -> Pattern:
 
 
 class Traced:
-    """`symbols` has a column for the `used` entries of each parameter. Equal `key`s mean equal equations."""
+    """`symbols` has a column for the `used` entries of each parameter.
+
+    Two are equal if all that they hold is, which `_seal` works out.
+    """
 
     key: str
 
@@ -62,86 +65,152 @@ class Traced:
             used = self.used[name] = [k for k, flag in enumerate(nonzero) if flag]
             self.symbols[name], self.p[name[0]][name[1]] = symbolic(name[1], shape, used)
 
-    def _seal(self, symbols: SX, tape: Tape, steps: Body, *facts: object) -> None:
-        number = {key: k for k, key in enumerate(keys(stack(*self.symbols.values(), symbols)))}
-        digest = hashlib.sha256(repr((self.shapes, facts)).encode())
-        for part, written in [(tape, []), *((getattr(s, "tape", None), writes(s)) for s in walk(steps))]:
-            operations = part.operations if part else ()
-            plain = [(c, a, number[int(v)] if c == ca.OP_INPUT else v) for c, a, v in operations]
-            digest.update(repr((plain, [number[key] for key in written])).encode())
-        self.key = digest.hexdigest()
+    def _seal(self) -> Digest:
+        """The entries of `p` follow from the shapes, and are many."""
+        digest = Digest({name: part for name, part in vars(self).items() if name != "p"})
+        self.key = digest.key
+        return digest
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Traced) and self.key == other.key
+
+    def __hash__(self) -> int:
+        return hash(self.key)
 
 
 class LeaderEquations(Traced):
-    def __init__(self, leader: Leader, shapes: Pattern) -> None:
+    """`state` and `rate` are expressions of t, the leader's own state z, and the `piece` in force."""
+
+    def __init__(self, shapes: Pattern, leader: Leader) -> None:
         super().__init__(shapes)
-        self.leader, self.t, self.z = leader, SX.sym("t"), SX.sym("z", len(leader.initial))
-        p = self.p["leader"]
-        p["piece"] = SX.sym("piece", leader.pieces.size if leader.pieces else 0)
+        self.t, self.z, self.pieces = SX.sym("t"), SX.sym("z", len(leader.initial)), leader.pieces
+        self.piece = SX.sym("piece", leader.pieces.size if leader.pieces else 0)
+        p = {**self.p["leader"], "piece": self.piece}
         self.state = column(leader.state(self.t, self.z, p))
         self.rate = column(leader.rate(self.t, self.z, p))
-        pieces = leader.pieces and leader.pieces.digest
-        self._seal(stack(self.t, self.z, p["piece"]), Tape.of([self.state, self.rate]), [], pieces)
+        self._seal()
+
+    def derivative(self, value: SX) -> SX:
+        return ca.jtimes(value, ca.vertcat(self.t, self.z), ca.vertcat(1, self.rate))
+
+
+@dataclass(frozen=True)
+class Tracing:
+    """All that an agent's equations depend on, besides its plant, model, law, offsets and metrics."""
+
+    shapes: Pattern
+    sampled: bool
+    encoders: bool
+    leader: tuple[str, ...]
+    """The labels of the leader's state."""
+    talkative: bool
+    """Whether it sends its state even if its law does not, for neighbours with other laws."""
+    relay_depth: int = 0
+    """It relays at least so many derivatives of the leader's motion, likewise."""
 
 
 class AgentEquations(Traced):
-    """The plant's `rate` at (t, x, u), and the law's `trace`. With `talkative`, it always sends its state."""
+    """The true plant's expressions, in (t, x, u), and the `trace` of the law, which sees only the model.
+
+    `rate` also has the process `noise`. `offset` is the true one, in `truth`. The scenario's own `metrics`
+    also use the `leader`, the `local_error`, and symbols for the law's signals that are `watched`.
+    """
 
     def __init__(
-        self,
-        plant: Plant,
-        law: Law,
-        path: Path | None,
-        shapes: Pattern,
-        sampled: bool,
-        measured: int,
-        talkative: bool,
+        self, how: Tracing, plant: Plant, model: Plant, law: Law, path: Path | None, metrics: Sequence[Metric]
     ) -> None:
-        super().__init__(shapes)
-        self.plant, self.law, self.path = plant, law, path
+        super().__init__(how.shapes)
         self.t, self.x, self.u = SX.sym("t"), SX.sym("x", len(plant.states)), SX.sym("u", len(plant.inputs))
-        self.rate = column(plant.dynamics(self.t, self.x, self.u, self.p["plant"]))
-        self.limit, self.tool = plant.input_limit(self.p["plant"]), plant.tool(self.x, self.p["plant"])
+        self._trace_plant(plant)
+        self._trace_offset(how, plant, path)
+        self._trace_law(how, model, law, path)
+        self.plain = not (plant.output_map or model.output_map or self.truth.leader_state)
+        """Whether, given an exact measurement, the law's local error is the true one."""
+        self._trace_metrics(how, plant, metrics)
 
-        trace = self.trace = Trace(
-            SX.sym("t"), SX.sym("dt") if sampled else None, SX.sym("measurement", measured)
-        )
-        agent = self.agent(trace)
-        if talkative:
-            _ = agent.error
-        trace.input = input_of(law, agent)
-
-        extras = [part for part in (self.limit, self.tool) if part is not None]
-        tape = Tape.of([trace.expressions(), self.rate, *extras])
-        symbols = stack(self.t, self.x, self.u, trace.symbols())
-        check_symbols(law, trace, tape, stack(*self.symbols.values(), symbols))
-        self._seal(
-            symbols,
-            tape,
-            [statement for step in trace.steps for statement in step.body],
-            [(c.name, c.kind, c.round, c.leader is None) for c in trace.channels],
-            [(name, m.rate is None, m.update is None) for name, m in trace.memory.items()],
-            [(name, value.numel()) for name, value in trace.signals().items()],
-            (list(trace.leader_state), plant.tracked, self.limit is None, sampled, measured),
-            path and path.pieces and path.pieces.digest,
-        )
-        self.size = len(tape.operations)
-        self.signals = {name: value.numel() for name, value in trace.signals().items()}
+        known = [self.t, self.x, self.u, self.noise, self.leader, self.local_error, self.watched]
+        digest = self._seal()
+        known += [*self.symbols.values(), self.trace.symbols(), self.truth.symbols()]
+        check_symbols(law, self.trace, digest.tape, digest.symbols, stack(*known))
+        self.size = len(digest.tape.operations)
+        self.signals = {name: value.numel() for name, value in self.trace.signals().items()}
         """How many rows each of the law's signals has."""
-        self.chatters = _signs_what_it_hears(trace, tape)
+        self.chatters = not how.sampled and _signs_what_it_hears(self.trace)
         """Whether the input jumps with the sign of something that the agent hears."""
 
-    def agent(self, trace: Trace) -> Agent:
-        path = (self.path, self.p["path"]) if self.path else None
-        return Agent(trace, self.plant, self.p["law"], self.p["plant"], self.p["agent"]["offset"], path)
+    def _trace_plant(self, plant: Plant) -> None:
+        p, x = self.p["plant"], self.x
+        noisy = [k for k in range(x.numel()) if NOISE in p and not p[NOISE][k].is_zero()]
+        self.noise, self.rate = SX.sym("noise", len(noisy)), column(plant.disturbed(self.t, x, self.u, p))
+        self.intensity = stack(*(p[NOISE][row] for row in noisy))
+        for k, row in enumerate(noisy):
+            self.rate[row] += self.noise[k]
+        self.limits, self.measured, self.shared = (
+            plant.input_limits(p),
+            plant.measure(x, p),
+            plant.share(x, p),
+        )
+        self.outputs, self.wrapped = len(plant.outputs), plant.wrapped
+        self.tool = plant.tool(x[: self.outputs], p) if self.outputs <= x.numel() else None
+        """At the outputs, which are then the leading states."""
+
+    def _trace_offset(self, how: Tracing, plant: Plant, path: Path | None) -> None:
+        truth = self.truth = Trace(SX.sym("t"), None, stack())
+        self.offset, self.moves = self.p["agent"]["offset"], path is not None
+        if path:
+            orders = range(1 + plant.shared_rates) if path.follows else ()
+            leader = [truth.leader(order, len(how.leader))[list(path.follows)] for order in orders]
+            moved = moving_offset(truth, path, truth.t, self.p["path"], plant.shared_rates, leader)
+            self.offset = self.offset + stack(*moved)
+
+    def _trace_law(self, how: Tracing, model: Plant, law: Law, path: Path | None) -> None:
+        p, measured = self.p, model.encoded if how.encoders else len(model.states)
+        dt = SX.sym("dt") if how.sampled else None
+        trace = self.trace = Trace(SX.sym("t"), dt, SX.sym("measurement", measured))
+        moving = (path, p["path"]) if path else None
+        agent = Agent(trace, model, p["law"], p["model"], p["agent"]["offset"], moving, len(how.leader))
+        if how.talkative:
+            _ = agent.error
+        trace.input = input_of(law, agent)
+        self.relay_depth = 0
+        if how.relay_depth or "samples" in vars(agent):
+            agent.samples.send(how.relay_depth)
+            self.relay_depth = agent.samples.depth
+
+    def _trace_metrics(self, how: Tracing, plant: Plant, metrics: Sequence[Metric]) -> None:
+        self.leader = SX.sym("leader", len(how.leader) if metrics else 0)
+        self.local_error = SX.sym("error", self.shared.numel() if metrics else 0)
+        self.watched, self.watched_values, self.metrics = stack(), stack(), dict[str, SX]()
+        self.names: tuple[str, ...] = ()
+        """All that a metric could use."""
+        self.watched_names: list[str] = []
+        if not metrics:
+            return
+        errors = wrap(self.shared - self.leader[: self.shared.numel()] - self.offset, self.wrapped)
+        values = {"t": self.t, **plant.named(self.x, self.p["plant"])}
+        for pattern, names, column_ in (
+            ("{}", plant.inputs, self.u),
+            ("{}", plant.shared, self.shared),
+            ("leader.{}", how.leader, self.leader),
+            ("error_{}", plant.shared, errors),
+            ("e_{}", plant.shared, self.local_error),
+        ):
+            values = {pattern.format(name): column_[k] for k, name in enumerate(names)} | values
+        signals = {k: v for k, v in components(self.trace.signals()).items() if k not in values}
+        self.names = (*values, *signals)
+        taken = [metric for metric in metrics if set(metric.names) <= set(self.names)]
+        watched = self.watched_names = [
+            name for name in signals if any(name in metric.names for metric in taken)
+        ]
+        self.watched, self.watched_values = SX.sym("watched", len(watched)), stack(*map(signals.get, watched))
+        values |= {name: self.watched[k] for k, name in enumerate(watched)}
+        self.metrics = {metric.name: metric.value(values) for metric in taken}
 
     def limited(self, u: SX) -> SX:
-        return clip(u, self.limit)
+        return u if self.limits is None else between(u, *self.limits)
 
 
-def _signs_what_it_hears(trace: Trace, tape: Tape) -> bool:
-    """`tape` begins with the input, so its operations are those before the input's last entry."""
+def _signs_what_it_hears(trace: Trace) -> bool:
+    tape = Tape.of(trace.input)
     heard = tape.depends(stack(*(channel.result for channel in trace.channels)))
-    last = trace.input.numel() - 1
-    end = next(k for k, o in enumerate(tape.operations) if o.code == ca.OP_OUTPUT and o.value == last)
-    return any(o.code == ca.OP_SIGN and on for o, on in zip(tape.operations[:end], heard, strict=False))
+    return any(o.code == ca.OP_SIGN and on for o, on in zip(tape.operations, heard, strict=True))

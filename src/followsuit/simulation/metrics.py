@@ -19,8 +19,8 @@ def metrics_of(readout: Readout, run: int) -> dict[str, float | Array]:
     found: dict[str, float] = {}
     weight, error, spread, drift = readout.field(meter.totals)[:, run].tolist()
     if weight:
-        found["rms_error"] = math.sqrt(max(error / weight / meter.tracked, 0))
-        found["sync_error"] = math.sqrt(max(spread / weight / meter.tracked, 0))
+        found["rms_error"] = math.sqrt(max(error / weight / meter.outputs, 0))
+        found["sync_error"] = math.sqrt(max(spread / weight / meter.outputs, 0))
         span = readout.hub(meter.span, run) or math.inf
         found["input_variation"] = float(tally("variation").sum()) / system.graph.agents / span
         if meter.tools:
@@ -31,13 +31,34 @@ def metrics_of(readout: Readout, run: int) -> dict[str, float | Array]:
     if readout.hub(meter.entered, run):
         found["peak_error"] = readout.hub(meter.peak, run)
     found["peak_input"] = float(tally("peak").max())
-    ticks = system.graph.agents * readout.hub(meter.weight, run)
-    found["saturated_share"] = float(tally("saturated").sum()) / (ticks or math.inf)
+    ticks = readout.hub(meter.weight, run)
+    if any(own.saturated.numel() for own in meter.tallies.values()):
+        found["saturated_share"] = float(tally("saturated").sum()) / (system.graph.agents * ticks or math.inf)
+    found |= _own_metrics(readout, run, {True: weight, False: ticks})
     finite: dict[str, float | Array] = {name: value for name, value in found.items() if math.isfinite(value)}
     cost = tally("cost")[:, 0]
     if meter.pairs:
         cost = cost + _neighbours_cost(system, meter.pairs, tally("products"))
     return finite | {"cost": cost} if np.isfinite(cost).all() else finite
+
+
+def _own_metrics(readout: Readout, run: int, weights: dict[bool, float]) -> dict[str, float]:
+    """Each over the agents that have its signals. `weights` is that of the window, and that of the run."""
+    layout, found = readout.layout, {}
+    for entry in readout.loop.structure.metrics:
+        name, reduction, windowed = entry
+        totals = np.concatenate(
+            [
+                readout.field(own.metrics)[own.own.index(entry), run : layout.lanes[part.index] : layout.step]
+                for part, own in readout.loop.meter.tallies.items()
+                if entry in own.own
+            ]
+        )
+        with np.errstate(all="ignore"):
+            mean = totals.mean() / weights[windowed]
+            values = {"max": totals.max(), "min": -totals.max(), "integral": totals.sum(), "mean": mean}
+            found[name] = float((values | {"rms": np.sqrt(mean)})[reduction]) + 0.0
+    return found
 
 
 def _neighbours_cost(system: System, pairs: tuple[tuple[int, int], ...], products: Array) -> Array:

@@ -26,7 +26,7 @@ class Record:
     inputs: Array
     """(agent, signal, time)"""
     leader: Array
-    """(signal, time)"""
+    """(shared signal, time)"""
     signals: Mapping[str, Array]
     """The law's memory and what it shows, each (agent, signal, time). Matrices run row by row."""
     metrics: Mapping[str, float | Array]
@@ -34,9 +34,11 @@ class Record:
     """Integration steps tried, by the agent that needed the most."""
     failure: Failure | None = None
     reference: Array | None = None
-    """(agent, tracked, time): where each agent should be, if that is not the leader plus a fixed offset."""
+    """(agent, output, time): where each agent should be, if that is not the leader plus a fixed offset."""
     local_errors: Array | None = None
     """(agent, signal, time), if the graph switches or the offsets move."""
+    shared: Array | None = None
+    """(agent, shared signal, time), if those are not the leading states."""
     sample_time: float | None = None
     """The tick that was used, or None for continuous feedback."""
     notes: tuple[str, ...] = ()

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from followsuit.errors import ScenarioError
 from followsuit.parameters import Progress
-from followsuit.simulation.learner import learner_of
+from followsuit.simulation.learner import learner_of, prepared
 from followsuit.simulation.record import Record
 from followsuit.simulation.setup import Setup
 from followsuit.simulation.simulation import Simulation, cores
@@ -15,8 +15,7 @@ def run(system: System, *, threads: int | None = None, progress: Progress | None
     """Learns first if the law has to. A blow-up is the record's `failure`."""
     if threads is not None and (not isinstance(threads, int) or threads < 1):
         raise ScenarioError("threads", f"It is {threads!r}.", "Use a whole number from 1, or leave it out.")
-    if learner := learner_of(system):
-        system = learner.prepare(system, progress, threads)
+    system = prepared(system, progress, threads)
     simulation = Simulation([Setup.of(system)], threads=threads and min(threads, cores()))
     notes = learner.drive(simulation, progress) if (learner := learner_of(system)) else None
     simulation.advance(progress=progress)
@@ -27,7 +26,7 @@ def run(system: System, *, threads: int | None = None, progress: Progress | None
 def check(system: System) -> list[str]:
     """Raises whatever a run would before its first step, short of learning. Gives the laws' notes."""
     if learner := learner_of(system):
-        return learner.check(system)
+        return learner.check(system.believed)
     Simulation([Setup.of(system)], threads=1)
     return list(
         dict.fromkeys(note for group in system.groups for note in group.law.notes(system.design(group)))

@@ -29,13 +29,16 @@ def record_of(readout: Readout, run: int) -> Record:
     arrays = _shelved(readout, run)
     if failure:
         arrays = _sound_part(arrays, time[: arrays["leader"].shape[1]] <= failure.time, system)
-    states, inputs, leader, delayed = (arrays.pop(name) for name in ("states", "inputs", "leader", "delayed"))
+    states, inputs, motion, delayed = (arrays.pop(name) for name in ("states", "inputs", "leader", "delayed"))
+    shared, leader = arrays.pop("shared", None), motion[: len(system.shared)]
     time, signals = time[: leader.shape[1]], {name.removeprefix("law "): v for name, v in arrays.items()}
-    record = replace(record, time=time, states=states, inputs=inputs, leader=leader, signals=signals)
+    record = replace(
+        record, time=time, states=states, inputs=inputs, leader=leader, signals=signals, shared=shared
+    )
     if not len(time):
         return record
     remarks = (note for group in system.groups for note in group.law.remarks(time, signals))
-    derived = _derived(system, time, states, leader, delayed, setup.lag)
+    derived = _derived(system, record, delayed if setup.lag else motion, setup.lag)
     return replace(record, notes=tuple(dict.fromkeys(remarks)), **derived)
 
 
@@ -52,6 +55,10 @@ def _shelved(readout: Readout, run: int) -> dict[str, Array]:
 
     names = ["states", "inputs", *(f"law {name}" for name in layout.setups[run].signals)]
     arrays = {name: layout.collect([shelf(part, name) for part in parts], run) for name in names}
+    if any((part, "shared") in recorder.shelves for part in parts):
+        size = parts[0].offset.numel()
+        own = [shelf(part, "shared" if (part, "shared") in recorder.shelves else "states") for part in parts]
+        arrays["shared"] = layout.collect([values[:, :size] for values in own], run)
     return arrays | {name: shelf(None, name)[:, :, run].T for name in ("leader", "delayed")}
 
 
@@ -62,26 +69,31 @@ def _sound_part(arrays: dict[str, Array], early: np.ndarray, system: System) -> 
     if count := int(np.append(early, False).argmin()):
         return {name: array[..., :count] for name, array in arrays.items()}
     start = {name: np.zeros((*array.shape[:-1], 1)) for name, array in arrays.items()}
-    start["states"][..., 0], start["leader"][:, 0] = system.initial, np.nan_to_num(system.leader.start())
+    start["states"][..., 0], leader = system.initial, np.nan_to_num(system.leader.start())
+    start["leader"][: len(leader), 0] = leader
     return start
 
 
-def _derived(system: System, time: Array, states: Array, leader: Array, delayed: Array, lag: float) -> dict:
-    """`Record.reference` and `Record.local_errors`, where the graph, offsets or lag call for them."""
-    tracked, past, found = system.groups[0].plant.tracked, np.maximum(time - lag, 0), {}
-    moved = system.paths.sample(past) if system.paths else np.zeros((1, 1, 1))
+def _derived(system: System, record: Record, followed: Array, lag: float) -> dict:
+    """`Record.reference` and `Record.local_errors`, where the graph, offsets or lag call for them.
+
+    `followed` has the state of the leader that the agents should be beside, then any derivatives of it.
+    """
+    time, outputs, found = record.time, len(system.outputs), {}
+    offsets = system.offsets[:, :, None]
+    if system.paths:
+        motion, past = followed.reshape(-1, len(system.leader_labels), len(time)), np.maximum(time - lag, 0)
+        orders = range(len(system.shared) // outputs)
+        offsets = offsets + np.hstack([system.paths.sample(past, k, motion.__getitem__) for k in orders])
     if lag or system.paths:
-        followed = (delayed if lag else leader)[:tracked]
-        found["reference"] = followed + system.offsets[:, :tracked, None] + moved
+        found["reference"] = followed[:outputs] + offsets[:, :outputs]
     if system.phases or system.paths:
-        gaps = states - system.offsets[:, :, None]
-        if system.paths:
-            rates = (system.paths.sample(past, order) for order in range(1, len(leader) // tracked))
-            gaps -= np.hstack([moved, *rates])
+        gaps = (record.states if record.shared is None else record.shared)[:, : len(system.shared)] - offsets
         ends = np.cumsum([phase.duration for phase in system.phases] or [np.inf])
         current = np.searchsorted(ends, time * (1 + 1e-12) % ends[-1], side="right")
         for k, graph in enumerate(system.graphs):
             if (chosen := current == k).any():
-                gaps[..., chosen] = graph.local_errors(gaps[..., chosen], leader[:, chosen])
+                leader = record.leader[:, chosen]
+                gaps[..., chosen] = graph.local_errors(gaps[..., chosen], leader, angles=system.wrapped)
         found["local_errors"] = gaps
     return found

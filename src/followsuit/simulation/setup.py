@@ -7,12 +7,13 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from followsuit.engine.llvm.target import Target
 from followsuit.errors import ScenarioError
 from followsuit.parameters import Array, Indices, Parameters, PerAgent, rows, select
 from followsuit.phrases import name_agents
-from followsuit.plants.identity import traced
-from followsuit.simulation.equations import AgentEquations, LeaderEquations, Name, Values, pattern
+from followsuit.plants.structure import traced
+from followsuit.simulation.equations import AgentEquations, LeaderEquations, Name, Tracing, Values, pattern
+from followsuit.simulation.own_metrics import require_known
+from followsuit.simulation.structure import LinkStructure, Structure
 from followsuit.simulation.system import DEFAULT_SAMPLE_TIME, Group, System
 from followsuit.simulation.timing import Timing
 
@@ -46,7 +47,7 @@ def _values(**owners: Parameters) -> dict[Name, Array]:
 
 
 class Setup:
-    """One run. Those with the same `key` run on the same machine code.
+    """One run. Those with the same `structure` run on the same machine code.
 
     Users' own laws and plants are traced anew every time, unless a `memory` is given to keep them in.
     """
@@ -55,13 +56,14 @@ class Setup:
         self._memory, self.lasting = memory, True
         self.system = system
         self.cohorts = self._cohorts()
-        if system.sample_time is None and any(cohort.equations.chatters for cohort in self.cohorts):
+        if system.sample_time is None and any(map(self._needs_ticks, self.cohorts)):
             settings = system.settings.model_copy(update={"sample_time": DEFAULT_SAMPLE_TIME})
             self.system = system = replace(system, settings=settings)
             self.cohorts = self._cohorts()
+        require_known(system.metrics, [cohort.equations.names for cohort in self.cohorts])
         self.leader_values = _values(leader=system.leader.parameters)
         shapes = pattern(self.leader_values)
-        self.leader = self._trace(partial(LeaderEquations, system.leader, shapes), (system.leader,), shapes)
+        self.leader = self._trace(partial(LeaderEquations, shapes), (system.leader,), shapes)
         self.lag = max(group.law.lag() for group in system.groups) if system.sample_time else 0.0
         self.signals = self._signals()
         per_agent = max(len(group.plant.states) + len(group.plant.inputs) for group in system.groups)
@@ -75,34 +77,56 @@ class Setup:
             vars(system)["setup"] = setup
         return setup
 
-    def _trace(self, make: Callable[[], T], objects: tuple[object, ...], *facts: Hashable) -> T:
+    def _needs_ticks(self, cohort: Cohort) -> bool:
+        """A sample of the leader must wait for its edges if the graph switches."""
+        return cohort.equations.chatters or bool(cohort.equations.relay_depth and self.system.phases)
+
+    def _trace(self, make: Callable[..., T], objects: tuple[object, ...], facts: Hashable) -> T:
         equations, lasting = traced(make, objects, facts, self._memory)
         self.lasting &= lasting
         return equations
 
     def _cohorts(self) -> list[Cohort]:
-        cohorts: dict[str, Cohort] = {}
-        for cohort in map(self._cohort, self.system.groups):
-            key = cohort.equations.key
-            cohorts[key] = cohorts[key].join(cohort) if key in cohorts else cohort
+        groups = self.system.groups
+        values = [*map(self._values, groups)]
+        found = [self._cohort(*each) for each in zip(groups, values, strict=True)]
+        if len(depths := {cohort.equations.relay_depth for cohort in found}) > 1 and self.system.sample_time:
+            found = [self._cohort(*each, max(depths)) for each in zip(groups, values, strict=True)]
+        cohorts: dict[AgentEquations, Cohort] = {}
+        for cohort in found:
+            same = cohorts.get(cohort.equations)
+            cohorts[cohort.equations] = same.join(cohort) if same else cohort
         return list(cohorts.values())
 
-    def _cohort(self, group: Group) -> Cohort:
-        system, plant, cost = self.system, group.plant, group.cost
-        law = group.law.parameters(system.design(group))
-        path = select(system.paths.parameters, group.agents) if system.paths else {}
+    def _values(self, group: Group) -> Values:
+        system, cost = self.system, group.cost
+        law, path = group.law.parameters(system.design(group)), {}
+        if system.paths:
+            path = dict(select(system.paths.parameters, group.agents))
+            if follows := list(system.paths.follows):
+                path["leader's start"] = system.believed_leader.start()[follows]
         own: Parameters = {"Q": cost.Q, "R": cost.R, "offset": PerAgent(system.offsets[group.agents])}
-        values = _values(plant=plant.parameters, law=law, path=path, agent=own)
+        values = _values(
+            plant=group.plant.parameters, model=group.model.parameters, law=law, path=path, agent=own
+        )
         for (owner, name), value in values.items():
             if len(value) not in (1, len(group.agents)):
                 cause = f"The {owner}'s parameter '{name}' has no row for each agent."
                 raise ScenarioError("controller" if owner == "law" else "plant", cause, "Correct its values.")
-        measured = plant.tracked if system.sensors and system.sensors.encoder_bits else len(plant.states)
-        facts = pattern(values), system.sample_time is not None, measured, len(system.groups) > 1
-        objects = plant, group.law, system.paths
-        equations = self._trace(
-            partial(AgentEquations, plant, group.law, system.paths, *facts), objects, *facts
+        return values
+
+    def _cohort(self, group: Group, values: Values, relay_depth: int = 0) -> Cohort:
+        system = self.system
+        how = Tracing(
+            shapes=pattern(values),
+            sampled=system.sample_time is not None,
+            encoders=bool(system.sensors and system.sensors.encoder_bits),
+            leader=system.leader_labels,
+            talkative=len(system.groups) > 1,
+            relay_depth=relay_depth,
         )
+        objects = group.plant, group.model, group.law, system.paths, system.metrics
+        equations = self._trace(partial(AgentEquations, how), objects, how)
         deaf = group.agents[system.graph.pinning[group.agents] == 0]
         if len(deaf) and any(channel.kind == "leader" for channel in equations.trace.channels):
             left_out = name_agents((deaf + 1).tolist())
@@ -125,28 +149,27 @@ class Setup:
         return {name: sizes[name] for name in (public if wanted is None else wanted)}
 
     @cached_property
-    def pairs(self) -> tuple[tuple[int, int], ...]:
-        """The products u_a u_b that some neighbour's cost weighs."""
-        used = np.any([group.cost.R_neighbour != 0 for group in self.system.groups], axis=0)
-        return tuple((a, b) for a, b in np.argwhere(used | used.T).tolist() if a <= b)
-
-    @property
-    def target(self) -> Target:
-        return Target.host(max(cohort.equations.size for cohort in self.cohorts))
-
-    @cached_property
     def bound(self) -> float:
         """A state this large has diverged."""
         return 1e12 * float(np.clip(np.abs(self.system.initial).max(), 1, 1e100))
 
     @cached_property
-    def key(self) -> Hashable:
+    def structure(self) -> Structure:
         system, links, sensors = self.system, self.system.links, self.system.sensors
-        return (
-            tuple((c.equations.key, tuple(len(v) > 1 for v in c.values.values())) for c in self.cohorts),
-            (self.leader.key, len(system.phases), self.pairs, self.lag > 0),
-            (tuple(self.signals), self.timing.between_ticks),
-            links and (len(links.outages), links.extrapolate),
-            sensors and bool(np.any(sensors.noise)),
-            self.timing.latency > 0,
+        weighed = np.any([group.cost.R_neighbour != 0 for group in system.groups], axis=0)
+        return Structure(
+            cohorts=tuple(cohort.equations for cohort in self.cohorts),
+            per_agent=tuple(frozenset(k for k, v in c.values.items() if len(v) > 1) for c in self.cohorts),
+            leader=self.leader,
+            sampled=system.sample_time is not None,
+            phases=len(system.phases),
+            pairs=tuple((a, b) for a, b in np.argwhere(weighed | weighed.T).tolist() if a <= b),
+            lagged=self.lag > 0,
+            signals=tuple(self.signals),
+            metrics=tuple((metric.name, metric.reduction, metric.windowed) for metric in system.metrics),
+            between_ticks=self.timing.between_ticks,
+            links=LinkStructure(len(links.outages), links.extrapolate) if links else None,
+            sensor_noise=bool(sensors and np.any(sensors.noise)),
+            encoders=bool(sensors and sensors.encoder_bits),
+            latency=self.timing.latency > 0,
         )

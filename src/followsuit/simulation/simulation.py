@@ -35,9 +35,9 @@ def loop_for(
     setup: Setup, across_runs: bool = False, keep: bool = True, stiffness: Stiffness = Stiffness.REPORT
 ) -> Loop:
     """With `across_runs`, a lane for each run. Without `keep`, only the metrics are kept."""
-    kind = SampledLoop if setup.system.sample_time else ContinuousLoop
-    choices = across_runs, keep, stiffness
-    return remember(_loops, (setup.key, *choices), lambda: kind(setup, *choices))
+    kind = SampledLoop if setup.structure.sampled else ContinuousLoop
+    choices = setup.structure, across_runs, keep, stiffness
+    return remember(_loops, choices, lambda: kind(*choices))
 
 
 def _threads_that_pay(loop: Loop, layout: Layout) -> int:
@@ -46,7 +46,7 @@ def _threads_that_pay(loop: Loop, layout: Layout) -> int:
 
 
 class Simulation:
-    """One run. A `loop` across runs takes up to a block's width of them, with the same key and agents.
+    """One run. A `loop` across runs takes up to a block's width of them, with the same structure and agents.
 
     If a plant turns out to be stiff, all is done again on machine code that can treat it.
     """

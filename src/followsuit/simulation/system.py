@@ -1,6 +1,6 @@
 """Everything that a run needs, as checked numbers and objects."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -13,7 +13,8 @@ from followsuit.options import Options
 from followsuit.parameters import Array, Indices
 from followsuit.plants.leader import Leader
 from followsuit.plants.path import Path
-from followsuit.plants.plant import Plant
+from followsuit.plants.plant import NOISE, Plant
+from followsuit.simulation.own_metrics import Metric
 
 DEFAULT_SAMPLE_TIME = 0.001
 
@@ -39,32 +40,40 @@ class Settings(Options):
 
 @dataclass(frozen=True, eq=False)
 class Group:
-    """Agents (counted from zero, ascending) with one plant, law and cost. `PerAgent` rows follow them."""
+    """Agents (counted from zero, ascending) with one plant, model, law and cost.
+
+    `PerAgent` rows follow them.
+    """
 
     agents: Indices
     plant: Plant
+    model: Plant
+    """What the controller believes. Its states are the plant's measured signals."""
     law: Law
     cost: Cost
 
 
 @dataclass(frozen=True, eq=False)
 class System:
-    """A network ready to run. Every agent is in one group, and all have the same number of states."""
+    """A network ready to run. Every agent is in one group, and all have the same outputs."""
 
     graph: Graph
     groups: tuple[Group, ...]
     leader: Leader
+    believed_leader: Leader
+    """The leader as the controller expects it. One that follows the plant follows the model here."""
     initial: Array
-    """(agent, state)"""
+    """(agent, state). The rows of agents with fewer states end in zeros."""
     offsets: Array
-    """(agent, state)"""
+    """(agent, shared signal)"""
     spread: Array
     """(state,): the half-widths of the box of starts around the leader."""
     settings: Settings
     phases: tuple[Phase, ...] = ()
     """Graphs that take turns, in a cycle. `graph` then has their time-averaged weights."""
     paths: Path | None = None
-    """What moves each agent's offset, by the leader's time, in the tracked signals."""
+    """What moves the offsets of each agent's outputs, by the leader's time and state."""
+    metrics: tuple[Metric, ...] = ()
     links: Links | None = None
     sensors: Sensors | None = None
     actuators: Actuators | None = None
@@ -72,8 +81,35 @@ class System:
     @cached_property
     def sample_time(self) -> float | None:
         """The tick, or None for continuous feedback."""
-        sampled = self.links or self.sensors or self.actuators or any(g.law.sampled for g in self.groups)
+        ticking = any(group.law.sampled or NOISE in group.plant.parameters for group in self.groups)
+        sampled = self.links or self.sensors or self.actuators or ticking
         return self.settings.sample_time or (DEFAULT_SAMPLE_TIME if sampled else None)
+
+    @cached_property
+    def believed(self) -> "System":
+        """The system as the controller knows it, with no way back to the true plants."""
+        groups = tuple(replace(group, plant=group.model) for group in self.groups)
+        initial = self.initial[:, : max(len(group.model.states) for group in groups)]
+        settings = self.settings.model_copy(update={"sample_time": self.sample_time})
+        return replace(self, groups=groups, leader=self.believed_leader, initial=initial, settings=settings)
+
+    @cached_property
+    def shared(self) -> tuple[str, ...]:
+        """The labels of what the agents compare in their local errors. The `outputs` come first."""
+        return max((group.plant for group in self.groups), key=lambda plant: len(plant.inputs)).shared
+
+    @property
+    def outputs(self) -> tuple[str, ...]:
+        return self.shared[: len(self.groups[0].plant.outputs)]
+
+    @property
+    def wrapped(self) -> tuple[int, ...]:
+        """The rows of the shared signals that are angles."""
+        return self.groups[0].plant.wrapped
+
+    @property
+    def leader_labels(self) -> tuple[str, ...]:
+        return *self.shared, *self.leader.others
 
     @property
     def graphs(self) -> list[Graph]:
@@ -94,17 +130,22 @@ class System:
         group = self.group_of(agent)
         return group.plant.select(np.flatnonzero(group.agents == agent - 1))
 
+    def model_of(self, agent: int) -> Plant:
+        """Likewise, what its controller believes."""
+        group = self.group_of(agent)
+        return group.model.select(np.flatnonzero(group.agents == agent - 1))
+
     def design(self, group: Group) -> Design:
         return Design(
             agents=group.agents,
-            plant=group.plant,
+            plant=group.model,
             cost=group.cost,
             graph=self.graph,
-            leader=self.leader,
+            leader=self.believed_leader,
             sample_time=self.sample_time,
             seed=self.settings.seed,
             duration=self.settings.duration,
-            initial=self.initial[group.agents],
+            initial=self.initial[group.agents, : len(group.model.states)],
             offsets=self.offsets[group.agents],
             phases=self.phases,
             paths=self.paths,

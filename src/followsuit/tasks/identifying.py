@@ -43,9 +43,11 @@ def identify(
         row = (agent or 1) - 1
         if row >= len(log.states):
             raise ScenarioError("agent", f"The result has no agent {agent}.", "Choose one that it has.")
-        samples = from_arrays((log.time, log.states[row, : arm.tracked], log.inputs[row]), arm.tracked)
+        samples = from_arrays(
+            (log.time, log.states[row, : len(arm.joints)], log.inputs[row]), len(arm.joints)
+        )
     else:
-        samples = from_arrays(log, arm.tracked)
+        samples = from_arrays(log, len(arm.joints))
     return fit(arm, samples, window=window, network=network, progress=progress)
 
 
@@ -66,6 +68,6 @@ def _arm(scenario: Scenario, agent: int | None) -> Arm:
     with scenario.blame():
         if index not in range(system.graph.agents):
             raise ScenarioError("agent", f"There is no agent {agent}.", f"Choose 1 to {system.graph.agents}.")
-        if not isinstance(arm := system.plant_of(index + 1), Arm):
+        if not isinstance(arm := system.model_of(index + 1), Arm):
             raise ScenarioError("plant.kind", "Only arms can be identified.", 'Use "two-link" or "urdf".')
     return arm

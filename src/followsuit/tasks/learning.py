@@ -48,7 +48,7 @@ def learn(
     require_scenario(scenario)
     scenario = scenario if seed is None else scenario.set({"simulation.seed": seed})
     with scenario.blame():
-        system = scenario.system
+        system = scenario.system.believed
         critics = None if start is None else _critics(start, system, "start")
         return (Trained.of(system) or Fadp()).learn(system, critics, threads, progress)
 
@@ -57,7 +57,7 @@ def load_policy(path: str | PathLike[str], scenario: Scenario, *, strict: bool =
     """Open a saved policy. With `strict`, it must be for the scenario's graph, plant and cost."""
     try:
         return Policy.of(
-            policy_file.parse(read_text(Path(path), "")), require_scenario(scenario).system, strict
+            policy_file.parse(read_text(Path(path), "")), require_scenario(scenario).system.believed, strict
         )
     except ScenarioError as error:
         error.file, error.key = str(path), ""
@@ -80,7 +80,7 @@ def verify(
     measured, and `starts` sets how many starts they are measured on.
     """
     with require_scenario(scenario).blame():
-        system = scenario.system
+        system = scenario.system.believed
         if any(agent not in range(1, system.graph.agents + 1) for agent in agents or ()):
             raise ScenarioError("agents", "There is no such agent.", f"Use 1 to {system.graph.agents}.")
         if starts is not None and starts not in range(1, 10**5 + 1):

@@ -41,12 +41,12 @@ def sweep(
 ) -> None:
     """Make many runs over a grid or at random. The same command resumes an interrupted sweep."""
     with terminal(as_json) as term:
-        from followsuit.results.metrics import check_metric
+        from followsuit.results.metrics import check_metric, known_to
         from followsuit.studies.sweeps import report
         from followsuit.studies.sweeps import sweep as study
 
         scenario = open_scenario(source, changes)
-        check_metric(metric)
+        check_metric(metric, known_to(scenario.system))
         page = Page(no_report, figures)
         output = Output(term, out, f"{scenario.name}-sweep", ["runs.csv", "worst.toml", *page.files], force)
         try:

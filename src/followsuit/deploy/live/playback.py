@@ -7,7 +7,6 @@ from casadi import SX
 
 from followsuit.deploy.live.telemetry import Telemetry
 from followsuit.engine.program import Body, Load, Statement
-from followsuit.engine.tape import stack
 from followsuit.laws.agent import Agent
 from followsuit.laws.law import Law
 from followsuit.parameters import Array
@@ -36,17 +35,18 @@ class PlaybackLoop(SampledLoop):
     """Looks up each tick's states and inputs in `rows`, which is (node, tick, status + state + input)."""
 
     def __init__(self, setup: Setup, rows: Array) -> None:
-        self.rows = rows
-        super().__init__(setup, across_runs=False, keep=True)
+        self.rows, self.longest = rows, setup.system.initial.shape[1]
+        super().__init__(setup.structure, across_runs=False, keep=True)
 
     def sense(self, part: Part, time: SX, tick: SX) -> list[Statement]:
         own, (_, ticks, width) = self.instruments[part], self.rows.shape
         buffer = self.wiring.buffer(lambda _: (self.rows.ravel(), 1))
-        return [*part.at(time), Load(stack(own.x, own.u), buffer, (part.number * ticks + tick) * width + 1)]
+        start = (part.number * ticks + tick) * width + 1
+        return [*part.at(time), Load(own.x, buffer, start), Load(own.u, buffer, start + self.longest)]
 
     def act(self, part: Part, tick: Tick) -> Body:
         own, recorder = self.instruments[part], self.recorder
-        values = {"states": own.x, "inputs": own.u}
+        values = part.arrays(own.x, own.u)
         return [
             *recorder.each(part.table, lambda sample: [recorder.store(part, sample, values)]),
             *self.observe(part, tick),
@@ -65,7 +65,10 @@ def record(telemetry: Telemetry, last: int) -> Record:
     changes["metrics_from"] = window if window is not None and window < duration else None
     groups = tuple(replace(group, law=_Absent(telemetry.setup.lag)) for group in system.groups)
     settings = system.settings.model_copy(update=changes)
-    setup = Setup(replace(system, groups=groups, settings=settings, links=None, sensors=None, actuators=None))
+    # A law's signals are not kept at every tick, so the metrics that use them are left out.
+    plain = replace(system, groups=groups, settings=settings, links=None, sensors=None, actuators=None)
+    watched = {name for cohort in telemetry.setup.cohorts for name in cohort.equations.watched_names}
+    setup = Setup(replace(plain, metrics=tuple(m for m in system.metrics if watched.isdisjoint(m.names))))
 
     playback = Simulation([setup], PlaybackLoop(setup, telemetry.rows), threads=1)
     playback.advance()

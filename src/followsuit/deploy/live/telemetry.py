@@ -8,6 +8,7 @@ from followsuit import limits
 from followsuit.deploy.status import Fault
 from followsuit.errors import ScenarioError
 from followsuit.parameters import Array
+from followsuit.scenario.arrays import positions
 from followsuit.simulation.setup import Setup
 from followsuit.simulation.timing import whole_ticks
 
@@ -66,7 +67,10 @@ class Telemetry:
         """Where an agent is left when its process ends. An arm is at rest, as if its brakes had closed."""
         system = self.setup.system
         state = self.rows[node, self.reached[node] - 1, self.shape.states].copy()
-        state[system.groups[0].plant.tracked :] = 0
+        plant = system.group_of(max(node, 1)).plant
+        measured = state[None, : len(plant.measured)]
+        measured[:, positions(plant) :] = 0
+        state[: len(plant.states)] = plant.whole_state(measured)[0]
         return state if self.reached[node] else system.initial[node - 1]
 
     def rest(self, node: int, until: int) -> None:

@@ -66,7 +66,7 @@ class Worker(Server):
         shape, node, robot, tick = self.shape, self.node, self.simulated, self.pace.tick
         row, state = np.zeros(shape.inputs.stop), robot.state if robot else 0
         super().step(inbox, skipped)
-        row[0], row[shape.states] = node.code, state
+        row[0], row[shape.states][: np.size(state)] = node.code, state
         if robot:
             row[shape.inputs][: len(robot.input)] = robot.input
         if not self.rows:

@@ -45,11 +45,13 @@ class MujocoArm(Simulated):
         # MuJoCo's usual friction is soft, and lets a light joint creep where it should stick.
         model.dof_solimp[:, :2], model.dof_solref[:, 0] = 0.9999, 2 * self.seat.dt
         for name, (coordinate, multiplier, offset) in self.moving.items():
-            q, v = (0, 0) if coordinate is None else self.state[coordinate :: arm.tracked]
+            q, v = (0, 0) if coordinate is None else self.state[coordinate :: len(arm.joints)]
             self.data.joint(name).qpos, self.data.joint(name).qvel = multiplier * q + offset, multiplier * v
         t, x = SX.sym("t"), SX.sym("x", len(self.state))
-        self._disturbance = arm.disturbance and ca.Function("d", [t, x], [arm.disturbance(t, x)])
-        self._payload_time = float(arm.value("payload_time")) if "payload" in arm.parameters else np.inf
+        self._disturbance = arm.disturbance and ca.Function(
+            "d", [t, x], [arm.disturbances(t, x, arm.constants())]
+        )
+        self._payload_time = float(arm.value("payload time")) if "payload" in arm.parameters else np.inf
 
     def _build(self, text: str) -> Any:
         mujoco, arm, tree = self.mujoco, self.arm, read_tree(text)
@@ -81,7 +83,7 @@ class MujocoArm(Simulated):
         self.mujoco.mj_kinematics(model, at_zero)
         joint = [name for name, drive in self.moving.items() if drive.coordinate is not None][arm.tool_body]
         carrier = at_zero.body(int(model.joint(joint).bodyid[0]))
-        point = ca.evalf(arm.tool_position(SX.zeros(arm.tracked), arm.constants())).full().ravel()
+        point = ca.evalf(arm.tool_position(SX.zeros(len(arm.joints)), arm.constants())).full().ravel()
         place = (point - carrier.xpos) @ carrier.xmat.reshape(3, 3)
         body = spec.body(carrier.name).add_body(name="followsuit payload", pos=place, ipos=np.zeros(3))
         body.explicitinertial, body.mass, body.inertia = True, TINY, np.full(3, TINY)

@@ -17,6 +17,8 @@ from followsuit.errors import DivergenceError
 from followsuit.network.conditions import Sensors
 from followsuit.parameters import Array
 from followsuit.plants.arm import require_arm
+from followsuit.plants.plant import LIMITS
+from followsuit.simulation.loops.instruments import process_noise
 
 
 class Simulated(ABC):
@@ -29,17 +31,16 @@ class Simulated(ABC):
         seat = self.seat = node.seat
         self.plant = seat.system.plant_of(seat.number)
         self.output, self.time = node.output, 0.0
-        self.state = np.array(seat.system.initial[seat.number - 1] if state is None else state, dtype=float)
+        start = seat.system.initial[seat.number - 1] if state is None else state
+        self.state = np.array(start[: len(self.plant.states)], dtype=float)
         self.input = np.zeros(len(self.plant.inputs))
         self._measured, self._sensors = len(node.measured), seat.system.sensors or Sensors()
         self._random = np.random.default_rng([seat.system.settings.seed, seat.number])
         self._commands = deque[Array](maxlen=1 + seat.setup.timing.latency)
         if self.output == "torque-without-gravity":
             arm = require_arm(self.plant)
-            q, p = SX.sym("q", arm.tracked), arm.constants()
-            self._gravity = ca.Function(
-                "G", [q], [arm.gravity_torque(q, {**p, "model_moments": p["moments"]})]
-            )
+            q, p = SX.sym("q", len(arm.joints)), arm.constants()
+            self._gravity = ca.Function("G", [q], [arm.gravity_torque(q, p)])
 
     def read(self) -> Array:
         value, sensors = self.state[: self._measured].copy(), self._sensors
@@ -51,12 +52,14 @@ class Simulated(ABC):
 
     def write(self, command: Array) -> None:
         self._commands.append(np.array(command, dtype=float))
-        command, q = self._commands[0], self.state[: self.plant.tracked]
+        command, q = self._commands[0], self.state[: self.plant.encoded]
         if self.output == "reference":
             self.state = np.append(command, (command - q) / self.seat.dt)
         else:
             adds = self.output == "torque-without-gravity"
             self.input = command + self._gravity(q).nonzeros() if adds else command
+            if LIMITS in self.plant.parameters:
+                self.input = self.input.clip(*self.plant.value(LIMITS).T)
             if (state := self.advance()) is None:
                 message = f"Agent {self.seat.number} diverged at t = {self.time:.6g} s. Check the gains."
                 raise DivergenceError(message, self.seat.number, self.time)
@@ -80,9 +83,11 @@ class _Motion(Blueprint):
         given, take = self.take(x.numel() + u.numel())
         # Ready for stiffness from the start: to compile for it during a run in real time would stall that.
         stepper = Stepper(table, x, t, point, equations.rate, clock.accuracy, clock.dt, Stiffness.TREAT)
+        number, tick = self.own(lambda seat: seat.number), ca.floor(self.t / clock.dt + 0.5)
         body = [
             *take,
             Assign((stack(x, u), given), (stepper.now, self.t), (stepper.end, self.t + clock.dt)),
+            *process_noise(table, equations, clock, number, tick),
             stepper.advance,
             Store(self.port("result", 1 + x.numel()), 0, stack(stepper.breakdown, x)),
         ]

@@ -7,7 +7,6 @@ import casadi as ca
 import numpy as np
 from casadi import SX
 
-from followsuit.engine.arithmetic import clip
 from followsuit.engine.packing import Packed, pack
 from followsuit.games.critics.feedback import Feedback
 from followsuit.games.model import Model
@@ -55,7 +54,7 @@ def stage_function(control: Control, inputs: int) -> ca.Function:
     The input is padded to `inputs` rows. `Slopes` says how the last output is laid out.
     """
     model, push = control.model, SX.sym("push", inputs)
-    u = clip(control.u + push[: model.inputs], model.limit)
+    u = model.limited(control.u + push[: model.inputs])
     rate = model.f + model.g @ u
     drift = ca.substitute(ca.jacobian(model.f + model.g @ model.u, model.x), model.u, u)
     spare = inputs - model.inputs

@@ -21,7 +21,7 @@ def traced(system: System, model: Model) -> Control:
     extra = {f" {name}": PerAgent(values[group.agents]) for name, values in own.items()}
     p = Packed({**group.law.parameters(system.design(group)), **extra}, len(group.agents))
     trace = Trace(model.t, None, model.x, degree=p.symbols[" degree"])
-    agent = Agent(trace, group.plant, p.symbols, model.parameters.symbols, p.symbols[" offset"])
+    agent = Agent(trace, group.model, p.symbols, model.parameters.symbols, p.symbols[" offset"])
     e = agent.error
     u = None if group.law.sampled else column(group.law.control(agent))
     if u is None or trace.memory or trace.steps or len(trace.channels) > 1:

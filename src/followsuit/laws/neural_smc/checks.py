@@ -23,7 +23,7 @@ MOST_NOTES = 6
 def require_within_limits(design: Design) -> None:
     """Refuses a start, an offset or a path that is beyond the arm's limits."""
     arm = require_arm(design.plant)
-    limits, n = arm.limits, arm.tracked
+    limits, n = arm.limits, len(arm.joints)
     bounds = (limits.lower, limits.upper), *((-top, top) for top in (limits.velocity, limits.acceleration))
     times = np.linspace(0, design.duration, min(int(design.duration / SPACING), MOST_SAMPLES) + 2)
     for order, (lower, upper) in enumerate(bounds):

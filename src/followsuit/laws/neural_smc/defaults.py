@@ -51,7 +51,7 @@ def numbers(options: NeuralSmcOptions, design: Design) -> Parameters:
 
 
 def rate_limit(options: NeuralSmcOptions, arm: Arm) -> Array:
-    return per_joint(options.torque_rate_limit or np.inf, arm.tracked, "controller.torque_rate_limit")
+    return per_joint(options.torque_rate_limit or np.inf, len(arm.joints), "controller.torque_rate_limit")
 
 
 def bandwidth(options: NeuralSmcOptions, design: Design) -> float:
@@ -66,7 +66,7 @@ def bandwidth(options: NeuralSmcOptions, design: Design) -> float:
     noise = QUIET_NOISE
     if sensors := design.sensors:
         rounding = sensors.encoder_step / math.sqrt(12)
-        noise = max(noise, math.hypot(rounding, np.ravel(sensors.noise)[: design.plant.tracked].max()))
+        noise = max(noise, math.hypot(rounding, np.ravel(sensors.noise)[: design.plant.encoded].max()))
     found = min(max(15.0, 50 * (QUIET_NOISE / noise) ** (1 / 3)), 0.05 / tick, 0.1 / (tick + latency))
     if options.torque_rate_limit:
         # A torque that can only slew arrives late, and a loop that is quicker than it swings.
@@ -92,5 +92,5 @@ def timeout(options: NeuralSmcOptions, design: Design) -> float:
 def max_error(options: NeuralSmcOptions, arm: Arm) -> Array:
     """Half a radian, or up to one where neighbours wait for an arm, but at most a quarter of the travel."""
     if options.max_error is not None:
-        return per_joint(options.max_error, arm.tracked, "controller.max_error")
+        return per_joint(options.max_error, len(arm.joints), "controller.max_error")
     return np.minimum(0.5 / max(1 - options.coupling, 0.5), (arm.limits.upper - arm.limits.lower) / 4)

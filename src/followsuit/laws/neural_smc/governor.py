@@ -21,7 +21,7 @@ class Governor:
 
     def __init__(self, agent: Agent) -> None:
         self.agent = agent
-        q, v = ca.vertsplit(agent.x, agent.plant.tracked)
+        q, v = ca.vertsplit(agent.x, len(agent.plant.outputs))
         self.position = agent.memory("reference", q)
         self.velocity = agent.memory("_reference_velocity", clip(v, agent.parameters["velocity_limit"]))
 

@@ -8,7 +8,7 @@ from casadi import SX
 
 from followsuit.engine.arithmetic import clip, reciprocal
 from followsuit.laws.agent import Agent
-from followsuit.laws.law import Design, Law
+from followsuit.laws.law import Design, Law, require_state_outputs
 from followsuit.laws.neural_smc import checks, defaults
 from followsuit.laws.neural_smc.features import NODES
 from followsuit.laws.neural_smc.governor import Governor
@@ -41,6 +41,7 @@ class NeuralSmc(NeuralSmcOptions, Law):
     sampled: ClassVar[bool] = True
 
     def parameters(self, design: Design) -> Parameters:
+        require_state_outputs(design.plant)
         checks.require_within_limits(design)
         return defaults.numbers(self, design)
 
@@ -54,7 +55,7 @@ class NeuralSmc(NeuralSmcOptions, Law):
         return self.playout
 
     def control(self, agent: Agent) -> SX:
-        q, governor = agent.x[: agent.plant.tracked], Governor(agent)
+        q, governor = agent.x[: len(agent.plant.outputs)], Governor(agent)
         e, e_rate = filtered_error(agent, q - governor.position)
         v = governor.velocity + e_rate
         reference = self.reference(agent, governor, q, v, e)
@@ -110,7 +111,7 @@ class NeuralSmc(NeuralSmcOptions, Law):
             # All joints are slowed alike, because their torques balance each other.
             steps = ca.mmax(ca.fabs(torque - last) / (agent.dt * agent.parameters["torque_rate_limit"]))
             torque = last + (torque - last) / ca.fmax(steps, 1)
-        return clip(torque, agent.plant.input_limit(agent.plant_parameters))
+        return agent.limited(torque)
 
     def sliding_surface(self, agent: Agent, e: SX, e_rate: SX) -> Surface:
         return Surface(agent, e, e_rate, integral=self.surface == "pid")

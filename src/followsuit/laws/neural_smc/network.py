@@ -37,7 +37,8 @@ class Network:
         tracking = -0.15 * w * agent.parameters["least_inertia"] * s
         step = h * w * (predicting + tracking) / ca.fmax(ca.sum2(f**2), 1)
         kept = SX.ones(s.shape) * (1 - self.model.leak * h)
-        if (limit := agent.plant.input_limit(agent.plant_parameters)) is not None:
+        if (limits := agent.plant.input_limits(agent.plant_parameters)) is not None:
+            limit = ca.fmax(-limits[0], limits[1])
             kept *= ca.fmin(limit**2 / (ca.sum2(W**2) + 1e-12), 1)
         W = ca.diag(kept) @ W + ca.diag(step) @ f
         agent.update("weights", self.model.bounded(W))

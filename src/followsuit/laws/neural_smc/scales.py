@@ -34,9 +34,11 @@ class Scales:
 
 
 def scales(arm: Arm, mass_scale: float) -> Scales:
-    names = "origins", "model_moments", "gravity", "model_damping", "torque_limit"
-    armature = arm.value("model_armature") if "model_armature" in arm.parameters else np.zeros(arm.tracked)
-    return _scales(arm.bodies, mass_scale, *arm.limits.travel, armature, *map(arm.value, names))
+    names = "origins", "moments", "gravity", "damping"
+    armature = arm.value("armature") if "armature" in arm.parameters else np.zeros(len(arm.joints))
+    return _scales(
+        arm.bodies, mass_scale, *arm.limits.travel, armature, *map(arm.value, names), arm.torque_limit
+    )
 
 
 @by_value

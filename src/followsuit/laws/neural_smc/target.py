@@ -23,8 +23,8 @@ class Coupling:
 
     def __init__(self, agent: Agent) -> None:
         self.agent = agent
-        self.shift = agent.memory("shift", SX.zeros(agent.plant.tracked))
-        self.rate = agent.memory("_shift_rate", SX.zeros(agent.plant.tracked))
+        self.shift = agent.memory("shift", SX.zeros(len(agent.plant.outputs)))
+        self.rate = agent.memory("_shift_rate", SX.zeros(len(agent.plant.outputs)))
 
     def shifted(self, target: Motion, deviation: SX) -> Motion:
         p, h = self.agent.parameters, self.agent.dt

@@ -1,24 +1,23 @@
 """The `[plant]` tables of arms."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, Literal
 
-import casadi as ca
 import numpy as np
-from casadi import SX
 from pydantic import Field, NonNegativeFloat, PositiveFloat
 
 from followsuit.errors import ScenarioError
 from followsuit.options import Options
 from followsuit.parameters import Array
-from followsuit.plants.arm import Arm
+from followsuit.plants.arm import Arm, require_arm
 from followsuit.plants.joints import Limits, per_joint
+from followsuit.plants.plant import Plant
 from followsuit.plants.two_link import two_link
 from followsuit.plants.urdf.assembly import urdf_arm
 from followsuit.plants.urdf.reading import read_robot
 from followsuit.scenario.context import Context
-from followsuit.scenario.expressions import parse
+from followsuit.scenario.tables.common_plant import PlantTable
 
 
 class Payload(Options):
@@ -28,7 +27,7 @@ class Payload(Options):
     time: NonNegativeFloat = 0.0
 
 
-class ArmTable(Options):
+class ArmTable(PlantTable):
     """The keys of every arm. Those that are per joint also take one number for all."""
 
     gravity: float = 9.81
@@ -38,38 +37,34 @@ class ArmTable(Options):
     acceleration_limit: PositiveFloat | list[PositiveFloat] | None = None
     viscous: NonNegativeFloat | list[NonNegativeFloat] = 0.0
     coulomb: NonNegativeFloat | list[NonNegativeFloat] = 0.0
-    disturbance: list[str | float] | None = None
     payload: Payload | None = None
     base: list[float] | list[list[float]] | None = None
-    model: str | dict[str, Any] | None = None
+    identified: str | dict[str, Any] | None = Field(None, description="An identified model's file or table.")
 
     def equip(self, arm: Arm, context: Context) -> Arm:
-        arm = arm.with_unknown(
-            viscous=self._per_joint("viscous", arm),
-            coulomb=self._per_joint("coulomb", arm),
-            disturbance=self._disturbance(arm),
-        )
+        if self.identified is not None:
+            from followsuit.identification.model_file import with_saved_model
+
+            arm = with_saved_model(arm, self.identified, context.read)
+        arm = arm.with_friction(self._per_joint("viscous", arm), self._per_joint("coulomb", arm))
+        if self.torque_limit is not None and self.input_limit is not None:
+            raise ScenarioError("plant.input_limit", "torque_limit says the same thing.", "Keep one of them.")
         torque = None if self.torque_limit is None else self._per_joint("torque_limit", arm)
         arm = arm.with_limits(self._limits(arm), torque=torque)
         if self.payload is not None:
             arm = arm.with_payload(self.payload.mass, self.payload.time)
-        if self.base is not None:
-            arm = arm.mounted(self._bases(context))
-        if self.model is not None:
-            from followsuit.identification.model_file import with_saved_model
-
-            arm = with_saved_model(arm, self.model, context.read)
-        return arm
+        return arm if self.base is None else arm.mounted(self._bases(context))
 
     def _per_joint(self, key: str, arm: Arm) -> Array:
-        return per_joint(getattr(self, key), arm.tracked, f"plant.{key}")
+        return per_joint(getattr(self, key), len(arm.joints), f"plant.{key}")
 
     def _limits(self, arm: Arm) -> Limits:
         limits = arm.limits
         if self.position_limits is not None:
             key = "plant.position_limits"
             lower, upper = (
-                per_joint([pair[end] for pair in self.position_limits], arm.tracked, key) for end in (0, 1)
+                per_joint([pair[end] for pair in self.position_limits], len(arm.joints), key)
+                for end in (0, 1)
             )
             if (lower >= upper).any():
                 joint = arm.joints[np.argmax(lower >= upper)]
@@ -81,20 +76,8 @@ class ArmTable(Options):
             limits = replace(limits, acceleration=self._per_joint("acceleration_limit", arm))
         return limits
 
-    def _disturbance(self, arm: Arm) -> Callable[[SX, SX], SX] | None:
-        if self.disturbance is None:
-            return None
-        key, names = "plant.disturbance", ("t", *arm.states)
-        if len(self.disturbance) != arm.tracked:
-            cause = f"It has {len(self.disturbance)} entries, but the arm has {arm.tracked} joints."
-            raise ScenarioError(key, cause, 'Give an expression for each joint, "0" for none.')
-        terms = [parse(text, names, key) for text in self.disturbance]
-
-        def disturbance(t: SX, x: SX) -> SX:
-            values = dict(zip(names, [t, *ca.vertsplit(x)], strict=True))
-            return ca.vertcat(*(term(values) for term in terms))
-
-        return disturbance
+    def disturbed(self, plant: Plant) -> Sequence[str]:
+        return require_arm(plant).joints
 
     def _bases(self, context: Context) -> list[list[float]]:
         poses = [row for row in self.base or [] if isinstance(row, list)] or [
@@ -116,7 +99,7 @@ class TwoLinkTable(ArmTable):
     masses: list[PositiveFloat] = Field(default=[1.0, 1.0], min_length=2, max_length=2)
     lengths: list[PositiveFloat] = Field(default=[1.0, 1.0], min_length=2, max_length=2)
 
-    def build(self, context: Context) -> Arm:
+    def equations(self, context: Context) -> Arm:
         return self.equip(two_link(self.masses, self.lengths, self.gravity), context)
 
 
@@ -128,7 +111,7 @@ class UrdfTable(ArmTable):
     joints: list[str] | None = Field(default=None, min_length=1)
     tool: str | None = None
 
-    def build(self, context: Context) -> Arm:
+    def equations(self, context: Context) -> Arm:
         text = context.read("plant.file", self.file, read_robot)
         gravity = self.gravity if "gravity" in self.model_fields_set else None
         arm = urdf_arm(text, self.joints, tool=self.tool, gravity=gravity)

@@ -15,9 +15,9 @@ class CostTable(Options):
     R: Matrix = Field(1.0, description="Of the agent's own input.")
     R_neighbour: Matrix = Field(0.0, description="Of the input of each agent that it hears.")
 
-    def build(self, states: int, inputs: int, most_inputs: int) -> Cost:
+    def build(self, errors: int, signal: str, inputs: int, most_inputs: int) -> Cost:
         return Cost(
-            weight_matrix(array(self.Q, "cost.Q"), states, "cost.Q", "state"),
+            weight_matrix(array(self.Q, "cost.Q"), errors, "cost.Q", signal),
             weight_matrix(array(self.R, "cost.R"), inputs, "cost.R", "input", definite=True),
             weight_matrix(
                 array(self.R_neighbour, "cost.R_neighbour"), most_inputs, "cost.R_neighbour", "input"

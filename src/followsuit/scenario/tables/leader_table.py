@@ -1,6 +1,7 @@
 """The `[leader]` table."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from typing import Any, ClassVar
 
 import casadi as ca
@@ -10,17 +11,20 @@ from pydantic import Field
 from pydantic.json_schema import SkipJsonSchema
 
 from followsuit.engine.numpy_tracing.tracing import compare, trace
+from followsuit.engine.packing import constants
 from followsuit.errors import ScenarioError
 from followsuit.options import Options
-from followsuit.parameters import Parameters, PerAgent, rows
+from followsuit.parameters import Array, Parameters, PerAgent, rows
 from followsuit.phrases import count, listing, size, suggest
 from followsuit.plants.arm import Arm
 from followsuit.plants.leader import FreeLeader, Leader, Trajectory
-from followsuit.plants.plant import Plant
-from followsuit.scenario.arrays import Matrix, array, positions, whole_states
+from followsuit.plants.plant import Expression, Plant
+from followsuit.scenario.arrays import Matrix, array, positions, with_rates
 from followsuit.scenario.context import Context
-from followsuit.scenario.expressions import check_names, parse
+from followsuit.scenario.expressions import check_names, names_in, parse
 from followsuit.scenario.recordings import read_path
+from followsuit.scenario.tables.common_plant import output_map
+from followsuit.scenario.tables.plant_tables import Names, from_expressions
 from followsuit.scenario.validation import one_of
 
 _PATH = "leader.trajectory"
@@ -30,39 +34,109 @@ class LeaderTable(Options):
     """What the agents follow. Give one of state, trajectory and file."""
 
     sources: ClassVar = ("state", "trajectory", "file")
-    state: list[float] | None = Field(None, description="Its start. It follows the plant with zero input.")
+    state: list[float] | None = Field(None, description="Its start. It follows the plant, or `dynamics`.")
+    input: list[str | float] | None = Field(
+        None, description="With `state`: an expression of t and its states for each input. Default: zero."
+    )
+    states: Names | None = Field(None, description="With `dynamics`. Default: the plant's.")
+    dynamics: list[str | float] | None = Field(
+        None, description="With `state`: the rate of each of its states."
+    )
+    outputs: dict[str, str] | None = Field(None, description="With `state`: each output, in its own states.")
     trajectory: list[str | float] | SkipJsonSchema[Callable[..., Any]] | None = Field(
-        None, description="Expressions of t: the angles for arms, else the whole state."
+        None, description="An expression of t for each output."
     )
     file: str | None = Field(None, description="A CSV file: the time, then the columns of a trajectory.")
     smoothing: float | None = Field(None, gt=0, description="Seconds between the knots of the file's spline.")
     parameters: dict[str, Matrix] = Field(
-        default_factory=dict, description="Its own values of the plant's, or names for the trajectory."
+        default_factory=dict, description="Its own values of the plant's, or names for its expressions."
     )
 
     def build(self, plant: Plant, context: Context) -> Leader:
         source = one_of(self, "leader", *self.sources)
+        for key in ("input", "states", "dynamics", "outputs") if source != "state" else ():
+            if getattr(self, key) is not None:
+                raise ScenarioError(
+                    f"leader.{key}", f"It applies to `state`, not to `{source}`.", "Remove it."
+                )
         if self.file is not None:
             if self.parameters:
                 raise ScenarioError("leader.parameters", "A recorded path has no parameters.", "Remove them.")
-            signals = len(positions(plant))
-            path = read_path(context, "leader.file", self.file, plant, signals, 1, self.smoothing)
-            return Trajectory.along(path, angles=isinstance(plant, Arm))
+            path = read_path(context, "leader.file", self.file, plant, len(plant.outputs), 1, self.smoothing)
+            return Trajectory.along(path, rates=plant.shared_rates)
         if self.smoothing is not None:
             raise ScenarioError("leader.smoothing", "It applies only to a file.", "Remove it.")
         if source == "trajectory":
             return self._trajectory(plant)
-        if isinstance(plant, Arm) and plant.under_gravity:
-            fix = 'Give its angles over time instead, as in trajectory = ["0.3 * sin(t)", "0.5"].'
-            raise ScenarioError("leader.state", "An arm with no torque would fall under gravity.", fix)
-        start = whole_states(np.array(self.state), plant, "leader.state")
-        return FreeLeader(plant, start, self._values(plant))
+        return self._following(plant) if self.dynamics is None else self._own(plant, self.dynamics)
 
-    def states(self) -> int | None:
-        """How many states the table implies, for a plant that is not an arm."""
+    def believed(self, model: Plant, leader: Leader) -> Leader:
+        """The leader as a controller expects it: one that follows the plant follows the model instead."""
+        if self.state is None or self.dynamics is not None:
+            return leader
+        known = {
+            k: v for k, v in self.parameters.items() if k in model.parameters or k in self._input_names()
+        }
+        return self.model_copy(update={"parameters": known})._following(model)
+
+    def size(self) -> int | None:
+        """How many states the table implies, for a plant that does not say."""
         if callable(self.trajectory):
             return self._traced().numel_out()
-        return len(self.state or self.trajectory or ())
+        return None if self.states else len(self.state or self.trajectory or ())
+
+    def _following(self, plant: Plant) -> Leader:
+        if self.states is not None:
+            raise ScenarioError(
+                "leader.states", "It names the states of `dynamics`.", "Add that, or remove it."
+            )
+        if isinstance(plant, Arm) and plant.under_gravity and self.input is None:
+            fix = 'Give its angles over time instead, as in trajectory = ["0.3 * sin(t)", "0.5"].'
+            raise ScenarioError("leader.state", "An arm with no torque would fall under gravity.", fix)
+        start = with_rates(np.array(self.state), plant.measured, positions(plant), "leader.state")
+        return self._moving(plant, plant, plant.whole_state(start[None])[0], self._values(plant))
+
+    def _own(self, plant: Plant, dynamics: list[str | float]) -> Leader:
+        if self.input is not None:
+            raise ScenarioError(
+                "leader.input", "Its own dynamics have no input.", "Write it into `dynamics`."
+            )
+        own = from_expressions("leader", dynamics, self.states or plant.measured, (), self._numbers())
+        start = with_rates(np.array(self.state), own.states, len(own.states), "leader.state")
+        return self._moving(own, plant, start, own.parameters)
+
+    def _moving(self, own: Plant, plant: Plant, start: Array, parameters: Parameters) -> Leader:
+        """`own` is what the leader follows, and `plant` what the agents are."""
+        names = ("t", *own.named(SX.sym("z", len(own.states)), constants(parameters)))
+        rates = 0
+        if self.outputs is not None or own.shared != plant.shared:
+            own, rates = own.changed(output_map=self._outputs(own, plant, names[1:])), plant.shared_rates
+        if self.input is None:
+            return FreeLeader(own, start, parameters, rates=rates)
+        if len(self.input) != len(own.inputs):
+            fix = f"Give one each for {listing(own.inputs)}."
+            raise ScenarioError("leader.input", f"It has {count(len(self.input), 'value')}.", fix)
+        parts = [parse(text, names, f"leader.input[{k}]") for k, text in enumerate(self.input)]
+        return FreeLeader(own, start, parameters, parts, rates)
+
+    def _outputs(self, own: Plant, plant: Plant, names: tuple[str, ...]) -> Mapping[str, Expression]:
+        """As given, or else its states of the outputs' names, or else the plant's own expressions."""
+        key, given = "leader.outputs", self.outputs
+        if given is None and set(plant.outputs) <= set(own.states):
+            given = {name: name for name in plant.outputs}
+        if given is None and own.states == plant.measured and plant.output_map:
+            with suppress(KeyError):  # They may use the plant's parameters.
+                chosen = own.changed(output_map=plant.output_map)
+                chosen.share(SX.sym("z", len(own.states)), own.constants())
+                return plant.output_map
+        if given is None or set(given) != set(plant.outputs):
+            example = ", ".join(f'{name} = "..."' for name in plant.outputs[:3])
+            cause = f"The leader must give the agents' outputs, {listing(plant.outputs)}."
+            raise ScenarioError(key, cause, f"Write each in the leader's states: outputs = {{ {example} }}.")
+        return output_map({name: given[name] for name in plant.outputs}, names, own, key)
+
+    def _input_names(self) -> set[str]:
+        return {name for text in self.input or () for name in names_in(str(text))}
 
     def _values(self, plant: Plant) -> Parameters:
         """The plant's parameters, with the mean of those that are per agent, then the leader's own."""
@@ -71,32 +145,36 @@ class LeaderTable(Options):
         }
         for name, given in self.parameters.items():
             key = f"leader.parameters.{name}"
-            if name not in values:
-                raise ScenarioError(key, "The plant has no such parameter.", suggest(name, values))
-            own, usual = array(given, key), np.asarray(values[name], dtype=float)
+            if name not in values and name not in self._input_names():
+                known = [name for name in values if " " not in name]
+                raise ScenarioError(key, "The plant has no such parameter.", suggest(name, known))
+            own, usual = array(given, key), np.asarray(values.get(name, 0.0), dtype=float)
             if own.squeeze().shape != usual.squeeze().shape:
                 raise ScenarioError(key, f"It is {size(own)}.", f"Make it {size(usual)}, like the plant's.")
             values[name] = own.reshape(usual.shape)
         return values
 
-    def _trajectory(self, plant: Plant) -> Leader:
+    def _numbers(self) -> Parameters:
         for name, value in self.parameters.items():
             if isinstance(value, list):
                 raise ScenarioError(f"leader.parameters.{name}", "It is a list.", "Use a number.")
+        return self.parameters
+
+    def _trajectory(self, plant: Plant) -> Leader:
+        parameters = self._numbers()
         if callable(self.trajectory):
             traced = self._traced()
             compare(self.trajectory, [0.0123], traced(0.0123).full().ravel(), _PATH)
             length, path = traced.numel_out(), lambda t, p: traced(t)
         else:
-            names = check_names({"leader.parameters": self.parameters})
+            names = check_names({"leader.parameters": parameters})
             parts = [parse(text, names, f"{_PATH}[{k}]") for k, text in enumerate(self.trajectory or ())]
             length, path = len(parts), lambda t, p: ca.vertcat(*(part({**p, "t": t}) for part in parts))
-        wanted = positions(plant)
-        if length != len(wanted):
+        if length != len(plant.outputs):
             raise ScenarioError(
-                _PATH, f"It has {count(length, 'value')}.", f"Give one each for {listing(wanted)}."
+                _PATH, f"It has {count(length, 'value')}.", f"Give one each for {listing(plant.outputs)}."
             )
-        return Trajectory(path, angles=isinstance(plant, Arm), parameters=self.parameters)
+        return Trajectory(path, rates=plant.shared_rates, parameters=parameters)
 
     def _traced(self) -> ca.Function:
         assert callable(self.trajectory)

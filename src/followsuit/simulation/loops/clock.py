@@ -16,6 +16,7 @@ class Stream(IntEnum):
     LOSS = 1
     NOISE = 2
     CLOCK = 3
+    PROCESS = 4
 
 
 class Clock:

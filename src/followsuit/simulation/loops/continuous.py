@@ -13,9 +13,8 @@ from followsuit.engine.program import Assign, Body, If, Reduce, While
 from followsuit.engine.tape import stack
 from followsuit.simulation.loops.loop import Loop, Passes
 from followsuit.simulation.loops.members import Part
-from followsuit.simulation.loops.meter import Tick
+from followsuit.simulation.loops.meter import Seen, Tick
 from followsuit.simulation.loops.mover import Mover
-from followsuit.simulation.setup import Setup
 
 LEAST_STEPS = 200
 """The metrics look twice a step, so even a quiet run takes this many."""
@@ -27,7 +26,7 @@ class ContinuousLoop(Loop):
     A step is `fresh` if its first slope cannot be the last one's: at the start, or after anything jumped.
     """
 
-    def entries(self, example: Setup) -> dict[str, Body]:
+    def entries(self) -> dict[str, Body]:
         clock, hub, leader = self.clock, self.hub, self.leader
         self.wanted = self.wiring.shared(lambda setup: 1e-4 * setup.system.settings.duration)
         self.dt, self.new_time, self.fresh, self.accepted, self.debt = (hub.field() for _ in range(5))
@@ -44,8 +43,8 @@ class ContinuousLoop(Loop):
         slopes = [mover.slope for _, mover in movers]
         self.switched = any(slope.switches for slope in slopes)
         self.longest = clock.duration / LEAST_STEPS
-        timed = any(ca.depends_on(part.trace.expressions(), part.trace.t) for part in self.parts)
-        if timed or example.system.paths or any(slope.varies for slope in slopes):
+        timed = any(ca.depends_on(c.value, part.trace.t) for part in self.parts for c in part.trace.channels)
+        if timed or self.parts[0].equations.moves or any(slope.varies for slope in slopes):
             self.longest = ca.fmin(self.longest, clock.accuracy.watchful)
 
         def start(part: Part) -> Body:
@@ -64,7 +63,8 @@ class ContinuousLoop(Loop):
 
     def _mover(self, part: Part) -> Mover:
         table, trace, equations = part.table, part.trace, part.equations
-        self.states[part] = part.own(lambda setup: setup.system.initial, equations.x.numel(), kept=True)
+        states, error = equations.x.numel(), self.errors[part]
+        self.states[part] = part.own(lambda setup: setup.system.initial[:, :states], states, kept=True)
         self.memory[part] = {
             name: table.field(m.symbols.numel(), kept=True) for name, m in trace.memory.items()
         }
@@ -74,9 +74,13 @@ class ContinuousLoop(Loop):
             equations.rate, stack(equations.t, equations.x, equations.u), stack(trace.t, trace.measurement, u)
         )
         rates = [SX.zeros(m.symbols.shape) if m.rate is None else m.rate for m in trace.memory.values()]
-        moving = part.offset if equations.path else stack()
-        values = stack(rate, *rates, u, part.state_cost(self.errors[part]), moving)
-        others = stack(*trace.fields, trace.heard())
+        metrics = part.metrics(trace.t, trace.measurement, u, error, equations.watched_values)
+        values = stack(
+            rate, *rates, u, part.state_cost(error), metrics, part.offset if equations.moves else stack()
+        )
+        others = stack(
+            *trace.fields, trace.heard(), *([error, self.leader.state] if equations.metrics else [])
+        )
         slope = Slope(table, trace.t, point, values, self.clock.accuracy.tolerance, self.wanted, others)
         y = stack(self.states[part], *self.memory[part].values())
         return Mover(table, y, slope, self.dt, self.clock.accuracy)
@@ -104,8 +108,12 @@ class ContinuousLoop(Loop):
 
     def _observe(self, tick: Tick, part: Part, state: SX, extras: SX, leader: SX) -> Body:
         n, m = part.equations.x.numel(), part.equations.u.numel()
-        offset = extras[m + 1 :] if part.equations.path else part.offset
-        return self.meter.observe(tick, part, state[:n], leader[:n] + offset, extras[:m], extras[m])
+        end = m + 1 + len(part.equations.metrics)
+        offset, metrics = extras[end:] if part.equations.moves else part.offset, extras[m + 1 : end, 0]
+        target = leader[: offset.numel()] + offset
+        return self.meter.observe(
+            tick, part, Seen(state[:n], target, extras[:m], extras[m], metrics, metrics)
+        )
 
     def _tick(self, time: SX, active: SX, varied: SX, last: SX | float, now: SX | float) -> Tick:
         in_window = self.clock.t >= self.clock.window
@@ -211,13 +219,11 @@ class ContinuousLoop(Loop):
         self._evaluate(passes, share, weights.nonzeros(), lambda _: [])
 
         def store(part: Part) -> Body:
-            values = {
-                "states": part.trace.measurement,
-                "inputs": self.movers[part].extras[: part.equations.u.numel()],
-            }
+            values = part.arrays(part.trace.measurement, self.movers[part].extras[: part.equations.u.numel()])
             return [recorder.store(part, sample, values | recorder.law_signals(part, part.trace.signals()))]
 
-        return passes.each(store).hub(recorder.store(None, sample, {"leader": self.leader.state})).body
+        leader = stack(*self.leader.derivatives[: self.stored_orders])
+        return passes.each(store).hub(recorder.store(None, sample, {"leader": leader})).body
 
     def _blame(self) -> Body:
         time, hopeless = self.clock.t, self.hopeless

@@ -6,15 +6,17 @@ from casadi import SX
 
 from followsuit.engine.arithmetic import remainder
 from followsuit.engine.machine import aligned
-from followsuit.engine.program import Assign, Load, Random, Statement, Store
+from followsuit.engine.program import Assign, Load, Random, Statement, Store, Table
 from followsuit.errors import ScenarioError
 from followsuit.network.conditions import Sensors
 from followsuit.parameters import Array
 from followsuit.phrases import count
+from followsuit.simulation.equations import AgentEquations
 from followsuit.simulation.layout import Layout
 from followsuit.simulation.loops.clock import Clock, Stream
 from followsuit.simulation.loops.members import Part
 from followsuit.simulation.setup import Setup
+from followsuit.simulation.structure import Structure
 
 
 def _sensors(setup: Setup) -> Sensors:
@@ -25,22 +27,40 @@ def _latency(setup: Setup) -> int:
     return setup.timing.latency
 
 
+def gaussian(table: Table, size: int, counters: list[SX | int]) -> tuple[Random, SX]:
+    """Standard normal numbers, once the statement has run."""
+    chances = table.field(2 * size)
+    return Random(chances, counters), ca.sqrt(-2 * ca.log(chances[:size])) * ca.cos(
+        2 * np.pi * chances[size:]
+    )
+
+
+def process_noise(
+    table: Table, equations: AgentEquations, clock: Clock, agent: SX, tick: SX
+) -> list[Statement]:
+    """Draws the noise that is held over a tick. Its integral there has the variance intensity * tick."""
+    if not (size := equations.noise.numel()):
+        return []
+    draw, normal = gaussian(table, size, [clock.seed, Stream.PROCESS, agent, tick])
+    return [draw, Assign((table.adopt(equations.noise), ca.sqrt(equations.intensity / clock.dt) * normal))]
+
+
 class Instruments:
     """`x` is the plant's true state, `u` the input that reaches it, and `command` the law's."""
 
-    def __init__(self, part: Part, clock: Clock, example: Setup) -> None:
-        self.part, self.clock, self.example = part, clock, example
-        table, measurement = part.table, part.trace.measurement
-        state = measurement if part.exact else part.equations.x.numel()
-        self.x = part.own(lambda setup: setup.system.initial, state, kept=True)
+    def __init__(self, part: Part, clock: Clock, structure: Structure) -> None:
+        self.part, self.clock, self.structure = part, clock, structure
+        table, measurement, states = part.table, part.trace.measurement, part.equations.x.numel()
+        start = measurement if part.exact else states
+        self.x = part.own(lambda setup: setup.system.initial[:, :states], start, kept=True)
         if not part.exact:
             table.adopt(measurement, kept=True)
         self.u = table.adopt(part.equations.u)
-        self.command = table.field(self.u.numel()) if _latency(example) else self.u
-        self.skew = table.field() if example.system.links else SX(0)
+        self.command = table.field(self.u.numel()) if structure.latency else self.u
+        self.skew = table.field() if structure.links else SX(0)
 
     def set_clock(self) -> list[Statement]:
-        if not self.example.system.links:
+        if not self.structure.links:
             return []
         error = self.part.wiring.shared(
             lambda setup: setup.system.links.clock_error if setup.system.links else 0
@@ -49,17 +69,18 @@ class Instruments:
         return [draw, Assign((self.skew, error * (2 * self.skew - 1)))]
 
     def measure(self, tick: SX) -> list[Statement]:
-        part, sensors = self.part, _sensors(self.example)
+        part = self.part
         if part.exact:
             return []
         size, wiring = part.trace.measurement.numel(), part.wiring
-        value, body = self.x[:size], list[Statement]()
-        if np.any(sensors.noise):
-            chances = part.table.field(2 * size)
-            body.append(Random(chances, [self.clock.seed, Stream.NOISE, part.number, tick]))
-            normal = ca.sqrt(-2 * ca.log(chances[:size])) * ca.cos(2 * np.pi * chances[size:])
-            value = value + wiring.shared(self._noise, size) * normal
-        if sensors.encoder_bits:
+        value, body = (
+            ca.substitute(part.equations.measured[:size], part.equations.x, self.x),
+            list[Statement](),
+        )
+        if self.structure.sensor_noise:
+            draw, normal = gaussian(part.table, size, [self.clock.seed, Stream.NOISE, part.number, tick])
+            value, body = value + wiring.shared(self._noise, size) * normal, [draw]
+        if self.structure.encoders:
             step = wiring.shared(lambda setup: _sensors(setup).encoder_step)
             value = step * ca.floor(value / step + 0.5)
         return [*body, Assign((part.trace.measurement, value))]

@@ -7,7 +7,7 @@ import casadi as ca
 import numpy as np
 from casadi import SX
 
-from followsuit.engine.arithmetic import remainder
+from followsuit.engine.arithmetic import remainder, wrap
 from followsuit.engine.machine import aligned
 from followsuit.engine.program import Assign, If, Load, Random, Statement, Store, Table
 from followsuit.engine.tape import stack
@@ -21,6 +21,7 @@ from followsuit.simulation.loops.members import Part
 from followsuit.simulation.loops.topology import Neighbours
 from followsuit.simulation.loops.wiring import Wiring
 from followsuit.simulation.setup import Setup
+from followsuit.simulation.structure import LinkStructure
 from followsuit.simulation.timing import SLACK
 
 
@@ -35,6 +36,7 @@ class Receiver:
     def accept(self, arrived: SX, now: SX, lifetime: SX) -> Assign:
         span = self.incoming[0] - self.held[0]
         changes = split((self.incoming - self.held)[1:, 0], self.channels)
+        changes = {channel.name: wrap(changes[channel.name], channel.wrapped) for channel in self.channels}
         known = ca.logic_and(now < self.expiry, span > 0)
         slopes = ((slope, ca.if_else(known, changes[name] / span, 0)) for name, slope in self.slopes.items())
         return Assign((self.held, self.incoming), (self.expiry, now + lifetime), *slopes, where=arrived)
@@ -81,10 +83,10 @@ class LinkedMailbox(Mailbox):
         channels: Mapping[Part, Sequence[Channel]],
         says: Mapping[str, SX],
         clock: Clock,
-        links: Links,
+        links: LinkStructure,
     ) -> None:
         super().__init__(wiring, neighbours, channels, says)
-        self.clock, self.extrapolate, self.outages = clock, links.extrapolate, len(links.outages)
+        self.clock, self.extrapolate, self.outages = clock, links.extrapolate, links.outages
         self.generations = wiring.number(self.depth)
         self.delay = wiring.shared(lambda s: s.timing.delay)
         self.share = wiring.shared(

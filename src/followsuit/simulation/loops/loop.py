@@ -17,7 +17,7 @@ from followsuit.simulation.loops.meter import Meter
 from followsuit.simulation.loops.recorder import Recorder
 from followsuit.simulation.loops.topology import Cycle, Neighbours
 from followsuit.simulation.loops.wiring import Wiring
-from followsuit.simulation.setup import Setup
+from followsuit.simulation.structure import Structure
 
 
 class Passes:
@@ -53,7 +53,7 @@ class Verdict:
 
 
 class Loop(ABC):
-    """The machine code for all runs with one `Setup.key`. Its entries are "start" and "advance"."""
+    """The machine code for all runs with one structure. Its entries are "start" and "advance"."""
 
     states: dict[Part, SX]
     """Each cohort's true state, and then `memory`, its law's, at the clock's time."""
@@ -65,27 +65,37 @@ class Loop(ABC):
     """Fields of the hub, one of which is `Breakdown.STIFF` if a stiff plant has been reported."""
 
     def __init__(
-        self, example: Setup, across_runs: bool, keep: bool, stiffness: Stiffness = Stiffness.ENDURE
+        self, structure: Structure, across_runs: bool, keep: bool, stiffness: Stiffness = Stiffness.ENDURE
     ) -> None:
-        self.stiffness = stiffness
-        wiring = self.wiring = Wiring(len(example.cohorts), across_runs)
+        self.structure, self.stiffness = structure, stiffness
+        wiring = self.wiring = Wiring(len(structure.cohorts), across_runs)
         self.hub, self.clock = wiring.hub, Clock(wiring)
-        self.parts = [Part(wiring, index, example) for index in range(len(example.cohorts))]
-        order = max((order for part in self.parts for order in part.trace.leader_state), default=0)
-        self.leader = LeaderTrack(wiring, example.leader, order)
-        self.cycle = Cycle(wiring, len(example.system.phases))
+        traces = [trace for equations in structure.cohorts for trace in (equations.trace, equations.truth)]
+        order = max((order for trace in traces for order in trace.leader_state), default=0)
+        self.leader = self.followed = LeaderTrack(wiring, structure.leader, order)
+        """`followed` is the leader that the agents should be beside, which is behind if the laws lag."""
+        if structure.lagged:
+            self.followed = LeaderTrack(wiring, structure.leader, max(traces[1].leader_state, default=0))
+        self.parts = [
+            Part(wiring, index, structure, self.followed) for index in range(len(structure.cohorts))
+        ]
+        self.cycle = Cycle(wiring, structure.phases)
         self.neighbours = {part: Neighbours(wiring, part, self.cycle) for part in self.parts}
-        self.meter = Meter(wiring, self.parts, example)
-        self.recorder = Recorder(wiring, self.clock, list(example.signals), keep)
-        self.rounds = max(1, *(part.trace.rounds for part in self.parts))
+        self.meter = Meter(wiring, self.parts, structure)
+        self.recorder = Recorder(wiring, self.clock, structure.signals, keep)
+        self.stored_orders = 1 + max(traces[1].leader_state, default=0)
+        """A sample holds the leader's state, and as many derivatives as the offsets use."""
+        self.truth_round = int(bool(traces[1].leader_state))
+        """Offsets that follow the leader are known only once it has been evaluated."""
+        self.rounds = max(1 + self.truth_round, *(part.trace.rounds for part in self.parts))
         self.mailboxes: list[Mailbox] = []
         self.errors: dict[Part, SX] = {}
         """The true local errors, which the cost weighs."""
-        wiring.program.entries |= self.entries(example)
-        self.compiled = Compiled(wiring.program, example.target)
+        wiring.program.entries |= self.entries()
+        self.compiled = Compiled(wiring.program, structure.target)
 
     @abstractmethod
-    def entries(self, example: Setup) -> dict[str, Body]: ...
+    def entries(self) -> dict[str, Body]: ...
 
     def says(self, time: SX) -> dict[str, SX]:
         """The leader's part of each of the laws' channels."""
@@ -96,17 +106,23 @@ class Loop(ABC):
         """Opens the ideal mailbox, for the true states and on `ideal` links the laws' channels too."""
         channels = {part: list(part.trace.channels) if ideal else [] for part in self.parts}
         sent = {
-            part: [c.result for c in channels[part] if c.name == "state" and part.exact]
+            part: [
+                c.result for c in channels[part] if c.name == "state" and part.exact and part.equations.plain
+            ]
             for part in self.parts
         }
         for part in self.parts:
             if all(sent.values()):
                 self.errors[part] = sent[part][0]
                 continue
-            self.errors[part] = error = part.table.field(states[part].numel())
-            value = states[part] - part.offset
-            channels[part].append(Channel("truth", "difference", value, None, error, part.table.field(), 0))
-        says = self.says(time) | {"truth": self.leader.state}
+            value, wrapped = part.shared(states[part]) - part.offset, part.equations.wrapped
+            error, weight = part.table.field(value.numel()), part.table.field()
+            truth = Channel(
+                "truth", "difference", value, None, error, weight, self.truth_round, wrapped=wrapped
+            )
+            self.errors[part] = error
+            channels[part].append(truth)
+        says = self.says(time) | {"truth": self.leader.state[: self.parts[0].offset.numel()]}
         self.mailboxes.append(IdealMailbox(self.wiring, self.neighbours, channels, says))
 
     def passes(self) -> Passes:

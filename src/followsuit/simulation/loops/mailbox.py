@@ -8,6 +8,7 @@ from functools import cached_property, partial
 import casadi as ca
 from casadi import SX
 
+from followsuit.engine.arithmetic import wrap
 from followsuit.engine.machine import aligned
 from followsuit.engine.program import Assign, Body, Buffer, Edges, Gather, Routine, Statement, Store, Table
 from followsuit.engine.tape import stack
@@ -47,13 +48,15 @@ def combine(table: Table, channels: Sequence[Channel], leader: Heard, neighbour:
             value, result, weight = heard.values[channel.name], channel.result, heard.weight
             match channel.kind:
                 case "difference":
-                    result = result + weight * (own[channel.name] - value)
+                    result = result + weight * wrap(own[channel.name] - value, channel.wrapped)
                 case "sum":
                     result = result + weight * value
                 case "total":
                     result = result + ca.if_else(weight > 0, value, 0)
                 case "leader":
                     result = ca.if_else(weight > 0, value, result)
+                case "instant":
+                    result = value
                 case "newest":
                     result = ca.if_else(ca.logic_and(weight > 0, value[0] > result[0]), value, result)
             pairs += [(channel.result, result), (channel.weight, channel.weight + weight)]
@@ -95,7 +98,7 @@ class Mailbox(ABC):
         return aligned(self.depth(layout), self.rows[round_], layout.positions), layout.positions
 
     def sent(self, part: Part, round_: int) -> list[Channel]:
-        chosen = (c for c in self.channels[part] if c.round == round_ and c.kind != "leader")
+        chosen = (c for c in self.channels[part] if c.round == round_ and c.sent)
         return sorted(chosen, key=lambda channel: channel.name)
 
     def store(self, part: Part, round_: int, generation: SX, *header: SX) -> list[Statement]:

@@ -11,20 +11,21 @@ from followsuit.engine.program import Assign, Body, Statement
 from followsuit.engine.tape import stack
 from followsuit.laws.trace import Channel, Trace
 from followsuit.parameters import Array
-from followsuit.simulation.equations import AgentEquations, LeaderEquations, Name
+from followsuit.simulation.equations import LeaderEquations, Name
 from followsuit.simulation.layout import Layout
 from followsuit.simulation.loops.wiring import Wiring
 from followsuit.simulation.setup import Setup
+from followsuit.simulation.structure import Structure
 
 
 class LeaderTrack:
     """The leader in the hub. `values` are its state's derivatives up to `order`, at `t` and `point`."""
 
     def __init__(self, wiring: Wiring, equations: LeaderEquations, order: int) -> None:
-        hub, leader, size = wiring.hub, equations.leader, equations.z.numel()
+        hub, size = wiring.hub, equations.z.numel()
         self.y = wiring.shared(lambda setup: setup.system.leader.initial, size)
         self.t, self.point = hub.field(), hub.field(size)
-        piece = hub.field(equations.p["leader"]["piece"].numel())
+        piece = hub.field(equations.piece.numel())
 
         def entries(name: Name, setup: Setup) -> Array:
             return setup.leader_values[name].ravel()[equations.used[name]]
@@ -32,15 +33,15 @@ class LeaderTrack:
         own = [wiring.shared(partial(entries, name), len(used)) for name, used in equations.used.items()]
         values = [equations.state]
         for _ in range(order):
-            values.append(leader.derivative(values[-1], equations.t, equations.z, equations.p["leader"]))
-        old = stack(equations.t, equations.z, equations.p["leader"]["piece"], *equations.symbols.values())
+            values.append(equations.derivative(values[-1]))
+        old = stack(equations.t, equations.z, equations.piece, *equations.symbols.values())
         self.rate, self.values = ca.substitute(
             [equations.rate, ca.densify(stack(*values))], [old], [stack(self.t, self.point, piece, *own)]
         )
         self.derivatives = ca.vertsplit(hub.field(self.values.numel()), equations.state.numel())
         self.state = self.derivatives[0]
         self.look_up: Body = []
-        if pieces := leader.pieces:
+        if pieces := equations.pieces:
             table = pieces.padded()
             self.look_up = [pieces.load(piece, wiring.buffer(lambda _: (table, 1)), self.t, {})]
 
@@ -51,10 +52,12 @@ class LeaderTrack:
 
     def says(self, trace: Trace, channel: Channel, time: SX) -> SX:
         """The leader's part of a channel."""
+        return self.bound(channel.leader, trace, time)
+
+    def bound(self, value: SX, trace: Trace, time: SX) -> SX:
+        """An expression of the trace's symbols for the leader, in this track's fields."""
         old = stack(trace.leader_time, *trace.leader_state.values())
-        return ca.substitute(
-            channel.leader, old, stack(time, *(self.derivatives[k] for k in trace.leader_state))
-        )
+        return ca.substitute(value, old, stack(time, *(self.derivatives[k] for k in trace.leader_state)))
 
 
 class Part:
@@ -63,14 +66,15 @@ class Part:
     The plant is evaluated at `x`, which is the law's measurement too if that is `exact`.
     """
 
-    def __init__(self, wiring: Wiring, index: int, example: Setup) -> None:
-        cohort = example.cohorts[index]
+    def __init__(self, wiring: Wiring, index: int, structure: Structure, followed: LeaderTrack) -> None:
         self.wiring, self.index, self.table = wiring, index, wiring.tables[index]
-        self.equations: AgentEquations = cohort.equations
-        equations, table = self.equations, self.table
-        self.trace = trace = equations.trace
-        self.exact = example.system.sensors is None or (
-            trace.measurement.numel() == equations.x.numel() and not np.any(example.system.sensors.noise)
+        self.equations = equations = structure.cohorts[index]
+        table, trace, self.truth, self.followed = self.table, equations.trace, equations.truth, followed
+        self.trace = trace
+        self.exact = (
+            not (structure.sensor_noise or structure.encoders)
+            and equations.measured.numel() == equations.x.numel()
+            and bool(ca.is_equal(equations.measured, equations.x))
         )
         self.number = self.own(lambda setup: np.arange(1.0, setup.system.graph.agents + 1))
 
@@ -79,15 +83,14 @@ class Part:
             return value.reshape(len(value), -1)[:, equations.used[name]]
 
         for name, symbols in equations.symbols.items():
-            if len(cohort.values[name]) > 1:
+            if name in structure.per_agent[index]:
                 wiring.own(index, partial(entries, name), symbols)
             else:
                 wiring.shared(partial(entries, name), symbols)
 
         # The metrics need the offset by the true time, less the lag. A law has it by its own clock.
-        self.lag = wiring.shared(lambda setup: setup.lag) if example.lag else None
-        self.truth = Trace(SX.sym("t"), None, equations.x)
-        self.offset = equations.agent(self.truth).offset
+        self.lag = wiring.shared(lambda setup: setup.lag) if structure.lagged else None
+        self.offset = followed.bound(equations.offset, self.truth, self.truth.t)
         for symbols in (trace.t, self.truth.t, trace.lane, *trace.fields, *self.truth.fields):
             table.adopt(symbols)
         for channel in trace.channels:
@@ -120,6 +123,27 @@ class Part:
             *self.trace.statements(0, pure=True),
             *(Assign((m.symbols, m.initial)) for m in self.trace.memory.values()),
         ]
+
+    def shared(self, x: SX) -> SX:
+        """What the agents compare, at the true state x."""
+        return ca.substitute(self.equations.shared, self.equations.x, x)
+
+    def arrays(self, x: SX, u: SX) -> dict[str, SX]:
+        """What a sample holds. Outputs that are the leading states are not stored twice."""
+        shared = self.equations.shared
+        mapped = shared.numel() > x.numel() or not ca.is_equal(shared, self.equations.x[: shared.numel()])
+        return {"states": x, "inputs": u, **({"shared": self.shared(x)} if mapped else {})}
+
+    def metrics(self, t: SX, x: SX, u: SX, error: SX, watched: SX) -> SX:
+        """The values of the scenario's own metrics."""
+        own = self.equations
+        if not own.metrics:
+            return stack()
+        old = stack(own.t, own.x, own.u, own.leader, own.local_error, own.watched)
+        values = ca.substitute(
+            stack(*own.metrics.values()), old, stack(t, x, u, self.followed.state, error, watched)
+        )
+        return self.followed.bound(values, self.truth, self.truth.t)
 
     def state_cost(self, error: SX) -> SX:
         return ca.bilin(self.equations.p["agent"]["Q"], error, error)

@@ -4,16 +4,23 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import casadi as ca
+import numpy as np
 from casadi import SX
 
+from followsuit.engine.arithmetic import wrap
 from followsuit.engine.program import Assign, Body, If, Reduce, Statement
 from followsuit.engine.tape import stack
 from followsuit.simulation.loops.members import Part
 from followsuit.simulation.loops.wiring import Wiring
-from followsuit.simulation.setup import Setup
+from followsuit.simulation.own_metrics import Reduction
+from followsuit.simulation.structure import Structure
 
 Weights = tuple[SX | float, SX | float]
 """Of the last tick's value and of this one's, in a running sum."""
+
+
+def weighed(weights: Weights, last: SX, now: SX) -> SX:
+    return weights[0] * last + weights[1] * now
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,15 +39,51 @@ class Tick:
     means: Weights
 
 
-class Tally:
-    """A cohort's own running sums. `products` is ∫ u_a u_b for each of `Setup.pairs`, in each phase."""
+@dataclass(frozen=True, eq=False)
+class Seen:
+    """One agent at a tick."""
 
-    def __init__(self, part: Part, products: int) -> None:
+    x: SX
+    target: SX
+    """Of the shared signals."""
+    u: SX
+    state_cost: SX
+    metrics_before: SX
+    """The scenario's own metrics, with the input that acted until this tick."""
+    metrics: SX
+
+
+class Tally:
+    """A cohort's own running sums. `products` is ∫ u_a u_b for each of `Structure.pairs`, in each phase."""
+
+    def __init__(self, part: Part, products: int, metrics: Sequence[tuple[str, Reduction, bool]]) -> None:
         table = part.table
         self.cost, self.peak, self.variation = (table.field(kept=True) for _ in range(3))
-        self.saturated = table.field(0 if part.equations.limit is None else 1, kept=True)
+        self.saturated = table.field(0 if part.equations.limits is None else 1, kept=True)
         self.products = table.field(products, kept=True)
         self.last_input, self.last_cost = table.field(part.equations.u.numel()), table.field()
+        self.own = [entry for entry in metrics if entry[0] in part.equations.metrics]
+        start = [-np.inf if reduction in ("max", "min") else 0.0 for _, reduction, _ in self.own]
+        self.metrics = part.wiring.fill(table, len(start), lambda _: np.array(start)[:, None], kept=True)
+        """For each of the `own` metrics, a sum or a maximum. A minimum is that of the negatives."""
+        self.last_metrics = table.field(len(start))
+
+    def with_metrics(self, tick: Tick, seen: Seen) -> SX:
+        """`metrics`, after this tick."""
+        found = []
+        for k, (_, reduction, windowed) in enumerate(self.own):
+            total, last, now, counts = self.metrics[k], self.last_metrics[k], seen.metrics[k], tick.in_window
+            match reduction:
+                case "max" | "min":
+                    new = ca.fmax(total, now if reduction == "max" else -now)
+                case "mean":
+                    new = total + weighed(tick.means, last, now)
+                case "rms":
+                    new = total + weighed(tick.means, last**2, now**2)
+                case "integral":
+                    new, counts = total + weighed(tick.states, last, seen.metrics_before[k]), tick.varied
+            found.append(ca.if_else(counts, new, total) if windowed else new)
+        return stack(*found)
 
 
 class Meter:
@@ -49,17 +92,17 @@ class Meter:
     Errors are summed about the last tick's mean, so that close agreement is not lost to rounding.
     """
 
-    def __init__(self, wiring: Wiring, parts: Sequence[Part], example: Setup) -> None:
+    def __init__(self, wiring: Wiring, parts: Sequence[Part], structure: Structure) -> None:
         hub = self.hub = wiring.hub
-        self.pairs, self.phases = example.pairs, max(1, len(example.system.phases))
-        self.tallies = {part: Tally(part, len(self.pairs) * self.phases) for part in parts}
-        self.tracked = min(part.equations.plant.tracked for part in parts)
+        self.pairs, self.phases = structure.pairs, max(1, structure.phases)
+        self.tallies = {part: Tally(part, len(self.pairs) * self.phases, structure.metrics) for part in parts}
+        self.outputs = parts[0].equations.outputs
         self.tools = all(part.equations.tool is not None for part in parts)
-        self.continuous = example.system.sample_time is None
+        self.continuous = not structure.sampled
         self.across_runs = wiring.program.across_runs
         self.share = wiring.shared(lambda setup: 1 / setup.system.graph.agents)
         self.band = wiring.shared(lambda setup: setup.system.settings.settling_band)
-        self.centre = hub.field(self.tracked + 3 * self.tools)
+        self.centre = hub.field(self.outputs + 3 * self.tools)
         self.totals, self.last = hub.field(4), hub.field(4)
         """Over the window: the weight, and the mean squares of error, disagreement and tool drift."""
         self.span, self.weight, self.peak, self.entered, self.settled = (hub.field() for _ in range(5))
@@ -71,16 +114,13 @@ class Meter:
             self.sums[tick] = self.hub.field(), self.hub.field(self.centre.numel() + 1 + self.tools)
         return self.sums[tick]
 
-    def observe(self, tick: Tick, part: Part, x: SX, target: SX, u: SX, state_cost: SX) -> list[Statement]:
-        tally, equations = self.tallies[part], part.equations
-
-        def weighed(weights: Weights, last: SX, now: SX) -> SX:
-            return weights[0] * last + weights[1] * now
+    def observe(self, tick: Tick, part: Part, seen: Seen) -> list[Statement]:
+        tally, equations, u = self.tallies[part], part.equations, seen.u
 
         def products(v: SX) -> SX:
             return stack(*(v[a] * v[b] if b < v.numel() else SX(0) for a, b in self.pairs))
 
-        cost = weighed(tick.states, tally.last_cost, state_cost)
+        cost = weighed(tick.states, tally.last_cost, seen.state_cost)
         cost += weighed(tick.inputs, part.input_cost(tally.last_input), part.input_cost(u))
         added = weighed(tick.inputs, products(tally.last_input), products(u))
         added = stack(*(ca.if_else(tick.phase == phase, added, 0) for phase in range(self.phases)))
@@ -89,17 +129,23 @@ class Meter:
             (tally.products, tally.products + added),
             (tally.peak, ca.fmax(tally.peak, ca.mmax(ca.fabs(u)))),
             (tally.last_input, u),
-            (tally.last_cost, state_cost),
+            (tally.last_cost, seen.state_cost),
+            (tally.metrics, tally.with_metrics(tick, seen)),
+            (tally.last_metrics, seen.metrics),
         ]
-        if equations.limit is not None:
-            at_limit = (ca.mmax(ca.fabs(v) >= equations.limit) for v in (tally.last_input, u))
+        if equations.limits is not None:
+            low, high = equations.limits
+            at_limit = (ca.mmax(ca.logic_or(v <= low, v >= high)) for v in (tally.last_input, u))
             pairs.append((tally.saturated, tally.saturated + weighed(tick.means, *at_limit)))
 
-        error = (x - target)[: self.tracked]
-        gaps = [error - self.centre[: self.tracked]]
+        error = wrap(part.shared(seen.x) - seen.target, equations.wrapped)[: self.outputs]
+        gaps = [error - self.centre[: self.outputs]]
         if self.tools:
-            here, there = (ca.substitute(equations.tool, equations.x, state) for state in (x, target))
-            gaps.append(here - there - self.centre[self.tracked :])
+            y = equations.x[: self.outputs]
+            here, there = (
+                ca.substitute(equations.tool, y, at[: self.outputs]) for at in (seen.x, seen.target)
+            )
+            gaps.append(here - there - self.centre[self.outputs :])
         change = ca.if_else(ca.logic_and(tick.varied, tick.active), ca.norm_1(u - tally.last_input), 0)
         worst, sums = self._sums(tick)
         window: Body = [
@@ -122,9 +168,9 @@ class Meter:
         for tick in ticks:
             worst, sums = self._sums(tick)
             mean, squares = self.share * sums[: self.centre.numel()], self.share * sums[self.centre.numel() :]
-            spread = squares[0] - ca.sumsqr(mean[: self.tracked])
-            drift = squares[1] - ca.sumsqr(mean[self.tracked :]) if self.tools else SX(0)
-            now = stack(SX(1), spread + ca.sumsqr((self.centre + mean)[: self.tracked]), spread, drift)
+            spread = squares[0] - ca.sumsqr(mean[: self.outputs])
+            drift = squares[1] - ca.sumsqr(mean[self.outputs :]) if self.tools else SX(0)
+            now = stack(SX(1), spread + ca.sumsqr((self.centre + mean)[: self.outputs]), spread, drift)
             window = Assign(
                 (self.totals, self.totals + tick.means[0] * self.last + tick.means[1] * now),
                 (self.last, now),

@@ -9,12 +9,11 @@ from followsuit.engine.integration.control import Breakdown
 from followsuit.engine.integration.stepper import Stepper
 from followsuit.engine.program import Assign, Body, Reduce, Statement, Table, While
 from followsuit.engine.tape import stack
-from followsuit.simulation.loops.instruments import Instruments
+from followsuit.simulation.loops.instruments import Instruments, process_noise
 from followsuit.simulation.loops.links import LinkedMailbox
 from followsuit.simulation.loops.loop import Loop, Verdict
 from followsuit.simulation.loops.members import LeaderTrack, Part
-from followsuit.simulation.loops.meter import Tick
-from followsuit.simulation.setup import Setup
+from followsuit.simulation.loops.meter import Seen, Tick
 from followsuit.simulation.timing import SLACK
 
 
@@ -24,13 +23,12 @@ class SampledLoop(Loop):
     A subclass may listen in on `act`, or replace it and `sense` with a recording.
     """
 
-    def entries(self, example: Setup) -> dict[str, Body]:
+    def entries(self) -> dict[str, Body]:
         clock, hub = self.clock, self.hub
-        self.between_ticks = example.timing.between_ticks
         self.next, self.elapsed, self.last_phase, self.was_in_window, self.broken = (
             hub.field() for _ in range(5)
         )
-        self.instruments = {part: Instruments(part, clock, example) for part in self.parts}
+        self.instruments = {part: Instruments(part, clock, self.structure) for part in self.parts}
         self.states = {part: own.x for part, own in self.instruments.items()}
         how = clock.accuracy, clock.dt, self.stiffness
         self.memory, self.steppers = {}, dict[Part, Stepper]()
@@ -45,9 +43,8 @@ class SampledLoop(Loop):
         self.retries = {part: stepper.tries for part, stepper in self.steppers.items()}
 
         self.lags = {self.leader: SX(0)}
-        if example.lag:
-            lag = self.wiring.shared(lambda setup: setup.lag)
-            self.lags[LeaderTrack(self.wiring, example.leader, 0)] = lag
+        if self.structure.lagged:
+            self.lags[self.followed] = self.wiring.shared(lambda setup: setup.lag)
         self.leaders = {
             track: Stepper(hub, track.y, track.t, track.point, track.rate, *how) for track in self.lags
         }
@@ -55,7 +52,7 @@ class SampledLoop(Loop):
         self.verdicts = {part: Verdict(stepper.breakdown, stepper.failed_at) for part, stepper in steppers}
         self.alarms = [self.broken, *(stepper.breakdown for stepper in self.leaders.values())]
 
-        links, rewind = example.system.links, list[Statement]()
+        links, rewind = self.structure.links, list[Statement]()
         self.connect(self.states, clock.t, ideal=links is None)
         if links:
             channels = {part: part.trace.channels for part in self.parts}
@@ -138,12 +135,13 @@ class SampledLoop(Loop):
         law = Assign(
             (own.command, part.equations.limited(part.trace.input)),
             *((fields[name], value) for name, value in shown.items()),
+            (table.adopt(part.equations.watched), part.equations.watched_values),
             *((memory.symbols, memory.after(part.trace.dt)) for memory in part.trace.memory.values()),
         )
         remembered = recorder.law_signals(part, self.memory[part])
 
         def store(sample: SX) -> Body:
-            values = {"states": own.x, "inputs": own.u, **fields}
+            values = part.arrays(own.x, own.u) | fields
             return self._visit(
                 table, stepper, own.x, sample, lambda _: [recorder.store(part, sample, values)]
             )
@@ -155,6 +153,7 @@ class SampledLoop(Loop):
             *(recorder.each(table, store_memory) if remembered else []),
             law,
             *own.actuate(),
+            *process_noise(table, part.equations, self.clock, part.number, self.clock.tick),
             *recorder.each(table, store),
             *self.observe(part, tick),
             *self._move(stepper, self.next),
@@ -164,9 +163,13 @@ class SampledLoop(Loop):
         ]
 
     def observe(self, part: Part, tick: Tick) -> Body:
-        """Feeds the meter. The agents should be beside the leader of the longest lag ago."""
-        own, target = self.instruments[part], list(self.lags)[-1].state + part.offset
-        return self.meter.observe(tick, part, own.x, target, own.u, part.state_cost(self.errors[part]))
+        """Feeds the meter. Until this tick, the last input was acting."""
+        own, error, last = self.instruments[part], self.errors[part], self.meter.tallies[part].last_input
+        target = self.followed.state[: part.offset.numel()] + part.offset
+        before, now = (
+            part.metrics(tick.time, own.x, u, error, part.equations.watched) for u in (last, own.u)
+        )
+        return self.meter.observe(tick, part, Seen(own.x, target, own.u, part.state_cost(error), before, now))
 
     def _move(self, stepper: Stepper, end: SX, lag: SX | float = 0) -> list[Statement]:
         span = [time if SX(lag).is_zero() else ca.fmax(time - lag, 0) for time in (self.clock.t, end)]
@@ -179,7 +182,9 @@ class SampledLoop(Loop):
             def store(time: SX, name: str = name, track: LeaderTrack = track, lag: SX = lag) -> Body:
                 return [
                     *track.evaluate(ca.fmax(time - lag, 0)),
-                    self.recorder.store(None, sample, {name: track.state}),
+                    self.recorder.store(
+                        None, sample, {name: stack(*track.derivatives[: self.stored_orders])}
+                    ),
                 ]
 
             body += self._visit(self.hub, self.leaders[track], track.y, sample, store, lag)
@@ -196,7 +201,7 @@ class SampledLoop(Loop):
     ) -> Body:
         """Does `work` at a sample's time. One inside a tick is reached by a detour that leaves no trace."""
         clock = self.clock
-        if not self.between_ticks:
+        if not self.structure.between_ticks:
             return work(clock.t)
         time = self.recorder.time(sample)
         time = ca.if_else(

@@ -89,7 +89,7 @@ def _variant(scenario: Scenario, name: str, entry: Entry) -> Scenario:
         kind = changes.get("controller.kind")
         if kind not in (None, scenario.get("controller.kind")):  # another law starts from its own defaults
             changes["controller"] = {"kind": kind}
-        return scenario.set(changes)
+        return scenario.perturb(changes)
     except ScenarioError as error:
         raise ScenarioError(error.key, f"In {quote(name)}: {error.cause}", error.fix, error.file) from None
 

@@ -11,7 +11,8 @@ import numpy as np
 from followsuit.display.picture import plot
 from followsuit.display.table import Cell, Table
 from followsuit.display.text import for_json
-from followsuit.results.metrics import COMPARED, Units, title
+from followsuit.plants.plant import Units
+from followsuit.results.metrics import COMPARED, own, title
 from followsuit.results.result import Result
 from followsuit.scenario.scenario import Scenario
 from followsuit.studies.comparisons import pictures
@@ -38,9 +39,11 @@ class Comparison:
             for name, runs in self.sweeps.items()
         }
 
-    def summary(self, columns: tuple[str, ...] = COMPARED) -> Table:
-        """A row for each controller, with the best of each column in bold."""
+    def summary(self, columns: tuple[str, ...] | None = None) -> Table:
+        """A row for each controller, with the best of each built-in metric in bold."""
         sweeps = list(self.sweeps.values())
+        common = [name for name in sweeps[0].metrics if all(name in runs.metrics for runs in sweeps)]
+        columns = (*COMPARED, *own(common)) if columns is None else columns
         values = np.array([[np.median(runs.totals(metric)) for metric in columns] for runs in sweeps])
         rows: list[list[Cell]] = [
             [name, *row] for name, row in zip(self.sweeps, values.tolist(), strict=True)
@@ -49,7 +52,8 @@ class Comparison:
         if any(runs.diverged.any() for runs in sweeps):
             header.append("Diverged")
             rows = [[*row, int(runs.diverged.sum())] for row, runs in zip(rows, sweeps, strict=True)]
-        best = np.argwhere((values == values.min(axis=0)) & (values < values.max(axis=0)))
+        judged = [metric not in own(columns) for metric in columns]  # For the others, less may not be better.
+        best = np.argwhere((values == values.min(axis=0)) & (values < values.max(axis=0)) & judged)
         notes = [
             f"Medians of {len(sweeps[0]):,} runs each." if len(sweeps[0]) > 1 else "One run each.",
             *["inf marks a run that diverged, or that never settled."] * bool(np.isinf(values).any()),

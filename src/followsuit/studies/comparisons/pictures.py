@@ -30,18 +30,18 @@ def error_overlay(comparison: "Comparison") -> Chart:
 
 
 def signals(comparison: "Comparison") -> Picture:
-    """Agent 1's tracked states and inputs."""
+    """Agent 1's outputs and inputs."""
     first = next(iter(comparison.results.values())).description
 
     def overlay(title: str, array: str, row: int) -> Chart:
         # The sum is zero where a variant's agents have no such signal.
         return Chart(title, _lines(comparison, lambda run: getattr(run, array)[0, row : row + 1].sum(axis=0)))
 
-    named = {"states": first.states[: first.tracked], "inputs": first.inputs}
+    named = {"outputs": first.outputs, "inputs": first.inputs}
     panels: list[Panel] = [
         partial(overlay, name, array, row) for array, names in named.items() for row, name in enumerate(names)
     ]
-    return grid("signals", "Agent 1's states and inputs, in the first run.", panels)
+    return grid("signals", "Agent 1's outputs and inputs, in the first run.", panels)
 
 
 def _lines(comparison: "Comparison", signal: Callable[[Result], Array]) -> list[Mark]:

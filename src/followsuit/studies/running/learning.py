@@ -6,7 +6,7 @@ from followsuit.parameters import Progress
 from followsuit.simulation.learner import learner_of
 from followsuit.studies.running.plan import Plan
 
-DESIGN = ("controller", "cost", "graph")
+DESIGN = ("controller", "cost", "graph", "plant.model")
 """Varying these asks for another policy. Varying anything else puts the same policy to the test."""
 
 

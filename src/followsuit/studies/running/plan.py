@@ -102,7 +102,7 @@ class Plan:
     def scenario(self, run: int) -> Scenario:
         changes = self.changes(run)
         try:
-            return self.base.set(changes)
+            return self.base.perturb(changes)
         except ScenarioError as error:
             values = ", ".join(f"{key} = {quote(value)}" for key, value in changes.items())
             raise ScenarioError(

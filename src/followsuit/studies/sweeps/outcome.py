@@ -16,6 +16,7 @@ from followsuit.display.text import for_json
 from followsuit.files import atomic
 from followsuit.parameters import Array
 from followsuit.phrases import count
+from followsuit.plants.plant import LIMITS
 from followsuit.results import metrics
 from followsuit.results.description import Description
 from followsuit.results.export import write_columns
@@ -49,7 +50,10 @@ class Sweep:
     def __init__(self, plan: Plan, limits: Mapping[str, float]) -> None:
         self.plan, self.limits, self.resumed = plan, dict(limits), 0
         self.units = Description.of(plan.base.system).units
-        self.metrics: dict[str, Array] = {name: np.full(len(plan), np.inf) for name in metrics.USUAL}
+        system = plan.base.system
+        limited = ["saturated_share"] * any(LIMITS in group.plant.parameters for group in system.groups)
+        names = metrics.ordered(dict.fromkeys([*limited, *(metric.name for metric in system.metrics)]))
+        self.metrics: dict[str, Array] = {name: np.full(len(plan), np.inf) for name in names}
         self.metrics["cost"] = np.full((plan.base.system.graph.agents, len(plan)), np.inf)
         self.finished = np.zeros(len(plan), dtype=bool)
         self.failure_time, self.failure_agent = np.full(len(plan), np.inf), np.full(len(plan), -1, np.int32)

@@ -10,7 +10,7 @@ import numpy as np
 from followsuit.parameters import Progress
 from followsuit.phrases import count
 from followsuit.results.metrics import check_limits
-from followsuit.scenario.scenario import Scenario
+from followsuit.scenario.scenario import Scenario, require_scenario
 from followsuit.studies.running.distributions import Distribution
 from followsuit.studies.running.evaluation import Outcome
 from followsuit.studies.running.journal import Journal, open_journal
@@ -45,7 +45,7 @@ def sweep(
     checkpoint  a file that keeps each finished run. The same call goes on from there.
     scheduler   the address of a Dask scheduler, or a `distributed.Client`. The default is local threads.
     """
-    check_limits(limits or {})
+    check_limits(limits or {}, require_scenario(scenario).system)
     if runs is None:
         runs = 1 if vary and not any(isinstance(choice, Distribution) for choice in vary.values()) else RUNS
     curves = whole("curves", curves, 0, 10_000)

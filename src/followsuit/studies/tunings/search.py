@@ -122,7 +122,7 @@ class Search:
 
     def _is_valid(self, values: dict[str, Any]) -> bool:
         try:
-            self.plan.base.set(values)
+            self.plan.base.perturb(values)
         except ScenarioError:
             return False
         return True

@@ -9,7 +9,7 @@ import numpy as np
 from followsuit.errors import ComputationError, ScenarioError
 from followsuit.limits import RUNS
 from followsuit.parameters import Progress
-from followsuit.results.metrics import check_limits, check_metric
+from followsuit.results.metrics import check_limits, check_metric, known_to
 from followsuit.scenario.scenario import Scenario, require_scenario
 from followsuit.studies.running.plan import Plan, Vary, whole
 from followsuit.studies.running.workers import open_workers
@@ -48,8 +48,8 @@ def tune(
     """
     limits = dict.fromkeys(name for name in HELD if name != metric) if limits is None else dict(limits)
     for name in (metric, *limits):
-        check_metric(name)
-    check_limits({name: most for name, most in limits.items() if most is not None})
+        check_metric(name, known_to(require_scenario(scenario).system))
+    check_limits({name: most for name, most in limits.items() if most is not None}, scenario.system)
     generations = whole("generations", generations, 1, 100_000)
     space, plan = Space.of(require_scenario(scenario), options), Plan.of(scenario, vary, runs, seed)
     fresh = whole("fresh", fresh, 1, RUNS // plan.points)
@@ -69,7 +69,7 @@ def tune(
         if score.diverged:
             fix = "Widen the bounds, or tune other options."
             raise ComputationError(f"Some run diverged under every candidate. {fix}")
-        tuned = scenario.set(values)
+        tuned = scenario.perturb(values)
         before = carry_out(held_out, workers, curves=32, progress=progress)
         after = carry_out(replace(held_out, base=tuned), workers, curves=32, progress=progress)
     values = {key: values.get(key, scenario.get(key)) for key in space.sides}
