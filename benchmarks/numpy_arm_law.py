@@ -25,7 +25,9 @@ class NumpyLaw:
         (group,) = scenario.system.groups
         self.p = group.law.parameters(scenario.system.design(group))
         self.limit, self.damping, self.friction = (
-            group.plant.value(name) for name in ("torque_limit", "model_damping", "model_friction")
+            group.model.torque_limit,
+            group.model.value("damping"),
+            group.model.value("friction"),
         )
         self.h, self.model, self.r = scenario.system.sample_time, model, np.array(start)
         arms, n = self.r.shape

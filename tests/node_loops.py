@@ -80,4 +80,4 @@ class Loop:
         times, states, _ = self.run(seconds)
         system = self.scenario.system
         gaps = states - system.offsets[:, :, None] - system.leader.states(times)
-        return np.abs(gaps[:, : system.groups[0].plant.tracked])
+        return np.abs(gaps[:, : len(system.outputs)])

@@ -57,13 +57,13 @@ def standard_error(name, **options):
     """On the paper's sinusoid about the middle of the joints' travel, made smaller where it does not fit."""
     arm = robot_arm(name)
     middle, half = arm.limits.travel
-    size, pi = np.minimum(0.3, np.minimum(half / 2, arm.limits.velocity / 4)), np.full(arm.tracked, np.pi)
+    size, pi = np.minimum(0.3, np.minimum(half / 2, arm.limits.velocity / 4)), np.full(len(arm.joints), np.pi)
     return follow(name, [middle], [[middle, size, pi, pi]], **options)[0][0]
 
 
 def random_trials(name, count, seed, **options):
     arm, rng = robot_arm(name), np.random.default_rng(seed)
-    (middle, half), n, times = arm.limits.travel, arm.tracked, np.linspace(0, DURATION, 200)
+    (middle, half), n, times = arm.limits.travel, len(arm.joints), np.linspace(0, DURATION, 200)
     q, v, a = (ca.SX.sym(letter, n) for letter in "qva")
     torque = arm.inverse_dynamics(q, v, v, a, arm.constants()) + arm.value("damping") * v
     needed = ca.Function("needed", [q, v, a], [ca.fabs(torque) + arm.value("friction")]).map(len(times))
@@ -76,9 +76,7 @@ def random_trials(name, count, seed, **options):
         )
         c, r, w, b = wave[..., None]
         cosine, sine = r * np.cos(w * times + b), r * np.sin(w * times + b)
-        if (
-            needed(c + cosine, -w * sine, -(w**2) * cosine).full().max(1) < 0.9 * arm.value("torque_limit")
-        ).all():
+        if (needed(c + cosine, -w * sine, -(w**2) * cosine).full().max(1) < 0.9 * arm.torque_limit).all():
             waves.append(wave)
         if len(waves) == count:
             anywhere, reach = middle + half * rng.uniform(-1, 1, (count, n)), 2.5 * arm.limits.velocity

@@ -90,7 +90,7 @@ def test_a_plain_loop_stays_close_to_the_simulation(scenario):
         scenario = scenario.replace(links=None, sensors=None)
     simulated = fs.simulate(scenario.set({"simulation.record_time": 0.001}))
     _, states, _ = Loop(scenario).run(1.0)
-    tracked = system.groups[0].plant.tracked
+    tracked = len(system.outputs)
     np.testing.assert_allclose(states[:, :tracked, -1], simulated.states[:, :tracked, -2], atol=5e-3)
 
 

@@ -147,10 +147,10 @@ def test_a_urdf_arm_predicts_pinocchio_on_another_motion(name):
 def test_trees_with_sliding_and_mimic_joints(seed, tmp_path):
     (tmp_path / "tree.urdf").write_text(text := random_tree(seed))
     arm = urdf_arm(text, None)
-    scenario = arm_scenario({"kind": "urdf", "file": str(tmp_path / "tree.urdf")}, arm.tracked)
-    q, v, a = (ca.SX.sym(letter, arm.tracked) for letter in "qva")
+    scenario = arm_scenario({"kind": "urdf", "file": str(tmp_path / "tree.urdf")}, len(arm.joints))
+    q, v, a = (ca.SX.sym(letter, len(arm.joints)) for letter in "qva")
     heavier = ca.Function("torque", [q, v, a], [1.3 * arm.inverse_dynamics(q, v, v, a, arm.constants())])
-    motion = waves(TIME[::4], arm.tracked, size=1.5)
+    motion = waves(TIME[::4], len(arm.joints), size=1.5)
     found = fs.identify(scenario, (TIME[::4], motion[0], heavier(*motion).full()))
     assert not found.unrevealed
     for estimate in found.parameters.values():

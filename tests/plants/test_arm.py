@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from arm_numbers import evaluate, rate, rigid
 
+import followsuit as fs
 from followsuit.errors import ScenarioError
 from followsuit.plants.rigid.body import point_mass
 from followsuit.plants.two_link import two_link
@@ -40,24 +41,26 @@ def test_two_link_matches_the_closed_form(seed):
 
 
 def test_friction_disturbance_and_payload_act_on_the_plant_but_not_on_the_model():
-    table = TwoLinkTable(
-        gravity=10.0,
-        viscous=[3.0, 2.0],
-        coulomb=0.5,
-        disturbance=["sin(t)", "2 * q1"],
-        payload={"mass": 1.5, "time": 2.0},
-    )
-    arm = table.build(Context())
+    plant = {
+        "kind": "two-link",
+        "gravity": 10.0,
+        "viscous": [3.0, 2.0],
+        "coulomb": 0.5,
+        "disturbance": ["sin(t)", "2 * q1"],
+        "payload": {"mass": 1.5, "time": 2.0},
+    }
+    system = fs.Scenario(graph=[(0, 1)], plant=plant, leader={"trajectory": [0, 0]}).system
+    arm, model = system.plant_of(1), system.model_of(1)
     for t, tip in ((1.9, 1.0), (2.1, 2.5)):
         net = U - [3, 2] * X[2:] - 0.5 * np.sign(X[2:]) - [np.sin(t), 2 * X[0]]
         np.testing.assert_allclose(rate(arm, X, U, t)[2:], acceleration((1, tip), (1, 1), 10.0, X, net))
-        known = evaluate(arm.model(ca.SX(t), ca.SX(X), ca.SX(U), arm.constants()))
+        known = rate(model, X, U, t)
         np.testing.assert_allclose(known[2:], acceleration((1, 1), (1, 1), 10.0, X, U))
 
 
 def test_another_model_leaves_the_plant_alone():
     arm = two_link().with_model(moments=[point_mass(2.0, (1, 0, 0)), point_mass(3.0, (1, 0, 0))], damping=1.0)
-    known = evaluate(arm.model(ca.SX(0), ca.SX(X), ca.SX(U), arm.constants()))
+    known = rate(arm.model, X, U)
     np.testing.assert_allclose(known[2:], acceleration((2, 3), (1, 1), 9.81, X, U - X[2:]))
     np.testing.assert_allclose(rate(arm, X, U), rate(two_link(), X, U))
 

@@ -71,7 +71,10 @@ def test_the_dynamics_are_those_of_mujoco(seed, tmp_path):
 @pytest.mark.parametrize("name", ["arm.xml", "arm.mjcf"])
 def test_the_drives_limits_and_tool_come_with_it(name, tmp_path):
     arm = arm_of(tmp_path, ARM, name)
-    assert [arm.value(key).tolist() for key in ("armature", "damping", "friction", "torque_limit")] == [
+    assert [
+        *(arm.value(key).tolist() for key in ("armature", "damping", "friction")),
+        arm.torque_limit.tolist(),
+    ] == [
         [0.3, 0.1],
         [0.5, 0.5],
         [0.7, 0.7],

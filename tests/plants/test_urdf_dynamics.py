@@ -64,12 +64,12 @@ def oracle(text, names, q, v, tool=None):
 
 def assert_agrees(text, joints=None, tool=None):
     arm = urdf_arm(text, joints, tool=tool)
-    for q, v, u in np.random.default_rng(0).uniform(-2, 2, (2, 3, arm.tracked)):
+    for q, v, u in np.random.default_rng(0).uniform(-2, 2, (2, 3, len(arm.joints))):
         D, C, G, place = oracle(text, arm.joints, q, v, tool)
         for ours, truth in zip(rigid(arm, q, v), (D, C, G), strict=True):
             np.testing.assert_allclose(np.reshape(ours, truth.shape), truth, rtol=0, atol=1e-9)
         friction = arm.value("damping") * v + arm.value("friction") * np.sign(v)
-        acceleration = rate(arm, np.append(q, v), u)[arm.tracked :]
+        acceleration = rate(arm, np.append(q, v), u)[len(arm.joints) :]
         np.testing.assert_allclose(D @ acceleration + C @ v + G + friction, u, atol=1e-7)
         if tool:
             np.testing.assert_allclose(
@@ -126,8 +126,8 @@ def test_a_tool_on_a_fixed_joint_weighs_as_much_as_a_payload_there():
 @pytest.mark.parametrize("seed", range(3))
 def test_the_rate_of_D_less_twice_C_is_skew_and_the_regressor_gives_the_torque(seed):
     arm = urdf_arm(random_tree(seed))
-    p, q = arm.constants(), ca.SX.sym("q", arm.tracked)
-    at, v, v_r, a_r = np.random.default_rng(seed).normal(size=(4, arm.tracked))
+    p, q = arm.constants(), ca.SX.sym("q", len(arm.joints))
+    at, v, v_r, a_r = np.random.default_rng(seed).normal(size=(4, len(arm.joints)))
     D, C, G = arm.rigid(q, ca.SX(v), p)
     skew = ca.reshape(ca.jtimes(ca.vec(D), q, ca.SX(v)), D.shape) - 2 * C
     Y = arm.regressor(q, ca.SX(v), ca.SX(v_r), ca.SX(a_r), p)

@@ -115,13 +115,13 @@ def test_a_bad_key_is_named(keys, message, tmp_path):
 
 def test_limits_come_from_the_file_unless_the_scenario_has_its_own(tmp_path):
     arm = build(tmp_path, PLAIN, velocity_limit=[1.0, 1.5])
-    assert arm.value("torque_limit").tolist() == [50, 50]
+    assert arm.torque_limit.tolist() == [50, 50]
     assert (arm.limits.lower.tolist(), arm.limits.velocity.tolist()) == ([-3, -3], [1, 1.5])
 
 
 def test_limits_that_an_exporter_left_at_zero_mean_none():
     arm = urdf_arm(PLAIN.replace(LIMIT, '<limit lower="0" upper="0" effort="0" velocity="0"/>'))
-    assert np.isinf([arm.value("torque_limit"), arm.limits.upper, arm.limits.velocity]).all()
+    assert np.isinf([arm.torque_limit, arm.limits.upper, arm.limits.velocity]).all()
 
 
 @pytest.mark.parametrize(

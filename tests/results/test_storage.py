@@ -78,9 +78,9 @@ def rewrite(path, **changes):
 def test_a_newer_version_is_refused_by_name(saved):
     rewrite(
         saved,
-        manifest=np.frombuffer(json.dumps({"format": "followsuit result", "version": 3}).encode(), "u1"),
+        manifest=np.frombuffer(json.dumps({"format": "followsuit result", "version": 4}).encode(), "u1"),
     )
-    with pytest.raises(fs.ScenarioError, match=r"result\.npz.*version 3.*Upgrade"):
+    with pytest.raises(fs.ScenarioError, match=r"result\.npz.*version 4.*Upgrade"):
         fs.load_result(saved)
 
 
@@ -116,9 +116,9 @@ def test_an_edited_entry_is_refused_or_still_makes_a_report(saved, member):
 
 @pytest.mark.parametrize("path", sorted(STORED.glob("*.npz")), ids=lambda path: path.stem)
 def test_files_of_earlier_versions_open_and_run_alike(path, tmp_path):
-    """Each holds its scenario, and that a policy file or an arm's model file."""
+    """Each holds its scenario, and that a policy file, an arm's model file or moving offsets."""
     stored = fs.load_result(path)
-    assert stored.description.units.position == ("rad" if "model" in path.stem else "")
+    assert stored.description.units.position == ("" if "policy" in path.stem else "rad")
     assert_same(fs.load_result(stored.save(tmp_path / "again.npz")), stored)
     again = fs.simulate(stored.scenario)
     np.testing.assert_allclose(again.states, stored.states, atol=1e-4)

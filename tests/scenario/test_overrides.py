@@ -61,7 +61,11 @@ def test_a_mixed_fleet_matches_the_matrix_exponential():
             "plant.parameters.k",
             "2 values for 1 agent",
         ),
-        ({"agents": [1], "plant": {"kind": "linear", "A": 1, "B": 1, "states": ["x"]}}, "plant", "1 state"),
+        (
+            {"agents": [1], "plant": {"kind": "linear", "A": 1, "B": 1, "states": ["x"]}},
+            "plant",
+            "plant.outputs",
+        ),
     ],
 )
 def test_a_fault_names_its_override(override, key, message):

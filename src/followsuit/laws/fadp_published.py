@@ -1,5 +1,7 @@
 """Fuzzy adaptive dynamic programming as printed, for reproducing the paper."""
 
+from typing import Any
+
 import casadi as ca
 import numpy as np
 from casadi import SX
@@ -35,12 +37,18 @@ class FadpPublished(Options, Law):
 
     def generalised(self, states: int) -> tuple[Array, Array]:
         """W and d of ē = W e - d."""
+        return self._directions(states), np.concatenate(self._lists(states))
+
+    def _directions(self, states: int) -> Array:
+        return np.eye(states).repeat([*map(len, self._lists(states))], axis=0)
+
+    def _lists(self, states: int) -> list[Any]:
         given = self.translations or [0.0]
-        lists = given if isinstance(given[0], list) else [given] * states
-        if len(lists) != states or not 0 < sum(map(np.size, lists)) <= 1000:
+        lists: list[Any] = given if isinstance(given[0], list) else [given] * states
+        if len(lists) != states or not 0 < sum(map(len, lists)) <= 1000:
             fix = f"Give one list for all states, or {states} lists, with 1 to 1,000 numbers in all."
             raise ScenarioError("controller.translations", "It does not fit the plant.", fix)
-        return np.eye(states).repeat([*map(np.size, lists)], axis=0), np.concatenate(lists)
+        return lists
 
     def parameters(self, design: Design) -> Parameters:
         require_state_outputs(design.plant)
@@ -56,7 +64,7 @@ class FadpPublished(Options, Law):
 
     def control(self, agent: Agent) -> SX:
         p, e, (f, g) = agent.parameters, agent.error, agent.affine()
-        W = ca.sparsify(SX(self.generalised(e.numel())[0]))
+        W = ca.sparsify(SX(self._directions(e.numel())))
         theta = agent.memory("weights", p["initial_weights"])
         Lambda = W.T @ ca.diag(1 - ca.tanh(W @ e - p["translations"]) ** 2)
         u = -agent.degree / 2 * p["inverse_R"] @ (g.T @ (Lambda @ theta))

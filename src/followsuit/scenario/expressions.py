@@ -128,6 +128,9 @@ class _Parser:
             return SX(math.pi)
         if name in FUNCTIONS:
             self.fail(f"The function '{name}' has no argument", f"Write {name}(...).")
+        owner, dot, _ = name.partition(".")
+        if dot and owner in self.names:
+            self.fail(f"The point after {quote(owner)} is unexpected", "A name stands alone.")
         self.refuse_module(name)
         owned = [known for known in self.names if known.partition(".")[2] == name]
         self.fail(

@@ -12,7 +12,7 @@ from followsuit import limits
 from followsuit.errors import ScenarioError
 from followsuit.options import Options
 from followsuit.parameters import Array, Indices, PerAgent, rows
-from followsuit.phrases import listing, name_agents, suggest
+from followsuit.phrases import listing, name_agents, quote, suggest
 from followsuit.plants.plant import Plant
 from followsuit.scenario.arrays import per_agent
 from followsuit.scenario.belief import of_override, with_model
@@ -151,9 +151,11 @@ def _sort(
         key = f"agents.overrides[{index}]"
         check_agents(override.agents, agents, f"{key}.agents")
         members, changes = np.array(override.agents) - 1, {name: getattr(override, name) for name in _TABLES}
-        told, own = override.plant, dict[str, Any]()
-        if isinstance(override.plant, dict):
+        told, own = dict[str, Any](), dict[str, Any]()
+        if override.plant is not None:
             with _blame(_Variant({}, [index], members), overrides):
+                if not isinstance(override.plant, dict):
+                    raise ScenarioError("plant", f"{quote(override.plant)} is not a table.", "List its keys.")
                 told, own = of_override(override.plant, first["plant"])
             take = partial(_take_values, members=members, agents=agents)
             changes["plant"] = take(override.plant, plants["plant"], values["plant"], f"{key}.plant")
