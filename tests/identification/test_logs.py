@@ -73,6 +73,8 @@ def test_columns_and_agents_can_be_chosen():
     [
         (text("time,q1,q2,dq1,dq2"), "do not show the torques"),
         (text("", WITH_SPEEDS), "--columns"),
+        (text("time,tau_a,tau_b,pos_a,pos_b"), "--columns"),
+        (text("time,a2,a1,b2,b1"), "--columns"),
         (text("t,q1,q2,q3,tau1,tau2,tau3", WITH_SPEEDS), "do not show the angles"),
         (text("time,q1,q2,tau1 (A),tau2 (A)"), "Convert it to N m"),
         (text(columns=scaled(1, 57.3, 57.3, 1, 1)), "in degrees"),
@@ -110,7 +112,7 @@ def test_a_scenario_uses_the_saved_model_for_its_controller_alone(tmp_path):
         "controller": {"kind": "neural-smc-published", "network": False, "switching_gain": 0.0},
         "simulation.duration": 0.01,
     }
-    friction = found.arm.value("model_damping") * v + found.arm.value("model_friction")
+    friction = found.arm.value("damping") * v + found.arm.value("friction")
     assert found.network is not None
     for model in (str(found.save(tmp_path / "model.json")), found.table()):
         scenario = fs.load(plain.set({**changes, "plant.model": model}).save(tmp_path / "copy.toml"))

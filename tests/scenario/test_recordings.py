@@ -34,7 +34,7 @@ def test_an_uneven_recording_gives_the_path_and_its_derivatives(arms, noise, bou
 @pytest.mark.parametrize("times", [[0, 1], [0, 1, 1.1, 4, 9], np.arange(0, 30, 1.0)])
 def test_waypoints_are_passed_through(arms, times):
     points = np.random.default_rng(0).uniform(-1, 1, (2, len(times)))
-    np.testing.assert_allclose(recorded(arms, times, *points).states(times)[:2], points, atol=1e-3)
+    np.testing.assert_allclose(recorded(arms, times, *points).states(times)[:2], points, atol=1e-9)
 
 
 def test_a_path_that_ends_in_motion_brakes_smoothly_to_rest(arms):
@@ -111,7 +111,11 @@ def test_a_path_may_be_written_as_on_windows(arms, tmp_path):
 @pytest.mark.parametrize(
     ("columns", "header", "message"),
     [
-        ([[0, 1], [0, 0]], "", "2 columns. Give the time, then q1 and q2"),
+        (
+            [[0, 1], [0, 0]],
+            "",
+            "2 columns. Give the time, then q1 and q2, or list their columns in leader.columns",
+        ),
         ([[0, 1, 1], [0, 1, 2], [0, 0, 0]], "t,a,b", "does not advance in time on line 4"),
         ([[0]] * 3, "", "one row"),
         ([[0, 2, 1]] * 3, "", "does not advance in time on line 3"),
@@ -120,6 +124,11 @@ def test_a_path_may_be_written_as_on_windows(arms, tmp_path):
         ([[0, 1]] * 4, "time,q1,q2,q3", "4 columns"),
         ([[0, 1]] * 3, "time,q1,dq1", "'dq1' where q2 belongs"),
         ([[0, 1]] * 3, "time,elbow,base", "'elbow' where q1 belongs"),
+        ([[0, 1]] * 3, "time,elbow_cmd,shoulder_cmd", "'elbow_cmd' where q1 belongs"),
+        ([[0, 1]] * 3, "time,ref2,ref1", "'ref2' where q1 belongs"),
+        ([[0, 1]] * 3, "# Zeit,ref2,ref1", "'ref2' where q1 belongs"),
+        ([[0, 1]] * 3, "time,left torque,right torque", "'left torque' where q1 belongs"),
+        ([[0, 1]] * 3, "time,q1_in,q2", "last word may be a unit"),
         ([[0, 1], [0, 90], [0, 0]], "time,q1,q2", r"angle 90 on line 3.* \(deg\)"),
         ([np.arange(0, 990, 10), *np.zeros((2, 99))], "time,q1,q2", r"would last 980 s.* \(ms\)"),
     ],

@@ -1,19 +1,20 @@
-"""A log of time, angles and torques, read from CSV or given as arrays."""
+"""A log of time, angles and torques, read from a file or given as arrays."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, NoReturn
 
 import numpy as np
 
 from followsuit.errors import ScenarioError
 from followsuit.identification.columns import find_columns
+from followsuit.logs.bags import read_recording
+from followsuit.logs.joint_states import read_log_sheet
+from followsuit.logs.samples import named_columns, read_samples
 from followsuit.parameters import Array, Indices
 from followsuit.phrases import count, listing
-from followsuit.sheets.reading import read_sheet
 from followsuit.sheets.sheet import Sheet
-from followsuit.sheets.titles import seconds
-from followsuit.sheets.units import unit_factor
 
 FASTEST = 20.0
 """Joints that keep up more than this (rad/s) are taken for degrees or encoder counts."""
@@ -33,27 +34,33 @@ class Log:
     notes: tuple[str, ...] = ()
 
 
-def read_log(
-    text: str, name: str, joints: Sequence[str], columns: Sequence[str] | None, agent: int | None
+def load_log(
+    path: Path, joints: Sequence[str], columns: Sequence[str | int] | None, agent: int | None
 ) -> Log:
-    """The log in `text`, the content of the file `name`. `agent` picks rows of a result's CSV."""
-    sheet, n = _of_agent(read_sheet(text, "log", name), agent), len(joints)
-    chosen, by_order = find_columns(sheet, joints, columns)
-    notes = []
-    if by_order:
-        first, last = (listing(k + 1 for k in part) for part in (chosen[1 : 1 + n], chosen[1 + n :]))
-        notes.append(f"Columns {first} were taken as the angles, and {last} as the torques, by their order.")
-    whole = sheet.only(~np.any([sheet.missing(k) for k in chosen], axis=0))
-    if not len(whole.lines):
-        sheet.refuse("has no row with a time, every angle and every torque", "Put them on the same rows.")
-    if missing := len(sheet.lines) - len(whole.lines):
-        notes.append(f"Skipped for a missing value: {count(missing, 'row')}.")
+    """The log in a CSV file or a ROS bag. `agent` picks rows of a result's CSV."""
+    return read_log(read_recording(path, "log"), str(path), joints, columns, agent)
 
-    angles, torques = (
-        np.array([whole.numbers(k).clip(-1e300, 1e300) * (unit_factor(sheet, k, kind) or 1.0) for k in part])
-        for part, kind in ((chosen[1 : 1 + n], "angle"), (chosen[1 + n :], "torque"))
-    )
-    return _checked(Log(name, seconds(whole, chosen[0])[0], angles, torques, tuple(notes)), whole.lines)
+
+def read_log(
+    text: str, name: str, joints: Sequence[str], columns: Sequence[str | int] | None, agent: int | None
+) -> Log:
+    """The log in `text`, the content of the file `name`."""
+    sheet, n, notes = _of_agent(read_log_sheet(text, "log", name), agent), len(joints), []
+    if columns is None:
+        chosen, by_order = find_columns(sheet, joints)
+        if by_order:
+            first, last = (listing(k + 1 for k in part) for part in (chosen[1 : 1 + n], chosen[1 + n :]))
+            notes.append(
+                f"Columns {first} were taken as the angles, and {last} as the torques, by their order."
+            )
+    elif len(columns) == 1 + 2 * n:
+        sheet, chosen = named_columns(sheet, columns)
+    else:
+        fix = f"Name the time, {count(n, 'angle')} and {count(n, 'torque')}."
+        sheet.refuse(f"needs {1 + 2 * n} columns named, not {len(columns)}", fix)
+    samples = read_samples(sheet, chosen[0], chosen[1:], ["angle"] * n + ["torque"] * n)
+    angles, torques = np.split(samples.values.T, 2)
+    return _checked(Log(name, samples.times, angles, torques, (*notes, *samples.notes)), samples.lines)
 
 
 def from_arrays(arrays: Any, joints: int) -> Log:

@@ -1,41 +1,67 @@
-"""Turns recorded samples into a smooth path that brakes to rest after the last one."""
+"""Turns rows of a file into a smooth path: through a table's rows, or between a recording's noisy ones."""
 
 import math
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from scipy import sparse
-from scipy.interpolate import BSpline
+from scipy.interpolate import BSpline, PPoly
 from scipy.linalg import solveh_banded
 
+from followsuit.logs.samples import FEW
 from followsuit.parameters import Array
-from followsuit.plants.path import Spline
+from followsuit.plants.waypoints import BRAKING, MOST_PIECES, through
 
 DEGREE = 5
 """Quintic, so that the jerk, which the leader sends, is continuous."""
-WAYPOINTS = 50
-"""Fewer samples than this are too few to tell noise from motion, and the path passes through them."""
-BRAKING = 0.5
-"""Seconds."""
-MOST_PIECES = 1_000_000
+SPARSE = 0.25
+"""Seconds. Rows this far apart are waypoints in any number: their noise hardly harms a derivative."""
 _STIFFNESS = 1e-6
 """A slight penalty on bending, which decides the path where there are no samples."""
 
 
-def smooth_path(times: Array, values: Array, spacing: float | None = None) -> Spline:
-    """A least-squares spline through `values` (time, agent, signal), at `times` that ascend from zero.
+def smooth_path(times: Array, values: Array, slopes: Array, spacing: float | None = None) -> PPoly:
+    """Quintics on even knots, of which the last is constant. The arrays are as for `through`.
 
-    `spacing`, the seconds between knots, is by default the one that the data support best.
+    `spacing` is the seconds between the knots of a least-squares fit, or 0 to pass through the rows.
+    By default the data decide.
     """
-    span, flat = times[-1], values.reshape(len(times), -1)
-    centre = flat.mean(axis=0)
-    shares, flat = times / span, flat - centre
-    if spacing is not None:
-        pieces = math.ceil(min(span / spacing, 8 * len(times), MOST_PIECES))
-    elif len(times) < WAYPOINTS:
-        pieces = math.ceil(min(2 / np.diff(shares).min(), 400))
-    else:
-        pieces = _best_pieces(shares, flat)
-    points = centre + _fit(shares, flat, pieces)[0]
+    if spacing:
+        return _fitted(times, values, math.ceil(min(times[-1] / spacing, 8 * len(times), MOST_PIECES)))
+    gap, ranges = float(np.median(np.diff(times))), np.ptp(values, axis=0)
+    waypoints = len(times) < FEW or gap >= SPARSE
+    if spacing is None and len(times) >= FEW and ranges.any():
+        fit = _fitted(times, values, _best_pieces(times / times[-1], values - values.mean(axis=0)))
+        moving = values[:, ranges > 0] / ranges[ranges > 0]
+        miss = (np.abs(fit(times) - values).max(axis=0)[ranges > 0] / ranges[ranges > 0]).max()
+        dwells = (np.ptp(sliding_window_view(moving, 3 if waypoints else 5, axis=0), axis=-1) == 0).any()
+        noise = max(_noise(times, signal) for signal in moving.T)
+        exact = waypoints or (dwells and gap > 0.099) or noise < min(1e-6, miss / 100)
+        if not exact or (miss < 1e-4 and not dwells):
+            return fit
+    return through(times, values, slopes, rest=waypoints)
+
+
+def _noise(times: Array, signal: Array) -> float:
+    """The median sixth difference where the signal moves, scaled to be the deviation of white noise.
+
+    A table made of a few polynomials has none, since its corners are few. Nor has one of a few large steps.
+    """
+    changes = np.flatnonzero(steps := np.diff(signal))
+    if np.abs(steps[changes]).min() > 0.05 * np.ptp(signal) and (np.diff(changes) >= 5).all():
+        return 0.0
+    starts = (changes[:: 1 + len(changes) // 2000] - 3).clip(0, len(times) - 7)
+    t, y = (sliding_window_view(part, 7)[starts] for part in (times, signal))
+    apart = (t[:, :, None] - t[:, None, :]) / np.ptp(t, axis=1)[:, None, None]
+    weights = 1 / (apart + np.eye(7)).prod(axis=2)
+    differences = (weights * (y - y[:, :1])).sum(axis=1) / np.linalg.norm(weights, axis=1)
+    return 1.48 * float(np.median(np.abs(differences)))
+
+
+def _fitted(times: Array, values: Array, pieces: int) -> PPoly:
+    """A least-squares spline, which brakes to rest after the last row."""
+    span, centre = times[-1], values.mean(axis=0)
+    points = centre + _fit(times / span, values - centre, pieces)[0]
     # Halving the knots' spacing keeps the curve, and gives the braking enough pieces to be smooth.
     while span / pieces > BRAKING / 16 and 2 * pieces <= MOST_PIECES // 10:
         points, pieces = _halve(points), 2 * pieces
@@ -43,9 +69,9 @@ def smooth_path(times: Array, values: Array, spacing: float | None = None) -> Sp
     points = _brake(points, math.ceil(min(BRAKING, span) / step))
     curve, starts = _curve(points), np.arange(len(points) - DEGREE)
     powers = [curve(starts, nu=power) / (math.factorial(power) * step**power) for power in range(DEGREE + 1)]
-    coefficients = np.stack(powers, axis=1).reshape(len(starts), DEGREE + 1, *values.shape[1:])
-    coefficients[-1, 1:] = 0  # The last piece stays in force, so not even rounding may move it.
-    return Spline(step, coefficients.swapaxes(1, 2))
+    coefficients = np.array(powers[::-1])
+    coefficients[:-1, -1] = 0  # The last piece stays in force, so not even rounding may move it.
+    return PPoly(coefficients, step * np.arange(len(starts) + 1))
 
 
 def _curve(points: Array) -> BSpline:

@@ -115,6 +115,8 @@ def _square(sheet: Sheet) -> Array | None:
     if sheet.header and list(sheet.header[1:]) == labels:
         columns = columns[1:]
     elif not sheet.header and not is_value(labels[0]) and cells[1:, 0].tolist() == labels[1:]:
+        if len(set(labels)) < size or labels[1:] == ["1", "0"]:
+            return None  # The first row of a symmetric matrix, with a faulty cell.
         columns, rows[0] = columns[1:], False
     if len(columns) != rows.sum():
         return None

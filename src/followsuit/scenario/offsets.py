@@ -16,7 +16,7 @@ from followsuit.plants.plant import Plant
 from followsuit.scenario.arrays import agent_rows, array, with_rates
 from followsuit.scenario.context import Context
 from followsuit.scenario.expressions import parse
-from followsuit.scenario.recordings import read_path
+from followsuit.scenario.path_files import read_path
 
 _KEY = "agents.offsets"
 
@@ -29,7 +29,7 @@ def build_offsets(
     if given is None:
         return fixed, None, fixed
     if isinstance(given, str):
-        paths: Path = read_path(context, _KEY, given, plant, outputs, context.agents, None)
+        paths: Path = read_path(context, _KEY, given, plant, context.agents)
     elif any(isinstance(value, str) for row in given for value in (row if isinstance(row, list) else [row])):
         paths = _formulas(given, plant, leader, context.agents)
     else:

@@ -196,7 +196,9 @@ class Scenario:
         path, moved = Path(path), dict[str, str]()
         for index, (name, text) in enumerate(self._files.items()):
             safe = re.sub(r"[^\w.-]", "_", PurePath(name).name)
-            moved[name] = f"{path.stem}-files/{index + 1}-{safe}"
+            # The copy of a bag is CSV text.
+            suffix = ".csv" if text.startswith("%time,") and not safe.endswith((".csv", ".txt")) else ""
+            moved[name] = f"{path.stem}-files/{index + 1}-{safe}{suffix}"
             write_text(path.parent / moved[name], text)
         return write_text(path, to_toml(self._plain(), moved))
 

@@ -17,23 +17,25 @@ from followsuit import limits
 from followsuit.errors import ScenarioError
 from followsuit.parameters import Indices
 from followsuit.phrases import count
-from followsuit.sheets.sheet import MISSING, UNIT, Cells, Sheet, is_value, split_title
+from followsuit.sheets.sheet import MISSING, NUMBER, UNIT, Cells, Sheet, is_value, split_title
 from followsuit.sheets.units import is_unit
 
 Row: TypeAlias = list[str]
 
 TOP = 500
 """The numbers must start within this many rows."""
+UNTITLED = "untitled"
 _CHUNK = 500
 _COMMENT = re.compile(r"#(?!N/A|[A-Z/0]+[!?]|##+$)|%(?!(?i:time)$)|```")
 """A spreadsheet's errors, such as #DIV/0!, are faulty cells, and %time starts the header of a ROS log."""
 _LANDMARK = re.compile(r"(t|time|timestamp|sender|source)([ _]?[(\[].*|[_/]\w+)?", re.IGNORECASE)
 """A title by which a header is told from another comment, or from a record."""
+_LIST = re.compile(r"[\[(](?=.*\.)[-+\d.e, \n]+[\])]")
 _ONE_WORD = re.compile(r"[^\W\d][^\s:=]*( ?[(\[].*)?")
 
 
-def read_sheet(text: str, key: str, name: str) -> Sheet:
-    """The table in `text`, the content of the file `name`."""
+def read_sheet(text: str, key: str, name: str, *, ragged: bool = False) -> Sheet:
+    """The table in `text`, the content of the file `name`. With `ragged`, rows may outrun the header."""
     start, size = text[: 2**22], text.count("\n") + text.count("\r") - text.count("\r\n")
     try:
         delimiter = max("\t;,| ", key=lambda mark: (_score(start[: 2**17], mark), mark in start))
@@ -48,6 +50,8 @@ def read_sheet(text: str, key: str, name: str) -> Sheet:
         header = _header([row for _, row in top[:first]]) or _commented(start, lines[0], len(cells))
     except csv.Error as error:
         raise ScenarioError(key, f"{name} is not CSV: {error}.", "Look for an unclosed quote.") from None
+    if ragged:
+        header += [UNTITLED] * (len(cells) - len(header))
     for column in cells[len(header) :] if header else ():
         if stray := next((line for line, cell in zip(lines, column, strict=True) if is_value(cell)), None):
             cause = f"{name} has more numbers on line {stray} than its {count(len(header), 'title')}."
@@ -56,7 +60,7 @@ def read_sheet(text: str, key: str, name: str) -> Sheet:
     kept = [k for k in range(len(cells)) if filled[k] or any(header[k : k + 1])]
     if len(header) > len(cells):  # Columns that have a title and nothing else.
         kept += range(len(cells), len(header))
-        _check_size(size * len(header), key, name)
+        check_size(size * len(header), key, name)
         cells = np.concatenate([cells, np.zeros((len(header) - len(cells), len(lines)), cells.dtype)])
     titles = [split_title("".join(header[k : k + 1])) for k in kept if header]
     names, units = tuple(title[0] for title in titles), tuple(title[1] for title in titles)
@@ -113,8 +117,14 @@ def _has_landmark(row: Row) -> bool:
 def _header(above: list[Row]) -> Row:
     """The last row of titles, joined to the row of units under it if there is one."""
     units: Row = []
-    if len(above) > 1 and all(cell in ("", "-") or UNIT.match(cell) or is_unit(cell) for cell in above[-1]):
-        units = above[-1] if _filled(above[-2]) > 1 else []
+    if len(above) > 1 and _filled(above[-2]) > 1:
+        known = [cell in ("", "-") or bool(UNIT.match(cell)) or is_unit(cell) for cell in above[-1]]
+        under_time = (
+            ok and cell
+            for title, cell, ok in zip(*above[-2:], known, strict=False)
+            if _LANDMARK.fullmatch(title)
+        )
+        units = above[-1] if (all(known) or any(under_time)) and not _has_landmark(above[-1]) else []
     names = next((row for row in reversed(above[: -1 if units else None]) if _filled(row) > 1), [])
     pairs = zip_longest(names, (unit.strip("-()[]") for unit in units), fillvalue="")
     return [f"{name} ({unit})" if unit else name for name, unit in pairs]
@@ -137,7 +147,7 @@ def _cells(rows: Iterator[tuple[int, Row]], size: int, key: str, name: str) -> t
     while chunk := list(islice(rows, _CHUNK)):
         numbers, records = zip(*chunk, strict=True)
         if (width := max(map(len, records))) > len(cells):
-            _check_size(size * width, key, name)
+            check_size(size * width, key, name)
             cells, narrow = np.zeros((width, size + 1), cells.dtype), cells
             cells[: len(narrow), :used] = narrow[:, :used]
         place = slice(used, used := used + len(chunk))
@@ -145,14 +155,15 @@ def _cells(rows: Iterator[tuple[int, Row]], size: int, key: str, name: str) -> t
     return cells[:, :used], lines[:used]
 
 
-def _check_size(cells: int, key: str, name: str) -> None:
+def check_size(cells: int, key: str, name: str) -> None:
     if cells > limits.CELLS:
         cause = f"{name} has {cells:,} cells, and the limit is {limits.CELLS:,}."
         raise ScenarioError(key, cause, "Keep fewer rows, or only the columns that are needed.")
 
 
 def _values(row: Row) -> int:
-    return sum(map(is_value, row))
+    """How many numbers a row has. A cell may hold a list of them."""
+    return sum(len(NUMBER.findall(cell)) if _LIST.fullmatch(cell) else is_value(cell) for cell in row)
 
 
 def _filled(row: Row) -> int:

@@ -37,6 +37,8 @@ class Sheet:
     """(column, row)"""
     lines: Indices
     """The line of the file on which each row stands."""
+    added: int = 0
+    """How many of the last columns were made from cells that name a joint."""
 
     def find(self, *names: str) -> int | None:
         """The column with one of these names."""
@@ -67,9 +69,13 @@ class Sheet:
         found[short] = [cell in MISSING for cell in cells[short].tolist()]
         return found
 
-    def numbers(self, column: int, empty: float | None = None) -> Array:
-        """A column as finite numbers, (row,). `empty` stands in for empty cells, if they are allowed."""
+    def numbers(
+        self, column: int, empty: float | None = None, rows: NDArray[np.bool_] | None = None
+    ) -> Array:
+        """A column, or these rows of it, as finite numbers. `empty` may stand in for empty cells."""
         cells = self._with_points(column)
+        if rows is not None and not rows.all():
+            cells = np.where(rows, cells, "0")
         if empty is not None:
             cells = np.where(cells == "", str(empty), cells)
         try:
@@ -78,7 +84,7 @@ class Sheet:
             values = np.array([_number(cell) for cell in cells.tolist()])
         if (bad := ~np.isfinite(values) | _holds(cells, "_")).any():
             self._refuse_cell(column, bad.argmax(), "which is not a finite number")
-        return values
+        return values if rows is None else values[rows]
 
     def clock(self, column: int) -> Array | None:
         """Seconds since the first row, if the column is like 2026-03-01 14:05:00.25, or lacks the date."""

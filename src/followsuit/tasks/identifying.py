@@ -7,10 +7,9 @@ from pathlib import Path
 from numpy.typing import ArrayLike
 
 from followsuit.errors import ScenarioError
-from followsuit.files import read_text
 from followsuit.identification.estimator import Estimator
 from followsuit.identification.fitting import fit
-from followsuit.identification.log import from_arrays, read_log
+from followsuit.identification.log import from_arrays, load_log
 from followsuit.identification.outcome import Identification
 from followsuit.parameters import Progress
 from followsuit.plants.arm import Arm
@@ -23,14 +22,14 @@ def identify(
     log: str | PathLike[str] | Result | tuple[ArrayLike, ArrayLike, ArrayLike],
     *,
     agent: int | None = None,
-    columns: Sequence[str] | None = None,
+    columns: Sequence[str | int] | None = None,
     window: float | None = None,
     network: bool = True,
     progress: Progress | None = None,
 ) -> Identification:
     """Fits the inertia and friction of the scenario's arm, and a network for the rest, to a log.
 
-    log      a CSV file, a `Result`, or (time, angles, torques) with the last two as (joint, time)
+    log      a CSV file, a ROS bag, a `Result`, or (time, angles, torques) with the last two as (joint, time)
     agent    whose arm it is, and whose rows of a log that has several. Default: the first
     columns  the titles or numbers of the time, the angles and the torques, if the header does not tell
     window   seconds over which each equation averages. Default: as short as the noise allows
@@ -38,7 +37,7 @@ def identify(
     """
     arm = _arm(scenario, agent)
     if isinstance(log, str | PathLike):
-        samples = read_log(read_text(Path(log), "log"), str(log), arm.joints, columns, agent)
+        samples = load_log(Path(log), arm.joints, columns, agent)
     elif isinstance(log, Result):
         row = (agent or 1) - 1
         if row >= len(log.states):

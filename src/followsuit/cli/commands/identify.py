@@ -11,7 +11,7 @@ from followsuit.cli.pages import Figures, NoReport, Page
 from followsuit.cli.terminal import terminal
 
 LogFile = Annotated[
-    Path, typer.Argument(metavar="LOG", readable=False, help="A CSV file of time, angles and torques.")
+    Path, typer.Argument(metavar="LOG", readable=False, help="A CSV file or a ROS bag of angles and torques.")
 ]
 WhichAgent = Annotated[
     int | None, typer.Option("--agent", metavar="I", help="Whose arm it is, and whose rows of a result.csv.")

@@ -22,7 +22,7 @@ from followsuit.plants.plant import Expression, Plant
 from followsuit.scenario.arrays import Matrix, array, positions, with_rates
 from followsuit.scenario.context import Context
 from followsuit.scenario.expressions import check_names, names_in, parse
-from followsuit.scenario.recordings import read_path
+from followsuit.scenario.path_files import read_path
 from followsuit.scenario.tables.common_plant import output_map
 from followsuit.scenario.tables.plant_tables import Names, from_expressions
 from followsuit.scenario.validation import one_of
@@ -46,8 +46,13 @@ class LeaderTable(Options):
     trajectory: list[str | float] | SkipJsonSchema[Callable[..., Any]] | None = Field(
         None, description="An expression of t for each output."
     )
-    file: str | None = Field(None, description="A CSV file: the time, then the columns of a trajectory.")
-    smoothing: float | None = Field(None, gt=0, description="Seconds between the knots of the file's spline.")
+    file: str | None = Field(None, description="A CSV file or a ROS bag, with the time and the outputs.")
+    columns: list[str | int] | dict[str, str | int] | None = Field(
+        None, description="The file's column of the time and of each output, by title or by number from 1."
+    )
+    smoothing: float | None = Field(
+        None, ge=0, description="Seconds between the knots of the file's spline. 0 passes through its rows."
+    )
     parameters: dict[str, Matrix] = Field(
         default_factory=dict, description="Its own values of the plant's, or names for its expressions."
     )
@@ -62,10 +67,11 @@ class LeaderTable(Options):
         if self.file is not None:
             if self.parameters:
                 raise ScenarioError("leader.parameters", "A recorded path has no parameters.", "Remove them.")
-            path = read_path(context, "leader.file", self.file, plant, len(plant.outputs), 1, self.smoothing)
+            path = read_path(context, "leader.file", self.file, plant, 1, self.smoothing, self.columns)
             return Trajectory.along(path, rates=plant.shared_rates)
-        if self.smoothing is not None:
-            raise ScenarioError("leader.smoothing", "It applies only to a file.", "Remove it.")
+        for key in ("smoothing", "columns"):
+            if getattr(self, key) is not None:
+                raise ScenarioError(f"leader.{key}", "It applies only to a file.", "Remove it.")
         if source == "trajectory":
             return self._trajectory(plant)
         return self._following(plant) if self.dynamics is None else self._own(plant, self.dynamics)

@@ -3,11 +3,12 @@
 import re
 from collections.abc import Sequence
 
-from followsuit.parameters import Array
-from followsuit.phrases import quote
+from followsuit.phrases import count, listing, quote
 from followsuit.sheets.sheet import Sheet
-from followsuit.sheets.units import UNITS, unit_factor
+from followsuit.sheets.units import UNITS
 
+STAMP = "header stamp"
+"""The title of the time at which a robot took each sample, which is preferred to any other."""
 WORDS = {
     "time": {"t", "time", "times", "timestamp", "stamp", "sec", "secs", "seconds", "elapsed", "elapsedtime"},
     "angle": {"", "q", "pos", "position", "angle", "theta", "θ", "th"},
@@ -20,18 +21,21 @@ _TOKEN = re.compile(r"[^\W\d_]+|\d+|°")
 
 
 def time_column(sheet: Sheet) -> int | None:
+    if STAMP in sheet.header:
+        return sheet.header.index(STAMP)
     return next((k for k, title in enumerate(sheet.header) if stem(title, "time") in WORDS["time"]), None)
 
 
-def seconds(sheet: Sheet, column: int) -> tuple[Array, bool]:
-    """The column as seconds since its first row, and whether the file shows its unit."""
-    if (times := sheet.clock(column)) is not None:
-        return times, True
-    times, factor = sheet.numbers(column).clip(-1e300, 1e300), unit_factor(sheet, column, "time")
-    # A count since 1970 shows its unit by its size.
-    epochs = (scale for scale in (1.0, 1e-3, 1e-6, 1e-9) if 1e9 < times[0] * scale < 5e9)
-    factor = factor or next(epochs, None)
-    return (times - times[0]) * (factor or 1.0), factor is not None
+def title_of(sheet: Sheet, column: int) -> str:
+    return quote(sheet.header[column]) if sheet.header and sheet.header[column] else str(column + 1)
+
+
+def outline(sheet: Sheet) -> str:
+    """What a file has, for a message that says it is not what is needed."""
+    if not sheet.added:
+        return count(len(sheet.columns), "column")
+    titles = (quote(title) for title in sheet.header[-sheet.added :] if not RATE.search(title))
+    return f"the columns {listing(titles, most=16)}"
 
 
 def stem(title: str, kind: str) -> str:
@@ -48,7 +52,17 @@ def _spaced(name: str) -> str:
 
 def joint_columns(sheet: Sheet, joints: Sequence[str], kind: str) -> list[int]:
     """The columns of one kind, by the joints' names or else by numbers from 0 or 1. Empty if some lack."""
-    titles = [_spaced(title) for title in sheet.header]
+    field = "position" if kind == "angle" else "effort"
+    ends = [f"/{joint.casefold()}/{field}" for joint in joints]
+    exact = [[k for k, title in enumerate(sheet.header) if f"/{title}".endswith(end)] for end in ends]
+    if all(exact):
+        if several := next((found for found in exact if len(found) > 1), None):
+            cause = f"has both {listing(title_of(sheet, k) for k in several[:2])}"
+            sheet.refuse(cause, "List the columns that you mean, in leader.columns or with --columns.")
+        return [found[0] for found in exact]
+    # Where cells name the joints, the numbers in the file's own titles do not.
+    own = len(sheet.header) - sheet.added if sheet.added else 0
+    titles = ["other"] * own + [_spaced(title) for title in sheet.header[own:]]
     by_name = []
     for joint in joints:
         # ROS names end in "_joint", which people leave out.
@@ -67,8 +81,42 @@ def joint_columns(sheet: Sheet, joints: Sequence[str], kind: str) -> list[int]:
     for first in (0, 1):
         wanted = [str(first + k) for k in range(len(joints))]
         if sorted(number for number, _ in numbered) == sorted(wanted):
-            return [dict(numbered)[number] for number in wanted]
+            columns = [dict(numbered)[number] for number in wanted]
+            return columns if misplaced(sheet, columns, [[joint] for joint in joints], None) is None else []
     return []
+
+
+def joint_aliases(joints: Sequence[str]) -> list[list[str]]:
+    """An arm's joints go by their names and their numbers."""
+    return [
+        [name, *(f"{word}{k}" for word in ("q", "j", "joint", "theta"))] for k, name in enumerate(joints, 1)
+    ]
+
+
+def misplaced(
+    sheet: Sheet, columns: Sequence[int], signals: Sequence[Sequence[str]], kind: str | None
+) -> int | None:
+    """The first of the columns whose title says that it is not the signal in its place.
+
+    `signals` has the names that each may go by, and `kind` is that of a joint's signals.
+    """
+    if not sheet.header:
+        return None
+    titles = [f" {_spaced(sheet.header[column])} " for column in columns]
+    numbers = [int(found[0]) if len(found := re.findall(r"\d{1,9}", title)) == 1 else 0 for title in titles]
+    ordered = sorted(numbers) if kind and len(set(numbers)) == len(numbers) else numbers
+    for place, (column, title) in enumerate(zip(columns, titles, strict=True)):
+        named = [any(f" {_spaced(name).removesuffix(' joint')} " in title for name in own) for own in signals]
+        if not named[place] and (any(named) or numbers[place] != ordered[place]):
+            return column
+        if kind and title.strip() != _spaced(signals[place][0]):
+            says = {
+                other for other, words in WORDS.items() if any(len(w) > 2 for w in words & {*title.split()})
+            }
+            rate = RATE.search(sheet.header[column].removeprefix("qd"))  # In a path, qd is the desired angle.
+            if rate or (says and kind not in says):
+                return column
+    return None
 
 
 def agent_columns(sheet: Sheet, signals: Sequence[Sequence[str]], agents: int) -> list[int]:
