@@ -7,6 +7,7 @@ import casadi as ca
 import numpy as np
 from casadi import SX
 
+from followsuit.engine.affine import affine_rows
 from followsuit.engine.arithmetic import between
 from followsuit.engine.batch import Batch
 from followsuit.engine.packing import Packed
@@ -44,32 +45,23 @@ class Model:
 
     @cached_property
     def _formula(self) -> Batch:
-        inputs = [self.t, self.x, self.u, self.parameters.vector]
-        return Batch(inputs, [self.f, self.g, self.A, self.rate])
-
-    def _evaluate(self, row: int, t: Array, x: Array, u: Array) -> tuple[Local, Array]:
-        f, g, A, rate = self._formula(t, x, u, self.parameters.values[:, [row]])
-        n = self.states
-        return Local(f, g.reshape(n, self.inputs, -1), A.reshape(n, n, -1)), rate
+        return Batch([self.t, self.x, self.parameters.vector], [self.f, self.g, self.A])
 
     def at(self, row: int, t: Array, x: Array) -> Local:
         """For the group's agent number `row`, at times (batch,) and states (state, batch)."""
-        return self._evaluate(row, t, x, np.zeros((self.inputs, 1)))[0]
+        f, g, A = self._formula(t, x, self.parameters.values[:, [row]])
+        n = self.states
+        return Local(f, g.reshape(n, self.inputs, -1), A.reshape(n, n, -1))
 
     def check_affine(self, row: int, t: Array, x: Array) -> None:
-        rng = np.random.default_rng(0)
-        u = rng.normal(size=(self.inputs, len(t))) * np.logspace(-2, 2, len(t))
-        local, rate = self._evaluate(row, t, x, u)
-        if not np.isfinite(local.f).all():
+        if not np.isfinite(self.at(row, t, x).f).all():
             raise ScenarioError(
                 "agents.spread",
                 "The plant's rate is not finite everywhere in the box of starts.",
                 "Make the box smaller, so that it stays where the model holds.",
             )
-        pushed = np.einsum("amk,mk->ak", local.g, u)
-        wrong = ~(np.abs(rate - local.f - pushed) <= 1e-9 * (np.abs(local.f) + np.abs(pushed) + 1))
-        if wrong.any():
-            state = self.group.plant.states[wrong.any(axis=1).argmax()]
+        if not all(self._affine):
+            state = self.group.plant.states[self._affine.index(False)]
             raise ScenarioError(
                 "plant",
                 f"The rate of {state} is not affine in the input, "
@@ -78,10 +70,17 @@ class Model:
             )
 
     def is_linear(self, local: Local, x: Array) -> bool:
-        """Whether f = A x and g is constant. The samples catch terms such as sign(x), which have no slope."""
-        varying = ca.depends_on(ca.horzcat(self.A, self.g), ca.vertcat(self.t, self.x))
+        """Whether f = A x and g is constant. The operations tell, and the samples show a constant term."""
         exact = np.allclose(local.f, local.A[..., 0] @ x, rtol=1e-10, atol=1e-12 * np.abs(local.f).max())
-        return self.limits is None and not varying and exact
+        return self.limits is None and self._constant_slopes and exact
+
+    @cached_property
+    def _affine(self) -> list[bool]:
+        return affine_rows(self.rate, self.u)
+
+    @cached_property
+    def _constant_slopes(self) -> bool:
+        return all(affine_rows(self.rate, ca.vertcat(self.x, self.u), free_of=self.t))
 
     def curved(self, later: bool) -> Array:
         """1 for each state that the slopes of the dynamics depend on, now or, if asked, `later`; else 0."""

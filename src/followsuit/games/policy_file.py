@@ -15,7 +15,7 @@ from followsuit.games.critics.fuzzy import FuzzyModel
 from followsuit.games.purpose import PROBES, Purpose
 from followsuit.games.training import Training
 from followsuit.parameters import Array
-from followsuit.phrases import count, listing, quote
+from followsuit.phrases import count, listing, name_agents, quote
 from followsuit.simulation.system import System
 
 FORMAT, VERSION = "followsuit policy", 1
@@ -51,6 +51,26 @@ class Saved:
                 f"The policy was learned and validated for another {listing(different)}.",
                 "Learn again, or set controller.strict = false to run it anyway.",
             )
+        if strict and (outside := self.outside(system)):
+            raise ScenarioError(
+                KEY,
+                f"The policy is not validated outside its box, where {name_agents(outside)} would start.",
+                "Learn again with a wider agents.spread, or set controller.strict = false to run it anyway.",
+            )
+
+    def outside(self, system: System) -> list[int]:
+        """The agents that start outside its box. Stable poles have no deadline, and hold from any start."""
+        return (
+            []
+            if self.training.stages[self.training.chosen].deadline is None
+            else self.learned_for.outside(system)
+        )
+
+    def validation(self, system: System) -> list[str]:
+        """What was checked when it was learned, if that holds for this system."""
+        if self.learned_for.covers(system) and not self.outside(system):
+            return self.training.summary()
+        return ["The saved policy is not known to be validated for this scenario. Try `followsuit sweep`."]
 
 
 @functools.lru_cache(maxsize=8)
@@ -78,6 +98,9 @@ def _saved(data: dict[str, Any]) -> Saved:
     n = len(purpose.states)
     feedbacks = [_feedback(agent, n) for agent in data["agents"]]
     _array(purpose.offsets, len(feedbacks), n), _array(purpose.points, PROBES, 1 + n)
+    if scope := purpose.scope:
+        _array(scope.reach, n), _array(scope.places, 2, n)
+    _array(purpose.spread, n)
     shapes = {*map(_shape, feedbacks)}
     if len(shapes) != 1 or feedbacks[0].critic.P.shape not in ((n, n), (n, 2 * n)):
         raise ValueError

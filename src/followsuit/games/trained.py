@@ -17,7 +17,6 @@ from followsuit.laws.agent import Agent
 from followsuit.options import Options
 from followsuit.parameters import Progress
 from followsuit.simulation.learner import Learner
-from followsuit.simulation.simulation import Simulation
 from followsuit.simulation.system import System
 
 
@@ -32,7 +31,7 @@ class Trained(Options, Learner):
     )
     saved: str | None = Field(default=None, description="The text of such a file.", repr=False)
     strict: bool = Field(
-        default=True, description="Refuse a saved policy that was for another graph, plant or cost."
+        default=True, description="Refuse a saved policy that was for another graph, model, cost or box."
     )
 
     @abstractmethod
@@ -76,9 +75,12 @@ class Trained(Options, Learner):
     def check(self, system: System) -> list[str]:
         if self.saved is not None:
             self.prepare(system, None)
-            return policy_file.parse(self.saved).training.summary()
+            return []
         self.of(system), Game(system)
         return ["A run first learns a policy. `followsuit learn` saves one, for controller.file."]
+
+    def validation(self, system: System) -> list[str]:
+        return [] if self.saved is None else policy_file.parse(self.saved).validation(system)
 
     def prepare(self, system: System, progress: Progress | None, threads: int | None = None) -> System:
         if self.saved is None:
@@ -100,5 +102,5 @@ class Trained(Options, Learner):
 class _JustLearned(Frozen, Learner):
     summary: Sequence[str]
 
-    def drive(self, simulation: Simulation, progress: Progress | None) -> Sequence[str]:
-        return self.summary
+    def validation(self, system: System) -> list[str]:
+        return list(self.summary)

@@ -19,6 +19,10 @@ class Learner(Law):
         """Refuses a system that it cannot learn on, without learning. Gives notes for `followsuit check`."""
         return []
 
+    def validation(self, system: System) -> list[str]:
+        """What has been checked of its policy on this system, in sentences."""
+        return []
+
     def prepare(self, system: System, progress: Progress | None, threads: int | None = None) -> System:
         """The system with the laws to run, and the models that they believe, once they are learned."""
         return system
@@ -30,6 +34,14 @@ class Learner(Law):
 
 def learner_of(system: System) -> Learner | None:
     return next((group.law for group in system.groups if isinstance(group.law, Learner)), None)
+
+
+def validation(learner: Learner, system: System) -> list[str]:
+    """What holds for the model is not claimed of a plant that differs from it."""
+    claims = learner.validation(system.believed)
+    if claims and any(group.plant is not group.model for group in system.groups):
+        return ["The policy has not been validated on this plant, which differs from the controller's model."]
+    return claims
 
 
 def prepared(system: System, progress: Progress | None, threads: int | None = None) -> System:

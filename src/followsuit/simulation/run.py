@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from followsuit.errors import ScenarioError
 from followsuit.parameters import Progress
-from followsuit.simulation.learner import learner_of, prepared
+from followsuit.simulation.learner import learner_of, prepared, validation
 from followsuit.simulation.record import Record
 from followsuit.simulation.setup import Setup
 from followsuit.simulation.simulation import Simulation, cores
@@ -17,7 +17,8 @@ def run(system: System, *, threads: int | None = None, progress: Progress | None
         raise ScenarioError("threads", f"It is {threads!r}.", "Use a whole number from 1, or leave it out.")
     system = prepared(system, progress, threads)
     simulation = Simulation([Setup.of(system)], threads=threads and min(threads, cores()))
-    notes = learner.drive(simulation, progress) if (learner := learner_of(system)) else None
+    learner = learner_of(system)
+    notes = learner and [*validation(learner, system), *(learner.drive(simulation, progress) or ())]
     simulation.advance(progress=progress)
     record = simulation.record()
     return replace(record, notes=(*notes, *record.notes)) if notes else record
@@ -26,7 +27,7 @@ def run(system: System, *, threads: int | None = None, progress: Progress | None
 def check(system: System) -> list[str]:
     """Raises whatever a run would before its first step, short of learning. Gives the laws' notes."""
     if learner := learner_of(system):
-        return learner.check(system.believed)
+        return [*learner.check(system.believed), *validation(learner, system)]
     Simulation([Setup.of(system)], threads=1)
     return list(
         dict.fromkeys(note for group in system.groups for note in group.law.notes(system.design(group)))

@@ -1,8 +1,8 @@
 """Any law without memory as a `Control`, so that it can be verified like a learned policy."""
 
 import casadi as ca
-import numpy as np
 
+from followsuit.engine.affine import affine_rows
 from followsuit.engine.packing import Packed
 from followsuit.engine.tape import column
 from followsuit.errors import ScenarioError
@@ -35,16 +35,9 @@ def traced(system: System, model: Model) -> Control:
 
 def gains(control: Control, row: int) -> Array | None:
     """K, if the group's agent number `row` applies u = -K s to what it hears."""
-    slope = ca.jacobian(control.u, control.heard)
-    moving = ca.vertcat(control.model.t, control.model.x)
-    if ca.depends_on(control.u, moving) or ca.depends_on(slope, control.heard):
+    if not all(affine_rows(control.u, control.heard, free_of=ca.vertcat(control.model.t, control.model.x))):
         return None
     numbers = control.model.parameters.values[:, row], control.parameters.values[:, row]
-    function = ca.Function("gain", control.arguments, [-slope, control.u - slope @ control.heard])
-    # A term such as sign(e) has no slope, but it leaves a remainder.
-    probes = np.random.default_rng(0).normal(size=(6, control.heard.numel())) * np.logspace(-2, 3, 6)[:, None]
-    for heard in probes:
-        K, rest = (part.full() for part in function(0, 0, heard, *numbers))
-        if not np.abs(rest).max() <= 1e-9 * np.abs(K @ heard).max():
-            return None
-    return K
+    function = ca.Function("gain", control.arguments, [-ca.jacobian(control.u, control.heard), control.u])
+    K, constant = (part.full() for part in function(0, 0, 0, *numbers))
+    return None if constant.any() else K
