@@ -26,8 +26,8 @@ class NumpyLaw:
         self.p = group.law.parameters(scenario.system.design(group))
         self.limit, self.damping, self.friction = (
             group.model.torque_limit,
-            group.model.value("damping"),
-            group.model.value("friction"),
+            group.model.value("viscous"),
+            group.model.value("coulomb"),
         )
         self.h, self.model, self.r = scenario.system.sample_time, model, np.array(start)
         arms, n = self.r.shape

@@ -65,8 +65,8 @@ def random_trials(name, count, seed, **options):
     arm, rng = robot_arm(name), np.random.default_rng(seed)
     (middle, half), n, times = arm.limits.travel, len(arm.joints), np.linspace(0, DURATION, 200)
     q, v, a = (ca.SX.sym(letter, n) for letter in "qva")
-    torque = arm.inverse_dynamics(q, v, v, a, arm.constants()) + arm.value("damping") * v
-    needed = ca.Function("needed", [q, v, a], [ca.fabs(torque) + arm.value("friction")]).map(len(times))
+    torque = arm.inverse_dynamics(q, v, v, a, arm.constants()) + arm.value("viscous") * v
+    needed = ca.Function("needed", [q, v, a], [ca.fabs(torque) + arm.value("coulomb")]).map(len(times))
     waves = []
     for _ in range(100 * count):
         size = rng.uniform(0.1, 1, n) * np.minimum(1, half / 2)

@@ -97,6 +97,6 @@ def test_mujoco_and_the_simulator_move_an_arm_alike(changes):
     np.testing.assert_allclose(theirs.state[: len(ours.input)], ours.state[: len(ours.input)], atol=1e-3)
 
 
-def test_mujoco_needs_a_urdf():
-    with pytest.raises(fs.ScenarioError, match="needs an arm from a URDF"):
-        MujocoArm(fs.node(arms(), 1))
+def test_mujoco_needs_an_arm():
+    with pytest.raises(fs.ScenarioError, match="only for arms"):
+        MujocoArm(fs.node(oscillators("lqr"), 1))

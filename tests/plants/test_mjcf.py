@@ -72,7 +72,7 @@ def test_the_dynamics_are_those_of_mujoco(seed, tmp_path):
 def test_the_drives_limits_and_tool_come_with_it(name, tmp_path):
     arm = arm_of(tmp_path, ARM, name)
     assert [
-        *(arm.value(key).tolist() for key in ("armature", "damping", "friction")),
+        *(arm.value(key).tolist() for key in ("rotor_inertia", "viscous", "coulomb")),
         arm.torque_limit.tolist(),
     ] == [
         [0.3, 0.1],
@@ -106,7 +106,7 @@ def test_a_gear_ratio_between_joints_is_a_mimic(tmp_path):
     mujoco.mj_forward(model, data)
     gravity = ca.evalf(arm.gravity_torque(ca.SX(0.4), arm.constants()))
     assert float(gravity) == pytest.approx(data.qfrc_bias @ [1, -2])
-    assert arm.value("armature") == pytest.approx([0.3 + 4 * 0.1])
+    assert arm.value("rotor_inertia") == pytest.approx([0.3 + 4 * 0.1])
 
 
 @pytest.mark.parametrize(

@@ -68,7 +68,7 @@ def assert_agrees(text, joints=None, tool=None):
         D, C, G, place = oracle(text, arm.joints, q, v, tool)
         for ours, truth in zip(rigid(arm, q, v), (D, C, G), strict=True):
             np.testing.assert_allclose(np.reshape(ours, truth.shape), truth, rtol=0, atol=1e-9)
-        friction = arm.value("damping") * v + arm.value("friction") * np.sign(v)
+        friction = arm.value("viscous") * v + arm.value("coulomb") * np.sign(v)
         acceleration = rate(arm, np.append(q, v), u)[len(arm.joints) :]
         np.testing.assert_allclose(D @ acceleration + C @ v + G + friction, u, atol=1e-7)
         if tool:
@@ -104,7 +104,7 @@ def test_a_mimic_joint_with_multiplier_minus_one_keeps_the_forearm_level():
     arm = urdf_arm(text)
     D, _, G = rigid(arm, [0.3], [0.0])
     assert (D[0], G[0]) == pytest.approx((3, -3 * 9.81 * np.cos(0.3)))
-    assert (arm.value("damping")[0], arm.value("friction")[0]) == (3, 0.75)
+    assert (arm.value("viscous")[0], arm.value("coulomb")[0]) == (3, 0.75)
 
 
 def test_a_continuous_joint_is_one_angle_with_a_revolute_joints_dynamics():

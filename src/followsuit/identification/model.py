@@ -18,6 +18,7 @@ from followsuit.identification.solution import Solution
 from followsuit.identification.terms import Terms
 from followsuit.parameters import Array
 from followsuit.plants.arm import Arm
+from followsuit.plants.drive import friction
 from followsuit.plants.residual import Residual
 
 REVEALED = 0.1
@@ -63,7 +64,7 @@ class Model:
             used = network.weights.any(axis=0)
             network = Residual(network.centres[used], network.sharpness[used], network.weights[:, used])
             network = network if used.any() else None
-        arm = terms.arm.with_dynamics(**terms.split(solution.theta), residual=network)
+        arm = terms.arm.with_dynamics(*terms.split(solution.theta), network)
         return cls(arm, parameters, network, solution.delay)
 
     @property
@@ -75,15 +76,14 @@ class Model:
         """The torque that a motion needs. Each argument, and the result, is (joint, batch)."""
         arm, p = self.arm, self.arm.constants()
         angle, rate, push = (SX.sym(letter, len(arm.joints)) for letter in "qva")
-        friction = p["damping"] * rate + p["friction"] * ca.sign(rate)
-        torque = arm.inverse_dynamics(angle, rate, rate, push, p) + friction
+        torque = arm.inverse_dynamics(angle, rate, rate, push, p) + friction(rate, p)
         motion = (np.asarray(part, dtype=float).reshape(len(arm.joints), -1) for part in (q, v, a))
         return ca.Function("torque", [angle, rate, push], [torque])(*motion).full()
 
     def friction(self, joint: int, speeds: Array) -> Array:
         """The part of one joint's torque that depends on its own velocity alone."""
         arm, network = self.arm, self.network
-        viscous, coulomb = (arm.value(name)[joint] for name in ("damping", "friction"))
+        viscous, coulomb = (arm.value(name)[joint] for name in ("viscous", "coulomb"))
         torque = viscous * speeds + coulomb * np.sign(speeds)
         if network is None:
             return torque

@@ -11,13 +11,14 @@ from followsuit.errors import ScenarioError
 from followsuit.parameters import Array
 from followsuit.phrases import listing, quote
 from followsuit.plants.arm import Arm
+from followsuit.plants.drive import Drive
 from followsuit.plants.residual import Residual
 
 FORMAT, VERSION = "followsuit arm model", 1
 KEY = "plant.identified"
 _AGAIN = "Make a new one with `followsuit identify`."
-_STORED = {"moments": "moments", "armature": "armature", "viscous": "damping", "coulomb": "friction"}
-"""The file's names for the arguments of `Arm.with_dynamics`."""
+_STORED = {"moments": "moments", "armature": "rotor_inertia", "viscous": "viscous", "coulomb": "coulomb"}
+"""The file's names for an arm's parameters."""
 
 
 def describe(arm: Arm, network: Residual | None) -> dict[str, Any]:
@@ -59,15 +60,13 @@ def _with_model(arm: Arm, data: Any, name: str) -> Arm:
         raise ScenarioError(KEY, f"{name} is for an arm with other link lengths or axes.", _AGAIN)
     shapes = {"moments": (len(arm.bodies), 10)}
     parts = {own: _numbers(data[key], shapes.get(key, (len(arm.joints),))) for key, own in _STORED.items()}
-    if any((part < 0).any() for part in parts.values() if part.ndim == 1):
-        raise ValueError
     residual = None
     if "network" in data:
         network, n = data["network"], len(arm.joints)
         nodes = min(len(network["centres"]), limits.MODEL_NODES)
         centres, sharpness = (_numbers(network[key], (nodes, 2 * n)) for key in ("centres", "sharpness"))
         residual = Residual(centres, sharpness, _numbers(network["weights"], (n, nodes)))
-    return arm.with_dynamics(**parts, residual=residual)
+    return arm.with_dynamics(parts.pop("moments"), Drive.of(parts), residual)
 
 
 def _numbers(value: Any, shape: tuple[int, ...]) -> Array:

@@ -13,6 +13,7 @@ from followsuit.engine.batch import Batch
 from followsuit.errors import ScenarioError
 from followsuit.parameters import Array, Indices
 from followsuit.plants.arm import Arm
+from followsuit.plants.drive import RIGID, Drive
 from followsuit.plants.residual import without_residual
 
 INERTIAL = ("m", "mx", "my", "mz", "Ixx", "Ixy", "Ixz", "Iyy", "Iyz", "Izz")
@@ -47,9 +48,7 @@ class Terms:
         self.nominal = np.concatenate(
             [
                 np.linalg.solve(TO_MOMENTS, arm.value("moments").T).T.ravel(),
-                arm.value("armature") if "armature" in arm.parameters else np.zeros(self.joints),
-                arm.value("damping"),
-                arm.value("friction"),
+                *map(arm.value, RIGID),
             ]
         )
 
@@ -60,11 +59,10 @@ class Terms:
         Y[:, *self._entries] = (entries.reshape(len(entries), q.shape[1], len(weights)) @ weights).T
         return Y
 
-    def split(self, theta: Array) -> dict[str, Array]:
-        """θ as the arguments of `Arm.with_dynamics`."""
-        armature, damping, friction = theta[self.inertial :].reshape(3, -1)
-        moments = theta[: self.inertial].reshape(-1, 10) @ TO_MOMENTS.T
-        return {"moments": moments, "armature": armature, "damping": damping, "friction": friction}
+    def split(self, theta: Array) -> tuple[Array, Drive]:
+        """θ as the bodies' moments and the drive."""
+        drive = Drive.of(dict(zip(RIGID, theta[self.inertial :].reshape(len(RIGID), -1), strict=True)))
+        return theta[: self.inertial].reshape(-1, 10) @ TO_MOMENTS.T, drive
 
     @cached_property
     def labels(self) -> list[tuple[str, str]]:

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -59,6 +59,8 @@ class Sensors(Options):
     """Arms measure their angles alone, in steps of 2π / 2^bits."""
     noise: Annotated[float, Field(ge=0)] | list[Annotated[float, Field(ge=0)]] = 0.0
     """The standard deviation of white noise on each measured signal."""
+    side: Literal["motor", "link"] = "motor"
+    """Which side of its gears' springs an arm's sensors are on."""
 
     @property
     def encoder_step(self) -> float:
@@ -71,3 +73,5 @@ class Actuators(Options):
 
     latency: float = Field(default=0.0, ge=0)
     """Seconds from a command to its effect, rounded up to whole ticks."""
+    lag: float = Field(default=0.0, ge=0)
+    """The time constant (s) with which each input then approaches its command."""

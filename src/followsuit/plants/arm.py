@@ -1,7 +1,7 @@
-"""A rigid arm with friction, a disturbance and a payload."""
+"""A rigid arm: its links and their load, moved by drives."""
 
 from collections.abc import Sequence
-from typing import Any, Self, cast
+from typing import Self, cast
 
 import casadi as ca
 import numpy as np
@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from followsuit.errors import ScenarioError
 from followsuit.parameters import Array, PerAgent, rows
+from followsuit.plants.drive import Drive, friction
 from followsuit.plants.joints import Limits
 from followsuit.plants.plant import LIMITS, Plant, Symbols, Units
 from followsuit.plants.residual import Residual, residual_torque
@@ -19,11 +20,11 @@ from followsuit.plants.rigid.posture import Posture, solve_definite
 
 
 class Arm(Plant):
-    """D(q) q'' + C(q, q') q' + G(q) + damping q' + friction sign(q') + disturbance(t, x) = τ.
+    """(D(q) + rotor_inertia) q'' + C(q, q') q' + G(q) + viscous q' + coulomb sign(q') + disturbance = τ.
 
     The state is (q, q') and the input is τ. `origins` (body, 3) places each joint in its parent's frame,
     `moments` (body, 10) is the mass (see `rigid.body.MOMENTS`), `gravity` is a vector in the base's frame,
-    and `tool` is a body's number with a point in its frame.
+    and `tool` is a body's number with a point in its frame. For the drives' parameters, see `drive.py`.
 
     Each `with_*` method returns a changed copy.
     """
@@ -34,6 +35,8 @@ class Arm(Plant):
     """The text that the arm was read from."""
     continuous: tuple[int, ...] = ()
     """The joints that turn without end, so that angles a whole turn apart are the same pose."""
+    has_drive = True
+    """False while nothing has stated the rotors' inertia, which then counts as zero."""
     notes: tuple[str, ...] = ()
     """What its file says and is not used."""
 
@@ -46,9 +49,9 @@ class Arm(Plant):
         gravity: ArrayLike,
         tool: tuple[int, ArrayLike],
         *,
-        damping: ArrayLike = 0.0,
-        friction: ArrayLike = 0.0,
-        armature: ArrayLike = 0.0,
+        rotor_inertia: ArrayLike = 0.0,
+        viscous: ArrayLike = 0.0,
+        coulomb: ArrayLike = 0.0,
         torque_limit: ArrayLike = np.inf,
         limits: Limits | None = None,
     ) -> None:
@@ -61,16 +64,21 @@ class Arm(Plant):
             "gravity": np.asarray(gravity, dtype=float),
             "tool": np.asarray(tool[1], dtype=float),
             "moments": regroup(bodies, origins, moments),
-            "damping": self._per_joint(damping),
-            "friction": self._per_joint(friction),
-            **({"armature": self._per_joint(armature)} if np.any(armature) else {}),
+            "rotor_inertia": self._per_joint(rotor_inertia),
+            "viscous": self._per_joint(viscous),
+            "coulomb": self._per_joint(coulomb),
         }
         self.parameters = self.with_limits(torque=torque_limit).parameters
 
+    def with_drive(self, drive: Drive) -> Self:
+        """With springs too it moves as a rigid arm, which is how a controller takes it. See `ElasticArm`."""
+        arm = self.with_parameters(drive.parameters(self.joints, self.value("rotor_inertia")))
+        return arm.changed(has_drive=self.has_drive or drive.rotor_inertia is not None)
+
     def with_friction(self, viscous: Array, coulomb: Array) -> Self:
         """Adds friction (N m s/rad, N m) to what the arm has."""
-        damping, friction = self.value("damping") + viscous, self.value("friction") + coulomb
-        return self.with_parameters({"damping": damping, "friction": friction})
+        more = {"viscous": viscous, "coulomb": coulomb}
+        return self.with_parameters({name: self.value(name) + value for name, value in more.items()})
 
     def with_payload(self, mass: float, time: float = 0.0) -> Self:
         """From `time` (s) on, the tool carries a point mass (kg)."""
@@ -79,25 +87,26 @@ class Arm(Plant):
         payload = regroup(self.bodies, self.value("origins"), moments)
         return self.with_parameters({"payload": payload, "payload time": time})
 
-    def with_dynamics(
+    def with_dynamics(self, moments: ArrayLike, drive: Drive, residual: Residual | None = None) -> Self:
+        """The arm as a fit found it. `moments` is (body, 10)."""
+        changes = {"moments": regroup(self.bodies, self.value("origins"), moments)}
+        return self.with_drive(drive).with_parameters(
+            {**changes, **(residual.parameters if residual else {})}
+        )
+
+    def with_model(
         self,
         *,
         moments: ArrayLike | None = None,
         damping: ArrayLike | None = None,
         friction: ArrayLike | None = None,
-        armature: ArrayLike | None = None,
-        residual: Residual | None = None,
     ) -> Self:
-        """`moments` is (body, 10). Friction and `armature`, the rotors' inertia (kg m²), are per joint."""
-        per_joint = {"damping": damping, "friction": friction, "armature": armature}
-        changes = {name: self._per_joint(value) for name, value in per_joint.items() if value is not None}
-        if moments is not None:
-            changes["moments"] = regroup(self.bodies, self.value("origins"), moments)
-        return self.with_parameters({**changes, **(residual.parameters if residual else {})})
-
-    def with_model(self, **dynamics: Any) -> Self:
-        """Gives the controller a model with the changes of `with_dynamics`, and leaves the plant as it is."""
-        return self.changed(model=cast(Arm, self.model or self).with_dynamics(**dynamics))
+        """Gives the controller other moments, viscous `damping` or Coulomb `friction`. The plant stays."""
+        model, given = cast(Arm, self.model or self), {"viscous": damping, "coulomb": friction}
+        drive = Drive.of({name: self._per_joint(value) for name, value in given.items() if value is not None})
+        return self.changed(
+            model=model.with_dynamics(model.value("moments") if moments is None else moments, drive)
+        )
 
     def with_limits(self, limits: Limits | None = None, *, torque: ArrayLike | None = None) -> Self:
         """Replaces the limits on the reference, or on the torque (N m)."""
@@ -149,35 +158,41 @@ class Arm(Plant):
     def dynamics(self, t: SX, x: SX, u: SX, p: Symbols) -> SX:
         if self.disturbance:
             u = u - self.disturbances(t, x, p)
-        if "payload" in p:
-            p = {**p, "moments": p["moments"] + (t >= p["payload time"]) * p["payload"]}
         q, v = ca.vertsplit(x, len(self.joints))
-        posture = self.posture(q, p)
+        p, posture = self.loaded(t, p), self.posture(q, p)
         bias = posture.torques(p["moments"], p["gravity"], v, SX.zeros(q.shape))
-        net = u - residual_torque(q, v, p) - bias - p["damping"] * v - p["friction"] * ca.sign(v)
-        return ca.vertcat(v, solve_definite(self._inertia(posture, p), net))
+        return ca.vertcat(v, solve_definite(self._inertia(posture, p), u - bias - self.losses(q, v, p)))
+
+    def loaded(self, t: SX, p: Symbols) -> Symbols:
+        """The parameters, with the payload among the moments if it is carried at t."""
+        if "payload" not in p:
+            return p
+        return {**p, "moments": p["moments"] + (t >= p["payload time"]) * p["payload"]}
+
+    def losses(self, angle: SX, speed: SX, p: Symbols) -> SX:
+        """What the drives take of the torque: their friction, and the residual of an identified arm."""
+        return friction(speed, p) + residual_torque(angle, speed, p)
 
     def disturbed(self, t: SX, x: SX, u: SX, p: Symbols) -> SX:
         """An arm's disturbance is a torque, and a part of its dynamics."""
         return self.dynamics(t, x, u, p)
 
     def _inertia(self, posture: Posture, p: Symbols) -> SX:
-        D = posture.inertia(p["moments"])
-        return D + ca.diag(p["armature"]) if "armature" in p else D
+        return posture.inertia(p["moments"]) + ca.diag(p["rotor_inertia"])
 
     def posture(self, q: SX, p: Symbols) -> Posture:
         return Posture(self.bodies, p["origins"], q)
 
     def inverse_dynamics(self, q: SX, v: SX, v_r: SX, a_r: SX, p: Symbols) -> SX:
-        """D a_r + C(q, v) v_r + G in one pass, plus the residual of an identified arm."""
+        """D a_r + C(q, v) v_r + G in one pass, plus an identified arm's residual. D includes the rotors."""
         velocities = v if v_r is v else ca.horzcat(v, v_r)
         rigid = self.posture(q, p).torques(p["moments"], p["gravity"], velocities, a_r)
-        return rigid + p.get("armature", 0) * a_r + residual_torque(q, v, p)
+        return rigid + p["rotor_inertia"] * a_r + residual_torque(q, v, p)
 
     def inertial_torque(self, q: SX, a: SX, p: Symbols) -> SX:
         """D a."""
         rigid = self.posture(q, p).torques(p["moments"], SX.zeros(3), SX.zeros(q.shape), a)
-        return rigid + p.get("armature", 0) * a
+        return rigid + p["rotor_inertia"] * a
 
     def gravity_torque(self, q: SX, p: Symbols) -> SX:
         """G."""

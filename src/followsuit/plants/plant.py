@@ -82,6 +82,10 @@ class Plant(ABC):
     def measure(self, x: SX, p: Symbols) -> SX:
         return x[: len(self.measured)]
 
+    def reduced(self) -> "Plant":
+        """The plant as a controller can know it: with the measured signals as its only states."""
+        return self
+
     @property
     def encoded(self) -> int:
         """How many of the measured signals encoders can read."""

@@ -20,7 +20,7 @@ from followsuit.plants.leader import Leader
 from followsuit.plants.path import Path
 from followsuit.plants.plant import Plant
 from followsuit.scenario.belief import believed
-from followsuit.scenario.conditions import CONDITIONS, check_conditions
+from followsuit.scenario.conditions import CONDITIONS, check_conditions, with_sensors
 from followsuit.scenario.context import Context
 from followsuit.scenario.format import check_tables, read
 from followsuit.scenario.groups import build_groups, build_model, build_plant, check_model
@@ -53,7 +53,7 @@ def assemble(tables: Mapping[str, Any], context: Context, parts: Parts) -> Syste
     context = replace(context, agents=graph.agents)
     plant, leader, start = parts.built(_dynamics, context, graph, tables.get("plant"), tables.get("leader"))
     context = replace(context, states=len(plant.states))
-    model, expected = plant, leader
+    model, expected = plant.reduced(), leader
     if (belief := believed(tables["plant"])) is not tables["plant"]:
         labels = plant.measured, plant.inputs
         model = parts.built(_model, context, graph, belief, labels, same=operator.eq)
@@ -68,6 +68,7 @@ def assemble(tables: Mapping[str, Any], context: Context, parts: Parts) -> Syste
     initial, spread = starts(agents, groups, start[: len(plant.shared)] + places, named, settings.seed)
     conditions = {name: read(name, tables[name], context) for name in CONDITIONS if name in tables}
     check_conditions(conditions, graph, [group.plant for group in groups])
+    groups = with_sensors(groups, conditions.get("sensors"))
     for group in groups:
         for each in {group.plant, group.model}:
             if isinstance(each, FunctionPlant):

@@ -5,6 +5,7 @@ from typing import Any, TypeAlias
 
 from followsuit.errors import ScenarioError
 from followsuit.phrases import quote, suggest
+from followsuit.plants.drive import RIGID
 from followsuit.plants.plant import Plant
 from followsuit.scenario.changes import merge
 from followsuit.scenario.format import PLANT_MODELS, plant_kind
@@ -66,7 +67,7 @@ def of_override(changes: Table, table: Table) -> tuple[Table, Table]:
     told = _told(changes, own)
     if _NEW_PLANT.isdisjoint(told):
         known = PLANT_MODELS[plant_kind(believed(table)) or "equations"].model_fields
-        told = _without(told, [*_flat(stated), *stated.get("without", ()), *(told.keys() - known)])
+        told = _without(told, [*_flat(stated), *_withheld(stated), *(told.keys() - known)])
     return told, own
 
 
@@ -112,8 +113,13 @@ def _pinned(table: Table, belief: Table, model: Table, covered: Iterable[str]) -
     return {**rest, "model": pins} if pins else rest
 
 
+def _withheld(model: Table) -> list[str]:
+    """The keys of the plant that a model does without. An identified one brings its own drive."""
+    return [*model.get("without", ()), *(f"drive.{key}" for key in RIGID if "identified" in model)]
+
+
 def _told(table: Table, model: Table) -> Table:
-    told = _without(table, [*UNKNOWN, "model", *model.get("without", ())])
+    told = _without(table, [*UNKNOWN, "model", *_withheld(model)])
     if isinstance(plant := told.get("object"), Plant) and plant.model is not None:
         if not isinstance(plant.model, Plant):
             fix = 'Pass the model as a plant of its own: plant={"object": plant, "model": model}.'

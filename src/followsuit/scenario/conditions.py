@@ -1,6 +1,7 @@
 """The tables `[links]`, `[sensors]` and `[actuators]`. Each is ideal when absent."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from pydantic import BaseModel
@@ -9,18 +10,18 @@ from followsuit.errors import ScenarioError
 from followsuit.network.conditions import Actuators, Links, Sensors
 from followsuit.network.graph import Graph
 from followsuit.plants.plant import Plant
+from followsuit.simulation.system import Group
 
 CONDITIONS: dict[str, type[BaseModel]] = {"links": Links, "sensors": Sensors, "actuators": Actuators}
 
 
 def check_conditions(tables: Mapping[str, Any], graph: Graph, plants: Sequence[Plant]) -> None:
     """Refuses conditions that do not fit the graph or the plant."""
-    if (
-        "sensors" in tables
-        and tables["sensors"].encoder_bits is not None
-        and not all(plant.encoded for plant in plants)
-    ):
-        raise ScenarioError("sensors.encoder_bits", "Only arms have encoders.", "Remove it, or use noise.")
+    for key in ("encoder_bits", "side") if "sensors" in tables else ():
+        if getattr(tables["sensors"], key) != getattr(Sensors(), key) and not all(
+            plant.encoded for plant in plants
+        ):
+            raise ScenarioError(f"sensors.{key}", "Only arms have encoders.", "Remove it, or use noise.")
     if "sensors" in tables and tables["sensors"].noise == []:
         raise ScenarioError(
             "sensors.noise", "It is empty.", "Give one number, or one for each measured signal."
@@ -31,3 +32,10 @@ def check_conditions(tables: Mapping[str, Any], graph: Graph, plants: Sequence[P
             if unknown := [edge for edge in outage.edges or () if edge not in edges]:
                 cause = f"The graph has no edge {list(unknown[0])}."
                 raise ScenarioError(f"links.outages[{index}].edges", cause, "Edges run [sender, receiver].")
+
+
+def with_sensors(groups: tuple[Group, ...], sensors: Sensors | None) -> tuple[Group, ...]:
+    """The groups, with each arm's sensors on the side of its gears that the table names."""
+    if sensors is None or sensors.side == "motor":
+        return groups
+    return tuple(replace(group, plant=group.plant.changed(link_sensors=True)) for group in groups)

@@ -49,7 +49,7 @@ def build_plant(table: Any, context: Context) -> Plant:
 def build_model(table: Any, context: Context) -> Plant:
     """Likewise, from the table of what the controller believes. `context` has its plant's labels."""
     try:
-        return build_plant(table, context)
+        return build_plant(table, context).reduced()
     except ScenarioError as error:
         key = error.key.removeprefix("plant")
         if key == ".identified" and "identified" not in model_of("plant", table).model_fields:
@@ -98,7 +98,7 @@ def build_groups(
             _check_outputs(own, plant)
             known = model
             if variant.tables["model"] == variant.tables["plant"]:
-                known = own
+                known = own.reduced()
             elif variant.tables["model"] != belief:
                 known = build_model(
                     variant.tables["model"], replace(context, labels=(own.measured, own.inputs))

@@ -172,4 +172,5 @@ class Setup:
             sensor_noise=bool(sensors and np.any(sensors.noise)),
             encoders=bool(sensors and sensors.encoder_bits),
             latency=self.timing.latency > 0,
+            actuator_lag=self.timing.lag > 0,
         )

@@ -35,6 +35,7 @@ class Structure:
     sensor_noise: bool
     encoders: bool
     latency: bool
+    actuator_lag: bool
 
     @property
     def target(self) -> Target:

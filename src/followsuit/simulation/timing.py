@@ -52,6 +52,8 @@ class Timing:
         self.delay = wait("links.delay", system.links.delay if system.links else 0)
         self.latency = wait("actuators.latency", system.actuators.latency if system.actuators else 0)
         """Both in whole ticks. A wait that outlasts the run is cut down to just that."""
+        self.lag = system.actuators.lag if system.actuators else 0.0
+        """The actuators' time constant, in seconds."""
 
     def require_room(self) -> None:
         """Refuses a run whose samples would be too many to store."""

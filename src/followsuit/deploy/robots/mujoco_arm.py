@@ -1,116 +1,85 @@
-"""A URDF arm that MuJoCo simulates: a second opinion on the plant."""
+"""An arm that MuJoCo simulates: a second opinion on the plant."""
 
-from typing import Any
-from xml.etree.ElementTree import Element, SubElement, tostring
+import math
 
 import casadi as ca
 import numpy as np
 from casadi import SX
 
 from followsuit.deploy.node import Node
+from followsuit.deploy.robots.mujoco_model import MujocoModel
 from followsuit.deploy.robots.simulated import Simulated
 from followsuit.errors import ScenarioError
-from followsuit.extras import require
 from followsuit.parameters import Array
 from followsuit.plants.arm import Arm
-from followsuit.plants.urdf.drives import Drive, drives, free_joints
-from followsuit.plants.urdf.tree import Tree, read_tree
+from followsuit.plants.plant import NOISE
+from followsuit.plants.residual import residual_torque
 
-TINY = 1e-9
-"""MuJoCo needs some mass (kg) and inertia (kg m²) in every body that moves."""
+PHASE = 0.25
+"""How far (rad) the fastest swing of the springs may turn in one of MuJoCo's steps."""
+MOST_STEPS = 200
+"""In a tick."""
 
 
 class MujocoArm(Simulated):
-    """MuJoCo reads the URDF's own links. The scenario adds its gravity, friction, disturbance and payload.
-
-    As in `simulate`, there are no contacts and no joint stops.
-    """
+    """The scenario's arm, with its drives, disturbance and payload, moved by MuJoCo's own dynamics."""
 
     def __init__(self, node: Node, state: Array | None = None) -> None:
         super().__init__(node, state)
-        arm = self.plant
-        if not isinstance(arm, Arm) or not arm.urdf:
-            raise ScenarioError("--plant", "MuJoCo needs an arm from a URDF.", "Use --plant simulator.")
-        self.arm, self.mujoco = arm, require("mujoco", "mujoco")
-        try:
-            self.model = model = self._build(arm.urdf)
-        except ValueError as error:
-            cause = f"MuJoCo cannot load the URDF: {' '.join(str(error).split())}."
-            raise ScenarioError("plant.file", cause, "Correct that, or use --plant simulator.") from None
-        self.data = self.mujoco.MjData(model)
-        self.places = np.array([model.joint(name).dofadr[0] for name in arm.joints])
-        model.dof_damping[:] = model.dof_frictionloss[:] = 0
-        model.dof_damping[self.places] = arm.value("damping")
-        model.dof_frictionloss[self.places] = arm.value("friction")
-        # MuJoCo's usual friction is soft, and lets a light joint creep where it should stick.
-        model.dof_solimp[:, :2], model.dof_solref[:, 0] = 0.9999, 2 * self.seat.dt
-        for name, (coordinate, multiplier, offset) in self.moving.items():
-            q, v = (0, 0) if coordinate is None else self.state[coordinate :: len(arm.joints)]
-            self.data.joint(name).qpos, self.data.joint(name).qvel = multiplier * q + offset, multiplier * v
-        t, x = SX.sym("t"), SX.sym("x", len(self.state))
-        self._disturbance = arm.disturbance and ca.Function(
-            "d", [t, x], [arm.disturbances(t, x, arm.constants())]
-        )
+        if not isinstance(arm := self.plant, Arm):
+            raise ScenarioError("--plant", "MuJoCo stands in only for arms.", "Use --plant simulator.")
+        self.arm, self._steps = arm, _steps(arm, self.state, self.seat.dt)
+        self._built = built = MujocoModel(arm, self.seat.dt / self._steps)
+        self.model, self.data = built.model, built.mujoco.MjData(built.model)
+        built.set_state(self.data, self.state)
         self._payload_time = float(arm.value("payload time")) if "payload" in arm.parameters else np.inf
-
-    def _build(self, text: str) -> Any:
-        mujoco, arm, tree = self.mujoco, self.arm, read_tree(text)
-        driven = drives(tree, free_joints(tree, arm.joints))
-        self.moving = {name: d for name, d in driven.items() if d.coordinate is not None or d.offset}
-        spec = mujoco.MjSpec.from_string(_bare(tree, self.moving))
-        spec.compiler.balanceinertia, spec.compiler.fusestatic = True, False
-        spec.compiler.boundmass = spec.compiler.boundinertia = TINY
-        spec.option.timestep, spec.option.gravity = self.seat.dt, arm.value("gravity")
-        spec.option.integrator = mujoco.mjtIntegrator.mjINT_IMPLICITFAST
-        spec.option.disableflags |= int(mujoco.mjtDisableBit.mjDSBL_LIMIT)
-        for name, (coordinate, multiplier, offset) in self.moving.items():
-            if name not in arm.joints:
-                mimic = spec.add_equality(
-                    type=mujoco.mjtEq.mjEQ_JOINT, name1=name, solref=[2 * self.seat.dt, 1]
-                )
-                mimic.name2 = "" if coordinate is None else arm.joints[coordinate]
-                mimic.data[:5] = offset, multiplier, 0, 0, 0
-        if "payload" in arm.parameters:
-            self._add_payload(spec)
-        return spec.compile()
-
-    def _add_payload(self, spec: Any) -> None:
-        """A body at the tool's point, which has next to no mass until the payload's time."""
-        arm, model = self.arm, spec.compile()
-        at_zero = self.mujoco.MjData(model)
-        for name, drive in self.moving.items():
-            at_zero.joint(name).qpos = drive.offset
-        self.mujoco.mj_kinematics(model, at_zero)
-        joint = [name for name, drive in self.moving.items() if drive.coordinate is not None][arm.tool_body]
-        carrier = at_zero.body(int(model.joint(joint).bodyid[0]))
-        point = ca.evalf(arm.tool_position(SX.zeros(len(arm.joints)), arm.constants())).full().ravel()
-        place = (point - carrier.xpos) @ carrier.xmat.reshape(3, 3)
-        body = spec.body(carrier.name).add_body(name="followsuit payload", pos=place, ipos=np.zeros(3))
-        body.explicitinertial, body.mass, body.inertia = True, TINY, np.full(3, TINY)
+        self._outside = _outside_torques(arm)
+        self._acting: Array | None = None
 
     def advance(self) -> Array | None:
-        model, data, torque = self.model, self.data, self.input
+        built, data, arm, before = self._built, self.data, self.arm, self.data.time
         if self.time >= self._payload_time:
-            given, unit = (np.abs(a.value("payload")).sum() for a in (self.arm, self.arm.with_payload(1.0)))
-            model.body("followsuit payload").mass, self._payload_time = TINY + given / (unit or 1), np.inf
-            self.mujoco.mj_setConst(model, self.mujoco.MjData(model))
-        if self._disturbance:
-            torque = torque - self._disturbance(self.time, self.state).nonzeros()
-        data.qfrc_applied[self.places], before = torque, data.time
-        self.mujoco.mj_step(model, data)
-        if data.time <= before or data.warning[self.mujoco.mjtWarning.mjWARN_BADQACC].number:
+            built.set_masses(arm.value("moments") + arm.value("payload"))
+            self._payload_time = np.inf
+        on_rotors, on_links = self._outside(self.time, self.state).full().T if self._outside else (0.0, 0.0)
+        data.qfrc_applied[built.twists] = on_links if built.twists.size else 0.0
+        for torque in self._lagged():
+            data.qfrc_applied[built.rotors] = torque + on_rotors + on_links
+            built.mujoco.mj_step(self.model, data)
+        if data.time <= before or data.warning[built.mujoco.mjtWarning.mjWARN_BADQACC].number:
             return None  # MuJoCo has given up, and reset itself.
-        return np.append(data.qpos[self.places], data.qvel[self.places])
+        state = built.state(data)
+        if NOISE in arm.parameters:
+            state += self._random.normal(0, np.sqrt(arm.value(NOISE) * self.seat.dt))
+            built.set_state(data, state)
+        return state
+
+    def _lagged(self) -> list[Array]:
+        """The mean of the acting torque over each of the tick's steps."""
+        if not (lag := self.seat.setup.timing.lag):
+            return [self.input] * self._steps
+        span, gap = (
+            self.seat.dt / self._steps / lag,
+            0.0 if self._acting is None else self._acting - self.input,
+        )
+        self._acting, mean = self.input + gap * math.exp(-span * self._steps), -math.expm1(-span) / span
+        return [self.input + gap * (mean * math.exp(-span * step)) for step in range(self._steps)]
 
 
-def _bare(tree: Tree, moving: dict[str, Drive]) -> str:
-    """The URDF's masses and joints alone, with the joints that do not move made fixed. It names no files."""
-    robot = Element("robot", name="arm")
-    for name, link in tree.links.items():
-        SubElement(robot, "link", name=name).extend(link.findall("inertial"))
-    for name, joint in tree.joints.items():
-        free = "prismatic" if joint.kind == "prismatic" else "continuous"
-        kind = free if name in moving else "fixed"
-        parts = [part for part in joint.element if part.tag in ("parent", "child", "origin", "axis")]
-        SubElement(robot, "joint", name=name, type=kind).extend(parts)
-    return tostring(robot, encoding="unicode")
+def _steps(arm: Arm, state: Array, tick: float) -> int:
+    """In a tick. MuJoCo takes damping implicitly, so a mode that is too damped to swing needs few."""
+    if "stiffness" not in arm.parameters:
+        return 1
+    p, K = arm.constants(), arm.value("stiffness")
+    D = ca.evalf(arm.posture(SX(state[: len(K)]), p).inertia(p["moments"])).full()
+    swing = np.sqrt(K * (np.diag(np.linalg.pinv(D)) + 1 / arm.value("rotor_inertia")))
+    creep = K / np.maximum(arm.value("spring_damping"), 1e-12)
+    return min(math.ceil(tick * np.minimum(swing, creep).max() / PHASE), MOST_STEPS)
+
+
+def _outside_torques(arm: Arm) -> ca.Function | None:
+    """What MuJoCo has no part for: (joint, 2), on the rotors and on the links, by the time and the state."""
+    t, x, p, n = SX.sym("t"), SX.sym("x", len(arm.states)), arm.constants(), len(arm.joints)
+    on_links = arm.disturbances(t, x, p) if arm.disturbance else SX.zeros(n)
+    torques = -ca.horzcat(residual_torque(x[-2 * n : -n], x[-n:], p), on_links)
+    return None if torques.is_zero() else ca.Function("outside", [t, x], [torques])

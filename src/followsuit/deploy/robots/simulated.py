@@ -18,11 +18,11 @@ from followsuit.network.conditions import Sensors
 from followsuit.parameters import Array
 from followsuit.plants.arm import require_arm
 from followsuit.plants.plant import LIMITS
-from followsuit.simulation.loops.instruments import process_noise
+from followsuit.simulation.loops.instruments import Lag, process_noise
 
 
 class Simulated(ABC):
-    """`write` moves it on a tick from `time`. `state` is its true state, and `input` what last reached it.
+    """`write` moves it on a tick from `time`. `state` is its true state, and `input` the command in force.
 
     It takes the node's `output`: it adds gravity torque itself, or is a position servo with no error.
     """
@@ -33,6 +33,11 @@ class Simulated(ABC):
         self.output, self.time = node.output, 0.0
         start = seat.system.initial[seat.number - 1] if state is None else state
         self.state = np.array(start[: len(self.plant.states)], dtype=float)
+        x = SX.sym("x", len(self.state))
+        measured = self.plant.measure(x, self.plant.constants())
+        self._measure = (
+            None if ca.is_equal(measured, x[: measured.numel()]) else ca.Function("y", [x], [measured])
+        )
         self.input = np.zeros(len(self.plant.inputs))
         self._measured, self._sensors = len(node.measured), seat.system.sensors or Sensors()
         self._random = np.random.default_rng([seat.system.settings.seed, seat.number])
@@ -43,7 +48,8 @@ class Simulated(ABC):
             self._gravity = ca.Function("G", [q], [arm.gravity_torque(q, p)])
 
     def read(self) -> Array:
-        value, sensors = self.state[: self._measured].copy(), self._sensors
+        state = self._measure(self.state).nonzeros() if self._measure else self.state
+        value, sensors = np.array(state[: self._measured]), self._sensors
         if sensors.noise:
             value += self._random.normal(0, sensors.noise, self._measured)
         if step := sensors.encoder_step:
@@ -54,7 +60,7 @@ class Simulated(ABC):
         self._commands.append(np.array(command, dtype=float))
         command, q = self._commands[0], self.state[: self.plant.encoded]
         if self.output == "reference":
-            self.state = np.append(command, (command - q) / self.seat.dt)
+            self.state = self.plant.whole_state(np.append(command, (command - q) / self.seat.dt)[None])[0]
         else:
             adds = self.output == "torque-without-gravity"
             self.input = command + self._gravity(q).nonzeros() if adds else command
@@ -81,13 +87,16 @@ class _Motion(Blueprint):
         t, point, u = (table.adopt(symbols) for symbols in (equations.t, equations.x, equations.u))
         x = table.field(point.numel())
         given, take = self.take(x.numel() + u.numel())
+        lag, started = Lag(self.wiring, table, equations) if seat.setup.timing.lag else None, table.field()
+        rate = lag.rate if lag else equations.rate
         # Ready for stiffness from the start: to compile for it during a run in real time would stall that.
-        stepper = Stepper(table, x, t, point, equations.rate, clock.accuracy, clock.dt, Stiffness.TREAT)
+        stepper = Stepper(table, x, t, point, rate, clock.accuracy, clock.dt, Stiffness.TREAT)
         number, tick = self.own(lambda seat: seat.number), ca.floor(self.t / clock.dt + 0.5)
         body = [
             *take,
             Assign((stack(x, u), given), (stepper.now, self.t), (stepper.end, self.t + clock.dt)),
             *process_noise(table, equations, clock, number, tick),
+            *([*lag.begin(self.t, clock.dt, started), Assign((started, 1))] if lag else []),
             stepper.advance,
             Store(self.port("result", 1 + x.numel()), 0, stack(stepper.breakdown, x)),
         ]

@@ -76,8 +76,8 @@ class Nominal(Model):
 
     def torque(self, a: SX, damped: SX) -> SX:
         # Coulomb friction follows the reference, so that noise cannot flip it.
-        coulomb = self.p["friction"] * soft_sign(self.reference.velocity)
-        return self.inertial(a) + self.bias + self.p["damping"] * damped + coulomb
+        coulomb = self.p["coulomb"] * soft_sign(self.reference.velocity)
+        return self.inertial(a) + self.bias + self.p["viscous"] * damped + coulomb
 
     def features(self, nodes: SX, a: SX) -> Features:
         shared, own = features(nodes, self.reference.velocity, self.reference.acceleration, bias=4.0)

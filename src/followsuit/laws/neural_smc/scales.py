@@ -34,8 +34,8 @@ class Scales:
 
 
 def scales(arm: Arm, mass_scale: float) -> Scales:
-    names = "origins", "moments", "gravity", "damping"
-    armature = arm.value("armature") if "armature" in arm.parameters else np.zeros(len(arm.joints))
+    names = "origins", "moments", "gravity", "viscous"
+    armature = arm.value("rotor_inertia")
     return _scales(
         arm.bodies, mass_scale, *arm.limits.travel, armature, *map(arm.value, names), arm.torque_limit
     )

@@ -75,12 +75,13 @@ def _assemble(text: str, chosen: tuple[str, ...] | None, tool: str | None, gravi
         moments=np.where(np.abs(moments) > 1e-15 * np.abs(moments).max(1, keepdims=True), moments, 0.0),
         gravity=tree.gravity if gravity is None else (0.0, 0.0, -gravity),
         tool=(places[tool].body, without_rounding(local[tool][:3, 3])),
-        damping=damping,
-        friction=friction,
-        armature=armature,
+        rotor_inertia=armature,
+        viscous=damping,
+        coulomb=friction,
         torque_limit=[joint.largest("effort") for joint in free],
         limits=Limits(lower, upper, velocity, acceleration),
     )
+    arm.has_drive = bool(armature.any())
     arm.urdf, arm.notes = text, tree.notes
     arm.continuous = tuple(index for index, joint in enumerate(free) if joint.kind == "continuous")
     if not moments.any():

@@ -32,7 +32,12 @@ class ContinuousLoop(Loop):
         self.dt, self.new_time, self.fresh, self.accepted, self.debt = (hub.field() for _ in range(5))
         self.error, self.last_error, self.hopeless = (hub.field() for _ in range(3))
         self.overshoot, self.approach = hub.field(), hub.field()
-        self.connect({part: part.trace.measurement for part in self.parts}, leader.t, ideal=True)
+        # The state at a stage. Its measured entries are the law's own symbols.
+        self.points = {
+            part: ca.substitute(part.equations.x, part.equations.measured, part.trace.measurement)
+            for part in self.parts
+        }
+        self.connect(self.points, leader.t, ideal=True)
         values = stack(leader.rate, leader.values)
         slope = Slope(hub, leader.t, leader.point, values, clock.accuracy.tolerance, self.wanted)
         self.lead = Mover(hub, leader.y, slope, self.dt, clock.accuracy)
@@ -63,18 +68,18 @@ class ContinuousLoop(Loop):
 
     def _mover(self, part: Part) -> Mover:
         table, trace, equations = part.table, part.trace, part.equations
-        states, error = equations.x.numel(), self.errors[part]
+        states, error, x = equations.x.numel(), self.errors[part], self.points[part]
         self.states[part] = part.own(lambda setup: setup.system.initial[:, :states], states, kept=True)
         self.memory[part] = {
             name: table.field(m.symbols.numel(), kept=True) for name, m in trace.memory.items()
         }
-        point = table.adopt(stack(trace.measurement, *(memory.symbols for memory in trace.memory.values())))
+        point = table.adopt(stack(x, *(memory.symbols for memory in trace.memory.values())))
         u = equations.limited(trace.input)
         rate = ca.substitute(
-            equations.rate, stack(equations.t, equations.x, equations.u), stack(trace.t, trace.measurement, u)
+            equations.rate, stack(equations.t, equations.x, equations.u), stack(trace.t, x, u)
         )
         rates = [SX.zeros(m.symbols.shape) if m.rate is None else m.rate for m in trace.memory.values()]
-        metrics = part.metrics(trace.t, trace.measurement, u, error, equations.watched_values)
+        metrics = part.metrics(trace.t, x, u, error, equations.watched_values)
         values = stack(
             rate, *rates, u, part.state_cost(error), metrics, part.offset if equations.moves else stack()
         )
@@ -219,7 +224,7 @@ class ContinuousLoop(Loop):
         self._evaluate(passes, share, weights.nonzeros(), lambda _: [])
 
         def store(part: Part) -> Body:
-            values = part.arrays(part.trace.measurement, self.movers[part].extras[: part.equations.u.numel()])
+            values = part.arrays(self.points[part], self.movers[part].extras[: part.equations.u.numel()])
             return [recorder.store(part, sample, values | recorder.law_signals(part, part.trace.signals()))]
 
         leader = stack(*self.leader.derivatives[: self.stored_orders])

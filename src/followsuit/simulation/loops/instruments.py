@@ -15,6 +15,7 @@ from followsuit.simulation.equations import AgentEquations
 from followsuit.simulation.layout import Layout
 from followsuit.simulation.loops.clock import Clock, Stream
 from followsuit.simulation.loops.members import Part
+from followsuit.simulation.loops.wiring import Wiring
 from followsuit.simulation.setup import Setup
 from followsuit.simulation.structure import Structure
 
@@ -45,8 +46,36 @@ def process_noise(
     return [draw, Assign((table.adopt(equations.noise), ca.sqrt(equations.intensity / clock.dt) * normal))]
 
 
+class Lag:
+    """A first-order lag on the inputs. A command is held for a tick, so the lag has a closed form there,
+    and the integrator needs no states for it. `rate` is the plant's, behind the lag.
+    """
+
+    def __init__(self, wiring: Wiring, table: Table, equations: AgentEquations) -> None:
+        self.u, self.speed = equations.u, wiring.shared(lambda setup: 1 / setup.timing.lag)
+        self.gap, self.reached, self.since = (
+            table.field(self.u.numel()),
+            table.field(self.u.numel()),
+            table.field(),
+        )
+        self.rate = ca.substitute(equations.rate, self.u, self._acting(equations.t - self.since))
+
+    def _acting(self, elapsed: SX) -> SX:
+        return self.u + self.gap * ca.exp(-self.speed * elapsed)
+
+    def begin(self, time: SX, dt: SX, started: SX) -> list[Statement]:
+        """Once a tick, when its command is known. Until the run has `started`, that acts at once."""
+        return [
+            Assign((self.gap, ca.if_else(started, self.reached - self.u, 0)), (self.since, time)),
+            Assign((self.reached, self._acting(dt))),
+        ]
+
+
 class Instruments:
-    """`x` is the plant's true state, `u` the input that reaches it, and `command` the law's."""
+    """`x` is the plant's true state, `command` the law's input, and `u` the same after the latency.
+
+    `rate` is the plant's, with the actuators' lag.
+    """
 
     def __init__(self, part: Part, clock: Clock, structure: Structure) -> None:
         self.part, self.clock, self.structure = part, clock, structure
@@ -57,6 +86,8 @@ class Instruments:
             table.adopt(measurement, kept=True)
         self.u = table.adopt(part.equations.u)
         self.command = table.field(self.u.numel()) if structure.latency else self.u
+        self.lag = Lag(part.wiring, table, part.equations) if structure.actuator_lag else None
+        self.rate = self.lag.rate if self.lag else part.equations.rate
         self.skew = table.field() if structure.links else SX(0)
 
     def set_clock(self) -> list[Statement]:
@@ -93,7 +124,11 @@ class Instruments:
         return np.full(size, noise)
 
     def actuate(self) -> list[Statement]:
-        """Delays the command. The first one counts as having been given before the start too."""
+        """Delays and lags the command. The first one counts as having been given before the start too."""
+        clock = self.clock
+        return [*self._delay(), *(self.lag.begin(clock.t, clock.dt, clock.tick) if self.lag else [])]
+
+    def _delay(self) -> list[Statement]:
         if self.command is self.u:
             return []
         part, wiring, tick = self.part, self.part.wiring, self.clock.tick

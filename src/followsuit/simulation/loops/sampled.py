@@ -39,7 +39,7 @@ class SampledLoop(Loop):
                 name: table.adopt(m.symbols, kept=True) for name, m in part.trace.memory.items()
             }
             t, point = table.adopt(equations.t), table.adopt(equations.x)
-            self.steppers[part] = Stepper(table, own.x, t, point, equations.rate, *how)
+            self.steppers[part] = Stepper(table, own.x, t, point, own.rate, *how)
         self.retries = {part: stepper.tries for part, stepper in self.steppers.items()}
 
         self.lags = {self.leader: SX(0)}
