@@ -112,7 +112,7 @@ def test_a_scenario_uses_the_saved_model_for_its_controller_alone(tmp_path):
         "controller": {"kind": "neural-smc-published", "network": False, "switching_gain": 0.0},
         "simulation.duration": 0.01,
     }
-    friction = found.arm.value("damping") * v + found.arm.value("friction")
+    friction = found.arm.value("viscous") * v + found.arm.value("coulomb")
     assert found.network is not None
     for model in (str(found.save(tmp_path / "model.json")), found.table()):
         scenario = fs.load(plain.set({**changes, "plant.model": model}).save(tmp_path / "copy.toml"))
