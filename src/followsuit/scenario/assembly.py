@@ -24,7 +24,7 @@ from followsuit.scenario.conditions import CONDITIONS, check_conditions, with_se
 from followsuit.scenario.context import Context
 from followsuit.scenario.format import check_tables, read
 from followsuit.scenario.groups import build_groups, build_model, build_plant, check_model
-from followsuit.scenario.offsets import build_offsets
+from followsuit.scenario.offsets import build_offsets, whole_turns
 from followsuit.scenario.starts import starts
 from followsuit.simulation.system import Settings, System
 
@@ -65,7 +65,9 @@ def assemble(tables: Mapping[str, Any], context: Context, parts: Parts) -> Syste
     given = tables.get("agents", {}).get("offsets")
     offsets, paths, places = parts.built(_offsets, context, plant, leader, given)
     named = dict(zip((*plant.shared, *leader.others), start, strict=True))
-    initial, spread = starts(agents, groups, start[: len(plant.shared)] + places, named, settings.seed)
+    targets = start[: len(plant.shared)] + places
+    initial, spread = starts(agents, groups, targets, named, settings.seed)
+    offsets = offsets + whole_turns(groups, initial, targets)
     conditions = {name: read(name, tables[name], context) for name in CONDITIONS if name in tables}
     check_conditions(conditions, graph, [group.plant for group in groups])
     groups = with_sensors(groups, conditions.get("sensors"))

@@ -1,5 +1,7 @@
 """`agents.offsets`: each agent's place in the formation, fixed or moving with the leader's time and state."""
 
+import math
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -10,6 +12,7 @@ from casadi import SX
 from followsuit.errors import ScenarioError
 from followsuit.parameters import Array
 from followsuit.phrases import count, listing
+from followsuit.plants.arm import Arm
 from followsuit.plants.leader import Leader
 from followsuit.plants.path import Formulas, Path
 from followsuit.plants.plant import Plant
@@ -17,6 +20,7 @@ from followsuit.scenario.arrays import agent_rows, array, with_rates
 from followsuit.scenario.context import Context
 from followsuit.scenario.expressions import parse
 from followsuit.scenario.path_files import read_path
+from followsuit.simulation.system import Group
 
 _KEY = "agents.offsets"
 
@@ -44,6 +48,16 @@ def build_offsets(
         cause = f"At t = 0 the offset of agent {np.isfinite(start).all(axis=1).argmin() + 1} is not finite."
         raise ScenarioError(_KEY, cause, "Use a path that is finite from the start.")
     return fixed, paths, fixed + start
+
+
+def whole_turns(groups: Sequence[Group], initial: Array, targets: Array) -> Array:
+    """What to add to the offsets so that each continuous joint has under half a turn to go at the start."""
+    turns = np.zeros_like(targets)
+    for group in groups:
+        if isinstance(arm := group.model, Arm) and not arm.output_map:
+            place = np.ix_(group.agents, np.array(arm.continuous, dtype=np.intp))
+            turns[place] = math.tau * np.round((initial[place] - targets[place]) / math.tau)
+    return turns
 
 
 def _formulas(rows: list[Any], plant: Plant, leader: Leader, agents: int) -> Formulas:
