@@ -70,7 +70,7 @@ def test_the_dynamics_are_those_of_mujoco(seed, tmp_path):
 
 @pytest.mark.parametrize("name", ["arm.xml", "arm.mjcf"])
 def test_the_drives_limits_and_tool_come_with_it(name, tmp_path):
-    arm = arm_of(tmp_path, ARM, name)
+    arm = arm_of(tmp_path, ARM, name, kind="mjcf")
     assert [
         *(arm.value(key).tolist() for key in ("rotor_inertia", "viscous", "coulomb")),
         arm.torque_limit.tolist(),

@@ -137,6 +137,7 @@ def test_a_guess_that_the_file_contradicts_is_refused(header, keys, message):
         ("continuous", [0.2, 0.1, 6.2], 6.2 - 2 * np.pi),
         ("continuous", [0, 0, 2 * np.pi], 2 * np.pi),
         ("continuous", [0, 4, 8], 8),
+        ("continuous", [0, -1.6, 1.6], 1.6),
         ("revolute", [2.9, 2.9, -2.9], -2.9),
     ],
 )

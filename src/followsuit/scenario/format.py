@@ -15,7 +15,7 @@ from followsuit.plants.leader import Leader
 from followsuit.scenario.conditions import CONDITIONS
 from followsuit.scenario.context import Context
 from followsuit.scenario.tables.agents_table import AgentsTable
-from followsuit.scenario.tables.arm_tables import TwoLinkTable, UrdfTable
+from followsuit.scenario.tables.arm_tables import MjcfTable, TwoLinkTable, UrdfTable
 from followsuit.scenario.tables.cost_table import CostTable
 from followsuit.scenario.tables.graph_table import GraphTable
 from followsuit.scenario.tables.leader_table import LeaderTable
@@ -39,6 +39,7 @@ PLANTS: dict[str, type[BaseModel]] = {
     "linear": LinearTable,
     "two-link": TwoLinkTable,
     "urdf": UrdfTable,
+    "mjcf": MjcfTable,
 }
 PLANT_MODELS: dict[str, type[BaseModel]] = {**PLANTS, "function": FunctionTable, "object": ObjectTable}
 """With the kinds that only Python can give."""

@@ -27,6 +27,8 @@ _EXACT = 1e-5
 """Of a signal's range. A path this close to every row counts as passing through them."""
 _FARTHEST = 2 * math.tau
 """Radians. An angle beyond this, with no unit, is more likely in degrees."""
+_WRAP = 1.25 * math.pi
+"""A jump between waypoints that is taken for a wrap. A sweep of about half a turn keeps its direction."""
 _LONGEST = 600
 """Seconds. An arm's path beyond this, with rows a second apart and no unit, is more likely in ms."""
 
@@ -105,10 +107,10 @@ def _checked(columns: Columns, signals: Signals) -> Samples:
 
 def _short_way(angles: Array) -> Array:
     """Waypoints within ±π, or within 0 to 2π, may have been wrapped. But from 0 to 2π is a whole turn."""
-    if np.abs(angles).max() < 1.001 * math.pi:
-        return np.unwrap(angles, discont=1.001 * math.pi)
-    whole_turn = angles.min() == 0 and abs(angles.max() - math.tau) < 0.01
-    return angles if whole_turn or angles.min() < 0 or angles.max() > math.tau else unwrapped(angles)
+    low, high = angles.min(), angles.max()
+    whole_turn = low == 0 and abs(high - math.tau) < 0.01
+    within = max(-low, high) < 1.001 * math.pi or (low >= 0 and high <= math.tau and not whole_turn)
+    return np.unwrap(angles, discont=_WRAP) if within else angles
 
 
 def _guesses(columns: Columns, signals: Signals, samples: Samples) -> list[str]:

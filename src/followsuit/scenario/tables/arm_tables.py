@@ -127,3 +127,9 @@ class UrdfTable(ArmTable):
         arm = urdf_arm(text, self.joints, tool=self.tool, gravity=gravity)
         context.notes.extend(arm.notes)
         return self.equip(arm, context)
+
+
+class MjcfTable(UrdfTable):
+    """An arm from a MuJoCo model, with the same keys. A file's content decides how it is read."""
+
+    kind: Literal["mjcf"] = "mjcf"  # type: ignore[assignment]
