@@ -105,8 +105,9 @@ def build_groups(
                 )
             check_model(known, own)
             if overrides:  # Otherwise a plant stays the same object from run to run, and is traced once.
+                told = known is own and _same_values(values["plant"], values["model"])
                 own = _with_values(own, values["plant"], variant.agents)
-                known = _with_values(known, values["model"], variant.agents)
+                known = own if told else _with_values(known, values["model"], variant.agents)
             pairs.append((own, known))
     groups, most_inputs = [], max(len(own.inputs) for own, _ in pairs)
     for variant, (own, known) in zip(variants, pairs, strict=True):
@@ -118,6 +119,10 @@ def build_groups(
             law = law.with_files(context.read) if hasattr(law, "with_files") else law
             groups.append(Group(variant.agents, own, known, law, cost))
     return tuple(groups)
+
+
+def _same_values(first: Mapping[str, Array], second: Mapping[str, Array]) -> bool:
+    return first.keys() == second.keys() and all(np.array_equal(first[k], second[k], True) for k in first)
 
 
 def _check_outputs(own: Plant, plant: Plant) -> None:
