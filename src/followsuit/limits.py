@@ -4,6 +4,7 @@ AGENTS = 1_000_000
 EDGES = 10_000_000
 PHASES = 100
 OUTAGES = 64
+LINK_OVERRIDES = 10_000
 SIGNALS = 200
 """States, or inputs, of one agent."""
 STATES = 20_000_000

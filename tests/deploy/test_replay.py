@@ -6,6 +6,7 @@ import subprocess
 import casadi as ca
 import numpy as np
 import pytest
+from edge_laws import AdaptiveEdges, Triggered, integrators
 from node_loops import Loop, arms, oscillators
 
 import followsuit as fs
@@ -41,7 +42,11 @@ def by_kind(kind):
 
 CASES = {
     **{kind: lambda kind=kind: by_kind(kind) for kind in KINDS},
-    "own law on poor links": lambda: oscillators(TwoRounds(), links=POOR, sensors={"noise": 1e-3}),
+    "own law on poor links": lambda: oscillators(
+        TwoRounds(), links={**POOR, "extrapolate": True}, sensors={"noise": 1e-3}
+    ),
+    "memory on edges": lambda: integrators(AdaptiveEdges(), links={**POOR, "jitter": 0.004}),
+    "events": lambda: integrators(Triggered(), links={"loss": 0.3, "heartbeat": 0.2}),
     "switching graph": lambda: oscillators("lqr", graph={"phases": PHASES}),
     "mixed laws": lambda: oscillators("lqr").set(
         {"agents.overrides": [{"agents": [3], "controller": {"kind": "linear", "K": [1.0, 1.0]}}]}

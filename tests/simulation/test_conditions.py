@@ -19,7 +19,7 @@ SWITCHING = {"phases": [{"duration": duration, "edges": edges} for duration, edg
 
 
 def plain(
-    ticks, every=1, delay=0, latency=0, extrapolate=True, cut=lambda t, edge: False, edges=lambda t: EDGES
+    ticks, every=1, delay=0, latency=0, extrapolate=False, cut=lambda t, edge: False, edges=lambda t: EDGES
 ):
     """The nodes' states at each tick, by a loop over edges."""
     x, commands, held = [np.vstack([LEADER, STARTS])], [], {}
@@ -52,7 +52,12 @@ def phase_edges(t):
     ("changes", "rewrite"),
     [
         ({"links": {}}, {}),
-        ({"links": {"delay": 0.05, "extrapolate": False}}, {"delay": 5, "extrapolate": False}),
+        ({"links": {"delay": 0.05, "extrapolate": True}}, {"delay": 5, "extrapolate": True}),
+        ({"links": {"delay": 0.05}}, {"delay": 5}),
+        (
+            {"links": {"delay": 0.021, "rate": 25.0, "extrapolate": True}},
+            {"delay": 3, "every": 4, "extrapolate": True},
+        ),
         ({"links": {"delay": 0.021, "rate": 25.0}}, {"delay": 3, "every": 4}),
         ({"actuators": {"latency": 0.03}}, {"latency": 3}),
         (

@@ -22,6 +22,7 @@ from followsuit.deploy.wire import Wire
 from followsuit.engine.c99 import Source, literal
 from followsuit.errors import ComputationError, ScenarioError
 from followsuit.files import write_text
+from followsuit.laws.trace import EVENT
 from followsuit.parameters import Array, Progress
 from followsuit.plants.arm import Arm
 from followsuit.scenario.scenario import Scenario
@@ -138,8 +139,11 @@ def _layout(wire: Wire, sender: int) -> list[tuple[str, str]]:
     parts = [("0", f"{wire.tag}, the tag of this layout"), ("1", "the sender's number"), ("2", "its time t")]
     start = len(parts)
     for channel in wire.channels(sender):
-        end = start + channel.value.numel()
-        parts.append((f"{start} to {end - 1}", f"{plain(channel.name)} (combined as: {channel.kind})"))
+        end = start + channel.heard.numel()
+        remark = ": send the message only if this has changed since the last was sent" * (
+            channel.name == EVENT
+        )
+        parts.append((f"{start} to {end - 1}", plain(channel.name) + remark))
         start = end
     return parts
 

@@ -27,7 +27,10 @@ def stops_all(seat: Seat) -> bool:
 def _needed(trace: Trace, roots: SX) -> dict[str, Memory]:
     """The memory on which the roots, the messages and the steps depend, now or later."""
     used = {key for step in trace.steps for statement in walk(step.body) for key in reads(statement)}
-    found, pending = dict[str, Memory](), stack(roots, *(channel.value for channel in trace.channels))
+    found, pending = (
+        dict[str, Memory](),
+        stack(roots, *(channel.value for channel in trace.channels), *(fold.step for fold in trace.folds)),
+    )
     while pending.numel():
         used |= set(keys(stack(*ca.symvar(pending))))
         new = {k: m for k, m in trace.memory.items() if k not in found and used & set(keys(m.symbols))}
@@ -81,8 +84,7 @@ class Follower(Blueprint):
         self.own(lambda seat: seat.dt, trace.dt)
         size = trace.measurement.numel()
         self.own(lambda seat: seat.system.initial[seat.number - 1, :size, None], trace.measurement)
-        results = (part for channel in trace.channels for part in (channel.result, channel.weight))
-        for symbols in (trace.t, trace.lane, *trace.fields, *results):
+        for symbols in (trace.t, trace.lane, *trace.fields):
             self.table.adopt(symbols)
         for memory in self.memory.values():
             self.table.adopt(memory.symbols, kept=True)
@@ -109,7 +111,10 @@ class Follower(Blueprint):
                 (self.fault, ca.if_else(self.fault, self.fault, self._fault(example, given))),
             ),
             *self.brake.watch(self.running, self.braking),
-            If(ca.logic_not(self.running), [*self.trace.statements(0, pure=True), *start]),
+            If(
+                ca.logic_not(self.running),
+                [*self.trace.statements(0, pure=True), *start, *self.inbox.initialise()],
+            ),
         ]
         if self.supervised:
             stop = memory["stop"].symbols

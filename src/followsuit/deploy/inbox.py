@@ -14,8 +14,8 @@ from followsuit.engine.arithmetic import remainder
 from followsuit.engine.program import Assign, Edges, If, Load, Statement, Store, Table
 from followsuit.engine.tape import stack
 from followsuit.laws.trace import Channel, Trace
-from followsuit.simulation.loops.links import Receiver
-from followsuit.simulation.loops.mailbox import Heard, combine
+from followsuit.simulation.loops.folding import Folding, Heard
+from followsuit.simulation.loops.receiver import Receiver
 from followsuit.simulation.timing import SLACK
 
 
@@ -32,7 +32,7 @@ class Line:
         self.receiver = Receiver(table, channels, extrapolate)
         self.weight, self.filled, self.fate = table.field(), table.field(), table.field()
         self.names = table.field(len(HEADER) - 1)
-        self.known, self.quiet = table.field(), table.field()
+        self.known, self.quiet = self.receiver.known, self.receiver.silence
         """Whether it was ever heard, and for how long since then its edge has been on without a message."""
 
 
@@ -42,10 +42,11 @@ class Inbox:
     def __init__(self, blueprint: Blueprint, example: Seat, wire: Wire, trace: Trace) -> None:
         self.blueprint, self.wire, self.trace = blueprint, wire, trace
         table, links = blueprint.table, example.links
+        self.folding = Folding(table, trace, trace.channels)
         self.leader = Line(table, wire.spoken, links.extrapolate)
         self.follower = Line(table.edges, wire.sent, links.extrapolate)
-        self.lifetime = blueprint.own(lambda seat: seat.links.lifetime(seat.dt))
-        self.window = self.lifetime + links.delay + 2 * links.clock_error
+        self.lifetime = blueprint.own(lambda seat: seat.setup.lifetime)
+        self.window = self.lifetime + links.longest_delay + 2 * links.clock_error
         """A stamp further than this from the node's own time is not believed."""
         self.counts = table.field(len(Count))
         self.heard, self.least_quiet, self.most_quiet = table.field(), table.field(), table.field()
@@ -95,23 +96,24 @@ class Inbox:
             (Count.FOREIGN, line.weight == 0),
         ):
             fate = ca.if_else(condition, count.value, fate)
-        accept: list[Assign] = [
+        accept = [
             receiver.accept(SX(1), now, self.lifetime),
-            Assign((stack(line.known, self.heard), 1)),
+            receiver.break_silence(SX(1)),
+            Assign((self.heard, 1)),
         ]
         arrival: list[Statement] = [
             Store(self.mail, start, 0),
             Load(stack(line.names, receiver.incoming), self.mail, start + 1),
             Assign((line.fate, fate)),
             Assign((self.counts, self.counts + (line.fate == np.arange(len(Count))))),
-            If(line.fate == Count.ACCEPTED.value, [*accept, Assign((line.quiet, 0))]),
+            If(line.fate == Count.ACCEPTED.value, accept),
         ]
         return [
-            Assign((line.quiet, line.quiet + line.known * (line.weight > 0) * self.blueprint.clock.dt)),
+            receiver.wait(line.weight, self.blueprint.clock.dt),
             Load(line.filled, self.mail, start),
             If(line.filled, arrival),
+            receiver.drop(line.weight),
             Assign(
-                (receiver.expiry, ca.if_else(line.weight > 0, receiver.expiry, 0)),
                 (
                     self.least_quiet,
                     ca.if_else(line.known, ca.fmin(self.least_quiet, line.quiet), self.least_quiet),
@@ -123,5 +125,8 @@ class Inbox:
         def heard(line: Line) -> Heard:
             return line.receiver.heard([], line.weight, self.blueprint.now, self.blueprint.t)
 
-        channels = [channel for channel in self.trace.channels if channel.round == round_]
-        return combine(self.blueprint.table, channels, heard(self.leader), heard(self.follower))
+        return self.folding.statements(round_, heard(self.leader), heard(self.follower))
+
+    def initialise(self) -> list[Statement]:
+        """Sets the memory on the edges, once `open` has found their weights."""
+        return self.folding.initialise(self.leader.weight, self.follower.weight)

@@ -115,6 +115,15 @@ class Node:
         self._measurement[...], self._given[2] = values.ravel(), 1.0
 
     @property
+    def events(self) -> int | None:
+        """For a law that sends only at events, how many it has had, heartbeats included. Otherwise None.
+
+        A message need be sent only if this has grown since the last one was.
+        """
+        place = self.deployment.wire.event
+        return None if place is None or not self.agent else int(self._message[place])
+
+    @property
     def code(self) -> int:
         """The status as a number: 0 starting, 1 tracking, and above that the cause of a stop."""
         return int(self._result[0])

@@ -19,7 +19,8 @@ class Seat(Layout):
         super().__init__([setup], width=1, across_runs=False)
         self.setup, self.system, self.number = setup, setup.system, number
         self.dt = setup.system.sample_time or 0.0
-        self.links = setup.system.links or Links()
+        self.links = setup.system.links or Links(extrapolate=True)
+        """Real messages are a tick late. Where the scenario has ideal links, a node makes up for that."""
         self.stride = max(1, round(1 / (self.links.rate or np.inf) / self.dt))
         """How many ticks pass between two messages on a real network."""
         graph = self.system.graph

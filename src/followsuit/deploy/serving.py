@@ -42,6 +42,7 @@ class Server:
         self.shared: bool | None = None
         """Whether the pace counts from `start`. None until it counts at all."""
         self.stride, self.message = node.seat.stride, b""
+        self._told: int | None = None
         self.measurement: ArrayLike | None = None
         self.unix = unix_offset()
         # A simulated robot waits, so its node catches up after a delay. A real one does not.
@@ -89,8 +90,13 @@ class Server:
             robot.write(command)
         if (self.pace.tick + 1) % self.stride <= skipped:
             self.message = message
-            if self.start is not None:
+            if self.start is not None and self.has_news():
                 self.transport.send(self.start, message)
+
+    def has_news(self) -> bool:
+        """An event-triggered law sends each event once."""
+        told, self._told = self._told, self.node.events
+        return told is None or told != self._told
 
     def keep_time(self, done: Callable[[], bool]) -> None:
         """Steps on time, until it is `done`."""

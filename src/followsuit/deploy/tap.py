@@ -70,34 +70,37 @@ class Tap:
             index, lane = places[number]
             return machine.read(loop.taps[name][loop.parts[index]])[:, lane]
 
-        history, expiries = list[dict[int, bytes]](), dict.fromkeys(seat.senders, 0.0)
-        delay = self.setup.timing.delay
+        by_stamp, expiries = dict[tuple[int, float], bytes](), dict.fromkeys(seat.senders, (0.0, 0.0))
         for tick in range(whole_ticks(seat.system.settings.duration, seat.dt)):
             machine.write(loop.clock.until, (tick + 2 * SLACK) * seat.dt)
             run()
             if simulation.failed:
                 return
             said = {k: read("said", k) if k else read("leader", 1) for k in (agent, *seat.senders)}
-            history.append({sender: said[sender].tobytes() for sender in seat.senders})
-            inbox = history[-1]
+            inbox = {sender: said[sender].tobytes() for sender in seat.senders}
+            by_stamp |= {(sender, float(said[sender][2])): message for sender, message in inbox.items()}
             if seat.system.links and agent:
                 # A receiver's expiry moves on exactly when a message gets through.
                 last, expiries = expiries, self._expiries(simulation, seat)
-                inbox = {k: history[tick - delay][k] for k, end in expiries.items() if end > last[k]}
+                arrived = {k: stamp for k, (end, stamp) in expiries.items() if end > last[k][0]}
+                inbox = {k: by_stamp[k, stamp] for k, stamp in arrived.items()}
             measurement = read("measured", agent) if agent else None
             u = read("command", agent) if agent else np.zeros(0)
             yield Exchange(float(said[agent][2]), measurement, inbox, u, said[agent].tobytes())
 
-    def _expiries(self, simulation: Simulation, seat: Seat) -> dict[int, float]:
+    def _expiries(self, simulation: Simulation, seat: Seat) -> dict[int, tuple[float, float]]:
+        """For each sender, when its last message expires, and that message's stamp."""
         mailbox = next(box for box in self.loop.mailboxes if isinstance(box, LinkedMailbox))
         machine, layout, graph = simulation.machine, simulation.layout, seat.system.graph
         found = {}
         for (part, _, from_leader), receiver in mailbox.receivers.items():
             if part.index == seat.index and machine.holds(receiver.expiry):
-                ends = machine.read(receiver.expiry)[0]
+                ends = list(
+                    zip(machine.read(receiver.expiry)[0], machine.read(receiver.held)[0], strict=True)
+                )
                 if from_leader:
                     found[0] = ends[seat.row]
                 else:
                     senders, receivers = layout.on_edges(seat.index, [[graph.senders, graph.receivers]])
                     found |= {int(senders[k]): ends[k] for k in np.flatnonzero(receivers == seat.number)}
-        return {sender: found.get(sender, 0.0) for sender in seat.senders}
+        return {sender: found.get(sender, (0.0, 0.0)) for sender in seat.senders}

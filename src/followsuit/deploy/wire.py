@@ -2,11 +2,13 @@
 
 import hashlib
 from collections.abc import Sequence
+from itertools import accumulate
 
 from casadi import SX
 
 from followsuit.engine.tape import stack
-from followsuit.laws.trace import Channel, Trace, common_shape, shape_of
+from followsuit.errors import ScenarioError
+from followsuit.laws.trace import EVENT, Channel, Trace, common_shape, shape_of
 from followsuit.simulation.setup import Setup
 
 VERSION = 1
@@ -27,10 +29,19 @@ class Wire:
 
     def __init__(self, setup: Setup) -> None:
         traces = [cohort.equations.trace for cohort in setup.cohorts]
+        if any(trace.sensed for trace in traces):
+            cause = "The law senses its neighbours, and a node measures only its own robot."
+            fix = "Have the neighbours send those signals with agent.hear, or make them states of the plant."
+            raise ScenarioError("controller", cause, fix)
         shape = common_shape(map(sent, traces))
         self.sent = sent(traces[0])
         self.spoken = _ordered([c for trace in traces for c in trace.channels if c.leader is not None])
         """The channels in the leader's message."""
+        ends = accumulate((channel.heard.numel() for channel in self.sent), initial=len(HEADER))
+        self.event = next(
+            (k for channel, k in zip(self.sent, ends, strict=False) if channel.name == EVENT), None
+        )
+        """If the agents send only at events, the place in a message of the number that counts those."""
         described = repr((VERSION, shape, shape_of(self.spoken)))
         self.tag = int.from_bytes(hashlib.sha256(described.encode()).digest()[:6])
 
@@ -39,7 +50,7 @@ class Wire:
 
     def size(self, sender: int) -> int:
         """How many numbers a message from this node has."""
-        return len(HEADER) + sum(channel.value.numel() for channel in self.channels(sender))
+        return len(HEADER) + sum(channel.heard.numel() for channel in self.channels(sender))
 
     def message(self, sender: SX, stamp: SX, values: Sequence[SX]) -> SX:
         return stack(SX(float(self.tag)), sender, stamp, *values)

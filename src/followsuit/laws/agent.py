@@ -2,16 +2,21 @@
 
 from collections.abc import Callable, Sequence
 from functools import cached_property
+from itertools import count
 from typing import Any, TypeAlias
 
 import casadi as ca
 from casadi import SX
 
+from followsuit.engine.arithmetic import wrap
 from followsuit.engine.program import Buffer
 from followsuit.engine.tape import column, keys, stack
 from followsuit.errors import ScenarioError
+from followsuit.laws.edge import Edge, measure_silence, memory_for, shaped_like
+from followsuit.laws.events import Events
 from followsuit.laws.leader_samples import HORIZON, Samples
-from followsuit.laws.trace import Channel, Memory, Trace
+from followsuit.laws.trace import Memory, Trace
+from followsuit.phrases import quote, suggest
 from followsuit.plants.path import Path
 from followsuit.plants.plant import Plant, Symbols
 
@@ -36,7 +41,7 @@ FromLeader: TypeAlias = Callable[[LeaderView], Any]
 class Agent:
     """One agent at one instant, as CasADi columns. It reaches the others only through messages.
 
-    `plant` is the controller's model. `leader_size` is the length of the leader's state, if it has more than
+    `plant` is the controller's model. `leader_labels` names the leader's state, if it has more than
     the agents share.
     """
 
@@ -48,9 +53,11 @@ class Agent:
         plant_parameters: Symbols,
         offset: SX,
         path: tuple[Path, Symbols] | None = None,
-        leader_size: int | None = None,
+        leader_labels: Sequence[str] = (),
     ) -> None:
-        self._leader_size = leader_size or len(plant.shared)
+        self._leader_labels = leader_labels or plant.shared
+        self._events, self._names = Events(self), (f"message {k}" for k in count())
+        self._leaders: dict[int, SX] = {}
         self.trace, self._offset, self._path = trace, offset, path
         self.t = trace.t
         """Its own clock (s)."""
@@ -109,12 +116,12 @@ class Agent:
     def samples(self) -> Samples:
         """Of the leader's outputs, then of whatever else the offsets follow."""
         rows = [*range(len(self.plant.outputs)), *(self._path[0].follows if self._path else ())]
-        return Samples(self.trace, list(dict.fromkeys(rows)), self._leader_size)
+        return Samples(self.trace, list(dict.fromkeys(rows)), len(self._leader_labels))
 
     @cached_property
     def error(self) -> SX:
         """The local error e_i = Σ a_ij (y_i - y_j) + b_i (y_i - y_0), with the offsets taken off."""
-        return self.exchange("difference", self._placed, lambda leader: leader(), "state", True).result
+        return self._edge("state", self._placed, lambda leader: leader(), True).disagreement()
 
     @property
     def _placed(self) -> SX:
@@ -147,74 +154,120 @@ class Agent:
                 "controller", cause, "Declare it once, from numbers or the agent's own state."
             )
         symbols = self.trace.memory.setdefault(name, Memory(SX.sym(name, start.numel()), start)).symbols
-        rows, columns = (start.numel(), 1) if isinstance(initial, list | tuple) else SX(initial).shape
-        return ca.reshape(symbols, columns, rows).T
+        return shaped_like(symbols, initial)
 
     def rate(self, name: str, value: Any) -> None:
         """Sets how fast a memory changes. Under sampling it takes one Euler step a tick."""
-        self.trace.memory[name].rate = self._shaped(name, value)
+        memory_for(self.trace.memory, name, value, "agent").rate = column(value)
 
     def update(self, name: str, value: Any) -> None:
         """Sets a memory's value at the next tick."""
-        if self.dt is None:
+        if self.dt is None and not self.trace.needs_ticks:
             cause = f"The law updates '{name}' at every tick, but feedback is continuous."
             raise ScenarioError(
                 "controller", cause, "Set `sampled = True` in its class, or use `agent.rate`."
             )
-        self.trace.memory[name].update = self._shaped(name, value)
-
-    def _shaped(self, name: str, value: Any) -> SX:
-        found, memory = column(value), self.trace.memory.get(name)
-        if memory is None or memory.symbols.numel() != found.numel():
-            cause = f"The law has no memory '{name}' of {found.numel()} numbers."
-            raise ScenarioError("controller", cause, "Declare it, in that shape, with `agent.memory`.")
-        return found
+        memory_for(self.trace.memory, name, value, "agent").update = column(value)
 
     def show(self, name: str, value: Any) -> None:
         """Adds a signal to the result. Every memory is there already."""
         self.trace.shown[name] = column(value)
 
+    def hear(self, value: Any, leader: FromLeader | None = None, when: Any = None) -> Edge:
+        """Sends `value`, and gives the edge on which the neighbours' values of it come in.
+
+        `leader` gives what the leader sends, if it takes part. With `when`, a new value is sent only at the
+        first tick and when that condition holds. `when` may be a function of the value that was last sent.
+        """
+        name = next(self._names)
+        if when is None:
+            return self._edge(name, value, leader)
+        held = self._events.held(name, value, when)
+        edge = self._edge(name, held, leader and (lambda view: stack(column(leader(view)), view.t)))
+        edge.age, edge.value, edge.sent = self.t - edge.value[-1], edge.value[:-1], held[:-1]
+        return edge
+
+    def sense(self, *names: str) -> Edge:
+        """The edge on which a sensor reads how far each neighbour's named signals are above the agent's own.
+
+        No link is involved, so nothing is late or lost. The leader takes part if it has those signals.
+        """
+        known = dict.fromkeys([*self.plant.states, *self.plant.outputs])
+        for name in names or ("",):
+            if name not in known:
+                cause = f"The law senses {quote(name)}, which is no state or output."
+                raise ScenarioError("controller", cause, suggest(str(name), known))
+        own = stack(*(self.trace.sensed.setdefault(name, SX.sym(name)) for name in names))
+        labels, leader = list(self._leader_labels), None
+        if set(names) <= set(labels):
+            leader = self.trace.leader(0, len(labels))[[*map(labels.index, names)]]
+        channel = self.trace.add_channel(next(self._names), own, leader, sensed=True)
+        edge = Edge(self.trace, channel)
+        edge.value = wrap(edge.value - own, [k for k, name in enumerate(names) if name in self.plant.angles])
+        return edge
+
     def disagreement(self, value: Any, leader: FromLeader | None = None) -> SX:
         """Sends `value`, and gives Σ a_ij (v_i - v_j), plus b_i (v_i - v_0) if `leader` gives v_0."""
-        return self.exchange("difference", value, leader).result
+        return self.hear(value, leader).disagreement()
 
     def neighbour_sum(self, value: Any, leader: FromLeader | None = None) -> SX:
         """Sends `value`, and gives Σ a_ij v_j, plus b_i v_0 if `leader` gives v_0."""
-        return self.exchange("sum", value, leader).result
+        edge = self.hear(value, leader)
+        return edge.weighted_sum(edge.value)
 
     def neighbour_total(self, value: Any) -> SX:
         """Sends `value`, and gives Σ v_j over the agents that are heard, whatever the weights."""
-        return self.exchange("total", value, None).result
+        edge = self.hear(value)
+        return edge.sum(edge.value)
 
     def neighbour_mean(self, value: Any, leader: FromLeader | None = None) -> SX:
         """`neighbour_sum` over the weights of those that are heard, or zero if none is."""
-        channel = self.exchange("sum", value, leader)
-        return ca.if_else(channel.weight > 0, channel.result / channel.weight, 0)
+        edge = self.hear(value, leader)
+        total, weight = edge.weighted_sum(edge.value), edge.weighted_sum(SX(1))
+        return ca.if_else(weight > 0, total / weight, 0)
 
     def leader(self, order: int = 0) -> SX:
         """What the leader shares, or a derivative of it. Every agent that uses this must be pinned."""
-        unheard = self._placed if order == 0 else SX.zeros(len(self.plant.shared))
-        return self.exchange("leader", unheard, lambda leader: leader(order), f"leader {order}", True).result
+        if order not in self._leaders:
+            self.trace.needs_pinning = True
+            edge = self._edge(f"leader {order}", stack(), lambda leader: leader(order), True)
+            unheard = self._placed if order == 0 else SX.zeros(edge.value.shape)
+            self._leaders[order] = edge.fold(
+                unheard, lambda own: ca.if_else(edge.weight != 0, edge.value, own)
+            )
+        return self._leaders[order]
 
-    def exchange(
-        self, kind: Any, value: Any, leader: FromLeader | None, name: str | None = None, smooth: bool = False
-    ) -> Channel:
-        """Adds a `Channel` to the agent's message. One that has a name is added only once."""
-        trace, sent = self.trace, column(value)
-        if known := [channel for channel in trace.channels if channel.name == name]:
-            return known[0]
-        view = LeaderView(trace, self._leader_size, len(self.plant.shared))
+    @cached_property
+    def silence(self) -> SX:
+        """Seconds without a message: the leader's, the longest of an agent, and the shortest of anyone.
+
+        Only edges that were once heard count, while they are in the graph. The shortest is -1 until there
+        is one. On ideal links all three are zero.
+        """
+        self.trace.listens_for_silence = True
+        symbols = SX.sym("silence", 3)
+        self.trace.known_in |= dict.fromkeys(keys(symbols), 1)
+        return symbols
+
+    def _edge(self, name: str, value: Any, leader: FromLeader | None, shared: bool = False) -> Edge:
+        """With `shared`, the value is of the shared signals, which are smooth and may be angles."""
+        sent, view = column(value), LeaderView(self.trace, len(self._leader_labels), len(self.plant.shared))
         own = None if leader is None else column(leader(view))
-        if own is not None and own.numel() != sent.numel():
+        if own is not None and sent.numel() not in (own.numel(), 0 if shared else None):
             cause = f"The agents send {sent.numel()} numbers where the leader sends {own.numel()}."
             raise ScenarioError("controller", cause, "Make the two the same length.")
-        name = name or f"message {len(trace.channels)}"
         wrapped = self.plant.wrapped if name in ("state", "leader 0") else ()
-        result, weight = SX.sym(name, sent.numel()), SX.sym("weight")
-        channel = Channel(name, kind, sent, own, result, weight, trace.round_of(sent), smooth, wrapped)
-        trace.channels.append(channel)
-        trace.known_in |= dict.fromkeys(keys(stack(result, weight)), channel.round + 1)
-        return channel
+        return Edge(self.trace, self.trace.add_channel(name, sent, own, smooth=shared, wrapped=wrapped))
+
+    def finish(self, relay_depth: int, heartbeat: SX) -> int:
+        """Completes the message, once the law is traced. Gives the depth of its samples of the leader."""
+        relays = relay_depth or "samples" in vars(self)
+        if relays:
+            self.samples.send(relay_depth)
+        if self.trace.listens_for_silence:
+            measure_silence(self.trace, self.silence)
+        self._events.count(heartbeat)
+        return self.samples.depth if relays else 0
 
 
 def moving_offset(

@@ -7,7 +7,7 @@ import casadi as ca
 from casadi import SX
 
 from followsuit.engine.tape import keys, stack
-from followsuit.laws.trace import NEVER, Channel, Memory, Trace
+from followsuit.laws.trace import NEVER, Fold, Memory, Trace
 
 HORIZON = 1.0
 """The longest time (s) for which a sample is carried forward, unless a law says otherwise."""
@@ -66,10 +66,11 @@ class Samples:
         state = [trace.leader(order, self.size)[self.rows] for order in range(self.depth)]
         spoken, result = stack(trace.leader_time, *state), stack(self.stamp, *self._derivatives)
         if trace.dt is None:
-            trace.channels.append(
-                Channel("relay", "instant", 0 * spoken, spoken, result, SX.sym("weight"), 0)
-            )
+            channel = trace.add_channel("relay", stack(), spoken)
+            trace.folds.append(Fold(result, SX.zeros(result.shape), channel.heard, 0, ("relay",)))
             return
         last = stack(self.last_stamp, SX.sym("last", result.numel() - 1))
         trace.memory["_newest"] = Memory(last, stack(SX(NEVER), SX.zeros(result.numel() - 1)), update=result)
-        trace.channels.append(Channel("relay", "newest", last, spoken, result, SX.sym("weight"), 0))
+        channel = trace.add_channel("relay", last, spoken)
+        newer = ca.logic_and(channel.weight != 0, channel.heard[0] > result[0])
+        trace.folds.append(Fold(result, last, ca.if_else(newer, channel.heard, result), 0, ("relay",)))

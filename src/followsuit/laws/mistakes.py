@@ -55,6 +55,16 @@ def check_symbols(law: Law, trace: Trace, tape: Tape, used: Iterable[int], known
         raise _mistake(law, cause, "Use CasADi's functions, such as casadi.sin.")
     if not set(used) <= set(keys(known)):
         raise _mistake(law, "uses a symbol of its own", "Use only what `agent` gives.")
+    own = [
+        trace.input,
+        *trace.shown.values(),
+        *(c.value for c in trace.channels),
+        *(f.start for f in trace.folds),
+    ]
+    own += [part for m in trace.memory.values() for part in (m.initial, m.rate, m.update) if part is not None]
+    if trace.channels and ca.depends_on(stack(*own), stack(*(c.symbols() for c in trace.channels))):
+        cause = "uses a value of one edge where it needs a value of the agent"
+        raise _mistake(law, cause, "Gather it over the edges first, with edge.sum, edge.min or edge.max.")
     leaders = set(keys(stack(trace.leader_time, *trace.leader_state.values())))
     if any(c.leader is not None and not set(Tape.of(c.leader).symbols) <= leaders for c in trace.channels):
         cause = "puts something of the agent's in the leader's part of a message"

@@ -4,11 +4,13 @@ import math
 from dataclasses import dataclass
 from typing import Annotated, Literal, Self
 
+import numpy as np
 from pydantic import Field, model_validator
 
 from followsuit import limits
 from followsuit.network.graph import Graph
 from followsuit.options import Options
+from followsuit.parameters import Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,23 +35,67 @@ class Outage(Options):
         return self
 
 
+class Link(Options):
+    """What differs on some `edges`. A key that is left out is as in `[links]`."""
+
+    edges: list[tuple[int, int]] = Field(min_length=1)
+    rate: float | None = Field(default=None, gt=0)
+    delay: float | None = Field(default=None, ge=0)
+    jitter: float | None = Field(default=None, ge=0)
+    loss: float | None = Field(default=None, ge=0, le=1)
+
+
 class Links(Options):
     """The `[links]` table. Times are in seconds."""
 
     rate: float | None = Field(default=None, gt=0)
     """Messages a second. Default: one every tick."""
     delay: float = Field(default=0.0, ge=0)
+    jitter: float = Field(default=0.0, ge=0)
+    """Each message takes up to this much longer, at random. Messages keep their order."""
     loss: float = Field(default=0.0, ge=0, le=1)
+    overrides: list[Link] = Field(default=[], max_length=limits.LINK_OVERRIDES)
     outages: list[Outage] = Field(default=[], max_length=limits.OUTAGES)
     clock_error: float = Field(default=0.0, ge=0)
     """Each agent's clock is off by a constant, drawn within this of the leader's."""
-    extrapolate: bool = True
+    extrapolate: bool = False
     """Whether a neighbour's state is carried forward by its age, or held."""
+    heartbeat: float = Field(default=1.0, gt=0)
+    """An event-triggered agent repeats its last message after so long a silence."""
     expiry: float | None = Field(default=None, gt=0)
     """How long a silent neighbour still counts. Default: half a second, or twenty messages if longer."""
 
-    def lifetime(self, tick: float) -> float:
-        return self.expiry or max(0.5, 20 * max(tick, 1 / self.rate if self.rate else 0))
+    @property
+    def varied(self) -> bool:
+        return bool(self.overrides or self.jitter)
+
+    def _values(self, key: str) -> list[float]:
+        return [value for link in (self, *self.overrides) if (value := getattr(link, key)) is not None]
+
+    @property
+    def longest_delay(self) -> float:
+        return max(self._values("delay")) + max(self._values("jitter"))
+
+    @property
+    def worst_loss(self) -> float:
+        return max(self._values("loss"))
+
+    def longest_period(self, tick: float) -> float:
+        """Between two messages, on the slowest link."""
+        return max([tick, *(1 / rate for rate in self._values("rate"))])
+
+    def on_edges(self, graph: Graph, key: str) -> Array:
+        """Each edge's value of a key. A rate that is not set is infinite."""
+        usual = getattr(self, key)
+        values = np.full(len(graph.weights), np.inf if usual is None else usual)
+        for link in self.overrides:
+            if (value := getattr(link, key)) is not None:
+                values[graph.among(link.edges)] = value
+        return values
+
+    def lifetime(self, tick: float, triggered: bool = False) -> float:
+        period = max(self.longest_period(tick), self.heartbeat * triggered)
+        return self.expiry or max(0.5, 20 * period) + max(self._values("jitter"))
 
 
 class Sensors(Options):

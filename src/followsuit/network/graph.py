@@ -101,6 +101,21 @@ class Graph:
         columns = self.senders.tolist(), self.receivers.tolist(), self.weights.tolist()
         return [list(edge) for edge in zip(*columns, strict=True)]
 
+    def among(self, pairs: Sequence[Sequence[int]] | None) -> NDArray[np.bool_]:
+        """Which edges are among the pairs [sender, receiver]. None stands for all."""
+        found = np.full(len(self.weights), pairs is None)
+        if pairs:
+            (keys, order), wanted = self._sorted_pairs, np.array(pairs) @ [self.agents + 1, 1]
+            places = np.searchsorted(keys, wanted).clip(max=len(keys) - 1)
+            found[order[places[keys[places] == wanted]]] = True
+        return found
+
+    @cached_property
+    def _sorted_pairs(self) -> tuple[Indices, Indices]:
+        keys = self.senders * (self.agents + 1) + self.receivers
+        order = keys.argsort()
+        return keys[order], order
+
     @cached_property
     def pinning(self) -> Array:
         """b_i, (agent,)."""

@@ -34,6 +34,7 @@ class StoredRecord(Options):
     reference: Numbers | None
     local_errors: Numbers | None
     shared: Numbers | None
+    edge_signals: dict[str, Numbers]
     sample_time: PositiveFloat | None
     notes: tuple[str, ...]
 
@@ -75,7 +76,7 @@ class Manifest(Options):
     def _arrays_fit(self) -> Self:
         record, layout = self.record, self.layout
         agents, states, (samples,) = layout.graph.agents, len(layout.states), record.time.shape
-        shared, outputs = len(layout.shared), len(layout.outputs)
+        shared, outputs, edges = len(layout.shared), len(layout.outputs), layout.graph.weights.size
         shapes = [
             (record.states, (agents, states, samples)),
             (record.inputs, (agents, len(layout.inputs), samples)),
@@ -85,6 +86,7 @@ class Manifest(Options):
             (record.shared, (agents, shared, samples)),
             (layout.offsets, (agents, shared)),
             *((values, (agents, *values.shape[1:2], samples)) for values in record.signals.values()),
+            *((values, (edges, *values.shape[1:2], samples)) for values in record.edge_signals.values()),
         ]
         fitting = all(array is None or array.shape == shape for array, shape in shapes)
         cost = np.shape(record.metrics.get("cost", np.zeros(agents)))
@@ -104,5 +106,6 @@ def upgraded(manifest: dict[str, Any]) -> dict[str, Any]:
         if not 0 < tracked <= len(states):
             raise ValueError("The arrays do not fit each other.")
         layout |= {"shared": states, "outputs": states[:tracked], "angles": [], "metrics": {}}
-        layout["units"], manifest["record"]["shared"] = Units.of_joints(sliding), None
+        layout["units"] = Units.of_joints(sliding)
+        manifest["record"] |= {"shared": None, "edge_signals": {}}
     return manifest

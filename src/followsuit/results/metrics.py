@@ -30,11 +30,14 @@ MEANINGS = {
     "input_variation": Meaning("Chattering", "{effort_rate}", "Input's total variation per second"),
     "saturated_share": Meaning("Saturated", "", "Share of ticks at an input limit"),
     "cost": Meaning("Cost", "", "Sum of the agents' costs"),
+    "messages": Meaning("Messages", "", "Messages that the agents sent"),
     "tool_drift": Meaning("Tool drift", "m", "RMS drift of the tools from each other"),
     "missed_deadlines": Meaning("Missed deadlines", "", "Ticks of a live run that ended late"),
 }
-USUAL = tuple(name for name in MEANINGS if name not in ("saturated_share", "tool_drift", "missed_deadlines"))
-"""Those that every run has. The others need an input limit, arms with a base, or a live run."""
+USUAL = tuple(
+    name for name in MEANINGS if name not in ("saturated_share", "messages", "tool_drift", "missed_deadlines")
+)
+"""Those that every run has. The others need an input limit, ticks, arms with a base, or a live run."""
 MAIN = ("rms_error", "settling_time", "peak_input", "input_variation")
 COMPARED = (*MAIN, "cost")
 

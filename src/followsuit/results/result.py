@@ -34,6 +34,7 @@ class Result:
     outputs   (agent, signal, time), named by `output_labels`
     leader    (signal, time), named by `error_labels`
     signals   the law's own, such as "weights" and "surface", each (agent, signal, time)
+    edge_signals   its memory on the edges, each (edge, signal, time), with a row for each of `edges`
     metrics   by name; they use every tick, not only the stored samples
     failure   None, or the agent and the time at which the run broke down
     notes     what a law that learns has to say about the run
@@ -43,7 +44,7 @@ class Result:
         self.record, self.scenario = record, scenario
         self.time, self.states, self.inputs = record.time, record.states, record.inputs
         self.leader, self.signals, self.metrics = record.leader, record.signals, record.metrics
-        self.failure, self.notes = record.failure, record.notes
+        self.edge_signals, self.failure, self.notes = record.edge_signals, record.failure, record.notes
         if description is not None:
             self.description = description
 
@@ -58,6 +59,12 @@ class Result:
     @property
     def input_labels(self) -> list[str]:
         return list(self.description.inputs)
+
+    @property
+    def edges(self) -> Array:
+        """(edge, 3): each one's sender, receiver and weight."""
+        graph = self.description.graph
+        return np.column_stack([graph.senders, graph.receivers, graph.weights])
 
     @property
     def output_labels(self) -> list[str]:

@@ -26,12 +26,14 @@ def check_conditions(tables: Mapping[str, Any], graph: Graph, plants: Sequence[P
         raise ScenarioError(
             "sensors.noise", "It is empty.", "Give one number, or one for each measured signal."
         )
-    if "links" in tables and any(outage.edges for outage in tables["links"].outages):
-        edges = set(zip(graph.senders.tolist(), graph.receivers.tolist(), strict=True))
-        for index, outage in enumerate(tables["links"].outages):
-            if unknown := [edge for edge in outage.edges or () if edge not in edges]:
+    for key in ("outages", "overrides") if "links" in tables else ():
+        entries = getattr(tables["links"], key)
+        if any(entry.edges for entry in entries):
+            edges = set(zip(graph.senders.tolist(), graph.receivers.tolist(), strict=True))
+        for index, entry in enumerate(entries):
+            if unknown := [edge for edge in entry.edges or () if edge not in edges]:
                 cause = f"The graph has no edge {list(unknown[0])}."
-                raise ScenarioError(f"links.outages[{index}].edges", cause, "Edges run [sender, receiver].")
+                raise ScenarioError(f"links.{key}[{index}].edges", cause, "Edges run [sender, receiver].")
 
 
 def with_sensors(groups: tuple[Group, ...], sensors: Sensors | None) -> tuple[Group, ...]:

@@ -103,7 +103,7 @@ class Tracing:
     encoders: bool
     leader: tuple[str, ...]
     """The labels of the leader's state."""
-    talkative: bool
+    talkative: bool = False
     """Whether it sends its state even if its law does not, for neighbours with other laws."""
     relay_depth: int = 0
     """It relays at least so many derivatives of the leader's motion, likewise."""
@@ -127,6 +127,10 @@ class AgentEquations(Traced):
         self.plain = not (plant.output_map or model.output_map or self.truth.leader_state)
         """Whether, given an exact measurement, the law's local error is the true one."""
         self._trace_metrics(how, plant, metrics)
+        named = plant.named(self.x, self.p["plant"]) if self.trace.sensed else {}
+        named |= dict(zip(plant.shared, ca.vertsplit(self.shared), strict=True))
+        self.sensed = stack(*(named[name] for name in self.trace.sensed))
+        """The true values of what the neighbours sense."""
 
         known = [self.t, self.x, self.u, self.noise, self.leader, self.local_error, self.watched]
         digest = self._seal()
@@ -135,8 +139,10 @@ class AgentEquations(Traced):
         self.size = len(digest.tape.operations)
         self.signals = {name: value.numel() for name, value in self.trace.signals().items()}
         """How many rows each of the law's signals has."""
-        self.chatters = not how.sampled and _signs_what_it_hears(self.trace)
-        """Whether the input jumps with the sign of something that the agent hears."""
+        self.edge_signals = {
+            name: m.symbols.numel() for c in self.trace.channels for name, m in c.memory.items()
+        }
+        self.needs_ticks = not how.sampled and (self.trace.needs_ticks or _signs_what_it_hears(self.trace))
 
     def _trace_plant(self, plant: Plant) -> None:
         p, x = self.p["plant"], self.x
@@ -168,14 +174,11 @@ class AgentEquations(Traced):
         dt = SX.sym("dt") if how.sampled else None
         trace = self.trace = Trace(SX.sym("t"), dt, SX.sym("measurement", measured))
         moving = (path, p["path"]) if path else None
-        agent = Agent(trace, model, p["law"], p["model"], p["agent"]["offset"], moving, len(how.leader))
+        agent = Agent(trace, model, p["law"], p["model"], p["agent"]["offset"], moving, how.leader)
+        trace.input = input_of(law, agent)
         if how.talkative:
             _ = agent.error
-        trace.input = input_of(law, agent)
-        self.relay_depth = 0
-        if how.relay_depth or "samples" in vars(agent):
-            agent.samples.send(how.relay_depth)
-            self.relay_depth = agent.samples.depth
+        self.relay_depth = agent.finish(how.relay_depth, p["agent"]["heartbeat"])
 
     def _trace_metrics(self, how: Tracing, plant: Plant, metrics: Sequence[Metric]) -> None:
         self.leader = SX.sym("leader", len(how.leader) if metrics else 0)
@@ -211,6 +214,7 @@ class AgentEquations(Traced):
 
 
 def _signs_what_it_hears(trace: Trace) -> bool:
-    tape = Tape.of(trace.input)
-    heard = tape.depends(stack(*(channel.result for channel in trace.channels)))
+    """Whether the input jumps with the sign of something that the agent hears."""
+    tape = Tape.of([trace.input, *(fold.step for fold in trace.folds)])
+    heard = tape.depends(stack(trace.heard(), *(channel.heard for channel in trace.channels)))
     return any(o.code == ca.OP_SIGN and on for o, on in zip(tape.operations, heard, strict=True))

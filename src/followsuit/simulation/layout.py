@@ -101,6 +101,13 @@ class Layout:
         """The position of each edge slot's sender."""
         return self._slots[cohort][2]
 
+    def edge_lanes(self, cohort: int, run: int) -> tuple[Indices, Indices]:
+        """The slot lanes that hold a run's edges, and which edge of its graph each holds."""
+        edges, first = self._slots[cohort][1], sum(len(s.system.graph.weights) for s in self.setups[:run])
+        lanes = np.arange(run, len(edges), self.step)
+        lanes = lanes[edges[lanes] >= 0]
+        return lanes, edges[lanes] - first
+
     def on_edges(self, cohort: int, values: Sequence[ArrayLike]) -> Array:
         """Each run's (size, edge) over its graph's edges, as (size, slot lanes). Empty ones get zero."""
         runs = [np.atleast_2d(np.asarray(value, dtype=float)) for value in values]

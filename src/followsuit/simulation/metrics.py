@@ -7,6 +7,7 @@ import numpy as np
 from followsuit.parameters import Array
 from followsuit.simulation.readout import Readout
 from followsuit.simulation.system import System
+from followsuit.simulation.timing import SLACK, whole_ticks
 
 
 def metrics_of(readout: Readout, run: int) -> dict[str, float | Array]:
@@ -34,6 +35,12 @@ def metrics_of(readout: Readout, run: int) -> dict[str, float | Array]:
     ticks = readout.hub(meter.weight, run)
     if any(own.saturated.numel() for own in meter.tallies.values()):
         found["saturated_share"] = float(tally("saturated").sum()) / (system.graph.agents * ticks or math.inf)
+    if readout.loop.messages:
+        found["messages"] = float(readout.agents(readout.loop.messages.__getitem__, run).sum())
+    elif system.sample_time and any(c.sent and not c.sensed for c in readout.loop.parts[0].trace.channels):
+        sent = whole_ticks(readout.hub(readout.loop.clock.t, run), system.sample_time)
+        share = readout.layout.setups[run].timing.sending_share
+        found["messages"] = float(system.graph.agents * (math.floor((sent - 1) * share + SLACK) + 1))
     found |= _own_metrics(readout, run, {True: weight, False: ticks})
     finite: dict[str, float | Array] = {name: value for name, value in found.items() if math.isfinite(value)}
     cost = tally("cost")[:, 0]

@@ -1,7 +1,7 @@
 """What a run leaves behind."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from followsuit.parameters import Array
 
@@ -39,6 +39,8 @@ class Record:
     """(agent, signal, time), if the graph switches or the offsets move."""
     shared: Array | None = None
     """(agent, shared signal, time), if those are not the leading states."""
+    edge_signals: Mapping[str, Array] = field(default_factory=dict)
+    """The law's memory on the edges, each (edge, signal, time), in the order of the graph's edges."""
     sample_time: float | None = None
     """The tick that was used, or None for continuous feedback."""
     notes: tuple[str, ...] = ()

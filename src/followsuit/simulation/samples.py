@@ -31,7 +31,12 @@ def record_of(readout: Readout, run: int) -> Record:
         arrays = _sound_part(arrays, time[: arrays["leader"].shape[1]] <= failure.time, system)
     states, inputs, motion, delayed = (arrays.pop(name) for name in ("states", "inputs", "leader", "delayed"))
     shared, leader = arrays.pop("shared", None), motion[: len(system.shared)]
-    time, signals = time[: leader.shape[1]], {name.removeprefix("law "): v for name, v in arrays.items()}
+    time = time[: leader.shape[1]]
+    signals, on_edges = (
+        {name.removeprefix(kind): v for name, v in arrays.items() if name.startswith(kind)}
+        for kind in ("law ", "edge ")
+    )
+    record = replace(record, edge_signals=on_edges)
     record = replace(
         record, time=time, states=states, inputs=inputs, leader=leader, signals=signals, shared=shared
     )
@@ -59,6 +64,16 @@ def _shelved(readout: Readout, run: int) -> dict[str, Array]:
         size = parts[0].offset.numel()
         own = [shelf(part, "shared" if (part, "shared") in recorder.shelves else "states") for part in parts]
         arrays["shared"] = layout.collect([values[:, :size] for values in own], run)
+    graph = layout.setups[run].system.graph
+    pinned = np.flatnonzero(graph.senders == 0)
+    for name, size in layout.setups[run].edge_signals.items():
+        values = arrays[f"edge {name}"] = np.zeros((len(graph.weights), size, taken))
+        kept = layout.collect([shelf(part, f"pinned {name}") for part in parts], run)
+        values[pinned, : kept.shape[1]] = kept[graph.receivers[pinned] - 1]
+        for part in parts:
+            (lanes, edges), kept = layout.edge_lanes(part.index, run), shelf(part, f"edge {name}")
+            if kept.shape[1]:
+                values[edges, : kept.shape[1]] = kept[:, :, lanes].T
     return arrays | {name: shelf(None, name)[:, :, run].T for name in ("leader", "delayed")}
 
 

@@ -1,5 +1,6 @@
 """Splits a system into equations, which decide the machine code, and numbers, which do not."""
 
+import math
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -8,6 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from followsuit.errors import ScenarioError
+from followsuit.network.conditions import Links
 from followsuit.parameters import Array, Indices, Parameters, PerAgent, rows, select
 from followsuit.phrases import name_agents
 from followsuit.plants.structure import traced
@@ -18,6 +20,7 @@ from followsuit.simulation.system import DEFAULT_SAMPLE_TIME, Group, System
 from followsuit.simulation.timing import Timing
 
 T = TypeVar("T")
+_IDEAL = Links.model_construct()
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,9 +68,12 @@ class Setup:
         shapes = pattern(self.leader_values)
         self.leader = self._trace(partial(LeaderEquations, shapes), (system.leader,), shapes)
         self.lag = max(group.law.lag() for group in system.groups) if system.sample_time else 0.0
-        self.signals = self._signals()
+        self.signals, self.edge_signals = self._signals()
         per_agent = max(len(group.plant.states) + len(group.plant.inputs) for group in system.groups)
-        self.timing = Timing(system, per_agent + sum(self.signals.values()))
+        on_edges = math.ceil(
+            sum(self.edge_signals.values()) * len(system.graph.weights) / system.graph.agents
+        )
+        self.timing = Timing(system, per_agent + sum(self.signals.values()) + on_edges)
 
     @classmethod
     def of(cls, system: System) -> "Setup":
@@ -79,7 +85,7 @@ class Setup:
 
     def _needs_ticks(self, cohort: Cohort) -> bool:
         """A sample of the leader must wait for its edges if the graph switches."""
-        return cohort.equations.chatters or bool(cohort.equations.relay_depth and self.system.phases)
+        return cohort.equations.needs_ticks or bool(cohort.equations.relay_depth and self.system.phases)
 
     def _trace(self, make: Callable[..., T], objects: tuple[object, ...], facts: Hashable) -> T:
         equations, lasting = traced(make, objects, facts, self._memory)
@@ -90,8 +96,13 @@ class Setup:
         groups = self.system.groups
         values = [*map(self._values, groups)]
         found = [self._cohort(*each) for each in zip(groups, values, strict=True)]
-        if len(depths := {cohort.equations.relay_depth for cohort in found}) > 1 and self.system.sample_time:
-            found = [self._cohort(*each, max(depths)) for each in zip(groups, values, strict=True)]
+        # Agents with other laws send what their neighbours' laws need: the leader's samples, and a state.
+        depths = {cohort.equations.relay_depth if self.system.sample_time else 0 for cohort in found}
+        talks = {any(c.name == "state" for c in cohort.equations.trace.channels) for cohort in found}
+        if len(depths) > 1 or len(talks) > 1:
+            found = [
+                self._cohort(*each, max(depths), any(talks)) for each in zip(groups, values, strict=True)
+            ]
         cohorts: dict[AgentEquations, Cohort] = {}
         for cohort in found:
             same = cohorts.get(cohort.equations)
@@ -105,7 +116,8 @@ class Setup:
             path = dict(select(system.paths.parameters, group.agents))
             if follows := list(system.paths.follows):
                 path["leader's start"] = system.believed_leader.start()[follows]
-        own: Parameters = {"Q": cost.Q, "R": cost.R, "offset": PerAgent(system.offsets[group.agents])}
+        offsets, heartbeat = PerAgent(system.offsets[group.agents]), (system.links or _IDEAL).heartbeat
+        own: Parameters = {"Q": cost.Q, "R": cost.R, "offset": offsets, "heartbeat": heartbeat}
         values = _values(
             plant=group.plant.parameters, model=group.model.parameters, law=law, path=path, agent=own
         )
@@ -115,20 +127,20 @@ class Setup:
                 raise ScenarioError("controller" if owner == "law" else "plant", cause, "Correct its values.")
         return values
 
-    def _cohort(self, group: Group, values: Values, relay_depth: int = 0) -> Cohort:
+    def _cohort(self, group: Group, values: Values, relay_depth: int = 0, talkative: bool = False) -> Cohort:
         system = self.system
         how = Tracing(
             shapes=pattern(values),
             sampled=system.sample_time is not None,
             encoders=bool(system.sensors and system.sensors.encoder_bits),
             leader=system.leader_labels,
-            talkative=len(system.groups) > 1,
+            talkative=talkative,
             relay_depth=relay_depth,
         )
         objects = group.plant, group.model, group.law, system.paths, system.metrics
         equations = self._trace(partial(AgentEquations, how), objects, how)
         deaf = group.agents[system.graph.pinning[group.agents] == 0]
-        if len(deaf) and any(channel.kind == "leader" for channel in equations.trace.channels):
+        if len(deaf) and equations.trace.needs_pinning:
             left_out = name_agents((deaf + 1).tolist())
             cause = f"This law needs the leader's own signal, which does not reach {left_out}."
             raise ScenarioError(
@@ -136,17 +148,29 @@ class Setup:
             )
         return Cohort(equations, group.agents, values)
 
-    def _signals(self) -> dict[str, int]:
-        """The law's signals that are stored, and the most rows that each has."""
+    def _signals(self) -> tuple[dict[str, int], dict[str, int]]:
+        """The law's signals that are stored, on agents and on edges, with the most rows of each."""
         sizes: dict[str, int] = {}
         for cohort in self.cohorts:
-            for name, size in cohort.equations.signals.items():
+            for name, size in (cohort.equations.signals | cohort.equations.edge_signals).items():
                 sizes[name] = max(sizes.get(name, 0), size)
         public, wanted = [name for name in sizes if name[:1] != "_"], self.system.settings.record_signals
         if unknown := [name for name in wanted or () if name not in sizes]:
             fix = f"Choose from {public}." if public else "Remove it: this law has none."
             raise ScenarioError("simulation.record_signals", f"The law has no signal {unknown[0]!r}.", fix)
-        return {name: sizes[name] for name in (public if wanted is None else wanted)}
+        stored = {name: sizes[name] for name in (public if wanted is None else wanted)}
+        on_edges = {
+            name: n
+            for name, n in stored.items()
+            if any(name in c.equations.edge_signals for c in self.cohorts)
+        }
+        return {name: size for name, size in stored.items() if name not in on_edges}, on_edges
+
+    @cached_property
+    def lifetime(self) -> float:
+        """How long a silent neighbour still counts."""
+        triggered = self.cohorts[0].equations.trace.triggered
+        return (self.system.links or _IDEAL).lifetime(self.system.sample_time or 0, triggered)
 
     @cached_property
     def bound(self) -> float:
@@ -165,10 +189,10 @@ class Setup:
             phases=len(system.phases),
             pairs=tuple((a, b) for a, b in np.argwhere(weighed | weighed.T).tolist() if a <= b),
             lagged=self.lag > 0,
-            signals=tuple(self.signals),
+            signals=(*self.signals, *self.edge_signals),
             metrics=tuple((metric.name, metric.reduction, metric.windowed) for metric in system.metrics),
             between_ticks=self.timing.between_ticks,
-            links=LinkStructure(len(links.outages), links.extrapolate) if links else None,
+            links=LinkStructure(len(links.outages), links.extrapolate, links.varied) if links else None,
             sensor_noise=bool(sensors and np.any(sensors.noise)),
             encoders=bool(sensors and sensors.encoder_bits),
             latency=self.timing.latency > 0,

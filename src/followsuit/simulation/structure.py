@@ -11,6 +11,8 @@ from followsuit.simulation.own_metrics import Reduction
 class LinkStructure:
     outages: int
     extrapolate: bool
+    varied: bool
+    """Whether links differ in their timing or loss, or have jitter."""
 
 
 @dataclass(frozen=True)

@@ -49,7 +49,12 @@ class Timing:
                 raise ScenarioError(key, cause, "Lower it, or raise simulation.sample_time.")
             return whole_ticks(min(span, duration + 2 * tick), tick)
 
-        self.delay = wait("links.delay", system.links.delay if system.links else 0)
+        self.delay = wait("links.delay", system.links.longest_delay if system.links else 0)
+        if system.links and system.links.varied:  # The delay and the jitter are each rounded up.
+            self.delay += 1
+        rate = system.links.rate if system.links else None
+        self.sending_share = min(1.0, rate * tick) if rate and tick else 1.0
+        """The share of the ticks at which a link sends."""
         self.latency = wait("actuators.latency", system.actuators.latency if system.actuators else 0)
         """Both in whole ticks. A wait that outlasts the run is cut down to just that."""
         self.lag = system.actuators.lag if system.actuators else 0.0

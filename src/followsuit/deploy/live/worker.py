@@ -57,6 +57,7 @@ class Worker(Server):
     def __init__(self, node: Node, robot: Simulated | None, endpoints: Endpoints, speed: float) -> None:
         super().__init__(node, robot, endpoints, None, speed)
         self.simulated, self.shape = robot, Shape(node.seat.setup)
+        self.stepwise = False
         self.rows: list[Array] = []
         self.samples: list[Array] = []
         self.earlier = b""
@@ -97,6 +98,7 @@ class Worker(Server):
 
     def in_lock_step(self, orders: queue.Queue[dict]) -> None:
         """Runs the ticks that each order grants, once the messages that it names have come."""
+        self.stepwise = True
         while True:
             try:
                 order = orders.get(timeout=RESEND_EVERY)
@@ -111,6 +113,10 @@ class Worker(Server):
                 self.step(inbox)
                 inbox = {}
             self.flush(done=True)
+
+    def has_news(self) -> bool:
+        """In lock-step, a neighbour waits for the message of every tick."""
+        return self.stepwise or super().has_news()
 
     def _resend(self) -> None:
         """A neighbour that connected late has missed what was sent, and may be one order behind."""

@@ -17,6 +17,7 @@ class Stream(IntEnum):
     NOISE = 2
     CLOCK = 3
     PROCESS = 4
+    JITTER = 5
 
 
 class Clock:

@@ -11,6 +11,7 @@ from followsuit.engine.integration.control import fit_step, next_step
 from followsuit.engine.integration.slope import Slope
 from followsuit.engine.program import Assign, Body, If, Reduce, While
 from followsuit.engine.tape import stack
+from followsuit.simulation.loops.edge_states import EdgeStates
 from followsuit.simulation.loops.loop import Loop, Passes
 from followsuit.simulation.loops.members import Part
 from followsuit.simulation.loops.meter import Seen, Tick
@@ -37,7 +38,11 @@ class ContinuousLoop(Loop):
             part: ca.substitute(part.equations.x, part.equations.measured, part.trace.measurement)
             for part in self.parts
         }
-        self.connect(self.points, leader.t, ideal=True)
+        self.connect(self.points, leader.t)
+        self.edges = {
+            part: EdgeStates(part.table, self.edge_memory(part).values(), self.dt, clock.accuracy.tolerance)
+            for part in self.parts
+        }
         values = stack(leader.rate, leader.values)
         slope = Slope(hub, leader.t, leader.point, values, clock.accuracy.tolerance, self.wanted)
         self.lead = Mover(hub, leader.y, slope, self.dt, clock.accuracy)
@@ -57,7 +62,8 @@ class ContinuousLoop(Loop):
             return [
                 *part.at(clock.t),
                 Assign((mover.point, mover.y)),
-                *part.initialise(),
+                *self.initialise(part),
+                *self.edges[part].begin(),
                 Assign((mover.y, mover.point)),
             ]
 
@@ -94,6 +100,7 @@ class ContinuousLoop(Loop):
         """Puts the cohorts at a point of the step, and sends the first round."""
         passes.each(lambda part: part.at(self.clock.t + share * self.dt))
         passes.each(lambda part: [self.movers[part].move(weights), *self.speak(part, 0)])
+        passes.each(lambda part: self.edges[part].move(weights))
 
     def _evaluate(
         self, passes: Passes, share: SX | float, weights: Sequence[SX | float], keep: Callable[[Mover], Body]
@@ -132,6 +139,7 @@ class ContinuousLoop(Loop):
         self._evaluate(
             passes, 0, (), lambda mover: [Assign((mover.k[0], mover.slope.rate), where=self.fresh)]
         )
+        passes.each(lambda part: self.edges[part].keep(0, self.fresh))
         passes.each(
             lambda part: self._observe(tick, part, movers[part].y, movers[part].extras, self.leader.state)
         )
@@ -158,6 +166,8 @@ class ContinuousLoop(Loop):
             share, weights = scheme.NODES[stage], scheme.ROWS[stage]
             self._place(passes, share, weights)
             self._evaluate(passes, share, weights, partial(keep, stage))
+            passes.each(lambda part: self.edges[part].keep(stage))  # noqa: B023
+        passes.each(lambda part: self.edges[part].end(self.error))
         passes.each(lambda part: [movers[part].keep_end(), Reduce("max", self.error, movers[part].error())])
         if self.switched:
             passes.each(lambda part: [Reduce("max", self.overshoot, movers[part].slope.overshoot())])
@@ -210,6 +220,7 @@ class ContinuousLoop(Loop):
                 *self._observe(middle, part, mover.point, mover.extras, self.leader.state),
                 *self._observe(end, part, mover.end_state, mover.end, self.lead.end),
                 mover.accept(where),
+                *self.edges[part].accept(where),
             ]
 
         self._evaluate(passes, 0.5, half, lambda _: [])
@@ -225,7 +236,8 @@ class ContinuousLoop(Loop):
 
         def store(part: Part) -> Body:
             values = part.arrays(self.points[part], self.movers[part].extras[: part.equations.u.numel()])
-            return [recorder.store(part, sample, values | recorder.law_signals(part, part.trace.signals()))]
+            values |= recorder.law_signals(part, part.trace.signals())
+            return [recorder.store(part, sample, values), *self.store_edges(part, sample)]
 
         leader = stack(*self.leader.derivatives[: self.stored_orders])
         return passes.each(store).hub(recorder.store(None, sample, {"leader": leader})).body

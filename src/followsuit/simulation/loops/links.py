@@ -1,51 +1,31 @@
-"""Links with a rate, a delay, loss and outages."""
+"""Links with a rate, a delay, jitter, loss and outages."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 
 import casadi as ca
 import numpy as np
 from casadi import SX
 
-from followsuit.engine.arithmetic import remainder, wrap
+from followsuit.engine.arithmetic import remainder
 from followsuit.engine.machine import aligned
-from followsuit.engine.program import Assign, If, Load, Random, Statement, Store, Table
+from followsuit.engine.program import Assign, Body, If, Load, Random, Statement, Store, Table, While
 from followsuit.engine.tape import stack
-from followsuit.laws.trace import Channel
+from followsuit.laws.trace import EVENT, Channel
 from followsuit.network.conditions import Links
 from followsuit.parameters import Array
 from followsuit.simulation.layout import Layout
 from followsuit.simulation.loops.clock import Clock, Stream
-from followsuit.simulation.loops.mailbox import Heard, Mailbox, split
+from followsuit.simulation.loops.folding import Folding, Heard, split
+from followsuit.simulation.loops.mailbox import Mailbox
 from followsuit.simulation.loops.members import Part
+from followsuit.simulation.loops.receiver import Receiver
 from followsuit.simulation.loops.topology import Neighbours
 from followsuit.simulation.loops.wiring import Wiring
 from followsuit.simulation.setup import Setup
 from followsuit.simulation.structure import LinkStructure
 from followsuit.simulation.timing import SLACK
-
-
-class Receiver:
-    """One sender's last message, which counts until it expires: its stamp, then each channel's value."""
-
-    def __init__(self, table: Table, channels: Sequence[Channel], extrapolate: bool) -> None:
-        self.channels, rows = channels, 1 + sum(channel.value.numel() for channel in channels)
-        self.incoming, self.held, self.expiry = table.field(rows), table.field(rows), table.field()
-        self.slopes = {c.name: table.field(c.value.numel()) for c in channels if c.smooth and extrapolate}
-
-    def accept(self, arrived: SX, now: SX, lifetime: SX) -> Assign:
-        span = self.incoming[0] - self.held[0]
-        changes = split((self.incoming - self.held)[1:, 0], self.channels)
-        changes = {channel.name: wrap(changes[channel.name], channel.wrapped) for channel in self.channels}
-        known = ca.logic_and(now < self.expiry, span > 0)
-        slopes = ((slope, ca.if_else(known, changes[name] / span, 0)) for name, slope in self.slopes.items())
-        return Assign((self.held, self.incoming), (self.expiry, now + lifetime), *slopes, where=arrived)
-
-    def heard(self, body: list[Statement], weight: SX, now: SX, clock: SX) -> Heard:
-        """`now` counts from the start, and `clock` is what the stamps are compared with."""
-        values = split(self.held[1:, 0], self.channels)
-        values |= {name: values[name] + (clock - self.held[0]) * slope for name, slope in self.slopes.items()}
-        return Heard(body, values, ca.if_else(now < self.expiry, weight, 0))
 
 
 def _links(setup: Setup) -> Links:
@@ -55,24 +35,35 @@ def _links(setup: Setup) -> Links:
 def _cut(setup: Setup) -> Array:
     """Which edges each outage cuts: (outage, edge)."""
     graph = setup.system.graph
-    keys, nodes = graph.senders * (graph.agents + 1) + graph.receivers, np.array([graph.agents + 1, 1])
-    cut = [
-        np.isin(keys, keys if o.edges is None else np.reshape(o.edges, (-1, 2)) @ nodes)
-        for o in _links(setup).outages
-    ]
-    return np.reshape(cut, (-1, len(keys))).astype(float)
+    return np.reshape([graph.among(o.edges) for o in _links(setup).outages], (-1, len(graph.weights))) * 1.0
 
 
-def _cut_from_leader(setup: Setup) -> Array:
-    """(agent, outage)"""
-    graph, cut = setup.system.graph, _cut(setup)
-    found = np.zeros((graph.agents, len(cut)))
-    found[graph.receivers[graph.senders == 0] - 1] = cut[:, graph.senders == 0].T
+def _each_link(setup: Setup) -> Array:
+    """For each edge: its delay and its jitter in whole ticks, the share of ticks that send, and its loss."""
+    links, graph, tick = _links(setup), setup.system.graph, setup.system.sample_time or 0.0
+    delay, jitter, rate, loss = (links.on_edges(graph, key) for key in ("delay", "jitter", "rate", "loss"))
+    waits = np.minimum(np.ceil(np.array([delay, jitter]) / tick - SLACK), setup.timing.delay)
+    return np.array([*waits, np.minimum(1.0, rate * tick), loss])
+
+
+def _from_leader(get: Callable[[Setup], Array], setup: Setup) -> Array:
+    """Values (row, edge) on the edges from the leader, as (agent, row). Other agents get zeros."""
+    graph, values = setup.system.graph, get(setup)
+    found = np.zeros((graph.agents, len(values)))
+    found[graph.receivers[graph.senders == 0] - 1] = values[:, graph.senders == 0].T
     return found
 
 
+def sends_at(tick: SX, share: SX) -> SX:
+    """Whether a link that sends at this share of the ticks does at this one."""
+    return ca.floor(tick * share + SLACK) > ca.floor((tick - 1) * share + SLACK)
+
+
 class LinkedMailbox(Mailbox):
-    """Every tick's messages stay in a ring for the delay. Only some are sent, and some of those lost."""
+    """Every tick's messages stay in a ring for the delay. Only some are sent, and some of those lost.
+
+    Event-triggered senders' messages are sent only if they tell of an event that the link has not carried.
+    """
 
     header = 1
 
@@ -80,28 +71,26 @@ class LinkedMailbox(Mailbox):
         self,
         wiring: Wiring,
         neighbours: Mapping[Part, Neighbours],
-        channels: Mapping[Part, Sequence[Channel]],
+        foldings: Mapping[Part, Folding],
         says: Mapping[str, SX],
         clock: Clock,
         links: LinkStructure,
     ) -> None:
-        super().__init__(wiring, neighbours, channels, says)
-        self.clock, self.extrapolate, self.outages = clock, links.extrapolate, links.outages
+        super().__init__(wiring, neighbours, foldings, says)
+        self.clock, self.links = clock, links
         self.generations = wiring.number(self.depth)
         self.delay = wiring.shared(lambda s: s.timing.delay)
-        self.share = wiring.shared(
-            lambda s: min(1.0, (_links(s).rate or np.inf) * (s.system.sample_time or 0))
-        )
+        self.share = wiring.shared(lambda s: s.timing.sending_share)
         self.loss = wiring.shared(lambda s: _links(s).loss)
-        self.lifetime = wiring.shared(lambda s: _links(s).lifetime(s.system.sample_time or 0))
-        self.begins = wiring.shared(lambda s: [o.start for o in _links(s).outages], self.outages)
-        self.ends = wiring.shared(lambda s: [o.end or np.inf for o in _links(s).outages], self.outages)
+        self.lifetime = wiring.shared(lambda s: s.lifetime)
+        self.begins = wiring.shared(lambda s: [o.start for o in _links(s).outages], links.outages)
+        self.ends = wiring.shared(lambda s: [o.end or np.inf for o in _links(s).outages], links.outages)
         self.due, self.oldest, self.newest, self.next = (wiring.hub.field() for _ in range(4))
-        self.out = wiring.hub.field(self.outages)
+        self.out = wiring.hub.field(links.outages)
 
-        spoken = {c.name: c for own in channels.values() for c in own if c.name in says}
+        spoken = {c.name: c for own in foldings.values() for c in own.channels if c.name in says}
         self.spoken = [[c for _, c in sorted(spoken.items()) if c.round == r] for r in range(self.rounds)]
-        self.leader_rows = [1 + sum(c.value.numel() for c in own) for own in self.spoken]
+        self.leader_rows = [1 + sum(c.heard.numel() for c in own) for own in self.spoken]
         self.leader_buffers = [wiring.buffer(partial(self._leader_memory, rows)) for rows in self.leader_rows]
         self.width = wiring.number(lambda layout: layout.width)
         self.receivers: dict[tuple[Part, int, bool], Receiver] = {}
@@ -125,10 +114,9 @@ class LinkedMailbox(Mailbox):
     def deliver(self) -> list[Statement]:
         tick, time = self.clock.tick, self.clock.t + SLACK * self.clock.dt
         sent = tick - self.delay
-        new = ca.floor(sent * self.share + SLACK) > ca.floor((sent - 1) * self.share + SLACK)
         body: list[Statement] = [
             Assign(
-                (self.due, ca.logic_and(sent >= 0, new)),
+                (self.due, ca.logic_and(sent >= 0, sends_at(sent, self.share))),
                 (self.oldest, remainder(sent, self.generations)),
                 (self.newest, self.next),
                 (self.next, remainder(tick + 1, self.generations)),
@@ -140,28 +128,110 @@ class LinkedMailbox(Mailbox):
             body.append(Store(buffer, self._leader_index(round_, self.newest), message, dense=True))
         return body
 
-    def from_leader(self, part: Part, round_: int) -> Heard:
-        receiver = self.receivers[part, round_, True] = Receiver(
-            part.table, self.spoken[round_], self.extrapolate
-        )
-        load = Load(receiver.incoming, self.leader_buffers[round_], self._leader_index(round_, self.oldest))
-        cut = part.own(_cut_from_leader, self.outages)
-        return self._hear(part, receiver, load, SX(0), self.neighbours[part].pinning, cut)
+    def from_leader(self, part: Part, round_: int, needed: Sequence[Channel]) -> Heard:
+        def numbers(get: Callable[[Setup], Array], size: int) -> SX:
+            return part.own(partial(_from_leader, get), size)
 
-    def from_neighbour(self, part: Part, round_: int) -> Heard:
-        receiver = Receiver(part.table.edges, self.sent(part, round_), self.extrapolate)
-        self.receivers[part, round_, False], near = receiver, self.neighbours[part]
-        load = Load(receiver.incoming, self.buffers[round_], self.start(round_, self.oldest) + near.source)
-        cut = self.wiring.on_edges(part.index, _cut, self.outages)
-        return self._hear(part, receiver, load, near.sender, near.weight, cut)
+        body, weight = list[Statement](), self.neighbours[part].pinning
+        if round_ < self.rounds and self.spoken[round_]:
+            receiver = Receiver(part.table, self.spoken[round_], self.links.extrapolate)
+            self.receivers[part, round_, True] = receiver
 
-    def _hear(self, part: Part, receiver: Receiver, load: Load, sender: SX, weight: SX, cut: SX) -> Heard:
-        clock, chance = self.clock, part.table.field()
-        draw = Random(chance, [clock.seed, Stream.LOSS, sender, part.number, clock.tick])
-        open_ = ca.logic_and(weight > 0, ca.logic_not(ca.dot(cut, self.out)))
-        arrived = ca.logic_and(ca.logic_and(self.due, open_), chance >= self.loss)
-        body: list[Statement] = [
-            If(ca.logic_and(self.due, open_), [draw, load, receiver.accept(arrived, clock.t, self.lifetime)]),
-            Assign((receiver.expiry, ca.if_else(weight > 0, receiver.expiry, 0))),
+            def load(generation: SX) -> Load:
+                return Load(
+                    receiver.incoming, self.leader_buffers[round_], self._leader_index(round_, generation)
+                )
+
+            body = self._arrivals(part, part.table, receiver, load, SX(0), weight, numbers)
+        return self._heard(part, True, body, weight, needed)
+
+    def from_neighbour(self, part: Part, round_: int, needed: Sequence[Channel]) -> Heard:
+        body, near = list[Statement](), self.neighbours[part]
+        if sent := self.sent(part, round_):
+            receiver = Receiver(part.table.edges, sent, self.links.extrapolate)
+            self.receivers[part, round_, False] = receiver
+
+            def load(generation: SX) -> Load:
+                return Load(
+                    receiver.incoming, self.buffers[round_], self.start(round_, generation) + near.source
+                )
+
+            numbers = partial(self.wiring.on_edges, part.index)
+            body = self._arrivals(part, part.table.edges, receiver, load, near.sender, near.weight, numbers)
+        return self._heard(part, False, body, near.weight, needed)
+
+    def _heard(self, part: Part, leader: bool, body: Body, weight: SX, needed: Sequence[Channel]) -> Heard:
+        """Every round's message has the same fate, so the last one needed speaks for all."""
+        found = Heard(body, {}, weight)
+        for round_ in sorted({channel.round for channel in needed}):
+            if receiver := self.receivers.get((part, round_, leader)):
+                heard = receiver.heard(body, weight, self.clock.t, part.trace.t)
+                found = replace(heard, values={**found.values, **heard.values})
+        return found
+
+    def _arrivals(
+        self,
+        part: Part,
+        table: Table,
+        receiver: Receiver,
+        load: Callable[[SX], Load],
+        sender: SX,
+        weight: SX,
+        numbers: Callable[[Callable[[Setup], Array], int], SX],
+    ) -> list[Statement]:
+        """Takes in what reaches a receiver at this tick. `numbers` makes a field of values on its edge."""
+        clock, chance, arrived = self.clock, part.table.field(), part.table.field()
+        open_ = ca.logic_and(weight != 0, ca.logic_not(ca.dot(numbers(_cut, self.links.outages), self.out)))
+        events = split(receiver.incoming[1:, 0], receiver.channels).get(EVENT)
+        watched = part.trace.listens_for_silence
+
+        def take(due: SX, generation: SX, tick: SX, loss: SX) -> list[Statement]:
+            """The message of a generation, which its delay alone would bring at `tick`."""
+            body: list[Statement] = [Random(chance, [clock.seed, Stream.LOSS, sender, part.number, tick])]
+            got, noted = ca.logic_and(ca.logic_and(due, open_), chance >= loss), []
+            if events is not None:
+                carried = table.field()
+                got = ca.logic_and(got, events > carried)
+                noted = [(carried, ca.if_else(due, events, carried))]
+            body += [
+                load(generation),
+                Assign((arrived, got), *noted),
+                receiver.accept(arrived, clock.t, self.lifetime),
+            ]
+            return [*body, receiver.break_silence(arrived)] if watched else body
+
+        if self.links.varied:
+            arrivals: If = self._in_turn(part, table, take, sender, *numbers(_each_link, 4).nonzeros())
+        else:
+            sent = self.due if events is not None else ca.logic_and(self.due, open_)
+            arrivals = If(sent, take(self.due, self.oldest, clock.tick, self.loss))
+        return [*([receiver.wait(weight, clock.dt)] if watched else []), arrivals, receiver.drop(weight)]
+
+    def _in_turn(
+        self,
+        part: Part,
+        table: Table,
+        take: Callable[..., Body],
+        sender: SX,
+        delay: SX,
+        jitter: SX,
+        share: SX,
+        loss: SX,
+    ) -> While:
+        """For a link with a timing of its own. Messages keep their order, so a late one holds up the next.
+
+        `following` is one more than the tick at which its next message was sent, and starts with none.
+        """
+        clock, chance, following, arrival = self.clock, part.table.field(), table.field(), table.field()
+        sent = following - 1
+        due = ca.logic_and(share > 0, arrival <= clock.tick)
+        then = ca.fmax(ca.ceil((ca.floor(sent * share + SLACK) + 1 - SLACK) / share), following)
+        then = ca.if_else(following, then, 0)
+        body = [
+            *take(ca.logic_and(due, following), remainder(sent, self.generations), sent + delay, loss),
+            Random(chance, [clock.seed, Stream.JITTER, sender, part.number, ca.if_else(due, then, 0)]),
+            Assign(
+                (following, then + 1), (arrival, then + delay + ca.floor(chance * (jitter + 1))), where=due
+            ),
         ]
-        return receiver.heard(body, weight, clock.t, part.trace.t)
+        return While(due, body)

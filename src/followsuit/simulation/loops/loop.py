@@ -1,16 +1,21 @@
 """What the sampled and the continuous loop have in common."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from types import MappingProxyType
 
+import casadi as ca
 from casadi import SX
 
 from followsuit.engine.integration.stepper import Stiffness
 from followsuit.engine.machine import Compiled
-from followsuit.engine.program import Body, Each, Statement, Table
-from followsuit.laws.trace import Channel
+from followsuit.engine.program import Assign, Body, Each, Edges, Statement, Table
+from followsuit.engine.tape import stack
+from followsuit.laws.edge import Edge
+from followsuit.laws.trace import Channel, Trace
 from followsuit.simulation.loops.clock import Clock
+from followsuit.simulation.loops.folding import Folding, Kept
 from followsuit.simulation.loops.mailbox import IdealMailbox, Mailbox
 from followsuit.simulation.loops.members import LeaderTrack, Part
 from followsuit.simulation.loops.meter import Meter
@@ -61,6 +66,8 @@ class Loop(ABC):
     verdicts: dict[Part | None, Verdict]
     """The leader's is under None."""
     retries: dict[Part, SX]
+    messages: Mapping[Part, SX] = MappingProxyType({})
+    """How many each agent has sent, if it sends only at events."""
     alarms: Sequence[SX] = ()
     """Fields of the hub, one of which is `Breakdown.STIFF` if a stiff plant has been reported."""
 
@@ -102,34 +109,69 @@ class Loop(ABC):
         channels = [(part, c) for part in self.parts for c in part.trace.channels if c.leader is not None]
         return {channel.name: self.leader.says(part.trace, channel, time) for part, channel in channels}
 
-    def connect(self, states: dict[Part, SX], time: SX, ideal: bool) -> None:
-        """Opens the ideal mailbox, for the true states and on `ideal` links the laws' channels too."""
-        channels = {part: list(part.trace.channels) if ideal else [] for part in self.parts}
-        sent = {
-            part: [
-                c.result for c in channels[part] if c.name == "state" and part.exact and part.equations.plain
-            ]
-            for part in self.parts
-        }
+    def connect(self, states: dict[Part, SX], time: SX) -> None:
+        """Opens the ideal mailbox, for the true local errors, for what is sensed, and for ideal links.
+
+        `states` are the fields that hold the true states when the cohorts speak.
+        """
+        ideal, self._speaking = self.structure.links is None, states
+        channels = {part: [c for c in part.trace.channels if ideal or c.sensed] for part in self.parts}
+        known = {part: self._own_error(part) if ideal else None for part in self.parts}
+        foldings = {}
         for part in self.parts:
-            if all(sent.values()):
-                self.errors[part] = sent[part][0]
-                continue
-            value, wrapped = part.shared(states[part]) - part.offset, part.equations.wrapped
-            error, weight = part.table.field(value.numel()), part.table.field()
-            truth = Channel(
-                "truth", "difference", value, None, error, weight, self.truth_round, wrapped=wrapped
-            )
+            folds, error = list(part.trace.folds), known[part]
+            if error is None or any(each is None for each in known.values()):
+                truth, value = Trace(time, None, stack()), part.shared(states[part]) - part.offset
+                heard = SX.sym("truth", value.numel())
+                channel = Channel(
+                    "truth", value, None, self.truth_round, heard, wrapped=part.equations.wrapped
+                )
+                error = Edge(truth, channel).disagreement()
+                channels[part], folds = [*channels[part], channel], [*folds, *truth.folds]
             self.errors[part] = error
-            channels[part].append(truth)
+            foldings[part] = Folding(part.table, part.trace, channels[part], folds)
         says = self.says(time) | {"truth": self.leader.state[: self.parts[0].offset.numel()]}
-        self.mailboxes.append(IdealMailbox(self.wiring, self.neighbours, channels, says))
+        self.mailboxes.append(IdealMailbox(self.wiring, self.neighbours, foldings, says))
+
+    @staticmethod
+    def _own_error(part: Part) -> SX | None:
+        """The law's local error, if on ideal links that is the true one."""
+        found = [fold.result for fold in part.trace.folds if fold.channels == ("state",)]
+        return found[0] if found and part.exact and part.equations.plain else None
+
+    def edge_memory(self, part: Part) -> dict[tuple[str, bool], Kept]:
+        """By its name, and whether it is on the edge from the leader."""
+        return {key: kept for box in self.mailboxes for key, kept in box.foldings[part].kept.items()}
+
+    def initialise(self, part: Part) -> list[Statement]:
+        """Sets the law's memory, on the agent and on its edges."""
+        near = self.neighbours[part]
+        edges = (
+            s for box in self.mailboxes for s in box.foldings[part].initialise(near.pinning, near.weight)
+        )
+        return [*part.initialise(), *edges]
+
+    def store_edges(self, part: Part, sample: SX) -> list[Statement]:
+        """Adds the memory on the edges to a sample."""
+        body: list[Statement] = []
+        for (name, leader), kept in self.edge_memory(part).items():
+            if name in self.structure.signals:
+                shelf = {f"{'pinned' if leader else 'edge'} {name}": kept.value}
+                store = self.recorder.store(part, sample, shelf, edges=not leader)
+                body.append(store if leader else Edges(part.table, [store]))
+        return body
 
     def passes(self) -> Passes:
         return Passes(self.parts)
 
     def speak(self, part: Part, round_: int) -> list[Statement]:
+        sensed = ca.substitute(part.equations.sensed, part.equations.x, self._speaking[part])
         return [
+            *(
+                [Assign((stack(*part.trace.sensed.values()), sensed))]
+                if sensed.numel() and not round_
+                else []
+            ),
             *part.trace.statements(round_),
             *(s for mailbox in self.mailboxes for s in mailbox.send(part, round_)),
         ]

@@ -91,11 +91,15 @@ class Part:
         # The metrics need the offset by the true time, less the lag. A law has it by its own clock.
         self.lag = wiring.shared(lambda setup: setup.lag) if structure.lagged else None
         self.offset = followed.bound(equations.offset, self.truth, self.truth.t)
-        for symbols in (trace.t, self.truth.t, trace.lane, *trace.fields, *self.truth.fields):
+        for symbols in (
+            trace.t,
+            self.truth.t,
+            trace.lane,
+            *trace.sensed.values(),
+            *trace.fields,
+            *self.truth.fields,
+        ):
             table.adopt(symbols)
-        for channel in trace.channels:
-            table.adopt(channel.result)
-            table.adopt(channel.weight)
         for buffer, array in (trace.tables | self.truth.tables).items():
             wiring.buffer(partial(lambda array, _: (array, 1), array), buffer)
         for buffer, size in trace.stores.items():

@@ -49,18 +49,21 @@ class Recorder:
     def law_signals(self, part: Part, values: Mapping[str, SX]) -> dict[str, SX]:
         return {f"law {name}": values[name] for name in self.signals if name in values}
 
-    def store(self, part: Part | None, sample: SX, values: Mapping[str, SX]) -> Store:
-        """A new shelf for named values of a cohort's, or of the hub's."""
+    def store(self, part: Part | None, sample: SX, values: Mapping[str, SX], edges: bool = False) -> Store:
+        """A new shelf for named values of a cohort's, of its `edges`, or of the hub's."""
         wiring, rows = self.wiring, stack(*values.values())
 
         def lanes(layout: Layout) -> int:
+            if part and edges:
+                return layout.width * max(int(layout.slots(part.index).sum()), 1)
             return layout.padded[part.index] if part else layout.width
 
         buffer, start = wiring.buffer(partial(self._shelf, rows.numel(), lanes)), 0
         for name, value in values.items():
             self.shelves[part, name] = buffer, slice(start, start := start + value.numel())
         slot = ca.if_else(sample < self.due, sample, self.count)
-        index = slot * rows.numel() * wiring.number(lanes) + (part.table if part else wiring.hub).position
+        table = part.table if part else wiring.hub
+        index = slot * rows.numel() * wiring.number(lanes) + (table.edges if edges else table).position
         return Store(buffer, index, rows, dense=not wiring.program.across_runs)
 
     @staticmethod

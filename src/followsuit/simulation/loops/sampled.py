@@ -1,6 +1,7 @@
 """The loop for sampled control: laws run at ticks, and between them each plant is integrated alone."""
 
 from collections.abc import Callable
+from functools import partial
 
 import casadi as ca
 from casadi import SX
@@ -9,8 +10,10 @@ from followsuit.engine.integration.control import Breakdown
 from followsuit.engine.integration.stepper import Stepper
 from followsuit.engine.program import Assign, Body, Reduce, Statement, Table, While
 from followsuit.engine.tape import stack
+from followsuit.laws.trace import EVENT
+from followsuit.simulation.loops.folding import Folding
 from followsuit.simulation.loops.instruments import Instruments, process_noise
-from followsuit.simulation.loops.links import LinkedMailbox
+from followsuit.simulation.loops.links import LinkedMailbox, sends_at
 from followsuit.simulation.loops.loop import Loop, Verdict
 from followsuit.simulation.loops.members import LeaderTrack, Part
 from followsuit.simulation.loops.meter import Seen, Tick
@@ -28,6 +31,7 @@ class SampledLoop(Loop):
         self.next, self.elapsed, self.last_phase, self.was_in_window, self.broken = (
             hub.field() for _ in range(5)
         )
+        self.messages = self._messages = dict[Part, SX]()
         self.instruments = {part: Instruments(part, clock, self.structure) for part in self.parts}
         self.states = {part: own.x for part, own in self.instruments.items()}
         how = clock.accuracy, clock.dt, self.stiffness
@@ -53,15 +57,18 @@ class SampledLoop(Loop):
         self.alarms = [self.broken, *(stepper.breakdown for stepper in self.leaders.values())]
 
         links, rewind = self.structure.links, list[Statement]()
-        self.connect(self.states, clock.t, ideal=links is None)
+        self.connect(self.states, clock.t)
         if links:
-            channels = {part: part.trace.channels for part in self.parts}
-            mailbox = LinkedMailbox(self.wiring, self.neighbours, channels, self.says(clock.t), clock, links)
+            foldings = {
+                part: Folding(part.table, part.trace, [c for c in part.trace.channels if not c.sensed])
+                for part in self.parts
+            }
+            mailbox = LinkedMailbox(self.wiring, self.neighbours, foldings, self.says(clock.t), clock, links)
             self.mailboxes.append(mailbox)
             rewind = mailbox.rewind()
 
         start = self.passes().each(lambda part: self.instruments[part].set_clock())
-        start.each(lambda part: [*self.sense(part, clock.t, clock.tick), *part.initialise()])
+        start.each(lambda part: [*self.sense(part, clock.t, clock.tick), *self.initialise(part)])
         paused = ca.logic_and(clock.until < clock.duration, clock.t >= clock.until - SLACK * clock.dt)
         go_on = Assign((clock.running, ca.logic_not(clock.finished + clock.failed + paused)))
         advance = self.passes().hub(*rewind)
@@ -109,6 +116,8 @@ class SampledLoop(Loop):
         def begin(part: Part) -> Body:
             return [*part.at(clock.t, self.instruments[part].skew), *self.neighbours[part].refresh]
 
+        for_edges = {part: partial(self.store_edges, part) for part in self.parts if self.edge_memory(part)}
+        passes.each(lambda part: recorder.each(part.table, for_edges[part]) if part in for_edges else [])
         self.converse(passes, begin)
         passes.each(lambda part: self.act(part, tick)).hub(*self.meter.absorb(tick))
         for track, lag in self.lags.items():
@@ -151,6 +160,7 @@ class SampledLoop(Loop):
 
         return [
             *(recorder.each(table, store_memory) if remembered else []),
+            *self._count_messages(part),
             law,
             *own.actuate(),
             *process_noise(table, part.equations, self.clock, part.number, self.clock.tick),
@@ -161,6 +171,17 @@ class SampledLoop(Loop):
             *self.sense(part, self.next, self.clock.tick + 1),
             *self.speak(part, 0),
         ]
+
+    def _count_messages(self, part: Part) -> Body:
+        """An event-triggered agent sends at its link's next turn after an event."""
+        events = [channel.value for channel in part.trace.channels if channel.name == EVENT]
+        if not events:
+            return []
+        clock, told, total = self.clock, part.table.field(), part.table.field(kept=True)
+        self._messages[part] = total
+        turn = sends_at(clock.tick, self.wiring.shared(lambda setup: setup.timing.sending_share))
+        sends = turn * clock.running * (clock.t < clock.duration) * (events[0] > told)
+        return [Assign((total, total + 1), (told, events[0]), where=sends)]
 
     def observe(self, part: Part, tick: Tick) -> Body:
         """Feeds the meter. Until this tick, the last input was acting."""
