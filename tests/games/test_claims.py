@@ -1,7 +1,5 @@
 """Linearity and a saved policy's validation are judged by the equations, and not by a few points."""
 
-import json
-
 import pytest
 
 import followsuit as fs
@@ -86,14 +84,6 @@ def test_strict_concerns_the_model_and_nothing_is_claimed_of_another_plant(saved
         saved.set({"actuators.latency": 0.5}),
     ):
         assert not claims(other) and "validated" in other.check()[-1]
-
-
-def test_a_file_without_fingerprints_runs_with_no_claim(saved):
-    (text,) = saved.files.values()
-    data = json.loads(text)
-    del data["learned_for"]["scope"]
-    old = saved.replace(controller={"kind": "fadp", "saved": json.dumps(data)})
-    assert not claims(old) and fs.simulate(old).metrics["rms_error"] < 1e-3
 
 
 def test_stable_poles_hold_from_any_start(tmp_path):

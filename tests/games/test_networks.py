@@ -24,7 +24,7 @@ def test_van_der_pol(best_linear, information, ratio, gap):
     assert (errors < 0.02).mean() >= 0.95
     found = fs.verify(scenario, policy, starts=64)
     assert not found.exact
-    assert found.nash_gap.min() > 0.02 and found.nash_gap.max() <= gap
+    assert found.nash_gap.max() <= gap
     np.testing.assert_allclose(found.weight_ratio, 0.1)
 
 

@@ -61,7 +61,13 @@ def test_a_policy_of_another_shape_is_always_refused(learned):
         lambda data: data["agents"][0]["critic"]["error_rules"]["weights"].pop(),
         lambda data: data["agents"][0].update(scale=[[float("nan")]]),
         lambda data: data["agents"][0].update(region=3),
-        lambda data: data["learned_for"].update(points=[]),
+        lambda data: data["learned_for"].update(models=[]),
+        lambda data: data["learned_for"]["models"][0].update(agents=[2]),
+        lambda data: data["learned_for"]["models"][0]["plant"]["operations"].pop(),
+        lambda data: data["learned_for"]["models"][0]["plant"]["operations"].append(["call", 0]),
+        lambda data: data["learned_for"]["models"][0]["plant"]["operations"].append(["mul", 0]),
+        lambda data: data["learned_for"]["models"][0]["plant"]["operations"].append(["input", 99]),
+        lambda data: data["learned_for"]["models"][0]["plant"].update(numbers=[[1], [2]]),
         lambda data: data["training"].update(chosen=9),
     ],
 )
@@ -74,8 +80,8 @@ def test_a_damaged_file_is_named(learned, saved, damage):
 
 
 def test_a_newer_file_asks_for_an_upgrade(learned, saved):
-    saved.write_text(saved.read_text().replace('"version": 1', '"version": 2'))
-    with pytest.raises(fs.ScenarioError, match="version 2"):
+    saved.write_text(saved.read_text().replace('"version": 2', '"version": 3'))
+    with pytest.raises(fs.ScenarioError, match="version 3"):
         fs.load_policy(saved, learned[0])
 
 

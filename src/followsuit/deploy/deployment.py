@@ -37,11 +37,11 @@ def frozen(scenario: Scenario, progress: Progress | None = None) -> Scenario:
     if (learner := learner_of(scenario.system)) is None:
         return scenario
     from followsuit.games.trained import Trained
+    from followsuit.tasks.learning import learn
 
     if not isinstance(learner, Trained) or learner.saved is not None:
         return scenario
-    Trained.of(scenario.system)
-    return scenario.replace(controller=learner.policy(scenario.system.believed, None, progress).table())
+    return scenario.replace(controller=learn(scenario, progress=progress).table())
 
 
 class Deployment:

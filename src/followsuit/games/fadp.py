@@ -47,8 +47,6 @@ class Fadp(Trained):
     def learn(
         self, system: System, start: Sequence[Critic] | None, threads: int | None, progress: Progress | None
     ) -> Policy:
-        if self.online:
-            return self._online(system, start, threads, progress).learn(progress)
         game = Game(system)
         start = start or (self.start.critics(game) if self.start else None)
         return learn_policy(
@@ -63,12 +61,13 @@ class Fadp(Trained):
 
     def prepare(self, system: System, progress: Progress | None, threads: int | None = None) -> System:
         if self.online and self.of(system):
-            return with_law(system, self._online(system, None, threads, progress))
+            return with_law(system, self.learning_online(system, None, threads, progress))
         return super().prepare(system, progress, threads)
 
-    def _online(
+    def learning_online(
         self, system: System, start: Sequence[Critic] | None, threads: int | None, progress: Progress | None
     ) -> Online:
+        """The law that learns during a run of the true plant."""
         game = Game(system)
         start = start or (self.start.critics(game) if self.start else None)
         return Online.begin(

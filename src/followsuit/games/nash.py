@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from followsuit.errors import LearningError, ScenarioError
 from followsuit.games.linear_game import TOLERANCE, LinearGame
 from followsuit.laws.riccati import care, check_stabilisable
+from followsuit.laws.weights import weight_matrix
 from followsuit.parameters import Array
 
 
@@ -73,9 +74,12 @@ def _game(
     for name, values in (("B", B), ("Q", Q), ("R", R), *((f"R[{i}]", row) for i, row in enumerate(R))):
         _count(name, values, players)
     inputs = [_shaped(f"B[{i}]", b, (n, max(_numbers(f"B[{i}]", b).size // n, 1))) for i, b in enumerate(B)]
-    states = [_weight(f"Q[{i}]", q, n) for i, q in enumerate(Q)]
+    states = [_weight(f"Q[{i}]", q, n, "state") for i, q in enumerate(Q)]
     efforts = [
-        {j: _weight(f"R[{i}][{j}]", r, inputs[j].shape[1], definite=i == j) for j, r in enumerate(row)}
+        {
+            j: _weight(f"R[{i}][{j}]", r, inputs[j].shape[1], "input", definite=i == j)
+            for j, r in enumerate(row)
+        }
         for i, row in enumerate(R)
     ]
     check_stabilisable(drift, np.hstack(inputs), [f"x{k + 1}" for k in range(n)], "A")
@@ -111,19 +115,8 @@ def _shaped(key: str, value: ArrayLike, shape: tuple[int, ...]) -> Array:
     return array.reshape(shape)
 
 
-def _weight(key: str, value: ArrayLike | None, size: int, definite: bool = False) -> Array:
+def _weight(key: str, value: ArrayLike | None, size: int, signal: str, definite: bool = False) -> Array:
     array = _numbers(key, 0.0 if value is None else value)
-    if array.ndim < 2 and array.size in (1, size):
-        array = np.eye(size) * array
-    matrix = _shaped(key, array, (size, size))
-    matrix = (matrix + matrix.T) / 2
-    values = np.linalg.eigvalsh(matrix)
-    if values[0] < -1e-12 * values[-1] or (definite and values[0] <= 0):
-        kind = "indefinite" if values[0] < 0 else "singular"
-        wanted = "definite" if definite else "semidefinite"
-        raise ScenarioError(
-            key,
-            f"This weight is {kind}: it has the eigenvalue {values[0]:.4g}.",
-            f"Make it positive {wanted}.",
-        )
-    return matrix
+    if array.shape == (size, size):
+        array = (array + array.T) / 2  # A quadratic form has no use for a skew part.
+    return weight_matrix(array.reshape(()) if array.shape == (1,) else array, size, key, signal, definite)

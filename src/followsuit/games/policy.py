@@ -1,5 +1,6 @@
 """A learned policy: one feedback for each agent, with the account of how it was learned."""
 
+import copy
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -18,23 +19,29 @@ from followsuit.games.critics.critic import Critic
 from followsuit.games.critics.feedback import Feedback
 from followsuit.games.model import models_of
 from followsuit.games.policy_file import Saved
+from followsuit.games.purpose import Models
 from followsuit.games.rollouts.closed_loop import Control, stacked
 from followsuit.laws.agent import Agent
 from followsuit.laws.law import Design, Law
 from followsuit.parameters import Array, Parameters
 from followsuit.phrases import count, name_agents
-from followsuit.plants.plant import Symbols
-from followsuit.simulation.system import System
+from followsuit.plants.plant import Plant, Symbols
+from followsuit.simulation.system import Group, System
+
+MODEL = "model's "
 
 
 @dataclass(frozen=True, eq=False)
 class Frozen(Law):
-    """Runs a feedback for each of the network's agents."""
+    """Runs a feedback for each of the network's agents, with a `model` of its own for those it serves."""
 
     feedbacks: Sequence[Feedback]
+    model: Plant | None
+    """None to take the scenario's."""
 
     def parameters(self, design: Design) -> Parameters:
-        return stacked([self.feedbacks[i] for i in design.agents])
+        own = {MODEL + name: value for name, value in self.model.parameters.items()} if self.model else {}
+        return {**stacked([self.feedbacks[i] for i in design.agents]), **own}
 
     def control(self, agent: Agent) -> SX:
         return self.input(agent, agent.parameters)
@@ -44,11 +51,26 @@ class Frozen(Law):
         heard = agent.error
         if shape.hears_neighbours:
             heard = ca.vertcat(heard, agent.neighbour_sum(heard))
-        return shape.control(p, agent.x, heard, agent.affine()[1])
+        return shape.control(p, agent.x, heard, self._believing(agent).affine()[1])
+
+    def _believing(self, agent: Agent) -> Agent:
+        if self.model is None:
+            return agent
+        own, p = copy.copy(agent), agent.parameters
+        own.plant = self.model
+        own.plant_parameters = {name.removeprefix(MODEL): p[name] for name in p if name.startswith(MODEL)}
+        return own
 
 
 def with_law(system: System, law: Law) -> System:
     return replace(system, groups=tuple(replace(group, law=law) for group in system.groups))
+
+
+def by_model(group: Group, models: Models) -> list[tuple[Group, Plant | None]]:
+    """The group, split where its agents have different `models`, each part with its own."""
+    shares = [(np.flatnonzero(np.isin(agents, group.agents)), agents, plant) for agents, plant in models]
+    found = [(group.select(agents[rows]), plant.select(rows)) for rows, agents, plant in shares if len(rows)]
+    return [*found] or [(group, None)]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -98,7 +120,7 @@ class Policy(Saved):
         return write_text(path, self.text())
 
     def table(self) -> dict[str, Any]:
-        """A `[controller]` table that runs this policy as it is, even on another plant or graph."""
+        """A `[controller]` table that runs this policy with its own model, on any plant or graph."""
         return {
             "kind": "actor-critic" if self.feedbacks[0].actor else "fadp",
             "saved": self.text(),
@@ -110,7 +132,9 @@ class Policy(Saved):
 
     @cached_property
     def _formulas(self) -> list[tuple[Batch, Array, Array]]:
-        models, places = models_of(self.system)
+        parts = (part for group in self.system.groups for part in by_model(group, self.learned_for.carried))
+        groups = tuple(replace(group, model=model or group.model) for group, model in parts)
+        models, places = models_of(replace(self.system, groups=groups))
         controls = {model: Control.of(model, self.feedbacks) for model in models}
         formulas = {model: Batch(control.arguments, [control.u]) for model, control in controls.items()}
         return [

@@ -1,4 +1,4 @@
-"""The policy file: versioned JSON that holds numbers only."""
+"""The policy file: versioned JSON that holds numbers and the names of arithmetic operations, never code."""
 
 import functools
 import json
@@ -12,13 +12,13 @@ from followsuit.errors import ScenarioError
 from followsuit.games.critics.critic import Critic
 from followsuit.games.critics.feedback import Feedback, Region
 from followsuit.games.critics.fuzzy import FuzzyModel
-from followsuit.games.purpose import PROBES, Purpose
+from followsuit.games.purpose import Purpose
 from followsuit.games.training import Training
 from followsuit.parameters import Array
 from followsuit.phrases import count, listing, name_agents, quote
 from followsuit.simulation.system import System
 
-FORMAT, VERSION = "followsuit policy", 1
+FORMAT, VERSION = "followsuit policy", 2
 KEY = "controller.file"
 _AGAIN = "Make a new one with `followsuit learn`."
 
@@ -79,11 +79,13 @@ def parse(text: str) -> Saved:
         data = json.loads(text)
         if data["format"] != FORMAT:
             raise KeyError
-        if (version := data["version"]) == VERSION:
+        if (version := data["version"]) in (1, VERSION):
             return _saved(data)
     except (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError):
         raise ScenarioError(KEY, "This is not a policy file, or it is damaged.", _AGAIN) from None
-    cause = f"The policy file has version {quote(version)}, and this followsuit reads version {VERSION}."
+    cause = (
+        f"The policy file has version {quote(version)}, and this followsuit reads up to version {VERSION}."
+    )
     raise ScenarioError(KEY, cause, "Upgrade followsuit, or learn the policy again.")
 
 
@@ -97,7 +99,13 @@ def _saved(data: dict[str, Any]) -> Saved:
     purpose = Purpose.model_validate(data["learned_for"])
     n = len(purpose.states)
     feedbacks = [_feedback(agent, n) for agent in data["agents"]]
-    _array(purpose.offsets, len(feedbacks), n), _array(purpose.points, PROBES, 1 + n)
+    _array(purpose.offsets, len(feedbacks), n)
+    if purpose.models:
+        sizes = {int(i): (len(m.states), len(m.inputs)) for agents, m in purpose.carried for i in agents}
+        if sizes != {i: (n, len(feedback.scale)) for i, feedback in enumerate(feedbacks)}:
+            raise ValueError
+    else:
+        _array(purpose.points, 6, 1 + n)
     if scope := purpose.scope:
         _array(scope.reach, n), _array(scope.places, 2, n)
     _array(purpose.spread, n)

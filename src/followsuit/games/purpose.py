@@ -1,34 +1,43 @@
 """What a policy was learned for, and whether another system is the same problem."""
 
-from functools import cache
-from typing import Self
+from collections.abc import Sequence
+from functools import cache, cached_property
+from typing import Any, Self
 
 import casadi as ca
 import numpy as np
 from casadi import SX
+from pydantic import Field
 
 from followsuit.engine.fingerprint import fingerprint
-from followsuit.engine.packing import constants
+from followsuit.engine.packing import Packed, constants
 from followsuit.engine.tape import column, stack
 from followsuit.games.leader_samples import follow
-from followsuit.games.model import Model, models_of
+from followsuit.games.model import models_of
 from followsuit.options import Options
-from followsuit.parameters import Array
+from followsuit.parameters import Array, Indices
 from followsuit.plants.leader import Leader
+from followsuit.plants.plant import Plant
+from followsuit.plants.stored import StoredPlant
 from followsuit.simulation.system import System
 
 Rows = list[list[float]]
-PROBES = 6
+Models = Sequence[tuple[Indices, Plant]]
+"""Agents, counted from zero, with the model that they have."""
+
+
+class StoredModel(Options):
+    agents: list[int]
+    """Counted from 1."""
+    plant: dict[str, Any]
+    """The data of a `StoredPlant`."""
 
 
 class Scope(Options):
     """What a policy's validation covered."""
 
-    casadi: str
-    """The version that the fingerprints hold for."""
-    plants: list[str]
-    """For each agent, the fingerprint of its equations and input limits."""
     leader: str
+    """The fingerprint of its equations and its start."""
     reach: list[float]
     """How far from its place in the formation an agent may start: the box, or the scenario's own starts."""
     places: Rows
@@ -36,7 +45,7 @@ class Scope(Options):
 
 
 class Purpose(Options):
-    """Lists run over the agents. The plant is recorded by its f and g at a few points."""
+    """Lists run over the agents."""
 
     states: list[str]
     edges: Rows
@@ -45,44 +54,45 @@ class Purpose(Options):
     offsets: Rows
     spread: list[float]
     leader: list[float]
-    points: Rows
-    """Each a time and a state, to which an agent's offset is added."""
-    plants: Rows
+    models: list[StoredModel] = Field(default=[])
     scope: Scope | None = None
-    """Not in the files of version 0.1."""
+    points: Rows = Field(default=[])
+    """Version 1 has no `models` and no `scope`, but a few points: each a time and a state less the offset."""
+    plants: Rows = Field(default=[])
+    """Each agent's f and g at the `points`."""
 
     @classmethod
-    def of(cls, system: System, like: "Purpose | None" = None) -> Self:
-        """With `like`, the plants are probed where those were."""
-        leader, n = system.leader.start(), len(system.spread)
-        widths = np.where(system.spread > 0, system.spread, 1)
-        box = np.random.default_rng(0).uniform(-1, 1, (PROBES, n)) * widths
-        points = np.array(like.points) if like else np.c_[np.linspace(0, 0.7, PROBES), leader + box]
-        offsets = np.array(like.offsets) if like else system.offsets
-        costs, plants = [], []
-        for (model, row), offset in zip(models_of(system)[1], offsets, strict=True):
-            local = model.at(row, points[:, 0], (points[:, 1:] + offset).T)
-            plants.append(_flat(local.f, local.g))
-            costs.append(_flat(*vars(model.group.cost).values()))
+    def of(cls, system: System) -> Self:
+        models = [
+            StoredModel(agents=(g.agents + 1).tolist(), plant=StoredPlant.data_of(g.model, len(g.agents)))
+            for g in system.groups
+        ]
         return cls(
-            states=list(system.groups[0].plant.states),
+            states=list(system.groups[0].model.states),
             edges=sorted(system.graph.edges()),
-            costs=costs,
+            costs=_costs(system),
             offsets=system.offsets.tolist(),
             spread=system.spread.tolist(),
-            leader=leader.tolist(),
-            points=points.tolist(),
-            plants=plants,
-            scope=None if like else _scope(system),
+            leader=system.leader.start().tolist(),
+            models=models,
+            scope=_scope(system),
         )
 
+    @cached_property
+    def carried(self) -> Models:
+        """The models that the policy was learned on."""
+        return [(np.array(m.agents) - 1, StoredPlant(m.plant, len(m.agents))) for m in self.models]
+
     def differences(self, system: System) -> list[str]:
-        """Which of the graph, the plant and the cost differ."""
-        other, scope = self.of(system, self), self._comparable()
+        """Which of the graph, the model and the cost differ."""
+        if self.models:
+            known = self._fingerprints == _fingerprints([(g.agents, g.model) for g in system.groups])
+        else:
+            known = _same(self.plants, self._probed(system))
         same = {
-            "graph": _same(self.edges, other.edges),
-            "plant": _same(self.plants, other.plants) and (not scope or scope.plants == _plants(system)),
-            "cost": _same(self.costs, other.costs),
+            "graph": _same(self.edges, sorted(system.graph.edges())),
+            "plant": known,
+            "cost": _same(self.costs, _costs(system)),
         }
         return [name for name, equal in same.items() if not equal]
 
@@ -98,25 +108,34 @@ class Purpose(Options):
 
     def covers(self, system: System) -> bool:
         """Whether it is known to be the problem on which the policy was validated, but for the starts."""
-        scope = self._comparable()
         return bool(
-            scope
+            self.scope
             and not (self.differences(system) or system.phases or system.paths)
             and not (system.links or system.sensors or system.actuators)
-            and scope.leader == _leader(system.leader)
+            and self.scope.leader == _leader(system.leader)
             and _same(self.offsets, system.offsets.tolist())
             and (system.spread <= (1 + 1e-9) * np.array(self.spread)).all()
         )
 
-    def _comparable(self) -> Scope | None:
-        return self.scope if self.scope and self.scope.casadi == ca.__version__ else None
+    @cached_property
+    def _fingerprints(self) -> dict[int, str]:
+        return _fingerprints(self.carried)
+
+    def _probed(self, system: System) -> Rows:
+        t, x = np.array(self.points)[:, 0], np.array(self.points)[:, 1:]
+        places = zip(models_of(system)[1], self.offsets, strict=True)
+        found = (model.at(row, t, (x + offset).T) for (model, row), offset in places)
+        return [_flat(local.f, local.g) for local in found]
+
+
+def _costs(system: System) -> Rows:
+    costs = {int(i): _flat(*vars(group.cost).values()) for group in system.groups for i in group.agents}
+    return [costs[i] for i in range(len(costs))]
 
 
 def _scope(system: System) -> Scope:
     path, offsets = follow(system.leader, system.settings.duration).x[: len(system.spread)], system.offsets
     return Scope(
-        casadi=ca.__version__,
-        plants=_plants(system),
         leader=_leader(system.leader),
         reach=np.maximum(system.spread, _distances(system).max(axis=0)).tolist(),
         places=[
@@ -131,14 +150,22 @@ def _distances(system: System) -> Array:
     return np.abs(system.initial - system.offsets - system.leader.start()[: len(system.spread)])
 
 
-def _plants(system: System) -> list[str]:
-    @cache
-    def named(model: Model, *values: float) -> str:
-        equations = stack(model.rate, *(model.limits or ()))
-        equations = ca.substitute(equations, model.parameters.vector, stack(*values))
-        return fingerprint(equations, stack(model.t, model.x, model.u))
+def _fingerprints(models: Models) -> dict[int, str]:
+    """For each agent, that of its equations, outputs and input limits, with its numbers put in."""
 
-    return [named(model, *model.parameters.values[:, row].tolist()) for model, row in models_of(system)[1]]
+    def of_group(agents: Indices, plant: Plant) -> dict[int, str]:
+        p = Packed(plant.parameters, len(agents))
+        t, x, u = SX.sym("t"), SX.sym("x", len(plant.states)), SX.sym("u", len(plant.inputs))
+        limits = plant.input_limits(p.symbols) or ()
+        equations = stack(plant.disturbed(t, x, u, p.symbols), plant.share(x, p.symbols), *limits)
+
+        @cache
+        def named(*values: float) -> str:
+            return fingerprint(ca.substitute(equations, p.vector, stack(*values)), stack(t, x, u))
+
+        return {int(i): named(*values) for i, values in zip(agents, p.values.T.tolist(), strict=True)}
+
+    return {i: name for model in models for i, name in of_group(*model).items()}
 
 
 def _leader(leader: Leader) -> str:

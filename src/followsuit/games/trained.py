@@ -12,12 +12,12 @@ from followsuit.errors import ScenarioError
 from followsuit.games import policy_file
 from followsuit.games.critics.critic import Critic
 from followsuit.games.game import Game
-from followsuit.games.policy import Frozen, Policy, with_law
+from followsuit.games.policy import Frozen, Policy, by_model, with_law
 from followsuit.laws.agent import Agent
 from followsuit.options import Options
 from followsuit.parameters import Progress
 from followsuit.simulation.learner import Learner
-from followsuit.simulation.system import System
+from followsuit.simulation.system import Group, System
 
 
 class Trained(Options, Learner):
@@ -67,10 +67,8 @@ class Trained(Options, Learner):
             error.fix += " `followsuit learn SCENARIO --set controller.file=` makes a policy."
             raise
 
-    def policy(self, system: System, threads: int | None, progress: Progress | None) -> Policy:
-        if self.saved is None:
-            return self.learn(system, None, threads, progress)
-        return Policy.of(policy_file.parse(self.saved), system, self.strict)
+    def saved_policy(self, system: System) -> Policy:
+        return Policy.of(policy_file.parse(self.saved or ""), system, self.strict)
 
     def check(self, system: System) -> list[str]:
         if self.saved is not None:
@@ -85,12 +83,17 @@ class Trained(Options, Learner):
     def prepare(self, system: System, progress: Progress | None, threads: int | None = None) -> System:
         if self.saved is None:
             self.of(system)
-            policy = self.policy(system, threads, progress)
-            return with_law(system, _JustLearned(policy.feedbacks, policy.training.summary()))
-        law = Frozen(self.policy(system, threads, progress).feedbacks)
-        groups = tuple(replace(group, law=law) if group.law == self else group for group in system.groups)
+            policy = self.learn(system, None, threads, progress)
+            return with_law(system, _JustLearned(policy.feedbacks, None, policy.training.summary()))
+        policy, groups = self.saved_policy(system), list[Group]()
+        for group in system.groups:
+            if group.law != self:
+                groups.append(group)
+                continue
+            for part, model in by_model(group, policy.learned_for.carried):
+                groups.append(replace(part, law=Frozen(policy.feedbacks, model)))
         rest = next((group.law for group in groups if isinstance(group.law, Trained)), None)
-        system = replace(system, groups=groups)
+        system = replace(system, groups=tuple(groups))
         return rest.prepare(system, progress) if rest else system
 
     def control(self, agent: Agent) -> SX:

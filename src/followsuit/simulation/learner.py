@@ -1,12 +1,35 @@
 """Laws that need more than a kernel: learning before a run, or updates between its chunks."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+from numpy.typing import ArrayLike
+
 from followsuit.laws.law import Law
-from followsuit.parameters import Progress
+from followsuit.parameters import Array, Progress
 from followsuit.simulation.simulation import Simulation
 from followsuit.simulation.system import System
+
+MEASURED = "_measured"
+"""The memory in which a sampled law that is driven keeps its last measurement."""
+
+
+class Observed:
+    """A run as its controllers know it: its time, what they measure and remember, and the leader."""
+
+    def __init__(self, simulation: Simulation) -> None:
+        sampled, size = simulation.system.sample_time, simulation.system.believed.initial.shape[1]
+        self.advance: Callable[[float], None] = lambda until: simulation.advance(until)
+        self.failed: Callable[[], bool] = lambda: simulation.failed
+        self.time: Callable[[], float] = lambda: simulation.time
+        self.leader: Callable[[], Array] = lambda: simulation.leader
+        """The leader's own state z."""
+        self.measured: Callable[[], Array] = lambda: (
+            simulation.read(MEASURED) if sampled else simulation.states[:, :size]
+        )
+        """(agent, state). Continuous feedback measures exactly."""
+        self.read: Callable[[str], Array] = lambda name: simulation.read(name)
+        self.write: Callable[[str, ArrayLike], None] = lambda name, values: simulation.write(name, values)
 
 
 class Learner(Law):
@@ -24,10 +47,10 @@ class Learner(Law):
         return []
 
     def prepare(self, system: System, progress: Progress | None, threads: int | None = None) -> System:
-        """The system with the laws to run, and the models that they believe, once they are learned."""
+        """The system with the laws to run, once they are learned. Its groups may be split."""
         return system
 
-    def drive(self, simulation: Simulation, progress: Progress | None) -> Sequence[str] | None:
+    def drive(self, run: Observed, progress: Progress | None) -> Sequence[str] | None:
         """May advance the run in chunks, and change its memory between them. Gives notes for the result."""
         return None
 
@@ -48,5 +71,6 @@ def prepared(system: System, progress: Progress | None, threads: int | None = No
     """The system to run, with whatever had to be learned first."""
     if (learner := learner_of(system)) is None:
         return system
-    pairs = zip(system.groups, learner.prepare(system.believed, progress, threads).groups, strict=True)
-    return replace(system, groups=tuple(replace(own, law=new.law, model=new.model) for own, new in pairs))
+    groups = learner.prepare(system.believed, progress, threads).groups
+    found = (replace(system.group_of(new.agents[0] + 1).select(new.agents), law=new.law) for new in groups)
+    return replace(system, groups=tuple(found))

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from followsuit.errors import ScenarioError
 from followsuit.parameters import Progress
-from followsuit.simulation.learner import learner_of, prepared, validation
+from followsuit.simulation.learner import Observed, learner_of, prepared, validation
 from followsuit.simulation.record import Record
 from followsuit.simulation.setup import Setup
 from followsuit.simulation.simulation import Simulation, cores
@@ -18,7 +18,7 @@ def run(system: System, *, threads: int | None = None, progress: Progress | None
     system = prepared(system, progress, threads)
     simulation = Simulation([Setup.of(system)], threads=threads and min(threads, cores()))
     learner = learner_of(system)
-    notes = learner and [*validation(learner, system), *(learner.drive(simulation, progress) or ())]
+    notes = learner and [*validation(learner, system), *(learner.drive(Observed(simulation), progress) or ())]
     simulation.advance(progress=progress)
     record = simulation.record()
     return replace(record, notes=(*notes, *record.notes)) if notes else record

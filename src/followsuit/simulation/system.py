@@ -52,6 +52,15 @@ class Group:
     law: Law
     cost: Cost
 
+    def select(self, agents: Indices) -> "Group":
+        """The group of some of its agents."""
+        if len(agents) == len(self.agents):
+            return self
+        rows = np.searchsorted(self.agents, agents)
+        plant = self.plant.select(rows)
+        model = plant if self.model is self.plant else self.model.select(rows)
+        return replace(self, agents=agents, plant=plant, model=model)
+
 
 @dataclass(frozen=True, eq=False)
 class System:

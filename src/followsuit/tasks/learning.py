@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
-from followsuit.errors import ScenarioError
+from followsuit.errors import DivergenceError, ScenarioError
 from followsuit.files import read_text
 from followsuit.games import policy_file
 from followsuit.games.critics.critic import Critic
@@ -16,7 +16,7 @@ from followsuit.games.critics.feedback import Feedback
 from followsuit.games.critics.fuzzy import FuzzyModel
 from followsuit.games.fadp import Fadp
 from followsuit.games.game import Game
-from followsuit.games.policy import Policy
+from followsuit.games.policy import Policy, with_law
 from followsuit.games.threads import rollout_threads
 from followsuit.games.trained import Trained
 from followsuit.games.verifying.verification import Verification
@@ -24,6 +24,7 @@ from followsuit.games.verifying.verifier import Verifier
 from followsuit.laws.fadp_published import FadpPublished
 from followsuit.parameters import Progress
 from followsuit.scenario.scenario import Scenario, require_scenario
+from followsuit.simulation.run import run
 from followsuit.simulation.system import System
 from followsuit.tasks.replay import final_weights
 from followsuit.tasks.simulate import simulate
@@ -50,7 +51,13 @@ def learn(
     with scenario.blame():
         system = scenario.system.believed
         critics = None if start is None else _critics(start, system, "start")
-        return (Trained.of(system) or Fadp()).learn(system, critics, threads, progress)
+        law = Trained.of(system) or Fadp()
+        if not (isinstance(law, Fadp) and law.online):
+            return law.learn(system, critics, threads, progress)
+        online = law.learning_online(system, critics, threads, progress)
+        if failure := run(with_law(scenario.system, online), threads=1, progress=progress).failure:
+            raise DivergenceError(failure.message, failure.agent, failure.time)
+        return online.policy()
 
 
 def load_policy(path: str | PathLike[str], scenario: Scenario, *, strict: bool = True) -> Policy:
@@ -90,7 +97,10 @@ def verify(
         if policy:
             policy = Policy.of(policy, system, strict=False)
         elif trained := Trained.of(system):
-            policy = trained.policy(system, threads, progress)
+            saved = trained.saved is not None
+            policy = (
+                trained.saved_policy(system) if saved else learn(scenario, threads=threads, progress=progress)
+            )
         feedbacks = policy.feedbacks if policy else None
         if not policy and isinstance(law, FadpPublished) and all(group.law == law for group in system.groups):
             feedbacks, rate = _published(scenario, game, law, threads, progress), law.learning_rate

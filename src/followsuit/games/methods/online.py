@@ -1,14 +1,14 @@
 """Learning during a run: probe, store the states visited, and update the weights between chunks of it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NoReturn, Self
 
 import casadi as ca
 import numpy as np
 from casadi import SX
 
-from followsuit.errors import DivergenceError, LearningError
+from followsuit.errors import LearningError
 from followsuit.games.critics.critic import Critic
 from followsuit.games.fixed_point import Search
 from followsuit.games.game import Game
@@ -16,7 +16,7 @@ from followsuit.games.learning import Method, uses_iteration
 from followsuit.games.methods.course import Course
 from followsuit.games.methods.trials import Trial
 from followsuit.games.methods.updates import CoordinatedUpdate, LocalUpdate, Update
-from followsuit.games.policy import Frozen, Policy, with_law
+from followsuit.games.policy import Frozen, Policy
 from followsuit.games.purpose import Purpose
 from followsuit.games.starts import Starts
 from followsuit.games.threads import rollout_threads
@@ -25,9 +25,7 @@ from followsuit.laws.law import Design
 from followsuit.laws.probing import FREQUENCIES, Probing
 from followsuit.parameters import Array, Parameters, PerAgent, Progress
 from followsuit.phrases import name_agents
-from followsuit.simulation.learner import Learner
-from followsuit.simulation.setup import Setup
-from followsuit.simulation.simulation import Simulation
+from followsuit.simulation.learner import MEASURED, Learner, Observed
 from followsuit.simulation.system import System
 
 STORED = 500
@@ -48,6 +46,7 @@ class Online(Frozen, Learner):
     probing: Probing
     pace: float
     amplitudes: Array
+    endings: list[tuple[Trial, Array]] = field(default_factory=list)
 
     @classmethod
     def begin(
@@ -70,9 +69,11 @@ class Online(Frozen, Learner):
             update = LocalUpdate(course) if local else CoordinatedUpdate(course)
         pace, amplitudes = _probing_for(update)
         if probing:
-            return cls(update.first, system, update, probing, pace, np.full(game.agents, probing.amplitude))
+            return cls(
+                update.first, None, system, update, probing, pace, np.full(game.agents, probing.amplitude)
+            )
         default = Probing(amplitude=1, until=PROBED * system.settings.duration)
-        return cls(update.first, system, update, default, pace, amplitudes)
+        return cls(update.first, None, system, update, default, pace, amplitudes)
 
     def __reduce__(self) -> NoReturn:
         raise TypeError("An online law holds machine code, and serves one run.")
@@ -88,22 +89,22 @@ class Online(Frozen, Learner):
 
     def control(self, agent: Agent) -> SX:
         agent.memory("excitation")
+        if agent.dt is not None:
+            agent.memory(MEASURED, agent.x)
+            agent.update(MEASURED, agent.x)
         weights = agent.memory("weights", agent.parameters["weights"])
         p, size = agent.parameters, ca.sumsqr((agent.error / agent.degree / agent.parameters["spread"]) ** 4)
         # The probing fades beyond the box, outside which the start may not hold the plant.
         probing = self.probing.signal(agent) / (1 + size / FADE**8)
         return self.input(agent, {**p, "weights": weights}) + probing
 
-    def drive(self, simulation: Simulation, progress: Progress | None) -> Sequence[str]:
-        trial, excitation = self._run(simulation, progress)
-        return [] if simulation.failed else _notes(trial, excitation)
+    def drive(self, run: Observed, progress: Progress | None) -> Sequence[str]:
+        self.endings.append(self._run(run, progress))
+        return [] if run.failed() else _notes(*self.endings[-1])
 
-    def learn(self, progress: Progress | None) -> Policy:
-        """The policy that a run ends with. Raises LearningError if unexcited, or if it fails validation."""
-        simulation = Simulation([Setup.of(with_law(self.system, self))], threads=1)
-        trial, excitation = self._run(simulation, progress)
-        if failure := simulation.record().failure:
-            raise DivergenceError(failure.message, failure.agent, failure.time)
+    def policy(self) -> Policy:
+        """That which its run ended with. Raises LearningError if unexcited, or if it fails validation."""
+        trial, excitation = self.endings[-1]
         notes = _notes(trial, excitation)
         if excitation.min() < EXCITED or not trial.passed:
             raise LearningError(" ".join(notes))
@@ -111,7 +112,7 @@ class Online(Frozen, Learner):
         training = training.model_copy(update={"notes": [*training.notes, notes[0]]})
         return Policy(trial.feedbacks, training, Purpose.of(self.system), self.system)
 
-    def _run(self, simulation: Simulation, progress: Progress | None) -> tuple[Trial, Array]:
+    def _run(self, run: Observed, progress: Progress | None) -> tuple[Trial, Array]:
         """The final weights, validated, and the greatest excitation of each agent."""
         update, feedbacks = self.update, self.feedbacks
         game, trials = update.game, update.course.trials
@@ -119,10 +120,10 @@ class Online(Frozen, Learner):
         times = np.linspace(0, self.system.settings.duration, STORED, endpoint=False)
         with rollout_threads(update.course.threads):
             for count, time in enumerate(times):
-                simulation.advance(time)
-                if simulation.failed:
+                run.advance(time)
+                if run.failed():
                     break
-                seen.append((simulation.time, simulation.leader, simulation.states))
+                seen.append((run.time(), run.leader(), run.measured()))
                 if count < STORED // 10 or count % (STORED // update.count):
                     continue
                 if progress:
@@ -130,14 +131,14 @@ class Online(Frozen, Learner):
                 stored = game.placed(Starts(*(np.stack(part, axis=-1) for part in zip(*seen, strict=True))))
                 now = update.excitation(stored)
                 excitation = np.maximum(excitation, now)
-                simulation.write("excitation", now[:, None])
+                run.write("excitation", now[:, None])
                 if now.min() >= EXCITED:
                     improved, measure = update.improve(feedbacks, stored)
                     # The plant is running, so weights are tried on the model before they are applied.
                     if np.isfinite(measure + trials.quick_cost(update.rollouts.tuned(improved))):
                         feedbacks = improved
                         search.costs.append(measure)
-                        simulation.write("weights", [feedback.critic.weights for feedback in feedbacks])
+                        run.write("weights", [feedback.critic.weights for feedback in feedbacks])
             rollouts = update.rollouts.tuned(feedbacks)
             return trials.add(update.name, rollouts, feedbacks, search, update.patience), excitation
 
