@@ -28,7 +28,7 @@ class StoredPlant(Plant):
         )
         self._rates = range(3)[data["shared_rates"]]
         # `share` evaluates the outputs, so the map only has to name them.
-        self.output_map = dict.fromkeys(self._shared) if data["mapped"] else None  # type: ignore[arg-type]
+        self.output_map = dict.fromkeys(self._shared) if data["mapped"] else None  # type: ignore[assignment]
         numbers = _per_agent(data["numbers"], agents, -1)
         self.parameters = {NUMBERS: PerAgent(numbers)} if numbers.size else {}
         if data["input_limits"] is not None:
@@ -45,7 +45,7 @@ class StoredPlant(Plant):
         p, limits = Packed(plant.parameters, agents), plant.parameters.get(LIMITS)
         t, x, u = SX.sym("t"), SX.sym("x", len(plant.states)), SX.sym("u", len(plant.inputs))
         values = stack(plant.disturbed(t, x, u, p.symbols), plant.share(x, p.symbols))
-        used = np.flatnonzero(ca.which_depends(values, p.vector, 1, False)) if p.vector.numel() else []
+        used = np.flatnonzero(ca.which_depends(values, p.vector, 1, False) if p.vector.numel() else [])
         return {
             **{key: list(getattr(plant, key)) for key in ("states", "inputs", "shared", "angles")},
             "shared_rates": plant.shared_rates,
