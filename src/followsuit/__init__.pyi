@@ -36,6 +36,7 @@ from .studies.sweeps.outcome import Sweep as Sweep
 from .studies.sweeps.sweep import sweep as sweep
 from .studies.tunings.outcome import Tuning as Tuning
 from .studies.tunings.tune import tune as tune
+from .tasks.exciting import excite as excite
 from .tasks.identifying import estimator as estimator
 from .tasks.identifying import identify as identify
 from .tasks.learning import learn as learn

@@ -70,7 +70,7 @@ def test_a_spring_rings_as_its_matrix_exponential_does(disc):
     A[0, 1], A[1], A[2, 3], A[3] = 1, spring / LINK, 1, ([0, 0, 0, -0.7, 2.0] - spring) / ROTOR
     exact = np.array([expm(A * t)[:4, 4] for t in result.time[::20]]).T
     np.testing.assert_allclose(result.states[0, :, ::20], exact, atol=1e-6)
-    assert result.state_labels == ["q1", "dq1", "theta1", "dtheta1"]
+    assert result.state_labels == ["q1", "dq1", "motor1", "dmotor1"]
     np.testing.assert_array_equal(result.errors[0, 0], result.states[0, 0])
 
 

@@ -14,11 +14,12 @@ from numpy.typing import ArrayLike
 
 from followsuit.files import write_text
 from followsuit.identification.model_file import describe
+from followsuit.identification.rotors import hidden_rotors, with_rotors
 from followsuit.identification.solution import Solution
 from followsuit.identification.terms import Terms
 from followsuit.parameters import Array
 from followsuit.plants.arm import Arm
-from followsuit.plants.drive import friction
+from followsuit.plants.drive import RIGID, friction
 from followsuit.plants.residual import Residual
 
 REVEALED = 0.1
@@ -48,6 +49,8 @@ class Model:
     network: Residual | None
     delay: float
     """Seconds from a torque's stamp to its effect. It belongs to the log, and no controller uses it."""
+    inferred_rotors: tuple[str, ...]
+    """The joints whose rotor no motion can tell from its link. It is given what the links do not explain."""
 
     @classmethod
     def of(cls, terms: Terms, solution: Solution) -> Self:
@@ -64,8 +67,14 @@ class Model:
             used = network.weights.any(axis=0)
             network = Residual(network.centres[used], network.sharpness[used], network.weights[:, used])
             network = network if used.any() else None
-        arm = terms.arm.with_dynamics(*terms.split(solution.theta), network)
-        return cls(arm, parameters, network, solution.delay)
+        arm = terms.arm.with_dynamics(*terms.split(with_rotors(terms, solution)), network)
+        inferred = tuple(arm.joints[joint] for joint in hidden_rotors(terms))
+        return cls(arm, parameters, network, solution.delay, inferred)
+
+    @property
+    def drive(self) -> dict[str, list[float]]:
+        """Each joint's rotor inertia and friction: a value for the key `plant.drive`."""
+        return {name: self.arm.value(name).tolist() for name in RIGID}
 
     @property
     def unrevealed(self) -> list[str]:
@@ -93,12 +102,12 @@ class Model:
         return torque + network.weights[joint] * in_velocity @ network.nodes(states)
 
     def table(self) -> dict[str, object]:
-        """The content of a model file. It is also a value for the key `plant.model`."""
+        """The content of a model file. It is also a value for `plant.identified` and `plant.model`."""
         found = {name: estimate._asdict() for name, estimate in self.parameters.items()}
         return describe(self.arm, self.network) | {"base_parameters": found}
 
     def save(self, path: str | PathLike[str]) -> Path:
-        """Writes the model file, which `plant.model` can name."""
+        """Writes the model file, which `plant.identified` and `plant.model` can name."""
         return write_text(path, json.dumps(self.table(), indent=1) + "\n")
 
     def __repr__(self) -> str:

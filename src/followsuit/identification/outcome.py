@@ -51,6 +51,11 @@ class Identification(Model):
         caption = f"RMS in SI units on the held-out quarter of the log, as means over {self.window:.3g} s."
         return Table(["Joint", *columns], rows, caption)
 
+    def drives(self) -> Table:
+        """Each joint's drive."""
+        rows = list(zip(self.arm.joints, *self.drive.values(), strict=True))
+        return Table(["Joint", "Rotor inertia", "Viscous", "Coulomb"], rows, "The drives, in SI units.")
+
     def estimates(self) -> Table:
         """The base parameters."""
         rows = [
@@ -85,6 +90,7 @@ class Identification(Model):
                 f"The log did not reveal {len(self.unrevealed)} of {len(self.parameters)} base parameters:"
                 f" {listing(self.unrevealed)}. They lean on the nominal model, so other motions may be"
                 " predicted worse. Move the joints further, faster and out of step with each other."
+                " Without a log, `followsuit identify` writes such a path, and --reach makes it wider."
             )
         return warnings
 
@@ -97,6 +103,11 @@ class Identification(Model):
         if abs(self.delay) >= 1e-4:
             side = "after" if self.delay > 0 else "before"
             notes.append(f"The fit has torques act {abs(self.delay) * 1e3:.1f} ms {side} their stamps.")
+        if self.inferred_rotors:
+            notes.append(
+                f"No motion can tell the rotor from the link at {listing(self.inferred_rotors)}. There the"
+                " rotor is given the inertia that the file's links, with any load, do not explain."
+            )
         nodes = count(len(self.network.centres), "node") if self.network else ""
         return [*notes, f"The model has a network of {nodes}." if nodes else "The model has no network."]
 
@@ -106,6 +117,7 @@ class Identification(Model):
         return {
             "joints": list(self.arm.joints),
             "held_out_error": errors,
+            "drive": self.drive,
             "base_parameters": self.table()["base_parameters"],
             "unrevealed": self.unrevealed,
             "network_nodes": len(self.network.centres) if self.network else 0,

@@ -35,8 +35,8 @@ class Arm(Plant):
     """The text that the arm was read from."""
     continuous: tuple[int, ...] = ()
     """The joints that turn without end, so that angles a whole turn apart are the same pose."""
-    has_drive = True
-    """False while nothing has stated the rotors' inertia, which then counts as zero."""
+    has_drive = False
+    """Whether the rotors' inertia has been stated. If not, it counts as zero."""
     notes: tuple[str, ...] = ()
     """What its file says and is not used."""
 

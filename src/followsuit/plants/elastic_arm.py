@@ -33,7 +33,7 @@ class ElasticArm(Arm):
     @classmethod
     def of(cls, arm: Arm) -> "ElasticArm":
         """From an arm that has the parameters of springs."""
-        return _as(cls, arm, arm.states + labels(len(arm.joints), "theta", "dtheta"))
+        return _as(cls, arm, arm.states + labels(len(arm.joints), "motor", "dmotor"))
 
     def reduced(self) -> Arm:
         return _as(Arm, self, self.measured)

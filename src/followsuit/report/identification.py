@@ -44,7 +44,7 @@ def sections(found: Identification) -> list[Section]:
         Section("Summary", [Headline(headline), *map(Alert, found.warnings), found.summary(), *found.notes]),
         Section("Torques", pictures[:2]),
         Section("Base parameters", [why, found.estimates(), Listing("What each one sums", "\n".join(sums))]),
-        Section("Friction", pictures[2:3]),
+        Section("Drives", [found.drives(), *pictures[2:3]]),
         Section("Motion", pictures[3:]),
     ]
 

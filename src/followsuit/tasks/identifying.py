@@ -27,7 +27,7 @@ def identify(
     network: bool = True,
     progress: Progress | None = None,
 ) -> Identification:
-    """Fits the inertia and friction of the scenario's arm, and a network for the rest, to a log.
+    """Fits the masses and the drive of the scenario's arm, and a network for the rest, to a log.
 
     log      a CSV file, a ROS bag, a `Result`, or (time, angles, torques) with the last two as (joint, time)
     agent    whose arm it is, and whose rows of a log that has several. Default: the first
@@ -35,7 +35,7 @@ def identify(
     window   seconds over which each equation averages. Default: as short as the noise allows
     network  whether to try a network. It is kept only if it predicts better
     """
-    arm = _arm(scenario, agent)
+    arm = believed_arm(scenario, agent)
     if isinstance(log, str | PathLike):
         samples = load_log(Path(log), arm.joints, columns, agent)
     elif isinstance(log, Result):
@@ -59,10 +59,10 @@ def estimator(
     network: bool = False,
 ) -> Estimator:
     """The estimator of `identify` for one agent's arm, to feed from a control loop. See `Estimator`."""
-    return Estimator(_arm(scenario, agent), window=window, memory=memory, network=network)
+    return Estimator(believed_arm(scenario, agent), window=window, memory=memory, network=network)
 
 
-def _arm(scenario: Scenario, agent: int | None) -> Arm:
+def believed_arm(scenario: Scenario, agent: int | None) -> Arm:
     system, index = require_scenario(scenario).system, 0 if agent is None else agent - 1
     with scenario.blame():
         if index not in range(system.graph.agents):
