@@ -22,6 +22,16 @@ def require(scenario):
     require_enough_torque(scenario.system.design(scenario.system.groups[0]))
 
 
+@pytest.mark.parametrize("law", ["neural-smc", "sliding-mode", {"kind": "linear", "K": [[25, 5]]}])
+def test_an_arm_too_weak_for_its_weight_is_refused_under_any_law(law, tmp_path):
+    weak = pendulum(tmp_path, 12, "0", law)
+    for call in (fs.Scenario.check, fs.simulate):
+        with pytest.raises(fs.ScenarioError, match=r"plant\.torque_limit: .* 58\.9 N m .*'pivot'.* 50 N m"):
+            call(weak)
+    weak.set({"plant.torque_limit": 60}).check()
+    weak.replace(controller="none").check()
+
+
 def test_the_agent_whose_pose_is_too_heavy_is_named(tmp_path):
     upright = pendulum(tmp_path, 12, "pi / 2")
     require(upright)

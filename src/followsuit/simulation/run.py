@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from followsuit.errors import ScenarioError
+from followsuit.laws.torque_limits import require_enough_torque
 from followsuit.parameters import Progress
 from followsuit.simulation.learner import Observed, learner_of, prepared, validation
 from followsuit.simulation.record import Record
@@ -16,7 +17,7 @@ def run(system: System, *, threads: int | None = None, progress: Progress | None
     if threads is not None and (not isinstance(threads, int) or threads < 1):
         raise ScenarioError("threads", f"It is {threads!r}.", "Use a whole number from 1, or leave it out.")
     system = prepared(system, progress, threads)
-    simulation = Simulation([Setup.of(system)], threads=threads and min(threads, cores()))
+    simulation = Simulation([_setup(system)], threads=threads and min(threads, cores()))
     learner = learner_of(system)
     notes = learner and [*validation(learner, system), *(learner.drive(Observed(simulation), progress) or ())]
     simulation.advance(progress=progress)
@@ -24,11 +25,20 @@ def run(system: System, *, threads: int | None = None, progress: Progress | None
     return replace(record, notes=(*notes, *record.notes)) if notes else record
 
 
+def _setup(system: System) -> Setup:
+    """Under any law that listens to the leader, an arm that cannot bear its own weight would fall."""
+    setup = Setup.of(system)
+    if any(cohort.equations.trace.channels for cohort in setup.cohorts):
+        for group in system.groups:
+            require_enough_torque(system.design(group), moving=False)
+    return setup
+
+
 def check(system: System) -> list[str]:
     """Raises whatever a run would before its first step, short of learning. Gives the laws' notes."""
     if learner := learner_of(system):
         return [*learner.check(system.believed), *validation(learner, system)]
-    Simulation([Setup.of(system)], threads=1)
+    Simulation([_setup(system)], threads=1)
     return list(
         dict.fromkeys(note for group in system.groups for note in group.law.notes(system.design(group)))
     )
