@@ -47,8 +47,8 @@ def nearest(word: str, choices: Iterable[str]) -> str | None:
     return folded[matches[0]] if matches else None
 
 
-def suggest(word: str, choices: Collection[str]) -> str:
+def suggest(word: object, choices: Collection[str]) -> str:
     """A fix for an unknown word: the nearest choice, or else all of them."""
-    if match := nearest(word, choices):
+    if isinstance(word, str) and (match := nearest(word, choices)):
         return f"Did you mean '{match}'?"
     return f"Use {listing(choices, 'or', most=40)}." if choices else "Remove it."

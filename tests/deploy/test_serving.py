@@ -67,6 +67,15 @@ def test_an_error_in_watch_brakes_the_robot_before_it_is_raised(monkeypatch):
     assert node.reason == "it was asked to stop" and len(robot.commands) > 1
 
 
+def test_a_robot_gets_no_command_before_its_first_finite_measurement(monkeypatch):
+    monkeypatch.setattr(serving, "BRAKING_TIME", 0.0)
+    node, robot, (own, other) = fs.node(arms(), 1), StillRobot(), free_endpoints(2)
+    readings = [robot.read(), np.full(4, np.nan), None]
+    robot.read = readings.pop
+    fs.serve(node, robot, endpoints=Endpoints([own], [other]), watch=lambda t: not readings)
+    assert len(robot.commands) == 1 and node.status == "starting"
+
+
 @pytest.fixture
 def windows(monkeypatch):
     """Clocks as on Windows before Python 3.13, where only `perf_counter` is fine. A reading takes 1 µs."""

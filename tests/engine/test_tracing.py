@@ -186,7 +186,7 @@ def test_a_capture_puts_values_back_for_a_while():
     assert not capture.changes()
     table["rows"].append(1.0)
     array[0], space.shift, Settings.scale, factor = 2.0, 2.0, 4.0, 6.0
-    assert sorted(capture.changes()) == ["a list", "array", "factor", "scale", "shift"]
-    with capture.restored():
+    assert capture.changes() == ["a list", "array", "factor", "scale", "shift"]
+    with capture.as_captured():
         assert function() == 18
     assert function() == 144

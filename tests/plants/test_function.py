@@ -88,7 +88,7 @@ def test_the_trace_equals_the_function(function, inputs):
         traced = ca.evalf(plant.dynamics(ca.SX(t), ca.SX(x), ca.SX(u), {})).full().ravel()
         plain = function(x, u) if plant.arguments == 2 else function(t, x, u)
         np.testing.assert_allclose(traced, np.ravel(plain), atol=1e-13)
-    plant.compare(generator.uniform(-1, 1, (3, 2)))
+    plant.compare_near(generator.uniform(-1, 1, (3, 2)))
 
 
 def test_sign_stays_one_operation_for_the_integrator_to_find():
@@ -101,7 +101,7 @@ def test_nothing_is_evaluated_at_zero():
         assert not isinstance(x[0], float) or (round(x[0], 1), p["a"]) in {(2, 3), (5, 4)}
         return [p["a"] * math.log(x[0]) + u[0]]
 
-    FunctionPlant(logarithm, 1, 1, {"a": PerAgent([3.0, 4.0])}).compare(np.array([[2.0], [5.0]]))
+    FunctionPlant(logarithm, 1, 1, {"a": PerAgent([3.0, 4.0])}).compare_near(np.array([[2.0], [5.0]]))
 
 
 def endless(x, u):
@@ -134,4 +134,4 @@ def test_what_cannot_be_traced_says_where_and_what_to_change(function, message):
 def test_a_function_that_differs_from_its_trace_is_refused():
     plant = FunctionPlant(lambda x, u: -x + u + isinstance(x[0], float), states=1)
     with pytest.raises(ScenarioError, match="tests of type"):
-        plant.compare(np.ones((1, 1)))
+        plant.compare_near(np.ones((1, 1)))

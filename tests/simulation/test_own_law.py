@@ -49,11 +49,12 @@ def test_an_adaptive_law_with_two_rounds_against_scipy(tick):
     np.testing.assert_allclose(result.signals["gain"][:, 0], exact[13:], atol=1e-3 if tick else 2e-5)
 
 
-def test_a_law_that_changes_between_runs_is_traced_again():
+def test_a_law_that_changes_is_traced_again_when_it_is_given_again():
     gain = [1.0]
-    scenario = linear().replace(controller=law(lambda agent: -gain[0] * (K @ agent.error)))
-    fs.simulate(scenario)
+    own = law(lambda agent: -gain[0] * (K @ agent.error))
+    fs.simulate(scenario := linear().replace(controller=own))
     gain[0] = 2.0
+    scenario = scenario.replace(controller=own)
     np.testing.assert_allclose(
         fs.simulate(scenario).states, fs.simulate(linear(controller__K=2 * K)).states, atol=1e-9
     )

@@ -1,12 +1,14 @@
 """Runs a node against a clock, between its robot and its neighbours."""
 
 import gc
+import logging
 import math
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Self
+from typing import Any, Self
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from followsuit.deploy.endpoints import Endpoints
@@ -44,6 +46,7 @@ class Server:
         self.stride, self.message = node.seat.stride, b""
         self._told: int | None = None
         self.measurement: ArrayLike | None = None
+        self._warned = False
         self.unix = unix_offset()
         # A simulated robot waits, so its node catches up after a delay. A real one does not.
         real = robot is not None and not isinstance(robot, Simulated)
@@ -82,7 +85,10 @@ class Server:
 
     def step(self, inbox: dict[int, bytes], skipped: int = 0) -> None:
         robot, t = self.robot, self.pace.t
-        self.measurement = robot.read() if robot else None
+        measurement = robot.read() if robot else None
+        if self.measurement is None and self.node.agent and not self._usable(measurement):
+            return
+        self.measurement = measurement
         command, message = self.node.step(t, self.measurement, inbox)
         if isinstance(robot, Simulated):
             robot.time = t
@@ -97,6 +103,14 @@ class Server:
         """An event-triggered law sends each event once."""
         told, self._told = self._told, self.node.events
         return told is None or told != self._told
+
+    def _usable(self, first: Any) -> bool:
+        """No command is right for a robot that has never been measured, so it gets none until it is."""
+        usable = bool(np.isfinite(np.asarray(first, dtype=float)).all())
+        if not (usable or self._warned):
+            self._warned = True
+            logging.getLogger("followsuit").warning(f"Node {self.node.agent} waits for a finite measurement.")
+        return usable
 
     def keep_time(self, done: Callable[[], bool]) -> None:
         """Steps on time, until it is `done`."""

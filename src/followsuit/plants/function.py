@@ -8,9 +8,11 @@ import casadi as ca
 import numpy as np
 from casadi import SX
 
-from followsuit.engine.numpy_tracing.tracing import Untraceable, compare, trace
+from followsuit.engine.numpy_tracing.comparing import compare
+from followsuit.engine.numpy_tracing.tracing import Untraceable, trace
+from followsuit.engine.packing import Packed
 from followsuit.errors import ScenarioError
-from followsuit.parameters import Array, Parameters, PerAgent, rows
+from followsuit.parameters import Array, Indices, Parameters
 from followsuit.phrases import count
 from followsuit.plants.equations import signal_names
 from followsuit.plants.plant import Plant, Symbols
@@ -30,8 +32,8 @@ class Constants:
 class FunctionPlant(Plant):
     """x' = f(x, u), f(t, x, u) or f(t, x, u, p), where x and u are 1-D arrays and p is a dict of numbers.
 
-    The function is traced here and does not run during a simulation. Without `inputs`, it has as many
-    as it uses.
+    The function is traced here, and is called on numbers only to check its trace. Without `inputs`, it has
+    as many as it uses.
     """
 
     def __init__(
@@ -52,18 +54,23 @@ class FunctionPlant(Plant):
         else:
             self.traced = self._trace(len(self.inputs))
 
-    def compare(self, starts: Array) -> None:
+    def compare_near(self, starts: Array) -> None:
         """Refuses a function whose trace differs from it near the `starts`, (agent, state)."""
-        generator = np.random.default_rng(0)
-        for agent in np.linspace(0, len(starts) - 1, 4, dtype=int):
-            x = starts[agent] + 1e-3 * (1e-3 + abs(starts[agent])) * generator.uniform(
-                -1, 1, len(self.states)
-            )
-            t, u = generator.uniform(0.01, 0.1), generator.uniform(0.1, 1, len(self.inputs))
-            own = {name: self.parameters[name] for name in self.names}
-            p = {k: rows(v)[agent if isinstance(v, PerAgent) else 0] for k, v in own.items()}
-            traced = self.traced(t, x, u, list(p.values()))
-            compare(self.function, self._chosen(t, x, u, p), traced.full().ravel(), _KEY)
+        generator, agents = np.random.default_rng(0), np.linspace(0, len(starts) - 1, 4, dtype=int)
+        x = starts[agents].T
+        x = x + 1e-3 * (1e-3 + abs(x)) * generator.uniform(-1, 1, x.shape)
+        self.compare(
+            agents, generator.uniform(0.01, 0.1, 4), x, generator.uniform(0.1, 1, (len(self.inputs), 4))
+        )
+
+    def compare(self, agents: Indices, t: Array, x: Array, u: Array) -> None:
+        """Likewise at some points, which run along the last axis. `agents` count within the plant's rows."""
+        p = Packed({name: self.parameters[name] for name in self.names}, sparse=False).values
+        p = p[:, agents % p.shape[1]]
+        traced = self.traced(t[None], x, u, p).full()
+        points = zip(t.tolist(), x.T.copy(), u.T.copy(), p.T, strict=True)
+        calls = [self._chosen(t, x, u, dict(zip(self.names, p, strict=True))) for t, x, u, p in points]
+        compare(self.function, calls, traced, t, _KEY)
 
     def dynamics(self, t: SX, x: SX, u: SX, p: Symbols) -> SX:
         return SX(self.traced(t, x, u, ca.vertcat(*(p[name] for name in self.names))))

@@ -80,7 +80,10 @@ def table(metrics: Mapping[str, float | Array], units: Units, meanings: Mapping[
 
 
 def check_metric(name: str, known: Collection[str]) -> None:
-    if name not in known:
+    if callable(name):
+        fix = 'Write it as an expression, as in metrics={"own": {"rms": "x1"}}, and pass its name.'
+        raise ScenarioError("metric", "A function cannot serve as a metric.", fix)
+    if not isinstance(name, str) or name not in known:
         raise ScenarioError("metric", f"There is no metric {quote(name)}.", suggest(name, known))
 
 

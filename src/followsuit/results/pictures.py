@@ -12,7 +12,7 @@ from followsuit.display.picture import Picture, grid
 from followsuit.display.traces import MOST_LINES, positive, traces
 from followsuit.errors import ScenarioError
 from followsuit.parameters import Array
-from followsuit.phrases import suggest
+from followsuit.phrases import quote, suggest
 from followsuit.plants.plant import Units
 from followsuit.results.metrics import titled
 
@@ -128,6 +128,9 @@ def chart(result: "Result", signal: str) -> Chart:
     choices |= zip(result.input_labels, panels(result, result.input_labels, result.inputs), strict=True)
     choices |= _state_panels(result)
     choices["error"] = partial(error_panel, result)
+    if not isinstance(signal, str):
+        fix = "Call `plot` once for each, and pass ax= to draw them together."
+        raise ScenarioError("signal", f"It takes one name, and not {quote(signal)}.", fix)
     if signal not in choices:
         raise ScenarioError("signal", f"This result has no {signal!r}.", suggest(signal, list(choices)))
     return choices[signal]()

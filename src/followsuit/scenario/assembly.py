@@ -74,7 +74,9 @@ def assemble(tables: Mapping[str, Any], context: Context, parts: Parts) -> Syste
     for group in groups:
         for each in {group.plant, group.model}:
             if isinstance(each, FunctionPlant):
-                each.compare(initial[group.agents, : len(each.states)])
+                each.compare_near(initial[group.agents, : len(each.states)])
+    if isinstance(tables["leader"], dict) and callable(tables["leader"].get("trajectory")):
+        parts.built(_compare_leader, context, tables["leader"], settings.duration, same=operator.eq)
     for shared in (initial, offsets, spread):
         shared.flags.writeable = False
     metrics = read("metrics", tables.get("metrics"), context)
@@ -100,6 +102,10 @@ def _covering(settings: Settings, leader: Leader) -> Settings:
         return settings
     end = math.ceil(leader.pieces.spacing * (len(leader.pieces.table) - 1))
     return settings.model_copy(update={"duration": max(settings.duration, float(end))})
+
+
+def _compare_leader(context: Context, table: Any, duration: float) -> None:
+    read("leader", table, context).compare(duration)
 
 
 def _graph(context: Context, table: Any) -> tuple[Graph, tuple[Phase, ...]]:

@@ -3,19 +3,22 @@
 import dataclasses
 import re
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from functools import cached_property
 from os import PathLike
 from pathlib import Path, PurePath
 from typing import Any, NoReturn, Self
 
+from followsuit.engine.numpy_tracing.capture import Capture
 from followsuit.errors import ScenarioError
 from followsuit.files import write_text
+from followsuit.phrases import listing
 from followsuit.scenario import belief, changes
 from followsuit.scenario.assembly import Parts, assemble
 from followsuit.scenario.context import Context, locate
 from followsuit.scenario.format import KINDS_OF, TABLES, check_tables, read
 from followsuit.scenario.objects import as_table, own_copy, plain, texts
+from followsuit.scenario.own_code import captured
 from followsuit.scenario.writing import to_toml
 from followsuit.simulation.system import System
 
@@ -39,6 +42,7 @@ class Scenario:
     _files: Mapping[str, str]
     _notes: tuple[str, ...]
     _parts: Parts
+    _capture: Capture | None = None
 
     def __init__(self, name: str = "scenario", **tables: Any) -> None:
         vars(self).update(name=name, source=None, _tables={}, _folder=Path.cwd(), _files={}, _parts=Parts())
@@ -66,10 +70,11 @@ class Scenario:
     def system(self) -> System:
         """The numbers and objects that a run needs."""
         context = Context(folder=self._folder, stored=self._files)
-        with self.blame():
+        capture = vars(self)["_capture"] = self._capture or captured(self._tables, {}, None)
+        with self.blame(), capture.as_captured() if capture else nullcontext():
             system = assemble(self._tables, context, self._parts)
         vars(self).update(_files=context.files, _notes=tuple(dict.fromkeys(context.notes)))
-        return system
+        return dataclasses.replace(system, capture=capture) if capture else system
 
     @property
     def files(self) -> dict[str, str]:
@@ -78,8 +83,11 @@ class Scenario:
 
     @property
     def notes(self) -> tuple[str, ...]:
-        """What was smoothed, guessed or left unused as its files were read."""
-        self.system  # noqa: B018  (building it reads them)
+        """What was smoothed, guessed or left unused as its files were read, and what has changed since."""
+        capture = self.system.capture
+        if changed := capture and capture.changes():
+            kept = f"The scenario keeps {listing(changed)} as when it was built."
+            return *self._notes, f"{kept} Build it again to use the change."
         return self._notes
 
     def replace(self, **tables: Any) -> Self:
@@ -212,7 +220,9 @@ class Scenario:
         ]
         files = {file: text for file, text in self._files.items() if file not in fresh}
         scenario = self.unchecked(tables, name, self.source, self._folder, files)
-        vars(scenario)["_parts"] = Parts(self._parts)
+        capture = captured(tables, given, self._capture)
+        outdated = self._capture and capture is not self._capture and self._capture.changes()
+        vars(scenario).update(_capture=capture, _parts=Parts({} if outdated else self._parts))
         scenario.system  # noqa: B018  (building it is the check)
         return scenario
 
@@ -220,7 +230,10 @@ class Scenario:
         raise AttributeError(f"A Scenario is immutable. Use scenario.replace({name}=...).")
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "system"} | {"_parts": Parts()}
+        return {name: value for name, value in vars(self).items() if name != "system"} | {
+            "_parts": Parts(),
+            "_capture": None,
+        }
 
     def __repr__(self) -> str:
         return f"<Scenario {self.name!r}>"

@@ -57,6 +57,10 @@ class Setup:
 
     def __init__(self, system: System, memory: dict[Hashable, Any] | None = None) -> None:
         self._memory, self.lasting = memory, True
+        with system.as_built():
+            self._trace_all(system)
+
+    def _trace_all(self, system: System) -> None:
         self.system = system
         self.cohorts = self._cohorts()
         if system.sample_time is None and any(map(self._needs_ticks, self.cohorts)):

@@ -1,11 +1,13 @@
 """Everything that a run needs, as checked numbers and objects."""
 
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 from pydantic import Field
 
+from followsuit.engine.numpy_tracing.capture import Capture
 from followsuit.laws.law import Cost, Design, Law
 from followsuit.network.conditions import Actuators, Links, Phase, Sensors
 from followsuit.network.graph import Graph
@@ -86,6 +88,8 @@ class System:
     links: Links | None = None
     sensors: Sensors | None = None
     actuators: Actuators | None = None
+    capture: Capture | None = None
+    """What the user's own code read from outside, when the scenario was built."""
 
     @cached_property
     def sample_time(self) -> float | None:
@@ -129,6 +133,10 @@ class System:
     def sizes(self) -> Array:
         """What errors are measured against: the half-widths of the box of starts, with none at zero."""
         return np.where(self.spread > 0, self.spread, self.spread.max())
+
+    def as_built(self) -> AbstractContextManager[None]:
+        """Call the user's own code within this, so that it still reads the values of `capture`."""
+        return self.capture.as_captured() if self.capture else nullcontext()
 
     def group_of(self, agent: int) -> Group:
         """`agent` counts from 1."""

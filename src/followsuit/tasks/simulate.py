@@ -5,6 +5,7 @@ from dataclasses import replace
 from followsuit.errors import DivergenceError
 from followsuit.parameters import Progress
 from followsuit.results.result import Result
+from followsuit.scenario.own_code import compare_along
 from followsuit.scenario.scenario import Scenario, require_scenario
 from followsuit.simulation.run import run
 
@@ -17,6 +18,7 @@ def simulate(scenario: Scenario, *, threads: int | None = None, progress: Progre
     """
     with require_scenario(scenario).blame():
         record = run(scenario.system, threads=threads, progress=progress)
+        compare_along(scenario.system, record)
     result = Result(replace(record, notes=(*record.notes, *scenario.notes)), scenario)
     if failure := result.failure:
         raise DivergenceError(failure.message, failure.agent, failure.time, result)

@@ -3,19 +3,21 @@
 A capture notes those values, tells whether they have changed, and can put them back for a while.
 """
 
-import operator
+import dis
 import random
 import sys
 import threading
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
-from functools import partial
+from functools import lru_cache, partial
 from types import CellType, CodeType, FunctionType, MethodType, ModuleType, SimpleNamespace
-from typing import Any, TypeAlias
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 
+Place: TypeAlias = tuple[Any, str | None]
+"""An owner and the name of one of its attributes, or a container and None."""
 State: TypeAlias = list[Any]
 """The value in each place."""
 
@@ -27,13 +29,11 @@ _lock = threading.RLock()
 
 
 class Capture:
-    """A place is an owner and the name of one of its attributes, or a container and None.
-
-    Only names that the user's code mentions are followed, and nothing within a library is.
-    """
+    """Only names that the user's code mentions are followed, and nothing within a library is."""
 
     def __init__(self, *roots: Any) -> None:
-        self.places: list[tuple[Any, str | None]] = []
+        self.roots = roots
+        self.places: list[Place] = []
         self.generators: list[Any] = []
         """Of random numbers."""
         self._packages = {_package(getattr(root, "func", root)) for root in roots if root is not None}
@@ -57,19 +57,45 @@ class Capture:
 
     def changes(self) -> list[str]:
         """The name of each place that no longer holds what it did."""
-        pairs = zip(self.places, self.state, strict=True)
-        return [name or self._name_of(owner) for (owner, name), was in pairs if not _holds(owner, name, was)]
+        with _lock:
+            pairs = zip(self.places, self.state, strict=True)
+            return sorted({at[1] or self._name_of(at[0]) for at, was in pairs if not _holds(*at, was)})
+
+    def keeping(self, earlier: "Capture") -> Self:
+        """Takes over the places of an earlier capture, with the values that they had then."""
+        pairs = [*zip(self.places, self.state, strict=True), *zip(earlier.places, earlier.state, strict=True)]
+        self._keep({(id(place[0]), place[1]): (place, value) for place, value in pairs}.values())
+        return self
 
     @contextmanager
-    def restored(self) -> Iterator[None]:
-        """Within the block, all is as it was captured. After it, all is as it was before the block."""
+    def undoing(self) -> Iterator[None]:
+        """After the block, all is as it was captured."""
         with _lock:
-            present = self.read()
-            self.write(self.state)
             try:
                 yield
             finally:
-                self.write(present)
+                self.write(self.state)
+
+    @contextmanager
+    def as_captured(self) -> Iterator[None]:
+        """Within the block, what has changed since has its captured value again.
+
+        A place that the block itself writes to is the code's own log or cache, and is let go of.
+        """
+        with _lock:
+            pairs = list(zip(self.places, self.state, strict=True))
+            swapped = [(place, was, _get(*place)) for place, was in pairs if not _holds(*place, was)]
+            for place, was, _ in swapped:
+                _put(*place, was)
+            try:
+                yield
+            finally:
+                self._keep([(place, was) for place, was in pairs if _holds(*place, was)])
+                for place, _, now in swapped:
+                    _put(*place, now)
+
+    def _keep(self, pairs: Collection[tuple[Place, Any]]) -> None:
+        self.places, self.state = [place for place, _ in pairs], [value for _, value in pairs]
 
     def _name_of(self, container: Any) -> str:
         names = (name for owner, name in self.places if name and _get(owner, name) is container)
@@ -97,15 +123,18 @@ class Capture:
             return (value.fget,)
         elif self._is_users(value):
             self._owners.append((value, set()))
+            if isinstance(value, type) and any(isinstance(root, value) for root in self.roots):
+                self._names.update(vars(value))  # Whoever is given the object may call any of its methods.
             if isinstance(value, FunctionType):
                 return self._visit_function(value)
             return value.__bases__ if isinstance(value, type) else (type(value),)
         return ()
 
     def _visit_function(self, function: FunctionType) -> list[Any]:
-        names = _mentioned(function.__code__)
-        self._names |= names
-        places: list[tuple[Any, str | None]] = [(function.__globals__, name) for name in sorted(names)]
+        codes = list(_codes(function.__code__))
+        self._names.update(*(code.co_names for code in codes))
+        names = set().union(*map(_globals_of, codes))
+        places: list[Place] = [(function.__globals__, name) for name in sorted(names)]
         cells = zip(function.__closure__ or (), function.__code__.co_freevars, strict=True)
         self.places += (places := [*places, *cells])
         return [function.__defaults__, function.__kwdefaults__, *(_get(*place) for place in places)]
@@ -136,13 +165,20 @@ def _package(value: Any) -> str:
     return (owner.__module__ or "__main__").partition(".")[0]
 
 
-def _mentioned(code: CodeType) -> set[str]:
-    inner = (_mentioned(constant) for constant in code.co_consts if isinstance(constant, CodeType))
-    return set(code.co_names).union(*inner)
+def _codes(code: CodeType) -> Iterator[CodeType]:
+    yield code
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _codes(constant)
+
+
+@lru_cache(maxsize=1024)
+def _globals_of(code: CodeType) -> frozenset[str]:
+    return frozenset(step.argval for step in dis.get_instructions(code) if step.opname.endswith("_GLOBAL"))
 
 
 def _is_special(name: str, owner: Any) -> bool:
-    return name.startswith("__") and not (name == "__call__" and isinstance(owner, type))
+    return name.startswith(("__", "_abc_")) and not (name == "__call__" and isinstance(owner, type))
 
 
 def _get(owner: Any, name: str | None) -> Any:
@@ -160,12 +196,16 @@ def _get(owner: Any, name: str | None) -> Any:
 
 def _holds(owner: Any, name: str | None, value: Any) -> bool:
     if name is not None:
-        return _get(owner, name) is value
+        return _equal(_get(owner, name), value)
     if isinstance(owner, np.ndarray):
         return owner.tobytes() == value.tobytes()
     if isinstance(owner, dict):
         owner, value = ([*each, *each.values()] for each in (owner, value))
-    return len(owner) == len(value) and all(map(operator.is_, owner, value))
+    return len(owner) == len(value) and all(map(_equal, owner, value))
+
+
+def _equal(first: Any, second: Any) -> bool:
+    return first is second or (type(first) is type(second) and type(first) in _ATOMS and first == second)
 
 
 def _put(owner: Any, name: str | None, value: Any) -> None:

@@ -17,7 +17,6 @@ from followsuit.engine.numpy_tracing.capture import Capture, State
 from followsuit.engine.numpy_tracing.rebinding import rebind
 from followsuit.engine.numpy_tracing.symbols import Call, NumberNeeded, Symbol, column, current, symbols
 from followsuit.errors import ScenarioError
-from followsuit.parameters import Array
 from followsuit.phrases import listing
 
 STATES_TRIED = 16
@@ -42,7 +41,7 @@ def trace(function: Callable[..., Any], arguments: Sequence[Any], key: str) -> S
     except Untraceable:
         raise
     except Exception as error:
-        place = _place(error, function)
+        place = place_of(error, function)
         if any(isinstance(link, NumberNeeded) for link in (error, error.__cause__)):
             fix = (
                 "Use NumPy's functions, not float(), int(), whole-number arrays, math or SciPy. "
@@ -52,20 +51,6 @@ def trace(function: Callable[..., Any], arguments: Sequence[Any], key: str) -> S
         cause = f"Called on symbols, the function raised {type(error).__name__}{place}: {error}"
         fix = "Use arithmetic, element-wise NumPy functions and np.where, and write a lone input as u[0]."
         raise ScenarioError(key, cause.rstrip(".") + ".", fix) from error
-
-
-def compare(function: Callable[..., Any], arguments: Sequence[Any], traced: Array, key: str) -> None:
-    """Refuses the function unless, on these numbers, it gives the values of its trace."""
-    try:
-        with np.errstate(all="ignore"), Capture(function, arguments).restored():
-            plain = ca.evalf(column(function(*arguments))).full().ravel()
-    except (ArithmeticError, ValueError):
-        return  # The point is outside the function's domain.
-    finite = np.isfinite(plain)
-    scale = np.abs(plain[finite]).max(initial=1.0)
-    if not np.allclose(traced[finite], plain[finite], rtol=0, atol=1e-8 * scale):
-        cause = f"Near the start the function gives {plain}, but its trace gives {traced}."
-        raise ScenarioError(key, cause, PURE)
 
 
 def _trace_pure(function: Callable[..., Any], arguments: Sequence[Any], key: str) -> SX:
@@ -85,7 +70,7 @@ def _trace_pure(function: Callable[..., Any], arguments: Sequence[Any], key: str
             if state is capture.state and (changed := capture.changes()):
                 left.append((changed, capture.read()))
 
-    with capture.restored():
+    with capture.undoing():
         drawn = _random_states(capture)
         result = _merge_branches(lambda: call_from(capture.state), key)
         if _random_states(capture) != drawn:
@@ -160,7 +145,7 @@ def _symbolic(argument: Any) -> Any:
     return symbols(argument) if isinstance(argument, list) else Symbol(argument, python=True)
 
 
-def _place(error: Exception, function: Callable[..., Any]) -> str:
+def place_of(error: Exception, function: Callable[..., Any]) -> str:
     """The last line of the user's own file that ran."""
     file = getattr(getattr(function, "__code__", None), "co_filename", None)
     frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename == file]

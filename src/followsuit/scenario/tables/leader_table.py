@@ -10,7 +10,8 @@ from casadi import SX
 from pydantic import Field
 from pydantic.json_schema import SkipJsonSchema
 
-from followsuit.engine.numpy_tracing.tracing import compare, trace
+from followsuit.engine.numpy_tracing.comparing import compare
+from followsuit.engine.numpy_tracing.tracing import trace
 from followsuit.engine.packing import constants
 from followsuit.errors import ScenarioError
 from followsuit.options import Options
@@ -28,6 +29,7 @@ from followsuit.scenario.tables.plant_tables import Names, from_expressions
 from followsuit.scenario.validation import one_of
 
 _PATH = "leader.trajectory"
+_COMPARED = 200
 
 
 class LeaderTable(Options):
@@ -170,7 +172,6 @@ class LeaderTable(Options):
         parameters = self._numbers()
         if callable(self.trajectory):
             traced = self._traced()
-            compare(self.trajectory, [0.0123], traced(0.0123).full().ravel(), _PATH)
             length, path = traced.numel_out(), lambda t, p: traced(t)
         else:
             names = check_names({"leader.parameters": parameters})
@@ -181,6 +182,14 @@ class LeaderTable(Options):
                 _PATH, f"It has {count(length, 'value')}.", f"Give one each for {listing(plant.outputs)}."
             )
         return Trajectory(path, rates=plant.shared_rates, parameters=parameters)
+
+    def compare(self, duration: float) -> None:
+        """Refuses a function of time whose trace differs from it during the run."""
+        assert callable(self.trajectory)
+        t = (
+            duration * (np.arange(_COMPARED) + 0.618034) / _COMPARED
+        )  # Not at round times, where paths switch.
+        compare(self.trajectory, t[:, None].tolist(), self._traced()(t[None]).full(), t, _PATH)
 
     def _traced(self) -> ca.Function:
         assert callable(self.trajectory)

@@ -9,6 +9,7 @@ from followsuit.display.decimation import hull
 from followsuit.parameters import Progress
 from followsuit.results.pictures import error_curve
 from followsuit.results.result import Result
+from followsuit.scenario.own_code import compare_along
 from followsuit.simulation.ensemble import run_many
 from followsuit.studies.running.plan import Plan
 
@@ -32,6 +33,8 @@ def evaluate(
     scenarios = [plan.scenario(run) for run in runs]
     with plan.base.blame():
         records = run_many([s.system for s in scenarios], threads=threads, samples=curves, progress=progress)
+        if curves:  # Only these keep their samples.
+            compare_along(scenarios[0].system, records[0])
     return [
         Outcome(
             run,

@@ -3,33 +3,54 @@
 import hashlib
 import json
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from contextlib import closing, contextmanager
+from dataclasses import replace
+from functools import lru_cache
 from importlib.metadata import version
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 from followsuit.errors import ScenarioError
+from followsuit.laws.linear import NoInput
 from followsuit.scenario.format import PYTHON
 from followsuit.scenario.objects import own_copy, plain
-from followsuit.studies.running.evaluation import Outcome, evaluate
+from followsuit.simulation.learner import Learner
+from followsuit.simulation.setup import Setup
+from followsuit.simulation.system import System
+from followsuit.studies.running.evaluation import Outcome
 from followsuit.studies.running.plan import Plan
 
 APPLICATION, VERSION = 0x46537377, 1
 
 
 class Journal:
-    """The runs of one sweep. Other sweeps may share the file, and never see them."""
+    """The runs of one sweep. Other sweeps may share the file, and never see them.
 
-    def __init__(self, database: sqlite3.Connection, sweep: str) -> None:
-        self.database, self.sweep = database, sweep
+    A scenario only names its Python code. If it has any, each run's key also covers what that was traced to.
+    """
+
+    def __init__(self, database: sqlite3.Connection, plan: Plan) -> None:
+        facts = _facts(plan)
+        self.database, self.plan, self.sweep = database, plan, _hash(facts.encode())
+        self._traces: dict[Hashable, Any] | None = {} if f'"{PYTHON}":' in facts else None
+
+    def key(self, run: int) -> str:
+        return (
+            self.sweep
+            if self._traces is None
+            else self.sweep + _traced(self.plan.scenario(run).system, self._traces)
+        )
 
     def read(self, runs: int) -> Iterator[Outcome]:
-        query = "SELECT outcome FROM runs WHERE sweep = ? AND run < ?"
-        return (Outcome(*json.loads(text)) for (text,) in self.database.execute(query, (self.sweep, runs)))
+        query = "SELECT sweep, run, outcome FROM runs WHERE sweep GLOB ? AND run < ? ORDER BY run"
+        key = lru_cache(maxsize=1)(self.key)
+        rows = self.database.execute(query, (f"{self.sweep}*", runs))
+        return (Outcome(*json.loads(text)) for sweep, run, text in rows if sweep == key(run))
 
     def write(self, outcomes: Sequence[Outcome]) -> None:
-        rows = [(self.sweep, outcome.run, json.dumps(outcome)) for outcome in outcomes]
+        rows = [(self.key(outcome.run), outcome.run, json.dumps(outcome)) for outcome in outcomes]
         with self.database:
             self.database.executemany("INSERT OR REPLACE INTO runs VALUES (?, ?, ?)", rows)
 
@@ -50,18 +71,33 @@ def open_journal(path: str | PathLike[str], plan: Plan) -> Iterator[Journal]:
             made_by = database.execute("SELECT * FROM pragma_application_id, pragma_user_version").fetchone()
             if made_by != (APPLICATION, VERSION):
                 raise sqlite3.DatabaseError("it belongs to another program or version")
-            yield Journal(database, _fingerprint(plan))
+            yield Journal(database, plan)
     except sqlite3.Error as error:
         fix = "Choose another file, or remove this one to start afresh."
         raise ScenarioError("", f"It cannot serve as a checkpoint: {error}.", fix, str(path)) from None
 
 
-def _fingerprint(plan: Plan) -> str:
+def _facts(plan: Plan) -> str:
     """Covers all that decides a run except the number of repeats, so that a sweep can be extended."""
     scenario = plan.base.to_dict()
     drawn = [[key, type(way).__name__, own_copy(vars(way), key)] for key, (way, _) in plan.random.items()]
     grid = plain([[key, axis] for key, axis in plan.grid.items()])
-    facts = json.dumps([version("followsuit"), scenario["tables"], scenario["files"], grid, drawn, plan.seed])
-    if f'"{PYTHON}":' in facts:  # Python code is only named there, so tell its versions apart by what they do
-        facts += json.dumps(evaluate(plan, plan.probes()))
-    return hashlib.sha256(facts.encode()).hexdigest()[:32]
+    return json.dumps([version("followsuit"), scenario["tables"], scenario["files"], grid, drawn, plan.seed])
+
+
+def _traced(system: System, memory: dict[Hashable, Any]) -> str:
+    """The run's equations and numbers. A policy that is yet to be learned follows from its model."""
+    keys, arrays = [], [system.initial, system.leader.initial]
+    learns = [replace(g, law=NoInput()) if isinstance(g.law, Learner) else g for g in system.groups]
+    system = replace(system, groups=tuple(learns))
+    for each in (
+        (system, system.believed) if any(g.model is not g.plant for g in system.groups) else (system,)
+    ):
+        setup = Setup(each, memory)
+        keys += [setup.leader.key, *(cohort.equations.key for cohort in setup.cohorts), repr(setup.lag)]
+        arrays += [*setup.leader_values.values(), *(v for c in setup.cohorts for v in c.values.values())]
+    return _hash(" ".join(keys).encode() + b"".join(array.tobytes() for array in arrays))
+
+
+def _hash(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:32]

@@ -12,6 +12,7 @@ import numpy as np
 
 from followsuit.errors import ComputationError, ScenarioError
 from followsuit.extras import require
+from followsuit.phrases import listing
 from followsuit.simulation.simulation import cores
 from followsuit.studies.running.evaluation import Outcome, evaluate
 from followsuit.studies.running.plan import Plan, whole
@@ -34,6 +35,10 @@ class Workers:
         self, plan: Plan, runs: np.ndarray, curves: int, receive: Callable[[Sequence[Outcome]], None]
     ) -> None:
         """Hands outcomes to `receive`, and an empty list now and then. Runs below `curves` keep theirs."""
+        capture = plan.base.system.capture
+        if not self.local and capture and (changed := capture.changes()):
+            cause = f"A cluster would get {listing(changed)} as now, and not as when the scenario was built."
+            raise ScenarioError("scheduler", cause, "Build the scenario again.")
         size = self._task_size(plan, len(runs))
         stop = threading.Event()
 
