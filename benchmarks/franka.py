@@ -75,7 +75,7 @@ def cell(folder: Path) -> fs.Scenario:
     """The controller is not told of the friction, and believes masses that are 10% too large."""
     return fs.Scenario(
         graph={"edges": [[0, 1], [1, 2], [2, 1]]},
-        plant={"kind": "urdf", "file": str(folder / "fr3.urdf")},
+        plant={"kind": "urdf", "file": str(folder / "fr3.urdf"), "drive": {"rotor_inertia": list(ROTORS)}},
         leader={"trajectory": [f"{q} + 0.3 * sin({1 + 0.1 * k:.1f} * t)" for k, q in enumerate(HOME)]},
         agents={"initial": [HOME, HOME]},
         links={"rate": 200.0},

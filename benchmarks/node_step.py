@@ -17,6 +17,7 @@ sys.path.append(str(Path(__file__).parent.parent / "tests"))
 import numpy as np
 import pinocchio
 from cases import row
+from mujoco_drives import DRIVES
 from numpy_arm_law import NumpyLaw
 from robots import MOVING, robot_file
 
@@ -62,7 +63,12 @@ int main(void) {
 
 scenario = fs.Scenario(
     graph={"kind": "ring", "agents": 3, "pinned": [1]},
-    plant={"kind": "urdf", "file": str(robot_file("panda")), "joints": MOVING["panda"]},
+    plant={
+        "kind": "urdf",
+        "file": str(robot_file("panda")),
+        "joints": MOVING["panda"],
+        "drive": DRIVES["panda"],
+    },
     leader={"trajectory": [f"{angle} - 0.3 * cos(pi * t)" for angle in MIDDLE]},
     agents={"initial": [(MIDDLE - 0.25).tolist()] * 3},
     sensors={"encoder_bits": 17},

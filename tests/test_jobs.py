@@ -51,8 +51,9 @@ def test_an_engineer_takes_four_ur5s_to_c():
     assert result.scenario.set({"simulation.duration": 10}).system.settings.duration == 10
 
     assert followsuit("export cell.toml --out c", status=2)["error"]["key"] == "controller.output"
+    assert followsuit("export cell.toml --output torque --out c", status=2)["error"]["key"] == "plant.drive"
     assert not Path("c").exists()
-    followsuit("export cell.toml --output torque --out c")
+    followsuit("export cell.toml --output torque --set plant.drive.rotor_inertia=0.5 --out c")
     assert {path.name for path in Path("c").glob("*/agent*.c")} == {f"agent{k}.c" for k in range(5)}
     for node in ("c/agent0", "c/agent1", "c/agent4"):
         assert "passed" in subprocess.check_output(["make", "-sC", node, "CFLAGS=-O0", "test"], text=True)

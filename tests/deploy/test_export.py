@@ -54,7 +54,12 @@ def test_names_stay_inside_comments(tmp_path):
     urdf = fs.load("seven-joint-arms").files["seven-joint.urdf"]
     joint = re.search(r'<joint name="([^"]+)" type="revolute"', urdf)[1]
     (tmp_path / "arm.urdf").write_text(urdf.replace(f'<joint name="{joint}"', '<joint name="*/ #error /*"'))
-    plant = {"kind": "urdf", "file": str(tmp_path / "arm.urdf"), "joints": ["*/ #error /*"]}
+    plant = {
+        "kind": "urdf",
+        "file": str(tmp_path / "arm.urdf"),
+        "joints": ["*/ #error /*"],
+        "drive": {"rotor_inertia": 0},
+    }
     scenario = fs.Scenario(name, graph=[[0, 1]], plant=plant, leader={"trajectory": ["0"]})
     for path in fs.export(scenario, 1, tmp_path / "c", output="torque"):
         assert not re.search(r"\*/ (int broken|#error)|\$\(shell|\?\?/", path.read_text(encoding="ascii"))

@@ -16,7 +16,12 @@ MIDDLE = np.array([0.0, -0.3, 0.0, -1.8, 0.0, 1.8, 0.0])
 def pandas(**controller):
     return fs.Scenario(
         graph={"edges": RING},
-        plant={"kind": "urdf", "file": str(robot_file("panda")), "joints": MOVING["panda"]},
+        plant={
+            "kind": "urdf",
+            "file": str(robot_file("panda")),
+            "joints": MOVING["panda"],
+            "drive": {"rotor_inertia": 0},
+        },
         leader={"trajectory": [f"{angle} - 0.3 * cos(pi * t)" for angle in MIDDLE]},
         agents={"initial": (MIDDLE + np.random.default_rng(0).uniform(-0.3, 0.3, (3, 7))).tolist()},
         sensors={"encoder_bits": 17},
@@ -39,6 +44,18 @@ def test_a_urdf_arm_needs_its_output_named():
         fs.node(scenario, 1)
     with pytest.raises(fs.ScenarioError, match="pass output="):
         fs.node(scenario.replace(controller="none"), 1)
+
+
+@pytest.mark.parametrize("untold", [{"plant.drive": {"coulomb": 1.0}}, {"plant.model.without": ["drive"]}])
+def test_a_urdf_arm_takes_torques_only_if_its_controller_knows_the_rotors(untold):
+    scenario = pandas().set(untold)
+    for output in ("torque", "torque-without-gravity"):
+        with pytest.raises(fs.ScenarioError, match=r"plant\.drive.*rotor_inertia.*followsuit identify"):
+            fs.node(scenario, 1, output=output)
+    assert fs.node(scenario, 1, output="reference").output == "reference"
+    for key in ("plant.identified", "plant.model"):
+        identified = scenario.set({"plant.model": None, key: fs.estimator(scenario).model().table()})
+        assert fs.node(identified, 1, output="torque").output == "torque"
 
 
 def test_the_gravity_that_is_left_out_is_the_urdfs():

@@ -71,7 +71,7 @@ def test_a_spring_rings_as_its_matrix_exponential_does(disc):
     exact = np.array([expm(A * t)[:4, 4] for t in result.time[::20]]).T
     np.testing.assert_allclose(result.states[0, :, ::20], exact, atol=1e-6)
     assert result.state_labels == ["q1", "dq1", "motor1", "dmotor1"]
-    np.testing.assert_array_equal(result.errors[0, 0], result.states[0, 0])
+    np.testing.assert_array_equal(result.tracking_errors[0, 0], result.states[0, 0])
 
 
 @pytest.mark.parametrize(("sensors", "rows"), [(None, [2, 3]), ({"side": "link"}, [0, 1])])

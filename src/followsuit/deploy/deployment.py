@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
 from followsuit.caching import remember
+from followsuit.deploy.drives import require_drive
 from followsuit.deploy.follower import Follower, stops_all
 from followsuit.deploy.leader import LeaderNode
 from followsuit.deploy.outputs import choose_output
@@ -71,6 +72,7 @@ class Deployment:
     def blueprint(self, seat: Seat, output: str | None = None) -> Follower | LeaderNode:
         if seat.number == 0:
             return self.shared(None, lambda: LeaderNode(seat, self.wire))
-        chosen = choose_output(seat, output)
+        if (chosen := choose_output(seat, output)) != "reference":
+            require_drive(seat.group.model)
         key = seat.index, chosen, stops_all(seat)
         return self.shared(key, lambda: Follower(seat, self.wire, chosen))
