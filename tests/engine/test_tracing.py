@@ -10,6 +10,7 @@ from types import SimpleNamespace
 
 import casadi as ca
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import special
 
@@ -18,6 +19,7 @@ from followsuit.engine.numpy_tracing.capture import Capture
 from followsuit.engine.numpy_tracing.tracing import trace
 
 XP, FP = [-2.0, -0.5, 0.0, 1.0, 2.5], [1.0, -1.0, 0.5, 0.5, 3.0]
+FRAME = pd.DataFrame({"speed": XP, "force": FP})
 CALLS, LOG, GAIN = 0, [], 1.0
 
 
@@ -53,6 +55,7 @@ def seeded_within(t, x):
 RIGHT = {
     "interp": lambda t, x: [np.interp(x[0], XP, FP), np.interp(t, XP, FP, left=7, right=x[1])],
     "interp of arrays": lambda t, x: np.interp(x, XP, FP) + np.interp([x[1], t], XP, FP),
+    "interp of a data frame": lambda t, x: np.interp(x, FRAME.speed, FRAME["force"]) + np.interp(t, [0], [2]),
     "interp of traced values": lambda t, x: np.interp(t, [0, 1 + x[0] ** 2], [x[1], 2]),
     "interp with a jump": lambda t, x: np.interp(x, [0, 1, 1, 2], [0, 1, 5, 4]),
     "interp with a period": lambda t, x: np.interp(x, [1.7, -0.3, 0.4], [1, 2, 4], period=1.5),

@@ -4,6 +4,7 @@ A capture notes those values, tells whether they have changed, and can put them 
 """
 
 import dis
+import operator
 import random
 import sys
 import threading
@@ -21,6 +22,8 @@ Place: TypeAlias = tuple[Any, str | None]
 State: TypeAlias = list[Any]
 """The value in each place."""
 
+MOST_ITEMS = 1000
+"""A longer container is data. Its items are noted, but not what they hold in turn."""
 _ABSENT = object()
 _ATOMS = frozenset((float, int, bool, str, bytes, complex, type(None), np.float64))
 _CONTAINERS = (list, dict, set, deque, np.ndarray)
@@ -110,9 +113,8 @@ class Capture:
             self.generators.append(value)
         elif isinstance(value, _CONTAINERS):
             self.places.append((value, None))
-            return (
-                () if isinstance(value, np.ndarray) else value.values() if isinstance(value, dict) else value
-            )
+            if not isinstance(value, np.ndarray) and len(value) <= MOST_ITEMS:
+                return value.values() if isinstance(value, dict) else value
         elif isinstance(value, tuple):
             return value
         elif isinstance(value, partial):
@@ -201,7 +203,9 @@ def _holds(owner: Any, name: str | None, value: Any) -> bool:
         return owner.tobytes() == value.tobytes()
     if isinstance(owner, dict):
         owner, value = ([*each, *each.values()] for each in (owner, value))
-    return len(owner) == len(value) and all(map(_equal, owner, value))
+    return len(owner) == len(value) and (
+        all(map(operator.is_, owner, value)) or all(map(_equal, owner, value))
+    )
 
 
 def _equal(first: Any, second: Any) -> bool:

@@ -14,12 +14,13 @@ def interpolate(x: SX, xp: SX, fp: SX, left: SX | None, right: SX | None) -> SX:
     if rows != fp.numel() or not 0 < rows <= MOST_ROWS:
         most = f"{MOST_ROWS:,}"
         raise ValueError(f"np.interp has {rows:,} and {fp.numel():,} values, and takes 1 to {most} of each")
-    xs, ys = ca.vertsplit(xp), ca.vertsplit(fp)
-    y = ys[0]
-    for low, high, start, end in zip(xs, xs[1:], ys, ys[1:], strict=False):
+    y = fp[0]
+    if rows > 1:
+        low, high = xp[:-1], xp[1:]
         width = high - low
-        if width.is_constant() and not float(width) >= 0:
+        if width.is_constant() and not (ca.evalf(width).full() >= 0).all():
             raise ValueError("np.interp needs its x values in rising order")
-        y = y + (end - start) * (1 - (x < low) if width.is_zero() else (between(x, low, high) - low) / width)
-    y = y if left is None else ca.if_else(x < xs[0], left, y)
-    return y if right is None else ca.if_else(xs[-1] < x, right, y)
+        ramps = (between(x, low, high) - low) / ca.if_else(width > 0, width, 1)
+        y += ca.dot(fp[1:] - fp[:-1], ca.if_else(width > 0, ramps, 1 - (x < low)))
+    y = y if left is None else ca.if_else(x < xp[0], left, y)
+    return y if right is None else ca.if_else(xp[-1] < x, right, y)

@@ -142,7 +142,8 @@ def _interp(x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None, perio
         xp, fp = xp[order], np.asarray(fp, dtype=object)[order]
         xp, fp = [xp[-1] - period, *xp, xp[0] + period], [fp[-1], *fp, fp[0]]
         x, left, right = _apply("remainder", x, period), None, None
-    table = column(xp), column(fp), *(None if end is None else expression(end) for end in (left, right))
+    columns = (column(a) if a.dtype == object else SX(a.astype(float)) for a in map(np.asarray, (xp, fp)))
+    table = *columns, *(None if end is None else expression(end) for end in (left, right))
     return _each(lambda item: Symbol(interpolate(expression(item), *table)), x)
 
 
