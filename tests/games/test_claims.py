@@ -1,5 +1,6 @@
 """Linearity and a saved policy's validation are judged by the equations, and not by a few points."""
 
+import numpy as np
 import pytest
 
 import followsuit as fs
@@ -32,6 +33,18 @@ class Clipped(fs.Law):
 )
 def test_only_what_is_linear_everywhere_is_verified_exactly(rate, law, exact):
     assert fs.verify(one_agent(rate, law), starts=8).exact == exact
+
+
+def test_the_cost_of_a_plant_with_a_step_agrees_with_plain_integration():
+    law = {"kind": "linear", "K": [[4.0, 3.0]]}
+    found = fs.verify(one_agent("u + 3 * step(x - 1)", law, agents={"spread": 2.0}), starts=8).cost[0]
+    x, v = np.meshgrid(*[np.linspace(-2, 2, 41)[:-1] + 0.05] * 2)
+    cost, dt = 0.0, 2e-3
+    for _ in range(4000):
+        u = -4 * x - 3 * v
+        cost, x, v = cost + dt * np.mean(x**2 + v**2 + u**2), x + dt * v, v + dt * (u + 3 * (x > 1))
+    assert found == pytest.approx(cost, rel=0.03)
+    assert fs.verify(one_agent("u", law, agents={"spread": 2.0})).cost[0] < 0.9 * cost
 
 
 def test_an_input_that_saturates_far_away_is_not_affine():
