@@ -49,6 +49,8 @@ def believed(table: Table) -> Table:
             name for each in PLANT_MODELS.values() for name in each.model_fields
         }:
             raise ScenarioError("plant.model.without", f"There is no key {quote(key)}.", suggest(key, known))
+    if "object" not in table and _NEW_PLANT.isdisjoint(model) and _KINDS.keys().isdisjoint(model):
+        _require_parameters(model, table, "plant.model")
     found = with_model(_told(table, model), model)
     return table if found == table else found
 
@@ -91,6 +93,8 @@ def with_model(table: Table, model: Table) -> Table:
 
 def keeping(old: Mapping[str, Any], new: Mapping[str, Any]) -> dict[str, Any]:
     """The scenario's `new` tables, with models that make the controller believe what it did in `old`."""
+    if all(new["plant"].get(key) == old["plant"].get(key) for key in (*_NEW_PLANT, *_KINDS, "disturbance")):
+        _require_parameters({} if "object" in old["plant"] else new["plant"], old["plant"], "plant")
     plant = _pinned(new["plant"], believed(old["plant"]), stated_model(old["plant"]), ())
     tables, overrides = {**new, "plant": plant}, []
     before, after = (each.get("agents", {}).get("overrides", []) for each in (old, new))
@@ -101,6 +105,16 @@ def keeping(old: Mapping[str, Any], new: Mapping[str, Any]) -> dict[str, Any]:
             now = {**now, "plant": _pinned(now["plant"], belief, own, _flat(stated_model(plant)))}
         overrides.append(now)
     return tables | {"agents": {**new["agents"], "overrides": overrides}} if overrides else tables
+
+
+def _require_parameters(changes: Table, table: Table, key: str) -> None:
+    """Where the equations stay as they are, a parameter of a new name would change nothing."""
+    given, known = (each.get("parameters", {}) for each in (changes, table))
+    for name in given if isinstance(given, dict) and isinstance(known, dict) else ():
+        if name not in known:
+            raise ScenarioError(
+                f"{key}.parameters.{name}", "The plant has no such number.", suggest(name, known)
+            )
 
 
 def _pinned(table: Table, belief: Table, model: Table, covered: Iterable[str]) -> Table:

@@ -13,6 +13,7 @@ from followsuit.errors import ScenarioError
 from followsuit.options import Options
 from followsuit.parameters import Array, Indices, PerAgent, rows
 from followsuit.phrases import listing, name_agents, quote, suggest
+from followsuit.plants.equations import signal_names
 from followsuit.plants.plant import Plant
 from followsuit.scenario.arrays import per_agent
 from followsuit.scenario.belief import of_override, with_model
@@ -67,7 +68,8 @@ def check_model(model: Plant, plant: Plant) -> None:
         "outputs": (model.shared, plant.shared),
     }
     for kind, (own, wanted) in pairs.items():
-        if tuple(own) != tuple(wanted):
+        unnamed = tuple(wanted) == signal_names("u" if kind == "inputs" else "x", len(own))
+        if tuple(own) != tuple(wanted) and not unnamed:
             cause = f"Its {kind} are {listing(own)}, and the plant's are {listing(wanted)}."
             fix = f"Give the model the same {kind}, in the same order. Only the equations may differ."
             raise ScenarioError("plant.model", cause, fix)
