@@ -89,7 +89,7 @@ def test_a_servo_on_the_path_reveals_its_drives(name):
         arm.write(torques[:, k])
     found = fs.identify(scenario, (time, angles, torques))
     for key, truth in drive.items():
-        np.testing.assert_allclose(found.drive[key], truth, rtol=0.1, err_msg=key)
+        np.testing.assert_allclose(found.drive[key], truth, rtol=0.03, err_msg=key)
     assert found.inferred_rotors == tuple(joints[:2])
 
 
@@ -104,7 +104,7 @@ def test_heavier_links_and_a_gripper_do_not_pass_for_rotors(name):
     B, coulomb, viscous = (np.array(values)[:, None] for values in DRIVES[name].values())
     torque = pinocchio_torque(model, q, v, a) + B * a + viscous * v + coulomb * np.sign(v)
     found = fs.identify(scenario, (time, q, torque))
-    np.testing.assert_allclose(found.drive["rotor_inertia"], B[:, 0], rtol=0.06)
+    np.testing.assert_allclose(found.drive["rotor_inertia"], B[:, 0], rtol=0.05)
     np.testing.assert_allclose(found.torque(q, v, a)[:, 1:], torque[:, 1:], atol=0.01)
 
 
