@@ -102,9 +102,9 @@ def test_metrics_follow_their_definitions(tick):
     assert found["settling_time"] == pytest.approx(
         t[np.flatnonzero(worst > 0.1)[-1] + 1], abs=0.0101 * (not tick) + 1e-9
     )
-    assert found["peak_error"] == pytest.approx(
-        worst[np.argmax(worst <= 0.1) :].max(), rel=1e-4 if tick else 0.05
-    )
+    inside = worst[np.argmax(worst <= 0.1) :]
+    later = inside[np.argmax(np.diff(inside, append=np.inf) > 0) :]
+    assert found["peak_error"] == pytest.approx(later.max(), rel=1e-4 if tick else 0.05)
     np.testing.assert_allclose(
         found["cost"], state_cost + 3 * effort + 0.5 * (coupling(EDGES)[1:, 1:] < 0) @ effort, rtol=2e-5
     )

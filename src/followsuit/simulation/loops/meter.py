@@ -106,7 +106,8 @@ class Meter:
         self.totals, self.last = hub.field(4), hub.field(4)
         """Over the window: the weight, and the mean squares of error, disagreement and tool drift."""
         self.span, self.weight, self.peak, self.entered, self.settled = (hub.field() for _ in range(5))
-        self.last_worst, self.last_time = hub.field(), hub.field()
+        self.last_worst, self.last_time, self.turned = (hub.field() for _ in range(3))
+        """The `peak` counts once the worst error has `entered` the band and then `turned` to rise."""
         self.sums: dict[Tick, tuple[SX, SX]] = {}
 
     def _sums(self, tick: Tick) -> tuple[SX, SX]:
@@ -182,11 +183,13 @@ class Meter:
             if self.continuous:
                 entry -= (tick.time - self.last_time) * (self.band - worst) / (self.last_worst - worst)
             entered = ca.logic_or(self.entered, inside)
+            turned = ca.logic_or(self.turned, ca.logic_and(self.entered, worst > self.last_worst))
             entering = ca.logic_and(inside, self.last_worst > self.band)
             always = Assign(
                 (self.settled, ca.if_else(entering, entry, self.settled)),
                 (self.entered, entered),
-                (self.peak, ca.if_else(entered, ca.fmax(self.peak, worst), 0)),
+                (self.turned, turned),
+                (self.peak, ca.if_else(self.turned, ca.fmax(self.peak, worst), worst)),
                 (self.weight, self.weight + tick.means[0] + tick.means[1]),
                 (self.last_worst, worst),
                 (self.last_time, tick.time),
