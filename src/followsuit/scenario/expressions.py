@@ -1,7 +1,6 @@
 """Parses arithmetic text into CasADi expressions. The text is never executed."""
 
 import math
-import operator
 import re
 from collections.abc import Callable, Iterable, Mapping
 from functools import lru_cache
@@ -15,7 +14,7 @@ from followsuit import limits
 from followsuit.errors import ScenarioError
 from followsuit.phrases import count, quote, suggest
 from followsuit.plants.plant import Expression
-from followsuit.scenario.functions import COMPARISONS, FUNCTIONS, PRODUCTS, SUMS
+from followsuit.scenario.functions import COMPARISONS, FUNCTIONS, PRODUCTS, SUMS, power
 
 NAME = re.compile(r"[^\W\d]\w*")
 _DOTTED = re.compile(rf"{NAME.pattern}(?:\.{NAME.pattern})?")
@@ -104,7 +103,7 @@ class _Parser:
             value = self.finite(self.atom(), start)
             if self.token in ("^", "**"):
                 self.take()
-                value = self.finite(operator.pow(value, self.factor()), start)
+                value = self.finite(power(value, self.factor()), start)
         self.depth -= 1
         return value
 

@@ -1,6 +1,8 @@
 """The functions and operators that an expression may use."""
 
+import math
 from collections.abc import Callable
+from fractions import Fraction
 from functools import partial, reduce
 
 import casadi as ca
@@ -11,6 +13,15 @@ from followsuit.engine.ufuncs import UFUNCS
 
 _AS_IN_NUMPY = "sin cos tan arcsin arccos arctan sinh cosh tanh exp log log2 log10 sqrt sign floor ceil erf"
 _INVERTED = "sin cos tan sinh cosh tanh"
+
+
+def power(base: SX, exponent: SX) -> SX:
+    """A ratio of odd numbers, such as 3/5, gives the real root of a negative base too."""
+    if exponent.is_constant() and math.isfinite(value := float(exponent)) and value > 0:
+        ratio = Fraction(value).limit_denominator(99)
+        if ratio.denominator > 1 and ratio.numerator * ratio.denominator % 2 and float(ratio) == value:
+            return ca.sign(base) * ca.fabs(base) ** value
+    return base**exponent
 
 
 def _step(x: SX) -> SX:
@@ -26,7 +37,7 @@ FUNCTIONS: dict[str, tuple[int | None, Callable[..., SX]]] = {
     **{f"a{name}": (1, UFUNCS[f"arc{name}"]) for name in _INVERTED.split()},
     "abs": (1, UFUNCS["absolute"]),
     "ln": (1, UFUNCS["log"]),
-    "pow": (2, UFUNCS["power"]),
+    "pow": (2, power),
     "atan2": (2, UFUNCS["arctan2"]),
     "hypot": (2, UFUNCS["hypot"]),
     "mod": (2, UFUNCS["remainder"]),

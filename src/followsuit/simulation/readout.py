@@ -16,7 +16,8 @@ from followsuit.simulation.record import Failure
 CAUSES = {
     Breakdown.UNBOUNDED: "its state grew without bound. Check the gains, their signs and the start.",
     Breakdown.UNDEFINED: "its equations gave no number, as for a division by zero or the root of a negative "
-    "value. Check that its state stays where they are defined.",
+    "value. Check that its state stays where they are defined. For a power that keeps the sign of x, write "
+    "sign(x) * abs(x)^p.",
     Breakdown.STALLED: "it changes too fast to follow, which is usually a blow-up. Check the gains, and any "
     "very short time constant.",
 }
