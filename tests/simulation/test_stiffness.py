@@ -106,7 +106,7 @@ def test_a_motor_against_its_exact_discretisation():
     for u in record.inputs[0, 0, :-1]:
         exact.append(step @ [*exact[-1], u])
     np.testing.assert_allclose(record.states[0], np.transpose(exact), atol=2e-6)
-    assert record.steps < 1500
+    assert record.steps < 2000
 
 
 def test_sliding_beside_a_fast_mode():

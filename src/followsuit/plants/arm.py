@@ -136,6 +136,13 @@ class Arm(Plant):
         return units._replace(position="") if self.output_map else units
 
     @property
+    def least_scales(self) -> tuple[float, ...]:
+        """Angles are in radians on any arm, however large it is."""
+        return tuple(0.0 if slides else 1.0 for slides in self.sliding) * (
+            len(self.states) // len(self.joints)
+        )
+
+    @property
     def encoded(self) -> int:
         return len(self.joints)
 

@@ -123,6 +123,11 @@ class Plant(ABC):
     def units(self) -> Units:
         return Units()
 
+    @property
+    def least_scales(self) -> tuple[float, ...]:
+        """The integrator measures each state's error against at least this. By default the run decides."""
+        return ()
+
     def named(self, x: SX, p: Symbols) -> dict[str, SX]:
         """What an expression may name, besides time and the inputs."""
         numbers = {name: value for name, value in p.items() if value.is_scalar() and " " not in name}

@@ -148,6 +148,7 @@ class AgentEquations(Traced):
         p, x = self.p["plant"], self.x
         noisy = [k for k in range(x.numel()) if NOISE in p and not p[NOISE][k].is_zero()]
         self.noise, self.rate = SX.sym("noise", len(noisy)), column(plant.disturbed(self.t, x, self.u, p))
+        self.least_scales = plant.least_scales
         self.intensity = stack(*(p[NOISE][row] for row in noisy))
         for k, row in enumerate(noisy):
             self.rate[row] += self.noise[k]

@@ -90,7 +90,9 @@ class _Motion(Blueprint):
         lag, started = Lag(self.wiring, table, equations) if seat.setup.timing.lag else None, table.field()
         rate = lag.rate if lag else equations.rate
         # Ready for stiffness from the start: to compile for it during a run in real time would stall that.
-        stepper = Stepper(table, x, t, point, rate, clock.accuracy, clock.dt, Stiffness.TREAT)
+        stepper = Stepper(
+            table, x, t, point, rate, clock.accuracy, clock.dt, Stiffness.TREAT, equations.least_scales
+        )
         number, tick = self.own(lambda seat: seat.number), ca.floor(self.t / clock.dt + 0.5)
         body = [
             *take,

@@ -23,20 +23,22 @@ class Breakdown(IntEnum):
 @dataclass(frozen=True, eq=False)
 class Accuracy:
     tolerance: SX
-    """Of one step's error, relative to 1 + |y|."""
+    """Of one step's error, relative to each state's `Scale`."""
     bound: SX
     """A state this large has diverged."""
     usual: SX
     """A run whose steps stay shorter than this would never end."""
     watchful: SX
-    """The longest step where time drives the equation, so that no pulse is stepped over."""
+    """The longest step where time drives the equation, so that no row of a table is stepped over."""
 
-    def error(self, y: SX, estimate: SX) -> SX:
-        """The square of the scaled error: a step to `y` is good up to 1. It is never NaN."""
-        error = ca.sumsqr(estimate / (1 + ca.fabs(y)))
-        return ca.if_else(
-            ca.logic_and(error < ca.inf, self.bounded(y)), error * (1 / self.tolerance**2), ca.inf
-        )
+    def instant(self, t: SX) -> SX:
+        """Times that are closer than this are not told apart."""
+        return self.usual * (100 * self.tolerance + 2e-6) + 4e-15 * ca.fabs(t)
+
+    @property
+    def brief(self) -> SX:
+        """The search for narrow features shortens no step below this, so that noise cannot stall a run."""
+        return 100 * self.usual
 
     def bounded(self, y: SX) -> SX:
         return ca.sumsqr(y) < self.bound**2
@@ -51,6 +53,17 @@ class Accuracy:
         """Why steps from `y` keep failing, given the rates that the last one met."""
         other = ca.if_else(ca.sumsqr(rates) < ca.inf, Breakdown.STALLED, Breakdown.UNDEFINED)
         return ca.if_else(ca.sumsqr(y) > 1e-12 * self.bound**2, Breakdown.UNBOUNDED, other)
+
+
+def largest(*parts: SX) -> SX:
+    """The largest entry, or zero if there is none."""
+    entries = ca.vertcat(*parts)
+    return ca.mmax(entries) if entries.numel() else SX(0)
+
+
+def finite(value: SX) -> SX:
+    """With zero for what is infinite or NaN."""
+    return ca.if_else(ca.fabs(value) < ca.inf, value, 0)
 
 
 def next_step(wanted: SX, taken: SX, growth: SX, overshoot: SX, accepted: SX) -> SX:

@@ -18,6 +18,8 @@ ROWS = (
 ERROR = (71 / 57600, 0, -71 / 16695, 71 / 1920, -17253 / 339200, 22 / 525, -1 / 40)
 CORNER_CAUTION = 100
 """By how much ERROR can fall short of the true error when the slope is not smooth."""
+SAMPLED = (0, 2, 3, 6)
+"""The stages whose points are close enough to the path to show what it crosses."""
 _QUARTIC = (
     -12715105075 / 11282082432,
     0,

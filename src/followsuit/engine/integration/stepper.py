@@ -1,5 +1,6 @@
 """Integration over the short spans between ticks, with a step size and a method for every lane."""
 
+from collections.abc import Sequence
 from enum import Enum, auto
 
 import casadi as ca
@@ -8,13 +9,17 @@ from casadi import SX
 from followsuit.engine.integration.control import Accuracy, Breakdown, fit_step, next_step
 from followsuit.engine.integration.exponential import Exponential
 from followsuit.engine.integration.linear import affordable
+from followsuit.engine.integration.review import Review
 from followsuit.engine.integration.slope import Slope
 from followsuit.engine.program import Assign, Body, If, Routine, Table, While
+from followsuit.engine.tape import stack
 
 FAST = 3
 """A mode is fast if a span holds this many of its time constants."""
 FREE_STEPS, PATIENCE = 6, 300
 """A lane is stiff once fast modes have cost it PATIENCE steps beyond FREE_STEPS a span."""
+FORESIGHT = 200
+"""Kutta's rule takes about this many steps for one cycle of an oscillation."""
 PRICE, CREDIT = 5, 100
 """In explicit steps: what an exponential one costs, and how much a lane may lose on them."""
 
@@ -44,15 +49,18 @@ class Stepper:
         accuracy: Accuracy,
         span: SX,
         stiffness: Stiffness = Stiffness.ENDURE,
+        least: Sequence[float] = (),
     ) -> None:
-        """`rate` is an expression of the fields `t` and `point`. No span is longer than `span`."""
+        """`rate` is an expression of the fields `t` and `point`. No span is longer than `span`.
+        `least` is for the `Scale`.
+        """
         self.table, self.y, self.accuracy = table, y, accuracy
         self.now, self.end, self.step, self.dt, self.wanted, self.debt = (table.field() for _ in range(6))
         self.breakdown, self.failed_at, self.tries = (table.field(kept=True) for _ in range(3))
         self.active = active = table.field()
         self.k1, self.hard, self.pace = table.field(y.numel()), table.field(), table.field()
         """`pace` is the mean of the last explicit steps."""
-        self.slope = Slope(table, t, point, rate, accuracy.tolerance, self.wanted, active=active)
+        self.slope = Slope(table, t, point, rate, accuracy, self.wanted, active=active, least=least)
         self.history = [self.breakdown, self.failed_at, self.tries, self.step, *self.slope.history]
         """All that one span leaves for the next, apart from `y`."""
         self.longest = 1.01 * (ca.fmin(span, accuracy.watchful) if self.slope.varies else span)
@@ -90,6 +98,13 @@ class Stepper:
             ),
         ]
 
+    def _review(self, review: Review, error: SX, where: SX) -> tuple[Routine, SX, SX]:
+        """Fills two new fields: the step's squared error or coarseness, and its overshoot."""
+        worst, overshoot = self.table.field(), self.table.field()
+        found = ca.fmax(error, review.coarseness(review.crossed, self.longest))
+        verdict = Assign((worst, found), (overshoot, review.overshoot))
+        return Routine([verdict, Assign((self.slope.chatter, review.chatter), where=where)]), worst, overshoot
+
     def _judge(self, error: SX, overshoot: SX) -> tuple[SX, SX, list[tuple[SX, SX]]]:
         """Whether the step to `slope.y` is accepted, the one to try next, and what to assign."""
         accepted = ca.logic_and(error <= 1, ca.logic_not(overshoot))
@@ -110,8 +125,14 @@ class Stepper:
         """A try of Kutta's third-order rule. Its three slopes are checked against the midpoint rule."""
         table, accuracy, slope, active, hard = self.table, self.accuracy, self.slope, self.active, self.hard
         y, now, dt, k1, t, point, k = self.y, self.now, self.dt, self.k1, slope.t, slope.y, slope.rate
-        k2, estimate, overshoot = table.field(y.numel()), table.field(y.numel()), table.field()
-        accepted, step, changes = self._judge(accuracy.error(point, estimate), overshoot)
+        k2, estimate, rejected = table.field(y.numel()), table.field(y.numel()), table.field()
+        levels = [table.field(slope.levels.numel()) for _ in range(3)]
+        shapes = [table.field(slope.shapes.numel()) for _ in range(3)]
+        review = Review(slope, levels, shapes, (0, 0.5, 1), dt)
+        reviewed, *verdict = self._review(
+            review, slope.scale.error(y, point, estimate, now, dt, FORESIGHT), hard
+        )
+        accepted, step, changes = self._judge(*verdict)
         watch = [self._watch(accepted, estimate + dt * (k1 - k2), *if_stiff)] if if_stiff else []
         given_up = Assign(
             (self.breakdown, accuracy.breakdown(y, ca.vertcat(k1, k2, k))),
@@ -121,40 +142,72 @@ class Stepper:
         )
 
         # Most ticks are one step that is well within the tolerance. They skip the divisions and roots.
-        plainly_good = ca.logic_and(ca.sumsqr(estimate) < accuracy.tolerance**2 / 4, accuracy.bounded(point))
-        easy = ca.logic_and(
-            ca.logic_and(active, self.finished), ca.logic_and(plainly_good, ca.logic_not(overshoot))
-        )
+        plainly_good = ca.logic_and(slope.scale.plainly_good(estimate), accuracy.bounded(point))
+        uneventful = ca.logic_and(review.clear, review.plainly_resolved())
+        easy = ca.logic_and(ca.logic_and(active, self.finished), ca.logic_and(plainly_good, uneventful))
+        halfway = stack(now + dt / 2, y + dt * (1 / 24) * (5 * k1 + 8 * k2 - k))
+        judged: Body = [
+            slope.scale.note(y, where=hard),
+            reviewed,
+            *watch,
+            Assign(*changes, (self.step, step), (rejected, ca.logic_not(accepted)), where=hard),
+            given_up,
+        ]
         return [
             *self._begin(self.step),
+            Assign((levels[0], slope.seen), (shapes[0], slope.shapes)),
             Assign((t, now + dt / 2), (point, y + dt / 2 * k1)),
             *slope.later,
-            Assign((k2, k), (t, now + dt), (point, y + dt * (2 * k - k1))),
+            Assign((k2, k), (shapes[1], slope.shapes), (t, now + dt), (point, y + dt * (2 * k - k1))),
             *slope.later,
             Assign(
-                (point, y + dt * (1 / 6) * (k1 + 4 * k2 + k)), (estimate, dt * (1 / 6) * (k1 - 2 * k2 + k))
+                (point, y + dt * (1 / 6) * (k1 + 4 * k2 + k)),
+                (estimate, dt * (1 / 6) * (k1 - 2 * k2 + k)),
+                (shapes[2], slope.shapes),
             ),
-            Assign((overshoot, slope.overshoot())),
+            # The stages' points are off the path by too much to tell whether it crosses a switch.
             Assign(
-                (y, ca.if_else(easy, point, y)), (hard, ca.logic_and(active, ca.logic_not(easy))), (active, 0)
+                (levels[1], ca.substitute(slope.levels, stack(t, point), halfway)), (levels[2], slope.levels)
             ),
-            If(hard, [*watch, Assign(*changes, (self.step, step), where=hard), given_up]),
+            Assign(
+                (y, ca.if_else(easy, point, y)),
+                (hard, ca.logic_and(active, ca.logic_not(easy))),
+                (active, 0),
+                (rejected, 0),
+            ),
+            If(hard, [*judged, If(rejected, self._allow_for_noise(estimate, levels[0], rejected))]),
+        ]
+
+    def _allow_for_noise(self, estimate: SX, levels: SX, rejected: SX) -> Body:
+        slope, scale, doubted = self.slope, self.slope.scale, self.table.field()
+        memory = stack(*slope.history)
+        saved = self.table.field(memory.numel())
+        shift, smooth = scale.probe(self.now, self.dt) * self.dt, ca.logic_not(slope.jumped(levels))
+        probe = [
+            Assign((slope.t, self.now + shift), (slope.y, self.y + shift * self.k1), (saved, memory)),
+            *slope.later,
+            Assign((memory, saved)),
+            scale.allow_for(self.y, self.k1, slope.rate, estimate, self.dt, ca.logic_and(doubted, smooth)),
+        ]
+        return [
+            Assign((doubted, ca.logic_and(rejected, scale.may_be_noise(self.y, estimate)))),
+            If(doubted, probe),
         ]
 
     def _watch(self, accepted: SX, offset: SX, *if_stiff: tuple[SX, object]) -> If:
         """Counts the short steps that meet a fast mode. A step's last slope and the next one's first are
         taken at one time and `offset` apart, so their difference shows how fast.
         """
-        table, now, longest = self.table, self.now, self.longest
+        table, now, longest, floor = self.table, self.now, self.longest, self.slope.scale.floor
         k3, apart, due = table.field(self.y.numel()), table.field(), table.field()
         self.history += [k3, apart, due, self.pace]
         short = ca.logic_and(self.hard, self.wanted * (FREE_STEPS - 1) < longest)
-        fast = ca.logic_and(apart, longest**2 * ca.sumsqr(self.k1 - k3) > FAST**2 * apart)
+        fast = ca.logic_and(apart, longest**2 * ca.sumsqr((self.k1 - k3) / floor) > FAST**2 * apart)
         uncut = accepted * ca.logic_not(self.finished) * (self.dt == self.wanted)
         count = Assign(
             (due, ca.fmax(due, now) + fast * longest * (1 / FREE_STEPS)),
             (k3, self.slope.rate),
-            (apart, ca.if_else(uncut, ca.sumsqr(offset), 0)),
+            (apart, ca.if_else(uncut, ca.sumsqr(offset / floor), 0)),
             (self.pace, self.pace + (accepted * self.dt - self.pace) * (1 / 32)),
             where=short,
         )
@@ -165,11 +218,10 @@ class Stepper:
         """A try of the rule for stiff lanes. A span's `first` has a step size of its own, for a new input
         stirs the fast modes. A lane that gets nowhere goes back to Kutta's rule, which alone gives up.
         """
-        rule = Exponential(
-            self.table, self.slope, self.y, self.k1, self.now, self.dt, self.active, self.accuracy
-        )
+        rule = Exponential(self.table, self.slope, self.y, self.k1, self.now, self.dt, self.active)
         self.history += rule.history
-        accepted, step, changes = self._judge(rule.error, rule.overshoot)
+        reviewed, *verdict = self._review(rule.review, rule.error, self.active)
+        accepted, step, changes = self._judge(*verdict)
         step = ca.if_else(rule.excused, self.wanted, step)
         earned = ca.fmin(credit + ca.if_else(accepted, self.dt / self.pace, 0) - PRICE, CREDIT)
         controlled = Assign(
@@ -181,4 +233,5 @@ class Stepper:
             (credit, ca.if_else(self.accuracy.hopeless(self.debt, step, self.now), 0, earned)),
             where=self.active,
         )
-        return [*self._begin(ca.if_else(first, opening, later)), *rule.stages, controlled]
+        noted = self.slope.scale.note(self.y, where=self.active)
+        return [noted, *self._begin(ca.if_else(first, opening, later)), *rule.stages, reviewed, controlled]

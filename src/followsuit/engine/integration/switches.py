@@ -1,27 +1,32 @@
-"""Finds the jumps in an expression, so that an integrator can hold them still through a step."""
+"""The places where an expression jumps or has a corner, and how far a step is from each."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import casadi as ca
 from casadi import SX
 
-from followsuit.engine.tape import Tape
-
-JUMPS = {ca.OP_SIGN, ca.OP_LT, ca.OP_LE}
-TIME_JUMPS = {ca.OP_FLOOR, ca.OP_CEIL, ca.OP_FABS, ca.OP_FMIN, ca.OP_FMAX}
-"""Held only where they follow time alone. A corner counts, because it can hide a whole pulse."""
-MOST_SLIDING = 16
-"""Further switches on the state are left to error control: sliding costs the cube of their number."""
+from followsuit.engine.integration.hull import Hull
 
 
 @dataclass(frozen=True, eq=False)
 class Switch:
-    """The symbol `held` stands for `decide(argument)`: a side (-1, 0 or 1), or the integer of a floor."""
+    """A jump that is held still through a step.
+
+    The symbol `held` stands for `decide(argument)`: a side (-1, 0 or 1), or the integer of a floor.
+    `size` is the magnitude of the argument's terms.
+    """
 
     code: int
     argument: SX
     held: SX
     on_state: bool
+    size: SX
+
+    @property
+    def is_base(self) -> bool:
+        """Whether it only names the integer that a state's floor is near. No step ends on that."""
+        return self.on_state and self.code == ca.OP_FLOOR
 
     def decide(self, argument: SX) -> SX:
         if self.code in (ca.OP_LT, ca.OP_LE):
@@ -32,51 +37,48 @@ class Switch:
         """How far the argument is from making `held` wrong. It is negative past that."""
         if self.code == ca.OP_FLOOR:
             return ca.fmin(argument - self.held, self.held + 1 - argument)
-        return ca.if_else(self.held, self.held * argument, -ca.fabs(argument))
+        if self.code == ca.OP_SIGN:
+            return ca.if_else(self.held, self.held * argument, -ca.fabs(argument))
+        return self.held * argument
 
     def approach(self, argument: SX, rate: SX) -> SX:
         """One over the time until the margin is used up, if the argument keeps its rate."""
         if self.code == ca.OP_FLOOR:
-            return ca.fabs(rate) / ca.if_else(rate > 0, self.held + 1 - argument, argument - self.held)
+            margin = ca.if_else(rate > 0, self.held + 1 - argument, argument - self.held)
+            return ca.if_else(margin > 0, ca.fabs(rate) / margin, 0)
         return ca.if_else(self.held * argument > 0, -rate / argument, 0)
 
 
-def hold_switches(values: SX, t: SX, y: SX, others: SX) -> tuple[SX, list[Switch]]:
-    """`values` with a symbol for each switch, and the switches, inner ones first.
+@dataclass(frozen=True, eq=False)
+class Corner:
+    """A zero of `argument` at which an expression changes its form, and which is evaluated as it stands.
 
-    Switches that depend on `others`, whose rates are not known, stay as they are.
+    Steps end on one that is `located`. They may cross another, if nothing could hide behind it.
+    An argument within `slack` of zero counts as on the corner.
     """
-    tape = Tape.of(values)
-    on_time, on_state, on_others = (tape.depends(symbols) for symbols in (t, y, others))
-    switches: list[Switch] = []
 
-    def wanted(place: int) -> bool:
-        code = tape.operations[place].code
-        if on_others[place]:
-            return False
-        return code in JUMPS if on_state[place] else on_time[place] and code in JUMPS | TIME_JUMPS
+    argument: SX
+    slack: SX
+    located: bool
+    jumps: bool
 
-    def change(place: int, arguments: list[SX]) -> SX | None:
-        if not wanted(place) or (on_state[place] and sum(s.on_state for s in switches) == MOST_SLIDING):
-            return None
-        code, a, b = tape.operations[place].code, arguments[0], arguments[-1]
+    @staticmethod
+    def margins(hull: Hull, gap: SX) -> list[SX]:
+        """Of the control points. A step that starts on the corner keeps to the side that it leaves by."""
+        start, second = hull.points[:2]
+        side = ca.sign(ca.if_else(ca.fabs(start) > gap, start, second))
+        return [side * point for point in hull.points]
 
-        def hold(kind: int, argument: SX) -> SX:
-            switches.append(Switch(kind, argument, SX.sym("held"), on_state[place]))
-            return switches[-1].held
+    @staticmethod
+    def approach(argument: SX, rate: SX, gap: SX) -> SX:
+        """As for a switch, but to just past the corner, so that the next step has the rate beyond it."""
+        return ca.if_else(ca.fabs(argument) > gap, -rate / (argument + ca.sign(argument) * gap / 2), 0)
 
-        match code:
-            case ca.OP_LT | ca.OP_LE:
-                return (1 + hold(code, b - a)) / 2
-            case ca.OP_FABS:
-                return hold(ca.OP_LE, a) * a
-            case ca.OP_FMIN | ca.OP_FMAX:
-                first = hold(ca.OP_LE, b - a if code == ca.OP_FMIN else a - b)
-                return ca.if_else(first > 0, a, b)
-            case ca.OP_CEIL:
-                return -hold(ca.OP_FLOOR, -a)
-        return hold(code, a)
 
-    if not any(map(wanted, range(len(tape.operations)))):
-        return values, switches
-    return tape.rebuild(change), switches
+def crossable(hulls: Sequence[Hull], gaps: Sequence[SX]) -> list[SX]:
+    """For each corner, whether a step may cross it: straight through, and with no other one near."""
+    near = sum(
+        ca.logic_and(hull.distance <= 2 * hull.spread, hull.spread > gap)
+        for hull, gap in zip(hulls, gaps, strict=True)
+    )
+    return [ca.logic_and(near <= 1, hull.monotone()) for hull in hulls]

@@ -44,14 +44,15 @@ class ContinuousLoop(Loop):
             for part in self.parts
         }
         values = stack(leader.rate, leader.values)
-        slope = Slope(hub, leader.t, leader.point, values, clock.accuracy.tolerance, self.wanted)
-        self.lead = Mover(hub, leader.y, slope, self.dt, clock.accuracy)
+        slope = Slope(hub, leader.t, leader.point, values, clock.accuracy, self.wanted)
+        self.lead = Mover(hub, leader.y, slope, clock.t, self.dt)
         self.states, self.memory, self.retries = {}, {}, {}
         self.movers = {part: self._mover(part) for part in self.parts}
         movers = [(None, self.lead), *self.movers.items()]
         self.verdicts = {part: mover.verdict for part, mover in movers}
         slopes = [mover.slope for _, mover in movers]
-        self.switched = any(slope.switches for slope in slopes)
+        self.switched = any(slope.switches or slope.located for slope in slopes)
+        self.watched = any(slope.levels.numel() for slope in slopes)
         self.longest = clock.duration / LEAST_STEPS
         timed = any(ca.depends_on(c.value, part.trace.t) for part in self.parts for c in part.trace.channels)
         if timed or self.parts[0].equations.moves or any(slope.varies for slope in slopes):
@@ -92,9 +93,18 @@ class ContinuousLoop(Loop):
         others = stack(
             *trace.fields, trace.heard(), *([error, self.leader.state] if equations.metrics else [])
         )
-        slope = Slope(table, trace.t, point, values, self.clock.accuracy.tolerance, self.wanted, others)
+        slope = Slope(
+            table,
+            trace.t,
+            point,
+            values,
+            self.clock.accuracy,
+            self.wanted,
+            others,
+            least=equations.least_scales,
+        )
         y = stack(self.states[part], *self.memory[part].values())
-        return Mover(table, y, slope, self.dt, self.clock.accuracy)
+        return Mover(table, y, slope, self.clock.t, self.dt)
 
     def _place(self, passes: Passes, share: SX | float, weights: Sequence[SX | float]) -> None:
         """Puts the cohorts at a point of the step, and sends the first round."""
@@ -136,9 +146,7 @@ class ContinuousLoop(Loop):
         tick = self._tick(clock.t, ca.logic_and(self.fresh, clock.running), clock.t > clock.window, 0, 0)
         passes = self.passes().hub(*self.cycle.move_to(clock.t))
         self._place(passes, 0, ())
-        self._evaluate(
-            passes, 0, (), lambda mover: [Assign((mover.k[0], mover.slope.rate), where=self.fresh)]
-        )
+        self._evaluate(passes, 0, (), lambda mover: mover.keep(0, where=self.fresh))
         passes.each(lambda part: self.edges[part].keep(0, self.fresh))
         passes.each(
             lambda part: self._observe(tick, part, movers[part].y, movers[part].extras, self.leader.state)
@@ -159,28 +167,26 @@ class ContinuousLoop(Loop):
             Assign((self.dt, dt), (self.new_time, ca.if_else(dt >= stop - clock.t, stop, clock.t + dt))),
         )
 
-        def keep(stage: int, mover: Mover) -> Body:
-            return [Assign((mover.k[stage], mover.slope.rate))]
-
         for stage in range(1, len(scheme.NODES)):
             share, weights = scheme.NODES[stage], scheme.ROWS[stage]
             self._place(passes, share, weights)
-            self._evaluate(passes, share, weights, partial(keep, stage))
+            self._evaluate(passes, share, weights, partial(Mover.keep, stage=stage))
             passes.each(lambda part: self.edges[part].keep(stage))  # noqa: B023
         passes.each(lambda part: self.edges[part].end(self.error))
-        passes.each(lambda part: [movers[part].keep_end(), Reduce("max", self.error, movers[part].error())])
-        if self.switched:
-            passes.each(lambda part: [Reduce("max", self.overshoot, movers[part].slope.overshoot())])
+        passes.each(lambda part: movers[part].review(self.longest))
+        passes.each(lambda part: [Reduce("max", self.error, movers[part].error)])
+        if self.watched:
+            passes.each(lambda part: [Reduce("max", self.overshoot, movers[part].overshoot)])
         self._place(passes, 0.5, scheme.interpolation(0.5))
-        worst = ca.if_else(accuracy.bounded(self.leader.state), ca.fmax(self.error, lead.error()), ca.inf)
-        overshoot = ca.fmax(self.overshoot, lead.slope.overshoot()) if self.switched else SX(0)
+        worst = ca.if_else(accuracy.bounded(self.leader.state), ca.fmax(self.error, lead.error), ca.inf)
+        overshoot = ca.fmax(self.overshoot, lead.overshoot) if self.watched else SX(0)
         accepted = ca.logic_and(clock.running, ca.logic_and(worst <= 1, ca.logic_not(overshoot)))
         growth, last_error = scheme.growth(worst, self.last_error)
         wanted = ca.fmin(next_step(self.wanted, self.dt, growth, overshoot, accepted), self.longest)
         debt = accuracy.debt(self.debt, accepted * self.dt)
         uncut = accepted * (self.dt >= self.wanted)
         passes.hub(
-            lead.keep_end(),
+            *lead.review(self.longest),
             Assign(
                 (self.accepted, accepted),
                 (self.fresh, 1 if self.switched else ca.logic_and(accepted, self.new_time >= stop)),
@@ -192,8 +198,20 @@ class ContinuousLoop(Loop):
             ),
             If(self.hopeless, self._blame()),
             If(self.accepted, self._commit()),
+            If(ca.logic_and(clock.running, ca.logic_not(self.accepted)), self._allow_for_noise()),
         )
         return passes.body
+
+    def _allow_for_noise(self) -> Body:
+        clock, doubted, probe = self.clock, self.hub.field(), self.passes()
+        share = self.lead.slope.scale.probe(clock.t, self.dt)
+        probe.hub(self.lead.save()).each(lambda part: [self.movers[part].save()])
+        self._place(probe, share, [share])
+        self._evaluate(probe, share, [share], lambda mover: mover.allow_for_noise(doubted))
+        passes = self.passes().each(lambda part: [Reduce("max", doubted, self.movers[part].may_be_noise())])
+        failed = ca.logic_and(clock.running, ca.logic_not(self.accepted))
+        found = ca.logic_and(failed, ca.logic_or(doubted, self.lead.may_be_noise()))
+        return passes.hub(Assign((doubted, found)), If(doubted, probe.body)).body
 
     def _commit(self) -> Body:
         clock, recorder, movers, dt = self.clock, self.recorder, self.movers, self.dt

@@ -43,7 +43,7 @@ class SampledLoop(Loop):
                 name: table.adopt(m.symbols, kept=True) for name, m in part.trace.memory.items()
             }
             t, point = table.adopt(equations.t), table.adopt(equations.x)
-            self.steppers[part] = Stepper(table, own.x, t, point, own.rate, *how)
+            self.steppers[part] = Stepper(table, own.x, t, point, own.rate, *how, equations.least_scales)
         self.retries = {part: stepper.tries for part, stepper in self.steppers.items()}
 
         self.lags = {self.leader: SX(0)}

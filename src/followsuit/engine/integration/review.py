@@ -1,0 +1,85 @@
+"""Whether a step has passed over something: a switch, a corner or a narrow feature."""
+
+from collections.abc import Sequence
+from functools import reduce
+
+import casadi as ca
+from casadi import SX
+
+from followsuit.engine.arithmetic import between
+from followsuit.engine.integration.control import largest
+from followsuit.engine.integration.features import as_error
+from followsuit.engine.integration.hull import Hull, share_past
+from followsuit.engine.integration.slope import Slope
+from followsuit.engine.integration.switches import Corner, crossable
+
+CHATTER = 200
+"""Loose corners whose levels keep wavering about zero are sliding, or noise.
+After this many such steps they are left to error control."""
+
+
+class Review:
+    """Expressions for a step of `dt`, from samples of the slope's `levels` and `shapes` at `shares` of it.
+
+    They hold while the slope's fields are at the step's end.
+
+    clear       no switch or corner is near enough to need `overshoot`, and none is `crossed`
+    overshoot   the share of the step that lies past a switch, or past a corner that it may not cross
+    chatter     the slope's next `chatter`
+    crossed     whether the step crosses a corner that is not located
+    """
+
+    def __init__(
+        self, slope: Slope, levels: Sequence[SX], shapes: Sequence[SX], shares: Sequence[float], dt: SX
+    ) -> None:
+        self.slope, self.dt = slope, dt
+        self._shapes = [[sample[k] for sample in shapes] for k in range(len(slope.features))]
+        self._shares = shares
+        hulls = [Hull([sample[k] for sample in levels], shares) for k in range(slope.levels.numel())]
+        count, located, clear = slope.gaps.numel(), [], []
+        for k, part in enumerate(slope.parts[:count]):
+            hull, gap = hulls[k], slope.gaps[k]
+            if isinstance(part, Corner):
+                margins, unsettled = part.margins(hull, gap), slope.unsettled(part.argument)
+            else:
+                margins, unsettled = [part.margin(p) for p in hull.points], slope.unsettled(part.held)
+            located.append(ca.if_else(unsettled, 0, share_past(margins, gap)))
+            clear.append(ca.logic_or(unsettled, reduce(ca.fmin, margins[1:]) >= -gap))
+
+        hulls, gaps = hulls[count:], [corner.slack for corner in slope.loose]
+        wavers = largest(
+            *(ca.logic_and(hull.low * hull.high < 0, ca.logic_not(hull.monotone())) for hull in hulls)
+        )
+        past = [
+            ca.if_else(
+                slope.unsettled(corner.argument) + (slope.chatter > CHATTER),
+                0,
+                share_past(corner.margins(hull, gap), gap),
+            )
+            for corner, hull, gap in zip(slope.loose, hulls, gaps, strict=True)
+        ]
+        loose = [ca.if_else(may, 0, share) for may, share in zip(crossable(hulls, gaps), past, strict=True)]
+        self.clear = reduce(ca.logic_and, [*clear, *(hull.low * hull.high >= 0 for hull in hulls)], SX(1))
+        if slope.loose:
+            self.clear = ca.logic_and(self.clear, ca.logic_not(slope.chatter))
+        self.crossed = largest(*past) > 0
+        # A jump that was not recognised would otherwise shorten the step for ever.
+        self.overshoot = ca.fmax(
+            (dt > 2 * slope.instant) * largest(*located), (dt > slope.accuracy.brief) * largest(*loose)
+        )
+        tally = ca.if_else(wavers, ca.logic_not(self.overshoot), -0.25)
+        self.chatter = between(slope.chatter + tally, 0, 2 * CHATTER)
+
+    def plainly_resolved(self) -> SX:
+        """From three samples: a quick test that implies a small `coarseness`."""
+        tests = (f.plainly_resolved(*own) for f, own in zip(self.slope.features, self._shapes, strict=True))
+        return reduce(ca.logic_and, tests, SX(1))
+
+    def coarseness(self, crossed: SX, span: SX) -> SX:
+        """A squared error, which passes 1 if the step was too long for a feature. None is over `span`."""
+        slope = self.slope
+        ratios = [
+            ca.if_else(slope.unsettled(f.argument), 0, f.coarseness(Hull(own, self._shares), crossed))
+            for f, own in zip(slope.features, self._shapes, strict=True)
+        ]
+        return as_error(slope.features, ratios, self.dt, slope.accuracy.brief, span)
