@@ -57,7 +57,8 @@ class Timing:
         """The share of the ticks at which a link sends."""
         self.latency = wait("actuators.latency", system.actuators.latency if system.actuators else 0)
         """Both in whole ticks. A wait that outlasts the run is cut down to just that."""
-        self.lag = system.actuators.lag if system.actuators else 0.0
+        lag = system.actuators.lag if system.actuators else 0.0
+        self.lag = lag if lag > SLACK * (tick or 0) else 0.0
         """The actuators' time constant, in seconds."""
 
     def require_room(self) -> None:
