@@ -27,7 +27,8 @@ from typer.testing import CliRunner
 import followsuit as fs
 from followsuit.cli.app import build_app
 from followsuit.deploy import endpoints
-from followsuit.scenario.format import KINDS_OF, check_tables, model_of
+from followsuit.scenario.context import Context
+from followsuit.scenario.format import KINDS_OF, check_tables, model_of, read
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -39,7 +40,9 @@ COMMANDS = typer.main.get_command(build_app()).commands
 def check_keys(tables):
     check_tables(tables)
     for name, table in tables.items():
-        if name not in KINDS_OF or "kind" in table:
+        if name == "metrics":
+            read(name, table, Context())
+        elif name not in KINDS_OF or "kind" in table:
             assert table.keys() <= {"kind", *model_of(name, table).model_fields}
 
 
