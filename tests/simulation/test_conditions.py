@@ -72,6 +72,19 @@ def test_against_a_loop_over_edges(changes, rewrite):
     np.testing.assert_allclose(nodes(fs.simulate(sampled(**changes))), plain(300, **rewrite), atol=1e-5)
 
 
+@pytest.mark.parametrize("links", [None, {}])
+def test_the_cost_on_a_switching_graph_weighs_each_tick_by_its_own_graph(links):
+    phases = [{"duration": 0.06, "edges": edges} for _, edges in PHASES]
+    settings = {"duration": 3.0, "sample_time": 0.02, "record_time": 0.001}
+    result = fs.simulate(linear(graph={"phases": phases}, links=links, simulation=settings))
+    x = nodes(result).reshape(6, 2, -1)
+    exact = 0.001 * (result.inputs[:, 0, :-1] ** 2).sum(axis=1)
+    for k in range(50):
+        e = np.einsum("ij,jst->ist", coupling(PHASES[k % 2][1]), x[..., 60 * k : 60 * k + 61])[1:]
+        exact += np.trapezoid((e**2).sum(axis=1), dx=0.001)
+    np.testing.assert_allclose(result.metrics["cost"], exact, rtol=1e-3)
+
+
 def test_continuous_feedback_on_a_graph_that_is_connected_only_over_time():
     result = fs.simulate(linear(graph=SWITCHING, simulation__duration=3.3, cost={"R_neighbour": 2.0}))
     x, cost = np.r_[LEADER, STARTS.ravel()], np.zeros(5)

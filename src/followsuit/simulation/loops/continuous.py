@@ -134,7 +134,7 @@ class ContinuousLoop(Loop):
         offset, metrics = extras[end:] if part.equations.moves else part.offset, extras[m + 1 : end, 0]
         target = leader[: offset.numel()] + offset
         return self.meter.observe(
-            tick, part, Seen(state[:n], target, extras[:m], extras[m], metrics, metrics)
+            tick, part, Seen(state[:n], target, extras[:m], extras[m], extras[m], metrics, metrics)
         )
 
     def _tick(self, time: SX, active: SX, varied: SX, last: SX | float, now: SX | float) -> Tick:

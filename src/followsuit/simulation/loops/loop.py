@@ -13,7 +13,7 @@ from followsuit.engine.machine import Compiled
 from followsuit.engine.program import Assign, Body, Each, Edges, Statement, Table
 from followsuit.engine.tape import stack
 from followsuit.laws.edge import Edge
-from followsuit.laws.trace import Channel, Trace
+from followsuit.laws.trace import Channel, Fold, Trace
 from followsuit.simulation.loops.clock import Clock
 from followsuit.simulation.loops.folding import Folding, Kept
 from followsuit.simulation.loops.mailbox import IdealMailbox, Mailbox
@@ -121,17 +121,22 @@ class Loop(ABC):
         for part in self.parts:
             folds, error = list(part.trace.folds), known[part]
             if error is None or any(each is None for each in known.values()):
-                truth, value = Trace(time, None, stack()), part.shared(states[part]) - part.offset
-                heard = SX.sym("truth", value.numel())
-                channel = Channel(
-                    "truth", value, None, self.truth_round, heard, wrapped=part.equations.wrapped
-                )
-                error = Edge(truth, channel).disagreement()
-                channels[part], folds = [*channels[part], channel], [*folds, *truth.folds]
+                error, channel, own = self.true_error(part, self.truth_round)
+                channels[part], folds = [*channels[part], channel], [*folds, *own]
             self.errors[part] = error
             foldings[part] = Folding(part.table, part.trace, channels[part], folds)
-        says = self.says(time) | {"truth": self.leader.state[: self.parts[0].offset.numel()]}
+        says = self.says(time) | self.true_leader()
         self.mailboxes.append(IdealMailbox(self.wiring, self.neighbours, foldings, says))
+
+    def true_error(self, part: Part, round_: int) -> tuple[SX, Channel, list[Fold]]:
+        """A new field for the true local error, with the channel and the folds that fill it."""
+        truth, value = Trace(self.clock.t, None, stack()), part.shared(self._speaking[part]) - part.offset
+        heard = SX.sym("truth", value.numel())
+        channel = Channel("truth", value, None, round_, heard, wrapped=part.equations.wrapped)
+        return Edge(truth, channel).disagreement(), channel, truth.folds
+
+    def true_leader(self) -> dict[str, SX]:
+        return {"truth": self.leader.state[: self.parts[0].offset.numel()]}
 
     @staticmethod
     def _own_error(part: Part) -> SX | None:

@@ -47,6 +47,8 @@ class Seen:
     target: SX
     """Of the shared signals."""
     u: SX
+    state_cost_before: SX
+    """By the graph that was in force until this tick."""
     state_cost: SX
     metrics_before: SX
     """The scenario's own metrics, with the input that acted until this tick."""
@@ -121,7 +123,7 @@ class Meter:
         def products(v: SX) -> SX:
             return stack(*(v[a] * v[b] if b < v.numel() else SX(0) for a, b in self.pairs))
 
-        cost = weighed(tick.states, tally.last_cost, seen.state_cost)
+        cost = weighed(tick.states, tally.last_cost, seen.state_cost_before)
         cost += weighed(tick.inputs, part.input_cost(tally.last_input), part.input_cost(u))
         added = weighed(tick.inputs, products(tally.last_input), products(u))
         added = stack(*(ca.if_else(tick.phase == phase, added, 0) for phase in range(self.phases)))

@@ -8,13 +8,14 @@ from casadi import SX
 
 from followsuit.engine.integration.control import Breakdown
 from followsuit.engine.integration.stepper import Stepper
-from followsuit.engine.program import Assign, Body, Reduce, Statement, Table, While
+from followsuit.engine.program import Assign, Body, If, Reduce, Statement, Table, While
 from followsuit.engine.tape import stack
 from followsuit.laws.trace import EVENT
 from followsuit.simulation.loops.folding import Folding
 from followsuit.simulation.loops.instruments import Instruments, process_noise
 from followsuit.simulation.loops.links import LinkedMailbox, sends_at
 from followsuit.simulation.loops.loop import Loop, Verdict
+from followsuit.simulation.loops.mailbox import IdealMailbox
 from followsuit.simulation.loops.members import LeaderTrack, Part
 from followsuit.simulation.loops.meter import Seen, Tick
 from followsuit.simulation.timing import SLACK
@@ -32,6 +33,7 @@ class SampledLoop(Loop):
             hub.field() for _ in range(5)
         )
         self.messages = self._messages = dict[Part, SX]()
+        self._old_errors: dict[Part, SX] = {}
         self.instruments = {part: Instruments(part, clock, self.structure) for part in self.parts}
         self.states = {part: own.x for part, own in self.instruments.items()}
         how = clock.accuracy, clock.dt, self.stiffness
@@ -118,6 +120,8 @@ class SampledLoop(Loop):
 
         for_edges = {part: partial(self.store_edges, part) for part in self.parts if self.edge_memory(part)}
         passes.each(lambda part: recorder.each(part.table, for_edges[part]) if part in for_edges else [])
+        if self.cycle.phases:
+            passes.hub(If(self.cycle.changed, self._measure_by_old_graph()))
         self.converse(passes, begin)
         passes.each(lambda part: self.act(part, tick)).hub(*self.meter.absorb(tick))
         for track, lag in self.lags.items():
@@ -135,6 +139,18 @@ class SampledLoop(Loop):
             ),
             Assign((clock.tick, clock.tick + 1)),
         ).body
+
+    def _measure_by_old_graph(self) -> Body:
+        """The local errors jump where the graph switches. The tick that ends there needs the old ones."""
+        foldings, time = {}, self.clock.t
+        for part in self.parts:
+            self._old_errors[part], channel, folds = self.true_error(part, 0)
+            foldings[part] = Folding(part.table, part.trace, [channel], folds)
+        mailbox = IdealMailbox(self.wiring, self.neighbours, foldings, self.true_leader())
+        passes = self.passes().each(
+            lambda part: [*part.at(time, self.instruments[part].skew), *mailbox.send(part, 0)]
+        )
+        return passes.hub(*mailbox.deliver()).each(lambda part: mailbox.receive(part, 0)).body
 
     def act(self, part: Part, tick: Tick) -> Body:
         """Runs the law, moves the plant on to the next tick, and sends that tick's first messages."""
@@ -187,10 +203,13 @@ class SampledLoop(Loop):
         """Feeds the meter. Until this tick, the last input was acting."""
         own, error, last = self.instruments[part], self.errors[part], self.meter.tallies[part].last_input
         target = self.followed.state[: part.offset.numel()] + part.offset
+        old = ca.if_else(self.cycle.changed, self._old_errors[part], error) if self.cycle.phases else error
         before, now = (
-            part.metrics(tick.time, own.x, u, error, part.equations.watched) for u in (last, own.u)
+            part.metrics(tick.time, own.x, u, e, part.equations.watched)
+            for u, e in ((last, old), (own.u, error))
         )
-        return self.meter.observe(tick, part, Seen(own.x, target, own.u, part.state_cost(error), before, now))
+        seen = Seen(own.x, target, own.u, part.state_cost(old), part.state_cost(error), before, now)
+        return self.meter.observe(tick, part, seen)
 
     def _move(self, stepper: Stepper, end: SX, lag: SX | float = 0) -> list[Statement]:
         span = [time if SX(lag).is_zero() else ca.fmax(time - lag, 0) for time in (self.clock.t, end)]
