@@ -77,6 +77,17 @@ def test_both_stand_ins_move_an_arm_with_drives_alike(changes):
     np.testing.assert_allclose(theirs.read()[:7], theirs.state[side : side + 7], atol=1e-8)
 
 
+def test_a_position_servo_with_springs_reads_what_it_was_sent():
+    scenario = one_arm(
+        {"kind": "two-link", "drive": {"rotor_inertia": 0.5, "stiffness": 1e4}},
+        [0.0, 0.0],
+        controller="neural-smc",
+    )
+    robot = SimulatedPlant(fs.node(scenario, 1, output="reference"), np.array([0.1, 0.2, 0, 0]))
+    robot.write([0.101, 0.2])
+    np.testing.assert_allclose(robot.read(), [0.101, 0.2, 1, 0], atol=1e-12)
+
+
 def test_mujoco_takes_enough_steps_for_stiff_springs_on_a_light_wrist():
     scenario = fs.load("seven-joint-arms").set({"plant.drive": {"rotor_inertia": 0.3, "stiffness": 5e4}})
     node = fs.node(scenario, 2, output="torque-without-gravity")

@@ -8,6 +8,7 @@ from robots import robot_arm, robot_file
 from scipy.linalg import expm
 
 import followsuit as fs
+from followsuit.plants.urdf.assembly import urdf_arm
 
 POSE = np.array([0.2, -0.5, 0.3, -1.6, 0.4, 1.5, -0.3])
 LINK, ROTOR, STIFFNESS = 0.3, 0.5, 4000.0
@@ -132,6 +133,12 @@ def test_the_controller_believes_a_rigid_arm_with_the_drive_that_it_is_told(disc
     other = disc.set({"plant.drive": elastic(), "plant.model": model}).system
     assert [arm.value("rotor_inertia")[0] for arm in (other.plant_of(1), other.model_of(1))] == [ROTOR, 0.1]
     assert "stiffness" not in other.model_of(1).parameters
+
+
+def test_an_output_may_be_a_rotor_and_an_arm_from_python_may_have_a_drive(disc):
+    plant = {"object": urdf_arm(DISC), "drive": elastic(), "outputs": {"y": "motor1"}}
+    own, filed = fs.simulate(disc.replace(plant=plant)), fs.simulate(disc.set({"plant.drive": elastic()}))
+    np.testing.assert_allclose(own.outputs[0, 0], filed.states[0, 2], atol=1e-8)
 
 
 def test_rigid_and_elastic_arms_share_a_network(disc):

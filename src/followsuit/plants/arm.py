@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from followsuit.errors import ScenarioError
 from followsuit.parameters import Array, PerAgent, rows
-from followsuit.plants.drive import Drive, friction
+from followsuit.plants.drive import ROTOR_LABELS, Drive, friction
 from followsuit.plants.joints import Limits
 from followsuit.plants.plant import LIMITS, Plant, Symbols, Units
 from followsuit.plants.residual import Residual, residual_torque
@@ -71,7 +71,7 @@ class Arm(Plant):
         self.parameters = self.with_limits(torque=torque_limit).parameters
 
     def with_drive(self, drive: Drive) -> Self:
-        """With springs too it moves as a rigid arm, which is how a controller takes it. See `ElasticArm`."""
+        """With springs too it moves as a rigid arm, which is how a controller takes it. See `driven`."""
         arm = self.with_parameters(drive.parameters(self.joints, self.value("rotor_inertia")))
         return arm.changed(has_drive=self.has_drive or drive.rotor_inertia is not None)
 
@@ -232,7 +232,10 @@ class Arm(Plant):
     def named(self, x: SX, p: Symbols) -> dict[str, SX]:
         """Also the tool's place, in the frame that mounted arms share."""
         place = ca.vertsplit(self._mounted_tool(x[: len(self.joints)], p))
-        return super().named(x, p) | dict(zip(("tool_x", "tool_y", "tool_z"), place, strict=True))
+        # A rigid model of an arm with springs has its rotors where its links are.
+        rotors = labels(len(self.joints), *ROTOR_LABELS) if "stiffness" in p else ()
+        tool = dict(zip(("tool_x", "tool_y", "tool_z"), place, strict=True))
+        return dict(zip(rotors, ca.vertsplit(x), strict=False)) | super().named(x, p) | tool
 
 
 def require_arm(plant: Plant) -> Arm:

@@ -18,6 +18,8 @@ Amounts: TypeAlias = NonNegativeFloat | list[NonNegativeFloat]
 
 RIGID = ("rotor_inertia", "viscous", "coulomb")
 """The parameters that every arm has. With springs, it also has `stiffness` and `spring_damping`."""
+ROTOR_LABELS = ("motor", "dmotor")
+"""Of the rotors' angles and speeds, where there are springs."""
 
 
 class Drive(Options):

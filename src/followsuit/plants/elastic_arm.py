@@ -10,7 +10,7 @@ from followsuit.engine.packing import Packed
 from followsuit.engine.points import Points
 from followsuit.parameters import Array
 from followsuit.plants.arm import Arm, labels
-from followsuit.plants.drive import spring
+from followsuit.plants.drive import ROTOR_LABELS, Drive, spring
 from followsuit.plants.plant import Symbols
 from followsuit.plants.rigid.posture import solve_definite
 
@@ -29,11 +29,6 @@ class ElasticArm(Arm):
     """
 
     link_sensors = False
-
-    @classmethod
-    def of(cls, arm: Arm) -> "ElasticArm":
-        """From an arm that has the parameters of springs."""
-        return _as(cls, arm, arm.states + labels(len(arm.joints), "motor", "dmotor"))
 
     def reduced(self) -> Arm:
         return _as(Arm, self, self.measured)
@@ -62,6 +57,13 @@ class ElasticArm(Arm):
             net -= self.disturbances(t, x, p)
         links = solve_definite(posture.inertia(p["moments"]), net)
         return ca.vertcat(v, links, w, (u - passed - self.losses(theta, w, p)) / p["rotor_inertia"])
+
+
+def driven(arm: Arm, drive: Drive) -> Arm:
+    """The arm with this drive, which is elastic if that has springs."""
+    rigid = arm.with_drive(drive)
+    rotors = labels(len(arm.joints), *ROTOR_LABELS)
+    return _as(ElasticArm, rigid, rigid.measured + rotors) if "stiffness" in rigid.parameters else rigid
 
 
 def _as(kind: type[Kind], arm: Arm, states: tuple[str, ...]) -> Kind:

@@ -33,6 +33,8 @@ class Simulated(ABC):
         self.output, self.time = node.output, 0.0
         start = seat.system.initial[seat.number - 1] if state is None else state
         self.state = np.array(start[: len(self.plant.states)], dtype=float)
+        if len(self.state) < len(self.plant.states):
+            self.state = self.plant.whole_state(self.state[None])[0]
         x = SX.sym("x", len(self.state))
         measured = self.plant.measure(x, self.plant.constants())
         self._measure = (
@@ -60,7 +62,7 @@ class Simulated(ABC):
         self._commands.append(np.array(command, dtype=float))
         command, q = self._commands[0], self.state[: self.plant.encoded]
         if self.output == "reference":
-            self.state = self.plant.whole_state(np.append(command, (command - q) / self.seat.dt)[None])[0]
+            self.state = np.resize([command, (command - q) / self.seat.dt], len(self.state))  # Rotors too.
         else:
             adds = self.output == "torque-without-gravity"
             self.input = command + self._gravity(q).nonzeros() if adds else command

@@ -13,7 +13,7 @@ from followsuit.parameters import Array
 from followsuit.phrases import listing
 from followsuit.plants.arm import Arm, require_arm
 from followsuit.plants.drive import RIGID, Drive
-from followsuit.plants.elastic_arm import ElasticArm
+from followsuit.plants.elastic_arm import driven
 from followsuit.plants.joints import Limits, per_joint
 from followsuit.plants.plant import Plant
 from followsuit.plants.two_link import two_link
@@ -53,7 +53,7 @@ class ArmTable(PlantTable):
             if replaced := [key for key in RIGID if getattr(self.drive, key, None) is not None]:
                 context.notes.append(f"plant.drive replaces the identified model's {listing(replaced)}.")
         if self.drive is not None:
-            arm = arm.with_drive(self.drive)
+            arm = driven(arm, self.drive)
         arm = arm.with_friction(self._per_joint("viscous", arm), self._per_joint("coulomb", arm))
         if self.torque_limit is not None and self.input_limit is not None:
             raise ScenarioError("plant.input_limit", "torque_limit says the same thing.", "Keep one of them.")
@@ -61,9 +61,7 @@ class ArmTable(PlantTable):
         arm = arm.with_limits(self._limits(arm), torque=torque)
         if self.payload is not None:
             arm = arm.with_payload(self.payload.mass, self.payload.time)
-        if self.base is not None:
-            arm = arm.mounted(self._bases(context))
-        return ElasticArm.of(arm) if "stiffness" in arm.parameters else arm
+        return arm if self.base is None else arm.mounted(self._bases(context))
 
     def _per_joint(self, key: str, arm: Arm) -> Array:
         return per_joint(getattr(self, key), len(arm.joints), f"plant.{key}")

@@ -12,6 +12,9 @@ from followsuit import limits
 from followsuit.errors import ScenarioError
 from followsuit.parameters import Array, Parameters, PerAgent, rows
 from followsuit.phrases import count, quote, size, suggest
+from followsuit.plants.arm import Arm
+from followsuit.plants.drive import Drive
+from followsuit.plants.elastic_arm import driven
 from followsuit.plants.equations import Equations
 from followsuit.plants.function import Constants, FunctionPlant
 from followsuit.plants.linear import Linear
@@ -122,6 +125,7 @@ class ObjectTable(PlantTable):
 
     kind: Literal["object"] = "object"
     object: InstanceOf[Plant]
+    drive: Drive | None = None
     parameters: Values = Field(default_factory=dict)
 
     @model_validator(mode="before")
@@ -145,6 +149,10 @@ class ObjectTable(PlantTable):
         for name, value in plant.parameters.items():
             if isinstance(value, PerAgent):
                 per_agent(list(rows(value)), context.agents, f"plant.parameters.{name}")
+        if self.drive is not None:
+            if not isinstance(plant, Arm):
+                raise ScenarioError("plant.drive", "Only arms have drives.", "Remove it.")
+            plant = driven(plant, self.drive)
         return _labelled(plant, context)
 
 
