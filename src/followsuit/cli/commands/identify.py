@@ -14,7 +14,7 @@ from followsuit.cli.terminal import terminal
 LogFile = Annotated[
     Path | None,
     typer.Argument(
-        metavar="[LOG]",
+        metavar="LOG",
         readable=False,
         help="A CSV file or a ROS bag of angles and torques. Without it, a path to record is written.",
     ),
