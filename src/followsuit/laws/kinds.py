@@ -9,7 +9,7 @@ if TYPE_CHECKING:
 KINDS = {
     "none": "followsuit.laws.linear:NoInput",
     "linear": "followsuit.laws.linear:Linear",
-    "lqr": "followsuit.laws.lqr:Lqr",
+    "lqr": "followsuit.laws.lqr.law:Lqr",
     "fadp-published": "followsuit.laws.fadp_published:FadpPublished",
     "neural-smc-published": "followsuit.laws.neural_smc_published:NeuralSmcPublished",
     "fadp": "followsuit.games.fadp:Fadp",

@@ -1,4 +1,4 @@
-"""Algebraic Riccati equations AᵀP + PA - P B R⁻¹ Bᵀ P + Q = 0."""
+"""Riccati equations AᵀP + PA - P B R⁻¹ Bᵀ P + Q = 0."""
 
 import contextlib
 from collections.abc import Sequence
@@ -17,18 +17,55 @@ def many_roots(A: Array, B: Array, Q: Array, R: Array) -> Array:
     A root that fails its check is NaN: try `care` on those.
     """
     n = A.shape[-1]
-    pairs, which = np.unique(np.concatenate([A, B], axis=-1), axis=0, return_inverse=True)
-    A, G = pairs[..., :n], pairs[..., n:] @ np.linalg.solve(R, pairs[..., n:].mT)
+    stacked = np.concatenate([A, np.broadcast_to(Q, A.shape), B], axis=-1)
+    distinct, which = np.unique(stacked, axis=0, return_inverse=True)
+    A, Q, B = np.split(distinct, [n, 2 * n], axis=-1)
+    return _roots(A, B, Q, R, 1e-10)[which.ravel()]
+
+
+def _roots(A: Array, B: Array, Q: Array, R: Array, tolerance: float) -> Array:
+    n, G = A.shape[-1], B @ np.linalg.solve(R, B.mT)
     P = np.full(A.shape, np.nan)
     with contextlib.suppress(np.linalg.LinAlgError):
-        modes, vectors = np.linalg.eig(np.block([[A, -G], [np.broadcast_to(-Q, A.shape), -A.mT]]))
+        modes, vectors = np.linalg.eig(np.block([[A, -G], [-Q, -A.mT]]))
         stable = np.take_along_axis(vectors, modes.real.argsort()[:, None, :n], axis=-1)
         found = np.linalg.solve(stable[:, :n].mT, stable[:, n:].mT).real
         found = (found + found.mT) / 2
         residual = np.abs(A.mT @ found + found @ A - found @ G @ found + Q).max(axis=(1, 2))
-        good = (residual <= 1e-10 * np.abs(Q).max()) & (np.linalg.eigvals(A - G @ found).real.max(axis=1) < 0)
+        good = (residual <= tolerance * np.abs(Q).max(axis=(1, 2))) & (
+            np.linalg.eigvals(A - G @ found).real.max(axis=1) < 0
+        )
         P[good] = found[good]
-    return P[which.ravel()]
+    return P
+
+
+def backward_roots(A: Array, B: Array, Q: Array, R: Array, step: float) -> Array:
+    """-P' = AᵀP + PA - P B R⁻¹ Bᵀ P + Q, backwards over samples (time, system, ...) that are `step` apart.
+
+    Each implicit Euler step is an algebraic equation, so stiff systems and samples that cannot be
+    stabilised do no harm. The last sample is taken to last. Raises LinAlgError as `care` does.
+    """
+    P, later = np.zeros(A.shape), np.zeros(A.shape[1:])
+    for k in reversed(range(len(A))):
+        rate = 1 / step if k < len(A) - 1 else 0.01
+        shifted, weight = A[k] - rate / 2 * np.eye(A.shape[-1]), Q[k] + rate * later
+        later = P[k] = _roots(shifted, B[k], weight, R, 1e-6)
+        for i in np.flatnonzero(np.isnan(later).any(axis=(1, 2))):
+            later[i] = P[k, i] = care(shifted[i], B[k, i], weight[i], R)
+    return P
+
+
+def decay_rates(A: Array, step: float) -> Array:
+    """How fast the slowest solution of x' = A(t) x decays (1/s), for samples (time, system, ...)."""
+    halvings = int(np.clip(np.log2(np.abs(A).max() * step + 1e-300) + 2, 0, 30))
+    half, eye = A * step / 2 ** (halvings + 1), np.eye(A.shape[-1])
+    whole, logarithm = eye, np.zeros(A.shape[1])
+    for transition in np.linalg.matrix_power(np.linalg.solve(eye - half, eye + half), 2**halvings):
+        whole = transition @ whole
+        sizes = np.abs(whole).max(axis=(1, 2)).clip(1e-300, 1e300)
+        whole, logarithm = np.nan_to_num(whole / sizes[:, None, None]), logarithm + np.log(sizes)
+    radius = np.abs(np.linalg.eigvals(whole)).max(axis=1).clip(1e-300)
+    return -(logarithm + np.log(radius)) / (len(A) * step)
 
 
 def care(A: Array, B: Array, Q: Array, R: Array) -> Array:

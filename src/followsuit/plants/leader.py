@@ -45,16 +45,21 @@ class Leader(ABC):
 
     def states(self, times: ArrayLike, order: int = 0) -> Array:
         """x_0, or one of its derivatives, as (signal, time). The times ascend, from zero or later."""
+        return self.motion(times, order + 1)[-1]
+
+    def motion(self, times: ArrayLike, depth: int) -> Array:
+        """x_0 and its derivatives below the order `depth`, as (order, signal, time)."""
         times = np.asarray(times, dtype=float)
         p = constants(self.parameters)
         piece = self.pieces.at(times) if self.pieces else np.zeros((0, len(times)))
         t, z, p["piece"] = SX.sym("t"), SX.sym("z", len(self.initial)), SX.sym("piece", len(piece))
-        value, own = self.state(t, z, p), np.repeat(self.initial[:, None], len(times), axis=1)
-        for _ in range(order):
-            value = self.derivative(value, t, z, p)
+        values, own = [self.state(t, z, p)], np.repeat(self.initial[:, None], len(times), axis=1)
+        for _ in range(depth - 1):
+            values.append(ca.cse(self.derivative(values[-1], t, z, p)))
         if len(own) and times[-1] > 0:
             own = _preview(ca.Function("rate", [z, t], [self.rate(t, z, p)]), self.initial, times)
-        return Points([t, z, p["piece"]], value)(len(times), times[None], own, piece)
+        found = Points([t, z, p["piece"]], ca.vertcat(*values))(len(times), times[None], own, piece)
+        return found.reshape(depth, -1, len(times))
 
 
 def _preview(rate: ca.Function, initial: Array, times: Array) -> Array:

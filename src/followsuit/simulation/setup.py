@@ -101,7 +101,7 @@ class Setup:
         values = [*map(self._values, groups)]
         found = [self._cohort(*each) for each in zip(groups, values, strict=True)]
         # Agents with other laws send what their neighbours' laws need: the leader's samples, and a state.
-        depths = {cohort.equations.relay_depth if self.system.sample_time else 0 for cohort in found}
+        depths = {cohort.equations.relay_depth for cohort in found}
         talks = {any(c.name == "state" for c in cohort.equations.trace.channels) for cohort in found}
         if len(depths) > 1 or len(talks) > 1:
             found = [

@@ -1,0 +1,9 @@
+"""The state and the input that hold an agent on its target, from the target's derivatives.
+
+A law calls `plan(design)` before the run, hands on the plan's `parameters`, and calls `holding(agent)`.
+"""
+
+from followsuit.laws.feedforward.online import Holding, holding
+from followsuit.laws.feedforward.planning import Plan, plan
+
+__all__ = ["Holding", "Plan", "holding", "plan"]

@@ -1,0 +1,135 @@
+"""The holding state and input along the motion that the controller expects, and whether they do hold."""
+
+from collections.abc import Hashable
+from typing import Any
+
+import numpy as np
+
+from followsuit.errors import ScenarioError
+from followsuit.laws.feedforward.problem import Problem
+from followsuit.parameters import Array, Indices
+from followsuit.phrases import count, listing
+from followsuit.plants.plant import LIMITS
+
+CHOSEN = 16
+"""At most so many agents are followed along the motion. Each of the others is like one of them."""
+MISS = 0.01
+"""The share of a target's motion that may be missed."""
+
+
+class Course:
+    """`points` (time, chosen agent, state and input) go with `times`, of which `within` fall in the run."""
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem, targets, n = problem, problem.targets, problem.n
+        self.times, self.within, design = targets.times, targets.within, targets.design
+        degrees = design.graph.degree[design.agents, None]
+        paths = np.broadcast_to(targets.path.values.T, (len(degrees), len(targets.path.values)))
+        self.chosen, self.nearest = representatives(
+            [problem.values, degrees, problem.start[:, n:], problem.directions.reshape(len(degrees), -1)],
+            [problem.start[:, :n], paths],
+        )
+        """The agents that are followed, counted within the design's, and for each agent the one like it."""
+        self.derived: dict[Hashable, Any] = {}
+        """What laws have worked out from this course."""
+        solver, known = problem.solver, problem.known(self.chosen, None)
+        z = self._follow(known)
+        self.points = _held_where_missing(
+            solver.values(z, known)[1].reshape(len(self.times), len(self.chosen), -1)
+        )
+        self.notes = (
+            []
+            if problem.exact
+            else ["The input that holds the formation is approximate: docs/lqr.md says why."]
+        )
+
+        shape = len(self.times), len(self.chosen), -1
+        residual = solver.residual(z, known)[0].reshape(shape)[: self.within]
+        goals = targets.sample(self.chosen, problem.shape.depth, self.within)
+        self._check_targets(residual, goals)
+        self._check_limits()
+        rates = np.nanmax(np.abs(goals[:, :, -1]), initial=0)
+        self.negligible_input = 1e-9 * max(rates, 1e-3) * problem.sizes[n : n + problem.m]
+        self.takes_input = (np.abs(self.points[: self.within, :, n:]) > self.negligible_input).any()
+
+    def _follow(self, known: Array) -> Array:
+        """Each sample starts from the one before, so that it stays on one branch."""
+        problem, found = self.problem, [self.problem.z[self.chosen]]
+        scales = problem.weights, problem.sizes
+        if problem.solver.array.linear:
+            return problem.solver.solve(np.tile(found[0], (len(self.times), 1)), known, *scales, 1)
+        for now in np.split(known, len(self.times))[1:]:
+            found.append(problem.solver.solve(found[-1], now, *scales, 30))
+        return np.vstack(found)
+
+    def _number(self, chosen: int) -> int:
+        return int(self.problem.targets.design.agents[self.chosen[chosen]]) + 1
+
+    def _check_targets(self, residual: Array, goals: Array) -> None:
+        plant, (depth, outputs) = self.problem.plant, goals.shape[2:]
+        rows = outputs + len(self.problem.shape.spare)
+        missed = np.abs(residual[..., : depth * rows]).reshape(*goals.shape[:3], rows)[..., :outputs]
+        goals = np.nan_to_num(goals, posinf=0, neginf=0)
+        sizes = np.append(np.ptp(goals[:, :, 0], axis=0).max(), np.abs(goals[:, :, 1:]).max(axis=(0, 1, 3)))
+        missed = np.nan_to_num(missed, nan=np.inf) / (MISS * sizes + 1e-3 * sizes.max() + 1e-6)[:, None]
+        # A single sample may fall where the equations are singular, as they are for a unicycle at rest.
+        often = (missed > 1).any(axis=2).mean(axis=0) > 0.03
+        if not often.any():
+            return
+        chosen = int(often.any(axis=1).argmax())
+        names = listing(name for name, bad in zip(plant.outputs, often[chosen], strict=True) if bad)
+        when = self.times[(missed[:, chosen] > 1).any(axis=(1, 2)).argmax()]
+        cause = f"No input keeps {names} of agent {self._number(chosen)} on target, from t = {when:.3g} s."
+        if not plant.output_map:
+            fix = "Name in plant.outputs only what must follow, or correct the leader and the offsets."
+            self.notes.append(f"{cause} The nearest input is used, and some error stays. {fix}")
+            return
+        if outputs > self.problem.m:
+            cause += f" It has {count(self.problem.m, 'input')} for {count(outputs, 'output')}."
+            fix = "Remove an output, or give the outputs targets that agree with each other."
+        else:
+            fix = "Keep the targets within the plant's reach, or choose outputs that its inputs can move."
+        raise ScenarioError("plant.outputs", cause, fix)
+
+    def _check_limits(self) -> None:
+        plant, inputs = self.problem.plant, self.points[: self.within, :, self.problem.n :]
+        if LIMITS not in plant.parameters:
+            return
+        low, high = plant.value(LIMITS).T
+        beyond = np.maximum(low - inputs, inputs - high)
+        if not (shares := (beyond > 1e-6 * np.abs(inputs)).mean(axis=0)).any():
+            return
+        chosen, k = np.unravel_index(shares.argmax(), shares.shape)
+        worst = beyond[:, chosen, k].argmax()
+        cause = (
+            f"To stay on target at t = {self.times[worst]:.3g} s, agent {self._number(int(chosen))} needs "
+            f"{plant.inputs[k]} = {inputs[worst, chosen, k]:.4g}, "
+            f"outside the limits {low[k]:g} to {high[k]:g}."
+        )
+        fix = "Raise the limit, or ask for a gentler motion."
+        if plant.output_map and shares.max() == 1:
+            raise ScenarioError("plant.input_limit", cause, fix)
+        self.notes.append(f"{cause} {fix}")
+
+
+def representatives(major: list[Array], minor: list[Array]) -> tuple[Indices, Indices]:
+    """Agents that lie far apart in these (agent, number), and for each agent the nearest of them."""
+    parts = []
+    for weight, values in ((1.0, np.hstack(major)), (0.01, np.hstack(minor))):
+        values = np.nan_to_num(values, posinf=0, neginf=0)
+        values = values[:, np.ptp(values, axis=0) > 1e-9]
+        parts.append(weight * values / np.abs(values).max(axis=0))
+    points = np.hstack(parts)
+    chosen, nearest, distance = [], np.zeros(len(points), dtype=np.intp), np.full(len(points), np.inf)
+    while len(chosen) < CHOSEN and distance.max() > 0:
+        chosen.append(distance.argmax())
+        own = ((points - points[chosen[-1]]) ** 2).sum(axis=1)
+        nearest[own < distance], distance = len(chosen) - 1, np.minimum(own, distance)
+    return np.array(chosen), nearest
+
+
+def _held_where_missing(points: Array) -> Array:
+    """A sample that is not finite takes the values of the one before."""
+    for k in np.flatnonzero(~np.isfinite(points).all(axis=(1, 2))):
+        points[k] = points[k - 1] if k else np.nan_to_num(points[k], posinf=0, neginf=0)
+    return points

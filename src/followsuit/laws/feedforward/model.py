@@ -1,0 +1,59 @@
+"""The controller's model on symbols, and its slopes in numbers."""
+
+from functools import cached_property, partial
+from typing import Self
+
+import casadi as ca
+import numpy as np
+from casadi import SX
+
+from followsuit.engine.packing import Packed
+from followsuit.engine.points import Points
+from followsuit.engine.tape import column, stack
+from followsuit.laws.feedforward.derivative_array import motion
+from followsuit.parameters import Array, rows
+from followsuit.plants.plant import Plant
+from followsuit.plants.structure import traced
+
+
+class Slopes:
+    """[A B; C 0], with C for the signals that the agents share."""
+
+    def __init__(self, model: "Model", rate: SX) -> None:
+        point = stack(model.x, model.u)
+        slopes = ca.jacobian(stack(rate, model.plant.share(model.x, model.p.symbols)), point)
+        self.shape = slopes.shape
+        self.varies_with = [ca.depends_on(slopes, each) for each in ca.vertsplit(stack(point, model.t))]
+        """For each state, each input and the time, whether the slopes depend on it."""
+        self._points = Points([point, model.t, model.p.vector], stack(column(slopes), rate))
+
+    def __call__(self, points: Array, times: Array | float, values: Array) -> Array:
+        """At rows of (x, u) and of the parameters' values. NaN where the model is not defined."""
+        found = self._points(len(points), points.T, np.reshape(times, (1, -1)), values.T).T
+        found[~np.isfinite(found).all(axis=1)] = np.nan
+        return found[:, : self.shape[0] * self.shape[1]].reshape(-1, *self.shape)
+
+
+class Model:
+    """A plant's equations, on symbols for those parameters that are not zero for every agent."""
+
+    def __init__(self, zeros: tuple, plant: Plant) -> None:
+        self.plant, self.t = plant, SX.sym("t")
+        self.p = Packed({name: np.frombuffer(flags, bool).reshape(shape) for name, shape, flags in zeros})
+        self.x, self.u = SX.sym("x", len(plant.states)), SX.sym("u", len(plant.inputs))
+        self.rate = plant.disturbed(self.t, self.x, self.u, self.p.symbols)
+
+    @classmethod
+    def of(cls, plant: Plant) -> Self:
+        used = {name: rows(value).any(axis=0) for name, value in plant.parameters.items()}
+        zeros = tuple((name, flags.shape, flags.tobytes()) for name, flags in used.items())
+        return traced(partial(cls, zeros), [plant], ("feedforward", zeros))[0]
+
+    @cached_property
+    def slopes(self) -> Slopes:
+        return Slopes(self, self.rate)
+
+    @cached_property
+    def array_slopes(self) -> Slopes:
+        """In the derivative array's u."""
+        return Slopes(self, motion(self.plant, self.t, self.x, self.u, self.p.symbols))

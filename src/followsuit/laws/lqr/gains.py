@@ -1,0 +1,196 @@
+"""The gains: constant where the linearisation is, and otherwise scheduled along the motion."""
+
+import contextlib
+from typing import NamedTuple
+
+import numpy as np
+
+from followsuit.caching import remember
+from followsuit.errors import ScenarioError
+from followsuit.laws.feedforward import Plan
+from followsuit.laws.law import Design
+from followsuit.laws.lqr.schedule import fit
+from followsuit.laws.riccati import backward_roots, care, check_stabilisable, decay_rates, many_roots
+from followsuit.parameters import Array, Indices, PerAgent
+from followsuit.phrases import listing
+
+STEADY = 0.03
+"""A gain that varies by less than this share is replaced by its mean."""
+UNSEEN_WEIGHT = 0.01
+"""On every state, as a share of Q, if a mode that does not decay shows in no output."""
+FASTEST, SLOWED = 0.7, 0.3
+"""If the loop's fastest rate times its lag is over the first, it is brought down to the second."""
+
+
+class Gains(NamedTuple):
+    parameters: dict[str, PerAgent]
+    notes: list[str]
+
+
+class Linearised(NamedTuple):
+    """Stacks of matrices, for the states that matter. B includes the degree h, and Q weighs the state."""
+
+    A: Array
+    B: Array
+    Q: Array
+
+    def __call__(self, index: int | slice) -> "Linearised":
+        return Linearised(*(part[index] for part in self))
+
+
+def gains(design: Design, plan: Plan) -> Gains:
+    lag = (design.sample_time or 0.0) / 2 + (design.actuators.latency if design.actuators else 0.0)
+    key = "lqr", design.cost.Q.tobytes(), design.cost.R.tobytes(), lag
+    with np.errstate(all="ignore"):
+        return remember(plan.course.derived, key, lambda: _Designer(design, plan).gains(lag))
+
+
+class _Designer:
+    def __init__(self, design: Design, plan: Plan) -> None:
+        self.design, self.plan, self.course, self.problem = design, plan, plan.course, plan.problem
+        self.kept, self.R, self.notes = self.problem.solver.array.relevant, design.cost.R, list[str]()
+        self.step = self.course.times[1]
+
+    def gains(self, lag: float) -> Gains:
+        course, everyone = self.course, self.problem.everyone
+        along = self._along_course()
+        steady = all(np.ptp(part, axis=0).max() <= 1e-7 * np.abs(part).max() for part in along)
+        if lag:
+            self._allow_for(lag, along)
+        if steady:
+            start = self._linearised(self.plan.start, 0.0, everyone)
+            return self._result({"K": self._constant(start, everyone)})
+        if not (self.plan.needed or self.design.plant.output_map):
+            with contextlib.suppress(ScenarioError):
+                origin = self._linearised(0 * self.plan.start, 0.0, everyone)
+                K = self._constant(origin, everyone)
+                promised = -np.linalg.eigvals((origin.A - origin.B @ K)[course.chosen]).real.max(axis=1)
+                if (self._decay(along, K[course.chosen]) > 0.3 * promised).all():
+                    return self._result({"K": K})
+        return self._result({name: each[course.nearest] for name, each in self._scheduled(along).items()})
+
+    def _result(self, parameters: dict[str, Array]) -> Gains:
+        """With zeros for the states that do not matter."""
+        K, n = parameters["K"], self.problem.n
+        spread = np.eye(n)[self.kept]
+        parameters["K"] = K @ spread
+        if "K slopes" in parameters and len(self.kept) < n:
+            parameters["K slopes"] = np.kron(np.eye(K.shape[1]), spread.T) @ parameters["K slopes"]
+        return Gains({name: PerAgent(value) for name, value in parameters.items()}, self.notes)
+
+    def _linearised(self, points: Array, times: Array | float, agents: Indices) -> Linearised:
+        design, problem, n = self.design, self.problem, self.problem.n
+        slopes = problem.model.slopes(points, times, problem.values[agents])
+        A, B, C = slopes[:, self.kept][..., self.kept], slopes[:, self.kept, n:], slopes[:, n:, self.kept]
+        spare = problem.directions[agents][..., self.kept]
+        Q = C.mT @ design.cost.Q @ C + design.cost.Q.diagonal().mean() * spare.mT @ spare
+        return Linearised(A, B * design.graph.degree[design.agents[agents], None, None], Q)
+
+    def _along_course(self) -> Linearised:
+        """(time, chosen agent, ...). Where the model has no slopes, their mean stands in."""
+        course, (times, agents, _) = self.course, self.course.points.shape
+        points = course.points.reshape(times * agents, -1)
+        found = self._linearised(points, np.repeat(course.times, agents), np.tile(course.chosen, times))
+        parts = [part.reshape(times, agents, *part.shape[1:]) for part in found]
+        means = [np.nansum(part, axis=0) / np.isfinite(part).sum(axis=0) for part in parts]
+        _require_finite(means[0])
+        return Linearised(*(np.where(np.isnan(a), b, a) for a, b in zip(parts, means, strict=True)))
+
+    def _constant(self, system: Linearised, agents: Indices) -> Array:
+        (A, B, Q), design = system, self.design
+        _require_finite(A)
+        P = many_roots(A, B, Q, self.R).copy()
+        extra = [0.0, UNSEEN_WEIGHT * design.cost.Q.max()] if design.plant.output_map else [0.0]
+        for k in np.flatnonzero(np.isnan(P).any(axis=(1, 2))):
+            self._require_stabilisable(A[k], B[k])
+            for weight in extra:
+                with contextlib.suppress(np.linalg.LinAlgError):
+                    P[k] = care(A[k], B[k], Q[k] + weight * np.eye(len(A[k])), self.R)
+                    modes = np.linalg.eigvals(A[k] - B[k] @ np.linalg.solve(self.R, B[k].T @ P[k]))
+                    if modes.real.max() < -1e-6 * np.abs(modes).max():
+                        break
+            if np.isnan(P[k]).any():
+                raise self._no_root(agents[k])
+        return np.linalg.solve(self.R, B.mT @ P)
+
+    def _no_root(self, agent: int) -> ScenarioError:
+        cause = f"The Riccati equation of agent {self.design.agents[agent] + 1} has no stabilising root."
+        return ScenarioError("cost.Q", cause, "Give weight to every mode that does not decay.")
+
+    def _require_stabilisable(self, A: Array, B: Array) -> None:
+        check_stabilisable(A, B, [self.design.plant.states[k] for k in self.kept], "plant")
+
+    def _decay(self, along: Linearised, K: Array) -> Array:
+        within = along(slice(self.course.within))
+        return decay_rates(within.A - within.B @ K, self.step)
+
+    def _scheduled(self, along: Linearised) -> dict[str, Array]:
+        course, (A, B, Q) = self.course, along
+        if self.problem.shape.closed:
+            Q = Q + UNSEEN_WEIGHT * self.design.cost.Q.max() * np.eye(A.shape[-1])
+        try:
+            K = np.linalg.solve(self.R, B.mT @ backward_roots(A, B, Q, self.R, self.step))[: course.within]
+        except np.linalg.LinAlgError:
+            self._require_stabilisable(A[-1, 0], B[-1, 0])
+            raise self._no_root(course.chosen[0]) from None
+        parameters, fitted = {"K": K.mean(axis=0)}, K.mean(axis=0)
+        if (np.ptp(K, axis=0) > 2 * STEADY * np.abs(K).max(axis=(0, 3))[..., None]).any():
+            times = np.broadcast_to(course.times[:, None, None], (*A.shape[:2], 1))
+            points = np.concatenate([course.points, times], axis=-1)[: course.within].swapaxes(0, 1)
+            parameters, fitted = fit(points, K.swapaxes(0, 1), *self._variables(points[0]))
+            fitted = fitted.swapaxes(0, 1)
+        if (rates := self._decay(along, fitted)).min() < 1e-6:
+            self._require_stabilisable(A[0, rates.argmin()], B[0, rates.argmin()])
+            agent = self.design.agents[course.chosen[rates.argmin()]] + 1
+            self.notes.append(
+                f"Along the leader's motion, the gain of agent {agent} lets some errors grow. Raise cost.Q."
+            )
+        return parameters
+
+    def _variables(self, points: Array) -> tuple[Array, Array]:
+        """Which of the states, inputs and time the gain takes as they are, and which as angles."""
+        problem, slopes = self.problem, self.problem.model.slopes
+        varies, points = np.array(slopes.varies_with), points[:: len(points) // 4] + 0.1
+        values = problem.values[self.course.chosen[:1]]
+
+        def at(turn: Array | float) -> Array:
+            return slopes((points + turn)[:, :-1], (points + turn)[:, -1], values)
+
+        turns = 2 * np.pi * np.eye(len(varies))
+        periodic = np.array(
+            [on and np.allclose(at(turn), at(0.0)) for on, turn in zip(varies, turns, strict=True)]
+        )
+        varies[problem.n : -1] = True  # The inputs tell where the motion goes next.
+        return varies & ~periodic, periodic
+
+    def _allow_for(self, lag: float, along: Linearised) -> None:
+        """Raises the weight of each input whose loop would be too fast for the sampling and the latency."""
+        A, B, Q = (part[:: len(part) // 3].reshape(-1, *part.shape[2:]) for part in along)
+        A, scales = A - 1e-3 * np.eye(A.shape[-1]), np.ones(len(self.R))
+        for attempt in range(12):
+            R = self.design.cost.R * np.outer(scales, scales)
+            P = np.zeros(A.shape)
+            with contextlib.suppress(np.linalg.LinAlgError):
+                P = backward_roots(A[None], B[None], Q[None], R, 1.0)[0]
+            loops = np.linalg.solve(R, B.mT @ P @ B)
+            fastest = lag * np.abs(np.linalg.eigvals(loops)).max()
+            if fastest < (1.5 * SLOWED if attempt else FASTEST):
+                break
+            rates = np.diagonal(loops, axis1=1, axis2=2).max(axis=0)
+            scales = scales * np.maximum(rates / rates.max() * fastest / SLOWED, 1)
+        else:
+            return
+        self.R = R
+        if slowed := [
+            name for name, scale in zip(self.design.plant.inputs, scales, strict=True) if scale > 1
+        ]:
+            self.notes.append(
+                f"The loop would be too fast for its lag of {lag:.3g} s, so the design weighs "
+                f"{listing(slowed)} up to {scales.max() ** 2:.3g} times more than cost.R does."
+            )
+
+
+def _require_finite(A: Array) -> None:
+    if not np.isfinite(A).all():
+        cause = "The plant has no linearisation along the leader's motion."
+        raise ScenarioError("controller.kind", cause, 'Use "linear" with a gain of your own.')

@@ -1,0 +1,46 @@
+"""Each agent's own Riccati gain, and the input that holds it in formation."""
+
+from casadi import SX
+
+from followsuit.engine.tape import stack
+from followsuit.laws.agent import Agent
+from followsuit.laws.feedforward import holding, plan
+from followsuit.laws.law import Design, Law
+from followsuit.laws.lqr.gains import gains
+from followsuit.laws.lqr.schedule import scheduled
+from followsuit.options import Options
+from followsuit.parameters import Parameters
+
+
+class Lqr(Options, Law):
+    """K = R⁻¹ (h B)ᵀ P, where P solves the Riccati equation of (A, h B, Q, R) and h = l_ii + b_i.
+
+    A and B linearise the model about x_ref and u_ref, the state and the input that hold the agent on its
+    target. Q and R are the scenario's cost. With e the local error,
+
+        u = -K e                              if zero input holds the formation
+        u = u_ref - K (e + h (x - x_ref)) / 2   if it takes an input
+        u = u_ref - K h (x - x_ref)             with `plant.outputs`
+
+    In the first, each gain ignores what the neighbours do, so a network with cycles need not be stable.
+    In the second, neighbours have half the weight, which the gain margin of the regulator covers.
+    """
+
+    def parameters(self, design: Design) -> Parameters:
+        planned = plan(design)
+        relayed = planned.needed or design.plant.output_map
+        return {**gains(design, planned).parameters, **(planned.parameters if relayed else {})}
+
+    def notes(self, design: Design) -> list[str]:
+        planned = plan(design)
+        return [*planned.course.notes, *gains(design, planned).notes]
+
+    def control(self, agent: Agent) -> SX:
+        p = agent.parameters
+        if "planned target" not in p:
+            return -scheduled(p, stack(agent.x, SX.zeros(len(agent.plant.inputs)), agent.t)) @ agent.error
+        held = holding(agent)
+        error = agent.degree * held.error
+        if not agent.plant.output_map:
+            error = (error + agent.error) / 2
+        return held.input - scheduled(p, stack(held.state, held.input, agent.t)) @ error
