@@ -15,7 +15,7 @@ from followsuit.plants.joints import Limits
 from followsuit.plants.rigid.body import BASE, Body, moved
 from followsuit.plants.rigid.frames import joint_frame, motion, without_rounding
 from followsuit.plants.urdf.document import amount, attribute, refusal
-from followsuit.plants.urdf.drives import Drive, drives, free_joints
+from followsuit.plants.urdf.positions import Position, free_joints, positions
 from followsuit.plants.urdf.tree import Joint, Tree, read_tree
 
 
@@ -41,8 +41,8 @@ def urdf_arm(
 def _assemble(text: str, chosen: tuple[str, ...] | None, tool: str | None, gravity: float | None) -> Arm:
     tree = read_tree(text)
     free = free_joints(tree, chosen)
-    drive = drives(tree, free)
-    moving, places = _place_links(tree, drive)
+    position = positions(tree, free)
+    moving, places = _place_links(tree, position)
     frames = _frames(moving, places)
 
     local = {link: np.linalg.solve(frames[body], pose) for link, (body, pose) in places.items()}
@@ -56,7 +56,7 @@ def _assemble(text: str, chosen: tuple[str, ...] | None, tool: str | None, gravi
     for index, joint in enumerate(moving):
         parent = places[joint.parent].body
         step = np.linalg.inv(frames[parent]) @ frames[index]
-        body = _body(joint, drive[joint.name], parent, step)
+        body = _body(joint, position[joint.name], parent, step)
         _require_modelled(joint)
         armature[body.coordinate] += body.multiplier**2 * amount(joint.element, "dynamics", "armature")
         damping[body.coordinate] += body.multiplier**2 * amount(joint.element, "dynamics", "damping")
@@ -93,15 +93,15 @@ def _assemble(text: str, chosen: tuple[str, ...] | None, tool: str | None, gravi
     return arm
 
 
-def _place_links(tree: Tree, drive: dict[str, Drive]) -> tuple[list[Joint], dict[str, Place]]:
+def _place_links(tree: Tree, position: dict[str, Position]) -> tuple[list[Joint], dict[str, Place]]:
     moving: list[Joint] = []
     places = {tree.root: Place(BASE, np.eye(4))}
     for joint in tree.joints.values():
         body, pose = places[joint.parent]
         pose = pose @ joint.origin
-        if drive[joint.name].offset:
-            pose = pose @ motion(joint.axis, drive[joint.name].offset, slides=joint.kind == "prismatic")
-        if drive[joint.name].coordinate is not None:
+        if position[joint.name].offset:
+            pose = pose @ motion(joint.axis, position[joint.name].offset, slides=joint.kind == "prismatic")
+        if position[joint.name].coordinate is not None:
             body = len(moving)
             moving.append(joint)
         places[joint.child] = Place(body, pose)
@@ -119,15 +119,15 @@ def _frames(moving: list[Joint], places: dict[str, Place]) -> dict[int, Array]:
     return frames
 
 
-def _body(joint: Joint, drive: Drive, parent: int, step: Array) -> Body:
+def _body(joint: Joint, position: Position, parent: int, step: Array) -> Body:
     """A revolute joint's angle absorbs the part of the fixed rotation that is about its own axis."""
-    assert drive.coordinate is not None
+    assert position.coordinate is not None
     slides = joint.kind == "prismatic"
     sine, cosine = without_rounding([-step[0, 1], step[0, 0]])
     angle = 0.0 if slides else float(without_rounding(np.arctan2(sine, cosine)))
     rotation = without_rounding((step @ motion(np.eye(3)[2], -angle))[:3, :3])
     rows = tuple(map(tuple, rotation.tolist()))
-    return Body(parent, drive.coordinate, rows, drive.multiplier, angle, slides)
+    return Body(parent, position.coordinate, rows, position.multiplier, angle, slides)
 
 
 def _tool(link: str | None, free: list[Joint], places: dict[str, Place]) -> str:

@@ -10,7 +10,7 @@ from followsuit.plants.urdf.document import number, refusal
 from followsuit.plants.urdf.tree import ONE_AXIS, Joint, Tree
 
 
-class Drive(NamedTuple):
+class Position(NamedTuple):
     """A joint's position is multiplier * q[coordinate] + offset. It is locked if it has no coordinate."""
 
     coordinate: int | None
@@ -40,22 +40,22 @@ def free_joints(tree: Tree, chosen: Sequence[str] | None) -> list[Joint]:
     return [tree.joints[name] for name in names]
 
 
-def drives(tree: Tree, free: Sequence[Joint]) -> dict[str, Drive]:
-    """The drive of every joint, with chains of mimic joints resolved."""
+def positions(tree: Tree, free: Sequence[Joint]) -> dict[str, Position]:
+    """The position of every joint, with chains of mimic joints resolved."""
     coordinates = {joint.name: index for index, joint in enumerate(free)}
-    found = {name: _drive(tree, joint, coordinates) for name, joint in tree.joints.items()}
-    moving = sum(drive.coordinate is not None for drive in found.values())
+    found = {name: _position(tree, joint, coordinates) for name, joint in tree.joints.items()}
+    moving = sum(position.coordinate is not None for position in found.values())
     if moving > limits.JOINTS:
         cause = f"{moving} joints move, and the limit is {limits.JOINTS}."
         raise ScenarioError("plant.joints", cause, "List those of the arm: the rest are then locked.")
     return found
 
 
-def _drive(tree: Tree, joint: Joint, coordinates: dict[str, int]) -> Drive:
+def _position(tree: Tree, joint: Joint, coordinates: dict[str, int]) -> Position:
     multiplier, offset = 1.0, 0.0
     for _ in range(limits.JOINTS):
         if not joint.mimics:
-            return Drive(coordinates.get(joint.name), multiplier, offset)
+            return Position(coordinates.get(joint.name), multiplier, offset)
         if joint.mimics not in tree.joints:
             cause = f"The joint {joint.name!r} mimics {joint.mimics!r}, which the URDF does not have."
             raise refusal(cause, suggest(joint.mimics, tree.joints))
