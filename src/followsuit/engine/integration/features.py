@@ -7,6 +7,7 @@ sine at the same phase each time. Here the argument of each such function may mo
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
+from functools import reduce
 
 import casadi as ca
 from casadi import SX
@@ -43,13 +44,6 @@ class Feature:
     noise: SX = field(default_factory=lambda: SX(0))
     """A movement of the argument that rounding could explain."""
 
-    def plainly_resolved(self, start: SX, middle: SX, end: SX) -> SX:
-        """A quick test that implies a small `coarseness`. The hull is under 2.5 times this movement."""
-        allowed = (TRAVEL[self.shape] / 4) ** 2
-        if self.shape in (Shape.BEND, Shape.POLE):
-            allowed += (start / 8) ** 2
-        return (middle - start) ** 2 + (end - start) ** 2 <= allowed
-
     def coarseness(self, hull: Hull, cornered: SX) -> SX:
         """How far the argument moved, over how far it may. A hull can miss the tip of a corner."""
         allowed = TRAVEL[self.shape] + self.noise
@@ -61,6 +55,21 @@ class Feature:
         ):  # One that changes sign cannot hide, and is usually cancelled, as in sin(x)/x.
             moved = ca.logic_and(moved, hull.points[0] * hull.points[-1] > 0)
         return ca.if_else(moved, hull.spread / allowed, 0)
+
+
+def plainly_resolved(features: Sequence[Feature], samples: Sequence[Sequence[SX]]) -> SX:
+    """A quick test that implies a small coarseness, from each argument at a step's start, middle and end.
+
+    Their hull spreads by under 2.5 times the root of what is `moved` here.
+    """
+    waves, tests = SX(0), []
+    for feature, (start, middle, end) in zip(features, samples, strict=True):
+        moved, allowed = (middle - start) ** 2 + (end - start) ** 2, (TRAVEL[feature.shape] / 4) ** 2
+        if feature.shape in (Shape.WAVE, Shape.PHASE):
+            waves += moved
+        else:
+            tests.append(moved <= allowed + (feature.shape is not Shape.STAIR) / 64 * start**2)
+    return reduce(ca.logic_and, tests, waves <= (TRAVEL[Shape.WAVE] / 4) ** 2)
 
 
 def as_error(features: Sequence[Feature], ratios: Sequence[SX], dt: SX, brief: SX, span: SX) -> SX:

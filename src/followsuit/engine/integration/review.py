@@ -8,10 +8,11 @@ from casadi import SX
 
 from followsuit.engine.arithmetic import between
 from followsuit.engine.integration.control import largest
-from followsuit.engine.integration.features import as_error
+from followsuit.engine.integration.features import as_error, plainly_resolved
 from followsuit.engine.integration.hull import Hull, share_past
 from followsuit.engine.integration.slope import Slope
 from followsuit.engine.integration.switches import Corner, crossable
+from followsuit.engine.tape import stack
 
 CHATTER = 200
 """Loose corners whose levels keep wavering about zero are sliding, or noise.
@@ -30,8 +31,16 @@ class Review:
     """
 
     def __init__(
-        self, slope: Slope, levels: Sequence[SX], shapes: Sequence[SX], shares: Sequence[float], dt: SX
+        self,
+        slope: Slope,
+        levels: Sequence[SX],
+        shapes: Sequence[SX],
+        shares: Sequence[float],
+        dt: SX,
+        *,
+        parabolic: bool = False,
     ) -> None:
+        """With `parabolic`, the state's path is a parabola to within the tolerance."""
         self.slope, self.dt = slope, dt
         self._shapes = [[sample[k] for sample in shapes] for k in range(len(slope.features))]
         self._shares = shares
@@ -42,7 +51,10 @@ class Review:
             if isinstance(part, Corner):
                 margins, unsettled = part.margins(hull, gap), slope.unsettled(part.argument)
             else:
-                margins, unsettled = [part.margin(p) for p in hull.points], slope.unsettled(part.held)
+                # A parabola cannot cross and come back, since the slope's `approach` keeps its tangent clear.
+                straight = parabolic and ca.is_linear(part.argument, stack(slope.t, slope.y))
+                points = [hull.points[0], hull.points[-1]] if straight else hull.points
+                margins, unsettled = [part.margin(p) for p in points], slope.unsettled(part.held)
             located.append(ca.if_else(unsettled, 0, share_past(margins, gap)))
             clear.append(ca.logic_or(unsettled, reduce(ca.fmin, margins[1:]) >= -gap))
 
@@ -72,8 +84,7 @@ class Review:
 
     def plainly_resolved(self) -> SX:
         """From three samples: a quick test that implies a small `coarseness`."""
-        tests = (f.plainly_resolved(*own) for f, own in zip(self.slope.features, self._shapes, strict=True))
-        return reduce(ca.logic_and, tests, SX(1))
+        return plainly_resolved(self.slope.features, self._shapes)
 
     def coarseness(self, crossed: SX, span: SX) -> SX:
         """A squared error, which passes 1 if the step was too long for a feature. None is over `span`."""

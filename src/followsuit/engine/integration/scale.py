@@ -55,10 +55,6 @@ class Scale:
         error = ca.sumsqr(estimate / (allowed + dt * self.blur))
         return ca.if_else(ca.logic_and(error < ca.inf, self.accuracy.bounded(end)), error, ca.inf)
 
-    def plainly_good(self, estimate: SX) -> SX:
-        """A quick test that implies a small `error`."""
-        return ca.sumsqr(estimate / self.floor) < self.accuracy.tolerance**2 / 4
-
     def _ceiling(self, y: SX) -> SX:
         return ca.fmax(1, 1e-3 * largest(ca.fabs(y)))
 

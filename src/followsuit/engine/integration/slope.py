@@ -25,7 +25,7 @@ class Slope:
     be no longer than 1 / `approach`, so as to end on the next switch or located corner. A switch that is
     `touching` its surface slides or leaves it at every evaluation; what is left of the distance to the
     surface decays over `step`. Lanes that are not `active` keep their `history`. `nearby` evaluates once
-    more, with every switch that does not slide on the side it last had.
+    more, with every switch that does not slide on the side it last had, and `plain` with no sliding.
 
     Every evaluation also leaves the features' arguments in `shapes`, and the `levels` in `seen`.
     """
@@ -55,7 +55,9 @@ class Slope:
         """What is zero at each of the `parts`."""
         self.shapes, self.seen = table.field(len(self.features)), table.field(self.levels.numel())
         shapes = stack(*(feature.argument for feature in self.features))
-        plain = Routine([Assign((self.result, self.values), (self.shapes, shapes), (self.seen, self.levels))])
+        plain = self.plain = Routine(
+            [Assign((self.result, self.values), (self.shapes, shapes), (self.seen, self.levels))]
+        )
         self.first: Body = [plain]
         self.later: Body = [plain]
         self.nearby: Body = [plain]
@@ -95,7 +97,9 @@ class Slope:
             leaving = self._touch(table, plain, rates[moving], moving, step, active)
             for k, own in zip(moving, leaving.nonzeros(), strict=True):
                 approach[k] = ca.if_else(self._touching[keys(switches[k].held)[0]], own, approach[k])
-        self.approach = ca.fmin(largest(*approach, SX(0)), 2 / self.instant)
+        self.approach = largest(*approach, SX(0))
+        if len(moving) < len(switches):  # Only a switch on time alone can be nearer than an instant.
+            self.approach = ca.fmin(self.approach, 2 / self.instant)
 
     def jumped(self, levels: SX) -> SX:
         """Whether the last evaluation was across a jump from one that saw these `levels`."""

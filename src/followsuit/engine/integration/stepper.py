@@ -98,12 +98,16 @@ class Stepper:
             ),
         ]
 
-    def _review(self, review: Review, error: SX, where: SX) -> tuple[Routine, SX, SX]:
+    def _review(self, review: Review, error: SX, eventful: SX) -> tuple[Routine, SX, SX]:
         """Fills two new fields: the step's squared error or coarseness, and its overshoot."""
         worst, overshoot = self.table.field(), self.table.field()
-        found = ca.fmax(error, review.coarseness(review.crossed, self.longest))
-        verdict = Assign((worst, found), (overshoot, review.overshoot))
-        return Routine([verdict, Assign((self.slope.chatter, review.chatter), where=where)]), worst, overshoot
+        verdict = Assign(
+            (worst, ca.fmax(worst, review.coarseness(review.crossed, self.longest))),
+            (overshoot, review.overshoot),
+            (self.slope.chatter, review.chatter),
+            where=eventful,
+        )
+        return Routine([Assign((worst, error), (overshoot, 0)), If(eventful, [verdict])]), worst, overshoot
 
     def _judge(self, error: SX, overshoot: SX) -> tuple[SX, SX, list[tuple[SX, SX]]]:
         """Whether the step to `slope.y` is accepted, the one to try next, and what to assign."""
@@ -128,9 +132,10 @@ class Stepper:
         k2, estimate, rejected = table.field(y.numel()), table.field(y.numel()), table.field()
         levels = [table.field(slope.levels.numel()) for _ in range(3)]
         shapes = [table.field(slope.shapes.numel()) for _ in range(3)]
-        review = Review(slope, levels, shapes, (0, 0.5, 1), dt)
+        eventful = table.field()
+        review = Review(slope, levels, shapes, (0, 0.5, 1), dt, parabolic=True)
         reviewed, *verdict = self._review(
-            review, slope.scale.error(y, point, estimate, now, dt, FORESIGHT), hard
+            review, slope.scale.error(y, point, estimate, now, dt, FORESIGHT), eventful
         )
         accepted, step, changes = self._judge(*verdict)
         watch = [self._watch(accepted, estimate + dt * (k1 - k2), *if_stiff)] if if_stiff else []
@@ -142,7 +147,12 @@ class Stepper:
         )
 
         # Most ticks are one step that is well within the tolerance. They skip the divisions and roots.
-        plainly_good = ca.logic_and(slope.scale.plainly_good(estimate), accuracy.bounded(point))
+        weights = table.field(y.numel())
+        self.history.append(weights)
+        small = ca.logic_and(
+            self.step, ca.sumsqr(estimate * weights) < 1 / 4
+        )  # The first step has no weights.
+        plainly_good = ca.logic_and(small, accuracy.bounded(point))
         uneventful = ca.logic_and(review.clear, review.plainly_resolved())
         easy = ca.logic_and(ca.logic_and(active, self.finished), ca.logic_and(plainly_good, uneventful))
         halfway = stack(now + dt / 2, y + dt * (1 / 24) * (5 * k1 + 8 * k2 - k))
@@ -150,6 +160,7 @@ class Stepper:
             slope.scale.note(y, where=hard),
             reviewed,
             *watch,
+            Assign((weights, 1 / (accuracy.tolerance * slope.scale.floor)), where=hard),
             Assign(*changes, (self.step, step), (rejected, ca.logic_not(accepted)), where=hard),
             given_up,
         ]
@@ -173,21 +184,27 @@ class Stepper:
                 (y, ca.if_else(easy, point, y)),
                 (hard, ca.logic_and(active, ca.logic_not(easy))),
                 (active, 0),
+                (eventful, ca.logic_and(active, ca.logic_not(uneventful))),
                 (rejected, 0),
             ),
-            If(hard, [*judged, If(rejected, self._allow_for_noise(estimate, levels[0], rejected))]),
+            If(hard, [*judged, If(rejected, self._allow_for_noise(estimate, rejected))]),
         ]
 
-    def _allow_for_noise(self, estimate: SX, levels: SX, rejected: SX) -> Body:
-        slope, scale, doubted = self.slope, self.slope.scale, self.table.field()
-        memory = stack(*slope.history)
-        saved = self.table.field(memory.numel())
+    def _allow_for_noise(self, estimate: SX, rejected: SX) -> Body:
+        slope, scale, table = self.slope, self.slope.scale, self.table
+        doubted, rate, levels = table.field(), table.field(self.y.numel()), table.field(slope.seen.numel())
         shift, smooth = scale.probe(self.now, self.dt) * self.dt, ca.logic_not(slope.jumped(levels))
-        probe = [
-            Assign((slope.t, self.now + shift), (slope.y, self.y + shift * self.k1), (saved, memory)),
-            *slope.later,
-            Assign((memory, saved)),
-            scale.allow_for(self.y, self.k1, slope.rate, estimate, self.dt, ca.logic_and(doubted, smooth)),
+        probe: Body = [
+            Assign((slope.t, self.now), (slope.y, self.y)),
+            slope.plain,
+            Assign(
+                (rate, slope.rate),
+                (levels, slope.seen),
+                (slope.t, self.now + shift),
+                (slope.y, self.y + shift * self.k1),
+            ),
+            slope.plain,
+            scale.allow_for(self.y, rate, slope.rate, estimate, self.dt, ca.logic_and(doubted, smooth)),
         ]
         return [
             Assign((doubted, ca.logic_and(rejected, scale.may_be_noise(self.y, estimate)))),

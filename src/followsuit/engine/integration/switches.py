@@ -37,7 +37,7 @@ class Switch:
         """How far the argument is from making `held` wrong. It is negative past that."""
         if self.code == ca.OP_FLOOR:
             return ca.fmin(argument - self.held, self.held + 1 - argument)
-        if self.code == ca.OP_SIGN:
+        if self.code == ca.OP_SIGN and not self.on_state:  # One on the state is not held at zero.
             return ca.if_else(self.held, self.held * argument, -ca.fabs(argument))
         return self.held * argument
 
