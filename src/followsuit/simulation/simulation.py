@@ -10,7 +10,6 @@ from numpy.typing import ArrayLike
 from followsuit.caching import remember
 from followsuit.engine.integration.control import Breakdown
 from followsuit.engine.integration.stepper import Stiffness
-from followsuit.engine.machine import Machine
 from followsuit.parameters import Array, Progress
 from followsuit.simulation.layout import Layout
 from followsuit.simulation.loops.continuous import ContinuousLoop
@@ -63,12 +62,7 @@ class Simulation:
     def _start(self, loop: Loop) -> None:
         self.loop = loop
         layout = self.layout = Layout(self._setups, loop.compiled.width, loop.wiring.program.across_runs)
-        lanes = {part.table: layout.lanes[part.index] for part in loop.parts}
-        slots = {part.table: layout.slots(part.index) for part in loop.parts}
-        self.machine = Machine(loop.compiled, lanes, slots, self._threads or _threads_that_pay(loop, layout))
-        for part in loop.parts:
-            self.machine.route(part.table, layout.sources(part.index))
-        loop.wiring.load(self.machine, layout)
+        self.machine = loop.machine(layout, self._threads or _threads_that_pay(loop, layout))
         self.machine.run("start", brief=True)
 
     @property

@@ -3,7 +3,7 @@
 A law calls `plan(design)` before the run, hands on the plan's `parameters`, and calls `holding(agent)`.
 """
 
-from followsuit.laws.feedforward.online import Holding, holding
+from followsuit.laws.feedforward.online import HELD_INPUT, HELD_STATE, Holding, holding
 from followsuit.laws.feedforward.planning import Plan, plan
 
-__all__ = ["Holding", "Plan", "holding", "plan"]
+__all__ = ["HELD_INPUT", "HELD_STATE", "Holding", "Plan", "holding", "plan"]

@@ -43,6 +43,9 @@ class Course:
             else ["The input that holds the formation is approximate: docs/lqr.md says why."]
         )
 
+        self.missed = ""
+        """Why some error stays whatever the input, and the fix, if it does."""
+
         shape = len(self.times), len(self.chosen), -1
         residual = solver.residual(z, known)[0].reshape(shape)[: self.within]
         goals = targets.sample(self.chosen, problem.shape.depth, self.within)
@@ -82,6 +85,7 @@ class Course:
         cause = f"No input keeps {names} of agent {self._number(chosen)} on target, from t = {when:.3g} s."
         if not plant.output_map:
             fix = "Name in plant.outputs only what must follow, or correct the leader and the offsets."
+            self.missed = f"{cause} {fix}"
             self.notes.append(f"{cause} The nearest input is used, and some error stays. {fix}")
             return
         if outputs > self.problem.m:

@@ -18,6 +18,8 @@ CONVERGENCE = 30.0
 """How fast the residual decays under continuous feedback (1/s)."""
 LEAK = 1.0
 """How fast the inputs that no equation fixes decay (1/s)."""
+HELD_STATE, HELD_INPUT = "_held state", "_held input"
+"""The signals that show them. Learning and verification cost the input beyond the held one."""
 
 
 class Holding(NamedTuple):
@@ -62,6 +64,8 @@ def holding(agent: Agent) -> Holding:
     for row in set(range(state.numel())).difference(array.relevant):
         state[row] = agent.x[row]
     angles = [row for row, name in enumerate(plant.states) if name in plant.angles]
+    agent.show(HELD_STATE, state)
+    agent.show(HELD_INPUT, effort)
     return Holding(state, effort, wrap(agent.x - state, angles))
 
 

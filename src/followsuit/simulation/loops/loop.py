@@ -9,11 +9,12 @@ import casadi as ca
 from casadi import SX
 
 from followsuit.engine.integration.stepper import Stiffness
-from followsuit.engine.machine import Compiled
+from followsuit.engine.machine import Compiled, Machine
 from followsuit.engine.program import Assign, Body, Each, Edges, Statement, Table
 from followsuit.engine.tape import stack
 from followsuit.laws.edge import Edge
 from followsuit.laws.trace import Channel, Fold, Trace
+from followsuit.simulation.layout import Layout
 from followsuit.simulation.loops.clock import Clock
 from followsuit.simulation.loops.folding import Folding, Kept
 from followsuit.simulation.loops.mailbox import IdealMailbox, Mailbox
@@ -103,6 +104,16 @@ class Loop(ABC):
 
     @abstractmethod
     def entries(self) -> dict[str, Body]: ...
+
+    def machine(self, layout: Layout, threads: int = 1) -> Machine:
+        """Memory for the layout's runs, filled with their numbers."""
+        lanes = {part.table: layout.lanes[part.index] for part in self.parts}
+        slots = {part.table: layout.slots(part.index) for part in self.parts}
+        machine = Machine(self.compiled, lanes, slots, threads)
+        for part in self.parts:
+            machine.route(part.table, layout.sources(part.index))
+        self.wiring.load(machine, layout)
+        return machine
 
     def says(self, time: SX) -> dict[str, SX]:
         """The leader's part of each of the laws' channels."""
