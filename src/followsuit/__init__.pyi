@@ -26,6 +26,7 @@ from .results.result import Result as Result
 from .results.storage import load_result as load_result
 from .scenario.loading import load as load
 from .scenario.scenario import Scenario as Scenario
+from .stability.margins import Margins as Margins
 from .studies.comparisons.compare import compare as compare
 from .studies.comparisons.outcome import Comparison as Comparison
 from .studies.running.distributions import LogUniform as LogUniform
@@ -42,5 +43,7 @@ from .tasks.identifying import identify as identify
 from .tasks.learning import learn as learn
 from .tasks.learning import load_policy as load_policy
 from .tasks.learning import verify as verify
+from .tasks.margins import linearize as linearize
+from .tasks.margins import margins as margins
 from .tasks.replay import learn_and_replay as learn_and_replay
 from .tasks.simulate import simulate as simulate

@@ -30,6 +30,11 @@ STORED = 5 * 10**8
 """Numbers in one result, or in flight between the agents: 4 GB."""
 GAME_STATES = 4000
 """Agents times states, for learning and verification."""
+MARGIN_AGENTS = 1000
+COUPLED_STATES = 2500
+COUPLED_SIGNALS = 600
+"""The states, and the inputs or messages, that may all affect each other in a loop with exact margins."""
+LINEARISED_STATES = 5000
 IDENTIFIED_JOINTS = 24
 MODEL_NODES = 2000
 

@@ -121,3 +121,5 @@ class Actuators(Options):
     """Seconds from a command to its effect, rounded up to whole ticks."""
     lag: float = Field(default=0.0, ge=0)
     """The time constant (s) with which each input then approaches its command."""
+    gain: float = 1.0
+    """The factor on every input, after its limit. The controller is not told of it."""

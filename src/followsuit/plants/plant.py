@@ -20,7 +20,7 @@ Symbols: TypeAlias = Mapping[str, SX]
 Expression: TypeAlias = Callable[[Symbols], SX]
 """A function of the values of the names that it uses."""
 
-LIMITS, NOISE = "input limits", "process noise"
+LIMITS, NOISE, GAIN, SHAKE = "input limits", "process noise", "input gain", "input shaking"
 """Parameters that any plant may have. The space keeps them apart from the names that users choose."""
 
 
@@ -69,6 +69,11 @@ class Plant(ABC):
         """The rate of an agent. A leader that follows the plant has `dynamics` alone."""
         rate = column(self.dynamics(t, x, u, p))
         return rate + self.disturbances(t, x, p) if self.disturbance else rate
+
+    def delivered(self, t: SX, u: SX, p: Symbols) -> SX:
+        """What the actuators make of the input u. `SHAKE` has a sine's amplitude and frequency for each."""
+        u = p[GAIN] * u if GAIN in p else u
+        return u + p[SHAKE][:, 0] * ca.sin(p[SHAKE][:, 1] * t) if SHAKE in p else u
 
     def disturbances(self, t: SX, x: SX, p: Symbols) -> SX:
         values = {**self.named(x, p), "t": t}

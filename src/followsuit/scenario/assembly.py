@@ -20,7 +20,7 @@ from followsuit.plants.leader import Leader
 from followsuit.plants.path import Path
 from followsuit.plants.plant import Plant
 from followsuit.scenario.belief import believed
-from followsuit.scenario.conditions import CONDITIONS, check_conditions, with_sensors
+from followsuit.scenario.conditions import CONDITIONS, check_conditions, with_gain, with_sensors
 from followsuit.scenario.context import Context
 from followsuit.scenario.format import check_tables, read
 from followsuit.scenario.groups import build_groups, build_model, build_plant, check_model
@@ -71,6 +71,7 @@ def assemble(tables: Mapping[str, Any], context: Context, parts: Parts) -> Syste
     conditions = {name: read(name, tables[name], context) for name in CONDITIONS if name in tables}
     check_conditions(conditions, graph, [group.plant for group in groups])
     groups = with_sensors(groups, conditions.get("sensors"))
+    groups, conditions["actuators"] = with_gain(groups, conditions.get("actuators"))
     for group in groups:
         for each in {group.plant, group.model}:
             if isinstance(each, FunctionPlant):

@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from followsuit.errors import ScenarioError
 from followsuit.network.conditions import Actuators, Links, Sensors
 from followsuit.network.graph import Graph
-from followsuit.plants.plant import Plant
+from followsuit.plants.plant import GAIN, Plant
 from followsuit.simulation.system import Group
 
 CONDITIONS: dict[str, type[BaseModel]] = {"links": Links, "sensors": Sensors, "actuators": Actuators}
@@ -34,6 +34,20 @@ def check_conditions(tables: Mapping[str, Any], graph: Graph, plants: Sequence[P
             if unknown := [edge for edge in entry.edges or () if edge not in edges]:
                 cause = f"The graph has no edge {list(unknown[0])}."
                 raise ScenarioError(f"links.{key}[{index}].edges", cause, "Edges run [sender, receiver].")
+
+
+def with_gain(
+    groups: tuple[Group, ...], actuators: Actuators | None
+) -> tuple[tuple[Group, ...], Actuators | None]:
+    """Moves `actuators.gain` to the true plants, out of the laws' reach. Alone, it calls for no ticks."""
+    if actuators is None or "gain" not in actuators.model_fields_set:
+        return groups, actuators
+    if actuators.gain != 1:
+        groups = tuple(
+            replace(group, plant=group.plant.with_parameters({GAIN: actuators.gain})) for group in groups
+        )
+    rest = actuators.model_dump(exclude={"gain"}, exclude_unset=True)
+    return groups, Actuators(**rest) if rest else None
 
 
 def with_sensors(groups: tuple[Group, ...], sensors: Sensors | None) -> tuple[Group, ...]:

@@ -147,7 +147,8 @@ class AgentEquations(Traced):
     def _trace_plant(self, plant: Plant) -> None:
         p, x = self.p["plant"], self.x
         noisy = [k for k in range(x.numel()) if NOISE in p and not p[NOISE][k].is_zero()]
-        self.noise, self.rate = SX.sym("noise", len(noisy)), column(plant.disturbed(self.t, x, self.u, p))
+        self.noise = SX.sym("noise", len(noisy))
+        self.rate = column(plant.disturbed(self.t, x, plant.delivered(self.t, self.u, p), p))
         self.least_scales = plant.least_scales
         self.intensity = stack(*(p[NOISE][row] for row in noisy))
         for k, row in enumerate(noisy):

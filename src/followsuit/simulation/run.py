@@ -12,10 +12,14 @@ from followsuit.simulation.simulation import Simulation, cores
 from followsuit.simulation.system import System
 
 
-def run(system: System, *, threads: int | None = None, progress: Progress | None = None) -> Record:
-    """Learns first if the law has to. A blow-up is the record's `failure`."""
+def require_threads(threads: int | None) -> None:
     if threads is not None and (not isinstance(threads, int) or threads < 1):
         raise ScenarioError("threads", f"It is {threads!r}.", "Use a whole number from 1, or leave it out.")
+
+
+def run(system: System, *, threads: int | None = None, progress: Progress | None = None) -> Record:
+    """Learns first if the law has to. A blow-up is the record's `failure`."""
+    require_threads(threads)
     system = prepared(system, progress, threads)
     simulation = Simulation([_setup(system)], threads=threads and min(threads, cores()))
     learner = learner_of(system)

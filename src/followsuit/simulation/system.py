@@ -90,6 +90,8 @@ class System:
     actuators: Actuators | None = None
     capture: Capture | None = None
     """What the user's own code read from outside, when the scenario was built."""
+    designed_for: tuple[Links | None, Actuators | None] | None = None
+    """The links and actuators that the laws are told of, if the true ones are worse."""
 
     @cached_property
     def sample_time(self) -> float | None:
@@ -153,6 +155,7 @@ class System:
         return group.model.select(np.flatnonzero(group.agents == agent - 1))
 
     def design(self, group: Group) -> Design:
+        links, actuators = self.designed_for or (self.links, self.actuators)
         return Design(
             agents=group.agents,
             plant=group.model,
@@ -166,7 +169,7 @@ class System:
             offsets=self.offsets[group.agents],
             phases=self.phases,
             paths=self.paths,
-            links=self.links,
+            links=links,
             sensors=self.sensors,
-            actuators=self.actuators,
+            actuators=actuators,
         )

@@ -12,7 +12,7 @@ from followsuit.deploy.robots.simulated import Simulated
 from followsuit.errors import ScenarioError
 from followsuit.parameters import Array
 from followsuit.plants.arm import Arm
-from followsuit.plants.plant import NOISE
+from followsuit.plants.plant import GAIN, NOISE
 from followsuit.plants.residual import residual_torque
 
 PHASE = 0.25
@@ -35,6 +35,7 @@ class MujocoArm(Simulated):
         self._payload_time = float(arm.value("payload time")) if "payload" in arm.parameters else np.inf
         self._outside = _outside_torques(arm)
         self._acting: Array | None = None
+        self._gain = float(arm.value(GAIN)) if GAIN in arm.parameters else 1.0
 
     def advance(self) -> Array | None:
         built, data, arm, before = self._built, self.data, self.arm, self.data.time
@@ -44,7 +45,7 @@ class MujocoArm(Simulated):
         on_rotors, on_links = self._outside(self.time, self.state).full().T if self._outside else (0.0, 0.0)
         data.qfrc_applied[built.twists] = on_links if built.twists.size else 0.0
         for torque in self._lagged():
-            data.qfrc_applied[built.rotors] = torque + on_rotors + on_links
+            data.qfrc_applied[built.rotors] = self._gain * torque + on_rotors + on_links
             built.mujoco.mj_step(self.model, data)
         if data.time <= before or data.warning[built.mujoco.mjtWarning.mjWARN_BADQACC].number:
             return None  # MuJoCo has given up, and reset itself.

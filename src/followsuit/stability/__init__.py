@@ -1,0 +1,1 @@
+"""How far a network is from losing its formation: its linearised loop, and its margins."""
