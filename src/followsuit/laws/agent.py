@@ -104,6 +104,11 @@ class Agent:
         value, *rates = moving_offset(self.trace, path, time, p, order, leader)
         return [fixed + value, *rates]
 
+    @property
+    def path(self) -> Path | None:
+        """What moves its offset, if anything does."""
+        return self._path[0] if self._path else None
+
     def _followed(self, time: SX, order: int) -> list[SX]:
         """The leader's signals that the offset follows. Until it is heard, they are at their start."""
         assert self._path is not None

@@ -9,6 +9,7 @@ from followsuit.engine.arithmetic import remainder
 from followsuit.engine.program import Assign, Body, Buffer, If, Load, Store, While
 from followsuit.engine.tape import stack
 from followsuit.laws.agent import Agent
+from followsuit.laws.leader_samples import slowed
 from followsuit.laws.trace import NEVER
 
 KEPT_SAMPLES = 256
@@ -31,32 +32,45 @@ class Reference:
     """Seconds since a newer sample last arrived, or since the start."""
 
 
-def relay(agent: Agent, playout: SX | None = None, horizon: SX | float = ca.inf) -> Reference:
+def relay(
+    agent: Agent, playout: SX | None = None, horizon: SX | float = ca.inf, *, pausable: bool = False
+) -> Reference:
     """The leader sends (stamp, position, velocity, acceleration, jerk), and each agent forwards the newest
     sample that it has, one hop a tick.
 
     The reference is that sample carried forward by its age, for at most `horizon` seconds. With `playout`
     it is the leader of that many seconds ago, interpolated: agents lag the leader but agree with each other.
+    If `pausable`, an offset that moves goes by the time of the leader's path, which the samples then carry.
     """
-    samples, size = agent.samples, len(agent.plant.outputs)
+    samples, outputs = agent.samples, len(agent.plant.outputs)
+    timed = pausable and agent.path is not None
+    size = outputs + timed
+
+    def carried(ahead: SX) -> SX:
+        delay = samples.delay(ahead) if timed else [stack()] * 3
+        return stack(
+            *(stack(own[:outputs], d) for own, d in zip(samples.carried(ahead, 2), delay, strict=True))
+        )
+
     arrival = agent.t
     if agent.dt is not None:
         arrival = ca.if_else(samples.stamp > samples.last_stamp, agent.t, agent.memory("_arrival", agent.t))
         agent.update("_arrival", arrival)
 
     ahead = samples.ahead(agent.t if playout is None else agent.t - playout, horizon)
-    motion = stack(*(each[:size] for each in samples.carried(ahead, 2)))
+    motion = carried(ahead)
     time, moving = samples.stamp + ahead, SX(1)
     if playout is not None:
-        newest = stack(samples.stamp, *(samples.derivative(order)[:size] for order in range(3)))
+        newest = stack(samples.stamp, carried(SX(0)))
         before, after = _bracket(agent, newest, time, playout)
         moving = before[0] > NEVER
         waiting = stack(after[1 : 1 + size], SX.zeros(2 * size))
         motion = ca.if_else(ahead >= 0, motion, ca.if_else(moving, _hermite(before, after, time), waiting))
         moving = ca.logic_or(moving, ahead >= 0)
         time = ca.if_else(moving, time, after[0])
-    p, v, a = ca.vertsplit(motion, size)
-    offset, rate, curve = agent.offsets(time, 2)
+    p, v, a = (each[:outputs] for each in ca.vertsplit(motion, size))
+    delay = ca.vertsplit(motion[outputs::size] if timed else SX.zeros(3))
+    offset, rate, curve = slowed(agent.offsets(time - delay[0], 2), delay)
     age, silence = agent.t - samples.stamp, agent.t - arrival
     return Reference(p + offset, v + moving * rate, a + moving * curve, samples.heard, age, silence)
 

@@ -11,6 +11,7 @@ from followsuit.engine.program import Body, Buffer, Statement, walk
 from followsuit.engine.storage import reads
 from followsuit.engine.tape import keys, stack
 from followsuit.errors import ScenarioError
+from followsuit.laws.supervision import InputParts, Supervision
 from followsuit.parameters import Array
 
 NEVER = -1e9
@@ -138,6 +139,8 @@ class Trace:
     memory: dict[str, Memory] = field(default_factory=dict)
     shown: dict[str, SX] = field(default_factory=dict)
     input: SX = field(default_factory=stack)
+    input_parts: InputParts = field(default_factory=InputParts)
+    supervision: Supervision | None = None
     sensed: dict[str, SX] = field(default_factory=dict)
     """Symbols for the true values of the agent's signals that its neighbours sense, by name."""
     needs_ticks: bool = False
