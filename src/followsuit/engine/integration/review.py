@@ -6,7 +6,6 @@ from functools import reduce
 import casadi as ca
 from casadi import SX
 
-from followsuit.engine.arithmetic import between
 from followsuit.engine.integration.control import largest
 from followsuit.engine.integration.features import as_error, plainly_resolved
 from followsuit.engine.integration.hull import Hull, share_past
@@ -43,44 +42,46 @@ class Review:
         """With `parabolic`, the state's path is a parabola to within the tolerance."""
         self.slope, self.dt = slope, dt
         self._shapes = [[sample[k] for sample in shapes] for k in range(len(slope.features))]
-        self._shares = shares
+        self._shares, count = shares, slope.gaps.numel()
         hulls = [Hull([sample[k] for sample in levels], shares) for k in range(slope.levels.numel())]
-        count, located, clear = slope.gaps.numel(), [], []
-        for k, part in enumerate(slope.parts[:count]):
-            hull, gap = hulls[k], slope.gaps[k]
-            if isinstance(part, Corner):
-                margins, unsettled = part.margins(hull, gap), slope.unsettled(part.argument)
-            else:
-                # A parabola cannot cross and come back, since the slope's `approach` keeps its tangent clear.
-                straight = parabolic and ca.is_linear(part.argument, stack(slope.t, slope.y))
-                points = [hull.points[0], hull.points[-1]] if straight else hull.points
-                margins, unsettled = [part.margin(p) for p in points], slope.unsettled(part.held)
-            located.append(ca.if_else(unsettled, 0, share_past(margins, gap)))
-            clear.append(ca.logic_or(unsettled, reduce(ca.fmin, margins[1:]) >= -gap))
+        self._clear: list[SX] = []
+        located = [self._located(k, hull, parabolic) for k, hull in enumerate(hulls[:count])]
+        loose = hulls[count:]
+        past = [self._loose(k, hull) for k, hull in enumerate(loose)]
+        allowed = crossable(loose, [corner.slack for corner in slope.loose])
+        forbidden = [ca.if_else(may, 0, share) for may, share in zip(allowed, past, strict=True)]
 
-        hulls, gaps = hulls[count:], [corner.slack for corner in slope.loose]
-        wavers = largest(
-            *(ca.logic_and(hull.low * hull.high < 0, ca.logic_not(hull.monotone())) for hull in hulls)
-        )
-        past = [
-            ca.if_else(
-                slope.unsettled(corner.argument) + (slope.chatter > CHATTER),
-                0,
-                share_past(corner.margins(hull, gap), gap),
-            )
-            for corner, hull, gap in zip(slope.loose, hulls, gaps, strict=True)
-        ]
-        loose = [ca.if_else(may, 0, share) for may, share in zip(crossable(hulls, gaps), past, strict=True)]
-        self.clear = reduce(ca.logic_and, [*clear, *(hull.low * hull.high >= 0 for hull in hulls)], SX(1))
-        if slope.loose:
-            self.clear = ca.logic_and(self.clear, ca.logic_not(slope.chatter))
-        self.crossed = largest(*past) > 0
+        self.clear, self.crossed = reduce(ca.logic_and, self._clear, SX(1)), largest(*past) > 0
         # A jump that was not recognised would otherwise shorten the step for ever.
         self.overshoot = ca.fmax(
-            (dt > 2 * slope.instant) * largest(*located), (dt > slope.accuracy.brief) * largest(*loose)
+            (dt > 2 * slope.instant) * largest(*located), (dt > slope.accuracy.brief) * largest(*forbidden)
         )
-        tally = ca.if_else(wavers, ca.logic_not(self.overshoot), -0.25)
-        self.chatter = between(slope.chatter + tally, 0, 2 * CHATTER)
+        self.chatter = stack(*(self._chatter(slope.chatter[k], hull) for k, hull in enumerate(loose)))
+
+    def _located(self, k: int, hull: Hull, parabolic: bool) -> SX:
+        """The share of the step that is past a switch or a located corner."""
+        slope, part, gap = self.slope, self.slope.parts[k], self.slope.gaps[k]
+        if isinstance(part, Corner):
+            margins, unsettled = part.margins(hull, gap), slope.unsettled(part.argument)
+        else:
+            # A parabola cannot cross and come back, since the slope's `approach` keeps its tangent clear.
+            straight = parabolic and ca.is_linear(part.argument, stack(slope.t, slope.y))
+            points = [hull.points[0], hull.points[-1]] if straight else hull.points
+            margins, unsettled = [part.margin(point) for point in points], slope.unsettled(part.held)
+        self._clear.append(ca.logic_or(unsettled, reduce(ca.fmin, margins[1:]) >= -gap))
+        return ca.if_else(unsettled, 0, share_past(margins, gap))
+
+    def _loose(self, k: int, hull: Hull) -> SX:
+        """Likewise for a loose corner."""
+        corner, chatter = self.slope.loose[k], self.slope.chatter[k]
+        self._clear.append(ca.logic_and(hull.low * hull.high >= 0, ca.logic_not(chatter)))
+        ignored = ca.logic_or(self.slope.unsettled(corner.argument), chatter > CHATTER)
+        return ca.if_else(ignored, 0, share_past(corner.margins(hull, corner.slack), corner.slack))
+
+    def _chatter(self, count: SX, hull: Hull) -> SX:
+        wavers = ca.logic_and(hull.low * hull.high < 0, ca.logic_not(hull.monotone()))
+        raised = ca.if_else(count > CHATTER - 1, 2 * CHATTER, count + ca.logic_not(self.overshoot))
+        return ca.if_else(wavers, raised, ca.fmax(count - 0.25, 0))
 
     def plainly_resolved(self) -> SX:
         """From three samples: a quick test that implies a small `coarseness`."""

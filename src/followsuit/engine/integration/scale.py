@@ -71,7 +71,10 @@ class Scale:
     def allow_for(self, y: SX, rate: SX, probed: SX, estimate: SX, dt: SX, where: SX) -> Assign:
         """A state that is all noise passes its floor to the others, which it may drive."""
         change = finite(ca.fabs(probed - rate))
-        noise = ca.if_else(2 * change * dt >= ca.fabs(estimate), NOISE_MARGIN * change, 0)
+        fails = 4 * ca.fabs(estimate) > self.accuracy.tolerance * self.of(y)
+        noise = ca.if_else(
+            ca.logic_and(fails, 2 * change * dt >= ca.fabs(estimate)), NOISE_MARGIN * change, 0
+        )
         floor = noise * (dt / self.accuracy.tolerance)
         idle = ca.logic_and(ca.fabs(rate) <= noise, ca.fabs(y) <= floor)
         floor = ca.fmin(ca.fmax(floor, largest(idle * floor)), self._ceiling(y))

@@ -46,8 +46,14 @@ class Mover:
             pairs += [(self._levels[stage], self.slope.seen), (self._shapes[stage], self.slope.shapes)]
         return [Assign(*pairs, where=where)]
 
+    def _span(self) -> SX:
+        """The step's length, or more where a corner makes the error's estimate fall short."""
+        slope = self.slope
+        rough = ca.logic_or(slope.cornered, self._crossed) if slope.loose else slope.cornered
+        return ca.if_else(rough, scheme.CORNER_CAUTION, 1) * self.dt
+
     def _estimate(self) -> SX:
-        return self.dt * self._blend(scheme.ERROR)
+        return self._span() * self._blend(scheme.ERROR)
 
     def review(self, longest: SX) -> Body:
         """Follows the last stage."""
@@ -58,9 +64,7 @@ class Mover:
                 (self.overshoot, review.overshoot), (crossed, review.crossed), (slope.chatter, review.chatter)
             )
         ]
-        rough = ca.logic_or(slope.cornered, crossed) if slope.loose else slope.cornered
-        estimate = ca.if_else(rough, scheme.CORNER_CAUTION, 1) * self._estimate()
-        error = slope.scale.error(self.y, self.point, estimate, self.t, self.dt)
+        error = slope.scale.error(self.y, self.point, self._estimate(), self.t, self.dt)
         return [
             Assign((self.end_state, self.point), (self.end, self.extras), (self.overshoot, 0), (crossed, 0)),
             *([If(ca.logic_not(review.clear), eventful)] if slope.levels.numel() else []),
@@ -78,7 +82,7 @@ class Mover:
     def allow_for_noise(self, where: SX) -> Body:
         """Follows `save` and an evaluation at the scale's probe."""
         slope, where = self.slope, ca.logic_and(where, ca.logic_not(self.slope.jumped(self._levels[0])))
-        raised = slope.scale.allow_for(self.y, self.k[0], slope.rate, self._estimate(), self.dt, where)
+        raised = slope.scale.allow_for(self.y, self.k[0], slope.rate, self._estimate(), self._span(), where)
         return [Assign((stack(*slope.history), self._saved)), raised]
 
     def accept(self, where: SX | None) -> Assign:
