@@ -51,7 +51,7 @@ def require_covered(setup: Setup) -> None:
         if isinstance(part, BaseModel):
             stated = list(part.model_dump(exclude_defaults=True))
         else:
-            values = ((field.name, getattr(part, field.name)) for field in dataclasses.fields(part))  # type: ignore[arg-type]
+            values = ((field.name, getattr(part, field.name)) for field in dataclasses.fields(part))
             stated = [name for name, value in values if isinstance(value, np.ndarray) or value]
         for name in stated:
             if name not in _COVERED.get(type(part).__name__, "").split():
@@ -60,7 +60,7 @@ def require_covered(setup: Setup) -> None:
         rate, jitter, loss = (links.on_edges(system.graph, key) for key in ("rate", "jitter", "loss"))
         if loss.any() or jitter.any():
             raise Unsupported("messages are lost or late at random")
-        if (rate * system.sample_time < 1 - SLACK).any():
+        if (rate * (system.sample_time or 0) < 1 - SLACK).any():
             raise Unsupported("the links send less often than the laws tick")
     for cohort in setup.cohorts:
         if cohort.equations.trace.triggered:
@@ -125,7 +125,7 @@ class NetworkEquations:
         self.cohorts = [CohortVariables(loop, cohort, self.time, setup) for cohort in setup.cohorts]
         self.memories: list[Remembered] = []
         self._delays = np.full(len(self.graph.weights), float(link_delay))
-        if system.links:
+        if system.links and self.tick:
             ticks = np.ceil(system.links.on_edges(self.graph, "delay") / self.tick - SLACK)
             self._delays += ticks * self.tick
         self._said: dict[str, Indices] = {}

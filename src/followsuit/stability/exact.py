@@ -10,8 +10,6 @@ from followsuit.stability.linearisation import Linearisation
 from followsuit.stability.loci import Crossings, Loci
 from followsuit.stability.stress import Stress
 
-MOVED = "the linearisation changes as the {} moves the formation"
-
 
 class Exact:
     """Of a stable loop. Each method raises `Unsupported` where the linearisation does not give its margin."""
@@ -35,21 +33,20 @@ class Exact:
     def _gains(self) -> list[tuple[float, float]]:
         return [each.gain() for each in self._at_inputs]
 
-    def _require(self, what: str, *stresses: Stress) -> None:
-        if not all(map(self.linear.holds_under, stresses)):
-            raise Unsupported(MOVED.format(what))
+    def _checked(self, found: float, stress: Stress) -> float:
+        if not self.linear.holds_under(stress):
+            limit = "no limit" if found in (0, math.inf) else f"{found:.4g}"
+            raise Unsupported(f"the change takes the network out of its linearisation, which gives {limit}")
+        return found
 
     def lowest_gain(self) -> float:
         found = max((low for low, _ in self._gains), default=0.0)
-        self._require("gain", Stress(gain=max(found / self.share, 1e-3)))
-        return found
+        return self._checked(found, Stress(gain=max(found / self.share, 1e-3)))
 
     def highest_gain(self) -> float:
         found = min((high for _, high in self._gains), default=math.inf)
-        self._require(
-            "gain", Stress(gain=min(found * self.share, 10 if self.linear.motion.simulated else 1e3))
-        )
-        return found
+        farthest = 10 if self.linear.motion.simulated else 1e3
+        return self._checked(found, Stress(gain=min(found * self.share, farthest)))
 
     def _least_delay(self, crossings: list[Crossings]) -> float:
         found, tick = min((each.delay() for each in crossings), default=math.inf), self.loop.tick
@@ -60,13 +57,11 @@ class Exact:
 
     def delay(self) -> float:
         found = self._least_delay(self._at_inputs)
-        if self.linear.motion.simulated:  # A steady input is the same after any delay.
-            self._require("delay", Stress(delay=self._near(found)))
-        return found
+        steady = not self.linear.motion.simulated  # A steady input is the same after any delay.
+        return found if steady else self._checked(found, Stress(delay=self._near(found)))
 
     def link_delay(self) -> float:
         if any(block.carried.any() for block in self.loop.blocks):
             raise Unsupported("late messages are carried forward")
         found = self._least_delay(self._crossings(Role.HEARD))
-        self._require("delay", Stress(link_delay=self._near(found)))
-        return found
+        return self._checked(found, Stress(link_delay=self._near(found)))

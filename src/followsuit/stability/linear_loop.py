@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,7 +13,8 @@ from scipy.sparse.linalg import splu
 from followsuit.parameters import Array, Indices
 from followsuit.simulation.symbolic_loop import Mask, Role
 
-Complex = NDArray[np.complex128]
+Complex = NDArray[Any]
+"""Of complex numbers."""
 
 DENSE = 40
 """Up to so many variables, dense matrices for all frequencies at once are quicker than sparse ones."""

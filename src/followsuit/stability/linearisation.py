@@ -102,7 +102,7 @@ class Linearisation:
         return bool(closer > 5 * further)
 
     def holds_under(self, stress: Stress) -> bool:
-        """Whether the linearisation is the same where another gain or link delay moves the formation."""
+        """Whether the linearisation is the same along the motion that a stress brings about."""
         try:
             network = NetworkEquations(self.setup, stress.gain, stress.link_delay)
             return self.motion.has(Motion(network, stress.on(self.setup.system)).slopes)

@@ -48,7 +48,7 @@ class Loci:
     @cached_property
     def _basis(self) -> tuple[Complex, Complex] | None:
         """T's eigenvectors at one frequency, and their inverse."""
-        middle = self.block.still + 1j * np.median(abs(self.block.undelayed_roots))
+        middle = complex(self.block.still, np.median(abs(self.block.undelayed_roots)))
         vectors = np.linalg.eig(self._response(middle))[1]
         return (vectors, np.linalg.inv(vectors)) if np.linalg.cond(vectors, 1) < 1e7 else None
 

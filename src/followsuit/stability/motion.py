@@ -131,14 +131,17 @@ class Motion:
         """By Newton's method, from the formation."""
         loop, w, rates = self.loop, self._formation(), np.zeros(self.loop.size)
         free = loop.states & self.needed
+        seconds, carried = loop.lateness
         for _ in range(30):
+            w, moving = loop.evaluate(w, rates)
             try:
-                solver = self._solver(loop.evaluate(w, rates)[0], free)
+                solver = self._solver(w, free)
             except RuntimeError:  # It is singular.
                 return None
-            rates = solver.solve(self._given[1][0])
-            w, moving = loop.evaluate(w, rates)
-            step = solver.solve(np.where(free, moving - rates, 0))
+            # What new rates do to late signals is taken linearly too, lest it reach a limit on the way.
+            before, rates = rates, solver.solve(self._given[1][0])
+            late = seconds * ~carried * self.needed * (loop.copies @ (rates - before))
+            step = solver.solve(np.where(free, moving - rates, -late))
             w = w + step * free
             if (abs(step) <= 1e-9 * (1 + abs(w)))[free].all():
                 break

@@ -103,6 +103,6 @@ def state_space(linear: Linearisation) -> StateSpace:
         C[:, added].toarray(),
         [labels[k] for k in kept[states]] + lines,
         [f"added_{name}" for name in names],
-        [labels[k] for k in outputs] + names,
+        [labels[k] for k in outputs.tolist()] + names,
         tick,
     )

@@ -1,9 +1,10 @@
 """Makes a system's conditions worse, and does not tell its controller."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 from followsuit.network.conditions import Actuators, Links
-from followsuit.plants.plant import GAIN
+from followsuit.plants.plant import GAIN, Plant
 from followsuit.simulation.system import DEFAULT_SAMPLE_TIME, System
 from followsuit.simulation.timing import whole_ticks
 
@@ -22,18 +23,17 @@ class Stress:
     link_delay: float = 0.0
 
     def on(self, system: System) -> System:
-        tick, changes = tick_for(system), dict[str, object]()
+        tick, changes = tick_for(system), dict[str, Any]()
 
         def later(stated: float, further: float) -> float:
             return tick * (whole_ticks(stated, tick) + whole_ticks(further, tick))
 
+        def scaled(plant: Plant) -> Plant:
+            stated = plant.value(GAIN) if GAIN in plant.parameters else 1.0
+            return plant.with_parameters({GAIN: self.gain * stated})
+
         if self.gain != 1:
-            changes["groups"] = tuple(
-                replace(
-                    g, plant=g.plant.with_parameters({GAIN: self.gain * g.plant.parameters.get(GAIN, 1.0)})
-                )  # type: ignore[operator]
-                for g in system.groups
-            )
+            changes["groups"] = tuple(replace(group, plant=scaled(group.plant)) for group in system.groups)
         if self.delay:
             actuators = system.actuators or Actuators()
             changes["actuators"] = actuators.model_copy(
@@ -54,4 +54,4 @@ class Stress:
             changes["settings"] = system.settings.model_copy(update={"sample_time": tick})
         return replace(
             system, designed_for=system.designed_for or (system.links, system.actuators), **changes
-        )  # type: ignore[arg-type]
+        )

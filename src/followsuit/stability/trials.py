@@ -149,10 +149,14 @@ def searches(system: System) -> dict[str, Search]:
 def bisect(judge: Judge, open_: Sequence[Search], threads: int | None, progress: Progress | None) -> None:
     """Runs the searches to their ends, side by side."""
     rounds = 0
+
+    def tell(_: str, share: float) -> None:
+        if progress:
+            progress(f"Simulating, round {rounds}", share)
+
     while plans := [(search, amounts) for search in open_ if (amounts := search.amounts())]:
         systems = [search.stress(amount).on(judge.system) for search, amounts in plans for amount in amounts]
         rounds += 1
-        told = progress and (lambda _, share, done=rounds: progress(f"Simulating, round {done}", share))
-        faults = map(judge.fault, run_many(systems, threads=threads, progress=told))
+        faults = map(judge.fault, run_many(systems, threads=threads, progress=tell))
         for search, amounts in plans:
             search.learn(amounts, [next(faults) for _ in amounts])
