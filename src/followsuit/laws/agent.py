@@ -126,7 +126,12 @@ class Agent:
     @cached_property
     def error(self) -> SX:
         """The local error e_i = Σ a_ij (y_i - y_j) + b_i (y_i - y_0), with the offsets taken off."""
-        return self._edge("state", self._placed, lambda leader: leader(), True).disagreement()
+        return self.state_edge.disagreement()
+
+    @cached_property
+    def state_edge(self) -> Edge:
+        """The edge on which the shared signals come in, with the offsets taken off."""
+        return self._edge("state", self._placed, lambda leader: leader(), True)
 
     @property
     def _placed(self) -> SX:

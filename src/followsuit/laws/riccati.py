@@ -55,12 +55,17 @@ def backward_roots(A: Array, B: Array, Q: Array, R: Array, step: float) -> Array
     return P
 
 
-def decay_rates(A: Array, step: float) -> Array:
-    """How fast the slowest solution of x' = A(t) x decays (1/s), for samples (time, system, ...)."""
+def transitions(A: Array, step: float) -> Array:
+    """Roughly exp(A step) for a stack, by the trapezoidal rule and squaring."""
     halvings = int(np.clip(np.log2(np.abs(A).max() * step + 1e-300) + 2, 0, 30))
     half, eye = A * step / 2 ** (halvings + 1), np.eye(A.shape[-1])
-    whole, logarithm = eye, np.zeros(A.shape[1])
-    for transition in np.linalg.matrix_power(np.linalg.solve(eye - half, eye + half), 2**halvings):
+    return np.linalg.matrix_power(np.linalg.solve(eye - half, eye + half), 2**halvings)
+
+
+def decay_rates(A: Array, step: float) -> Array:
+    """How fast the slowest solution of x' = A(t) x decays (1/s), for samples (time, system, ...)."""
+    whole, logarithm = np.eye(A.shape[-1]), np.zeros(A.shape[1])
+    for transition in transitions(A, step):
         whole = transition @ whole
         sizes = np.abs(whole).max(axis=(1, 2)).clip(1e-300, 1e300)
         whole, logarithm = np.nan_to_num(whole / sizes[:, None, None]), logarithm + np.log(sizes)

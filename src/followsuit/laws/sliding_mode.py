@@ -9,13 +9,14 @@ import numpy as np
 from casadi import SX
 from pydantic import NonNegativeFloat, PositiveFloat
 
-from followsuit.engine.arithmetic import clip
-from followsuit.engine.tape import stack
+from followsuit.engine.arithmetic import clip, wrap
+from followsuit.engine.tape import column, stack
 from followsuit.errors import ScenarioError
 from followsuit.laws.agent import VELOCITY_POLE, Agent
-from followsuit.laws.law import Design, Law, require_state_outputs
+from followsuit.laws.law import Design, Law
 from followsuit.laws.leader_samples import HORIZON
 from followsuit.laws.relay import relay
+from followsuit.laws.tracking import ageing, current_error, relayed_target
 from followsuit.options import Options
 from followsuit.parameters import Array, Parameters
 from followsuit.phrases import count, listing, name_agents
@@ -38,7 +39,8 @@ class SlidingMode(Options, Law):
         S (f + g u) = S (x₀ + offset)' - k s/h - γ Λₙ₋₁ sat(s / (h φ))
 
     So s' = -(L + B) (k s/h + γ Λₙ₋₁ sat(...)): first-order consensus, whatever the plant's order.
-    The leader's rate is relayed from agent to agent.
+    The leader's rate is relayed from agent to agent. With `plant.outputs`, the agents' chains may differ
+    in order. Then e is h (x - x₀ - offset), from the relayed derivatives of the outputs that head the chains.
     """
 
     sampled: ClassVar[bool] = True
@@ -57,7 +59,6 @@ class SlidingMode(Options, Law):
     """With "input-gain" the law knows g alone, and the switching term must overcome f."""
 
     def parameters(self, design: Design) -> Parameters:
-        require_state_outputs(design.plant)
         chains = Chains.of(design.plant)
         if powerless := chains.powerless(design.initial):
             cause = f"At the start of {name_agents(design.agents[powerless] + 1)}, g(x) has no inverse."
@@ -72,6 +73,7 @@ class SlidingMode(Options, Law):
             "gain": min(GAIN, STEEPEST / 3 / lag) if self.gain is None else self.gain,
             "reach": reach,
             "layer": np.full(len(S), self.boundary_layer or reach * lag / STEEPEST),
+            **({"targets": chains.from_outputs()} if design.plant.output_map else ageing(design)),
         }
 
     def polynomials(self, chains: Chains) -> list[Array]:
@@ -95,6 +97,8 @@ class SlidingMode(Options, Law):
             if len(chain) > 1:
                 rate = -np.roots(polynomial[::-1]).real.max()
                 notes.append(f"On the surface, the error in {names[chain[0]]} decays at {rate:.3g}/s.")
+        if design.plant.output_map:
+            return notes
         times = np.linspace(0, design.duration, 101)
         values, rates = design.targets(times), design.targets(times, 1)
         links = [link for chain in chains.states for link in pairwise(chain)]
@@ -108,16 +112,31 @@ class SlidingMode(Options, Law):
 
     def control(self, agent: Agent) -> SX:
         p, (f, g) = agent.parameters, agent.affine()
-        s = p["surface"] @ agent.error
+        error, wanted = _own_error(agent) if agent.plant.output_map else _local_error(agent)
+        s = p["surface"] @ error
         agent.show("surface", s)
-        leader = relay(agent, horizon=HORIZON)
-        wanted = leader.heard * stack(leader.velocity, leader.acceleration)[: f.numel()]
 
         mean = ca.if_else(agent.degree > 0, s / agent.degree, 0)
         sharp = self.boundary_layer == 0 or self.switching_gain == 0
         switch = ca.sign(mean) if sharp else clip(mean / p["layer"], 1)
         demand = p["surface"] @ wanted - p["known"] @ f - p["gain"] * mean - p["reach"] * switch
         return ca.solve(p["surface"] @ g, demand)
+
+
+def _local_error(agent: Agent) -> tuple[SX, SX]:
+    """e, and the rate of the state's target."""
+    error, leader = current_error(agent), relay(agent, horizon=HORIZON)
+    return error, leader.heard * stack(leader.velocity, leader.acceleration)[: error.numel()]
+
+
+def _own_error(agent: Agent) -> tuple[SX, SX]:
+    """Likewise with h (x - target) for e. Until the leader is heard, the agent comes to rest where it is."""
+    plant, pick, outputs = agent.plant, agent.parameters["targets"], len(agent.plant.outputs)
+    depth = pick.size2() // outputs
+    resting = ca.vertcat(agent.output.T, SX.zeros(depth, outputs))
+    target = ca.if_else(agent.samples.heard, relayed_target(agent, depth + 1), resting)
+    angles = [row for row, name in enumerate(plant.states) if name in plant.angles]
+    return agent.degree * wrap(agent.x - pick @ column(target[:-1, :]), angles), pick @ column(target[1:, :])
 
 
 def require_hurwitz(polynomial: Array) -> Array:
@@ -143,7 +162,8 @@ def require_hurwitz(polynomial: Array) -> Array:
 def _lag(design: Design) -> float:
     """Seconds from a change in a state until an input answers it."""
     tick, links = design.sample_time or 0.0, design.links
-    period = 1 / links.rate if links and links.rate else tick
-    hearing = links.delay + period / max(1 - links.loss, 0.05) if links else 0.0
+    hearing = (
+        links.longest_delay + links.longest_period(tick) / max(1 - links.worst_loss, 0.05) if links else 0.0
+    )
     estimating = 2 * tick / (1 - VELOCITY_POLE) if design.sensors and design.sensors.encoder_bits else 0.0
     return tick + estimating + LINK_MARGIN * hearing + (design.actuators.latency if design.actuators else 0.0)

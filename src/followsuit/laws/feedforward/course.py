@@ -7,6 +7,7 @@ import numpy as np
 
 from followsuit.errors import ScenarioError
 from followsuit.laws.feedforward.problem import Problem
+from followsuit.laws.feedforward.start import Start
 from followsuit.parameters import Array, Indices
 from followsuit.phrases import count, listing
 from followsuit.plants.plant import LIMITS
@@ -15,55 +16,51 @@ CHOSEN = 16
 """At most so many agents are followed along the motion. Each of the others is like one of them."""
 MISS = 0.01
 """The share of a target's motion that may be missed."""
+_APPROXIMATE = (
+    "The outputs leave a part of the state that does not settle by itself, and the input that holds them is "
+    "approximate on this motion. A small error may stay."
+)
 
 
 class Course:
     """`points` (time, chosen agent, state and input) go with `times`, of which `within` fall in the run."""
 
-    def __init__(self, problem: Problem) -> None:
+    def __init__(self, problem: Problem, start: Start) -> None:
         self.problem, targets, n = problem, problem.targets, problem.n
         self.times, self.within, design = targets.times, targets.within, targets.design
         degrees = design.graph.degree[design.agents, None]
         paths = np.broadcast_to(targets.path.values.T, (len(degrees), len(targets.path.values)))
         self.chosen, self.nearest = representatives(
-            [problem.values, degrees, problem.start[:, n:], problem.directions.reshape(len(degrees), -1)],
-            [problem.start[:, :n], paths],
+            [problem.values, degrees, start.point[:, n:], problem.directions.reshape(len(degrees), -1)],
+            [start.point[:, :n], paths],
         )
         """The agents that are followed, counted within the design's, and for each agent the one like it."""
         self.derived: dict[Hashable, Any] = {}
         """What laws have worked out from this course."""
-        solver, known = problem.solver, problem.known(self.chosen, None)
-        z = self._follow(known)
-        self.points = _held_where_missing(
-            solver.values(z, known)[1].reshape(len(self.times), len(self.chosen), -1)
-        )
-        self.notes = (
-            []
-            if problem.exact
-            else ["The input that holds the formation is approximate: docs/lqr.md says why."]
-        )
-
         self.missed = ""
         """Why some error stays whatever the input, and the fix, if it does."""
+        self.notes = [] if problem.exact else [_APPROXIMATE]
 
-        shape = len(self.times), len(self.chosen), -1
-        residual = solver.residual(z, known)[0].reshape(shape)[: self.within]
-        goals = targets.sample(self.chosen, problem.shape.depth, self.within)
-        self._check_targets(residual, goals)
+        (z, known), shape = self._follow(start), (len(self.times), len(self.chosen), -1)
+        self.points = _held_where_missing(problem.solver.values(z, known)[1].reshape(shape))
+        goals = targets.sample(self.chosen, problem.shape.depth, self.within)[..., list(problem.shape.held)]
+        self._check_targets(problem.solver.residual(z, known)[0].reshape(shape)[: self.within], goals)
         self._check_limits()
-        rates = np.nanmax(np.abs(goals[:, :, -1]), initial=0)
-        self.negligible_input = 1e-9 * max(rates, 1e-3) * problem.sizes[n : n + problem.m]
+        rates = np.nan_to_num(np.abs(goals[:, :, -1]), posinf=0).max()
+        self.negligible_input = 1e-9 * max(rates, 1e-3) * start.sizes[n : n + problem.m]
         self.takes_input = (np.abs(self.points[: self.within, :, n:]) > self.negligible_input).any()
 
-    def _follow(self, known: Array) -> Array:
-        """Each sample starts from the one before, so that it stays on one branch."""
-        problem, found = self.problem, [self.problem.z[self.chosen]]
-        scales = problem.weights, problem.sizes
-        if problem.solver.array.linear:
-            return problem.solver.solve(np.tile(found[0], (len(self.times), 1)), known, *scales, 1)
-        for now in np.split(known, len(self.times))[1:]:
-            found.append(problem.solver.solve(found[-1], now, *scales, 30))
-        return np.vstack(found)
+    def _follow(self, start: Start) -> tuple[Array, Array]:
+        """The solver's z and `known`. Each sample starts from the one before, and so stays on its branch."""
+        problem, solver, z = self.problem, self.problem.solver, start.z[self.chosen]
+        known, scales = problem.known(self.chosen, None), (start.weights, start.sizes)
+        if solver.array.linear and not problem.shape.integrated:
+            return solver.solve(np.tile(z, (len(self.times), 1)), known, *scales, 1), known
+        found = []
+        for k, now in enumerate(np.split(known, len(self.times))):
+            now[:] = problem.stepped(now, z, self.times[min(k, 1)])
+            found.append(z := solver.solve(z, now, *scales, 30))
+        return np.vstack(found), known
 
     def _number(self, chosen: int) -> int:
         return int(self.problem.targets.design.agents[self.chosen[chosen]]) + 1
@@ -80,7 +77,7 @@ class Course:
         if not often.any():
             return
         chosen = int(often.any(axis=1).argmax())
-        names = listing(name for name, bad in zip(plant.outputs, often[chosen], strict=True) if bad)
+        names = listing(plant.outputs[self.problem.shape.held[k]] for k in np.flatnonzero(often[chosen]))
         when = self.times[(missed[:, chosen] > 1).any(axis=(1, 2)).argmax()]
         cause = f"No input keeps {names} of agent {self._number(chosen)} on target, from t = {when:.3g} s."
         if not plant.output_map:

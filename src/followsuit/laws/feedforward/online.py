@@ -8,8 +8,9 @@ from casadi import SX
 from followsuit.engine.arithmetic import wrap
 from followsuit.engine.tape import column, stack
 from followsuit.laws.agent import Agent
-from followsuit.laws.feedforward.derivative_array import DerivativeArray
-from followsuit.laws.leader_samples import HORIZON
+from followsuit.laws.feedforward.derivative_array import DerivativeArray, Given, Shape
+from followsuit.laws.tracking import relayed_target
+from followsuit.plants.plant import Symbols
 from followsuit.plants.rigid.posture import solve_definite
 
 DAMPING = 1e-9
@@ -27,79 +28,82 @@ class Holding(NamedTuple):
     input: SX
     error: SX
     """The agent's state less `state`, with angles wrapped."""
+    whole: bool
+    """Whether `state` is the target itself, so that the local error vanishes there."""
 
 
 def holding(agent: Agent) -> Holding:
     """Needs a plan's parameters. Until the leader is heard, the target is the planned start."""
-    p, plant = agent.parameters, agent.plant
-    depth, outputs = p["planned target"].shape
-    t, target = SX.sym("t"), SX.sym("target", depth, outputs)
-    directions = p.get("spare directions", SX(0, len(plant.states)))
-    closing = p.get("spare levels", stack()), p.get("closure", stack())
-    array = DerivativeArray(plant, agent.plant_parameters, t, target, directions, *closing)
+    p, plant, shape = agent.parameters, agent.plant, _shape(agent.parameters)
+    array, integrated = DerivativeArray(plant, agent.plant_parameters, shape), list(shape.integrated)
+    before = agent.memory("_holding before", agent.trace.measurement[integrated]) if integrated else stack()
+    closing = (p.get(name, stack()) for name in ("spare directions", "spare levels", "closure"))
+    step = SX(0) if agent.dt is None else agent.dt
+    given = Given(agent.t, step, before, _target(agent, shape.depth), *closing)
 
-    def heard(value: SX) -> SX:
-        """Takes the target's next derivative only if it is used, since each lengthens the message."""
-        orders = depth + ca.depends_on(value, following)
-        symbols = ca.vec(ca.vertcat(target, following)[:orders, :])
-        return ca.substitute(value, stack(t, symbols), stack(agent.t, ca.vec(_target(agent, orders))))
+    def known(value: SX, unknown: SX) -> SX:
+        return ca.substitute(value, stack(array.given.flat(), array.unknown), stack(given.flat(), unknown))
 
-    following = SX.sym("following", 1, outputs)
-    if not array.columns:
-        unknown = stack()
-    elif "holding start" in p:
-        memory = agent.memory("_holding", p["holding start"][array.columns])
-        change = _newton(agent, array, ca.vertcat(target[1:, :], following) if depth > 1 else following)
-        change = heard(ca.substitute(change, array.unknown, memory))
-        if agent.dt is None:
-            agent.rate("_holding", change)
-        else:
-            agent.update("_holding", memory := memory + change)
-        unknown = memory
+    if "holding start" not in p:
+        unknown = known(_linear_solution(agent, array), array.unknown) if array.columns else stack()
+    elif agent.dt is None:
+        unknown = agent.memory("_holding", p["holding start"][array.columns])
+        rates = SX(1), *(array.rate[k] for k in integrated), column(_target(agent, shape.depth + 1)[1:, :])
+        moving = stack(array.given.t, array.given.before, column(array.given.target)), stack(*rates)
+        agent.rate("_holding", known(_newton(agent, array, moving), unknown))
     else:
-        unknown = _linear_solution(agent, array)
+        last = agent.memory("_holding", p["holding start"][array.columns])
+        unknown = last + known(_newton(agent, array), last)
+        agent.update("_holding", unknown)
 
-    found = heard(ca.substitute(stack(array.state, array.input), array.unknown, unknown))
-    state, effort = found[: len(plant.states)], found[len(plant.states) :]
+    state, effort = known(array.state, unknown), known(array.input, unknown)
+    if integrated and agent.dt is None:
+        agent.rate("_holding before", known(array.rate[integrated], unknown))
+    elif integrated:
+        agent.update("_holding before", state[integrated])
     for row in set(range(state.numel())).difference(array.relevant):
         state[row] = agent.x[row]
-    angles = [row for row, name in enumerate(plant.states) if name in plant.angles]
     agent.show(HELD_STATE, state)
     agent.show(HELD_INPUT, effort)
-    return Holding(state, effort, wrap(agent.x - state, angles))
+    angles = [row for row, name in enumerate(plant.states) if name in plant.angles]
+    whole = not plant.output_map and len(shape.held) == len(plant.outputs)
+    return Holding(state, effort, wrap(agent.x - state, angles), whole)
+
+
+def _shape(p: Symbols) -> Shape:
+    """A law's equations may depend on its parameters' sizes and zeros, so those spell the shape."""
+
+    def marked(name: str) -> tuple[int, ...]:
+        return tuple(k for k, flag in enumerate(ca.vertsplit(p.get(name, stack()))) if not flag.is_zero())
+
+    rows = ca.vertsplit(p["spare directions"]) if "spare directions" in p else ()
+    spare = tuple(tuple(not entry.is_zero() for entry in ca.horzsplit(row)) for row in rows)
+    return Shape(p["planned target"].size1(), marked("held"), spare, marked("integrated"), "closure" in p)
 
 
 def _target(agent: Agent, depth: int) -> SX:
-    """(order, output)"""
-    samples, planned = agent.samples, agent.parameters["planned target"]
-    ahead = samples.ahead(agent.t, HORIZON)
-    offsets = agent.offsets(agent.t if agent.dt is None else samples.stamp + ahead, depth - 1)
-    leader = [each[: planned.size2()] for each in samples.carried(ahead, depth - 1)]
-    target = (ca.horzcat(*leader) + ca.horzcat(*offsets)).T
-    return target if agent.dt is None else ca.if_else(samples.heard, target, planned)
+    target, planned = relayed_target(agent, depth), agent.parameters["planned target"]
+    return target if agent.dt is None else ca.if_else(agent.samples.heard, target, planned)
 
 
 def _linear_solution(agent: Agent, array: DerivativeArray) -> SX:
     p = agent.parameters
     missing = -ca.substitute(array.residual, array.unknown, SX.zeros(array.unknown.shape))[array.rows]
     if "holding inverse" in p:
-        return p["holding inverse"][array.columns, array.rows] @ missing
+        return p["holding inverse"] @ missing
     rows, columns, slopes = _scaled(agent, array)
     return columns * _least_squares(slopes, rows * missing, SX(DAMPING**1.5))
 
 
-def _newton(agent: Agent, array: DerivativeArray, target_rate: SX) -> SX:
-    """The unknowns' step in a tick, or their rate under continuous feedback."""
+def _newton(agent: Agent, array: DerivativeArray, moving: tuple[SX, SX] | None = None) -> SX:
+    """The unknowns' step in a tick. Or their rate, if `moving` pairs what is given with its rates."""
     rows, columns, slopes = _scaled(agent, array)
     residual = rows * array.residual[array.rows]
-    wanted, leak = -residual, SX.zeros(array.unknown.shape)
-    if agent.dt is None:
-        moving = stack(array.t, ca.vec(array.target)), stack(SX(1), ca.vec(target_rate))
-        wanted = CONVERGENCE * wanted - ca.jtimes(residual, *moving)
+    wanted = -CONVERGENCE * residual - ca.jtimes(residual, *moving) if moving else -residual
+    leak = SX.zeros(array.unknown.shape)
     if len(array.columns) > len(array.rows):
         inputs = column([float(k >= len(agent.plant.states)) for k in array.columns])
-        pace = LEAK if agent.dt is None else ca.fmin(LEAK * agent.dt, 0.1)
-        leak = pace * inputs * array.unknown / columns
+        leak = (LEAK if moving else ca.fmin(LEAK * agent.dt, 0.1)) * inputs * array.unknown / columns
     return columns * (_least_squares(slopes, wanted + slopes @ leak, DAMPING + ca.sumsqr(residual)) - leak)
 
 

@@ -6,13 +6,12 @@ from functools import cached_property
 import numpy as np
 
 from followsuit.caching import remember
-from followsuit.engine.packing import Packed
+from followsuit.laws.feedforward.choice import completed, deepened
 from followsuit.laws.feedforward.course import Course
-from followsuit.laws.feedforward.model import Model
 from followsuit.laws.feedforward.problem import Problem
-from followsuit.laws.feedforward.targets import Targets
 from followsuit.laws.law import Design
 from followsuit.parameters import Array, Parameters, PerAgent
+from followsuit.phrases import listing
 from followsuit.plants.structure import structure
 
 NEGLIGIBLE = 1e-30
@@ -22,41 +21,61 @@ NEGLIGIBLE = 1e-30
 class Plan:
     """Refuses declared outputs that cannot be held. Callers must not change it."""
 
-    def __init__(self, problem: Problem, initial: Array, courses: dict[Hashable, Course]) -> None:
-        self.problem = problem = problem.starting_at(initial)
-        self.start = problem.start
+    def __init__(self, problem: Problem, states: Array, courses: dict[Hashable, Course]) -> None:
+        self.problem, self._start = completed(problem, states)
+        self.start = self._start.point
         """(agent, state and input), at time zero."""
-        key = np.round(np.hstack([self.start, problem.directions.reshape(len(initial), -1)]), 6) + 0.0
-        self.course = remember(courses, key.tobytes(), lambda: Course(problem))
+        key = np.round(np.hstack([self.start, self.problem.directions.reshape(len(states), -1)]), 6) + 0.0
+        self.course = remember(courses, key.tobytes(), lambda: Course(self.problem, self._start))
 
     @cached_property
     def needed(self) -> bool:
-        """False if zero input holds the formation along the motion that the controller expects."""
-        inputs = self.start[:, self.problem.n :]
-        return bool(self.course.takes_input or (np.abs(inputs) > self.course.negligible_input).any())
+        """False if the local errors are all that it takes: zero input holds the whole state on target."""
+        inputs = np.abs(self.start[:, self.problem.n :]) > self.course.negligible_input
+        return bool(not self.problem.whole or self.course.takes_input or inputs.any())
 
     @cached_property
     def parameters(self) -> Parameters:
         """For `holding`."""
-        problem, array = self.problem, self.problem.solver.array
-        found = {"planned target": _dense(problem.targets_at_start)}
-        if problem.shape.spare:
-            directions = problem.directions + NEGLIGIBLE * np.array(problem.shape.spare)
+        problem, shape, solver = self.problem, self.problem.shape, self.problem.solver
+        z, _, weights, sizes = self._start
+        found: dict[str, Array | PerAgent] = {
+            "planned target": _dense(problem.targets.sample(problem.everyone, shape.depth, 1)[0]),
+            "held": np.isin(range(len(problem.plant.outputs)), shape.held) * 1.0,
+            "integrated": np.isin(range(problem.n), shape.integrated) * 1.0,
+        }
+        if shape.spare:
+            directions = problem.directions + NEGLIGIBLE * np.array(shape.spare)
             found |= {"spare directions": PerAgent(directions), "spare levels": _dense(problem.levels)}
-        if problem.shape.closed:
+        if shape.closed:
             found["closure"] = problem.closure
-        if array.constant:
-            inverse = np.zeros((len(self.start), problem.solver.variables, problem.solver.equations))
-            slopes = problem.solver.residual(problem.z, problem.known())[1]
-            block = np.ix_(range(len(inverse)), array.columns, array.rows)
-            inverse[block] = problem.solver.inverse(slopes, problem.weights, problem.sizes)
-            return found | {"holding inverse": PerAgent(inverse)}
-        found |= {"holding weights": problem.weights, "holding sizes": problem.sizes}
-        return found if array.linear else found | {"holding start": _dense(problem.z)}
+        if solver.array.constant and solver.array.columns:
+            slopes = solver.residual(z, problem.known(problem.everyone))[1]
+            return found | {"holding inverse": PerAgent(solver.inverse(slopes, weights, sizes))}
+        found |= {"holding weights": weights, "holding sizes": sizes}
+        return found if solver.array.linear else found | {"holding start": _dense(z)}
 
 
 def _dense(values: Array) -> PerAgent:
     return PerAgent(values + NEGLIGIBLE)
+
+
+def _holding_positions(whole: Plan) -> Plan:
+    """For a vehicle whose whole state cannot be held: the plan for the states that no rate depends on.
+
+    Those would drift away otherwise, and the heading or the tilt must give way to keep them.
+    """
+    problem, missed = whole.problem, whole.course.missed
+    held = np.flatnonzero(~problem.usual_slopes[: problem.n, : problem.n].any(axis=0)).tolist()
+    if not (missed and problem.nonlinear and len(held) == problem.m < problem.n):
+        return whole
+    partial = Plan(deepened(problem.reshaped(held=tuple(held))), whole.start[:, : problem.n], {})
+    if partial.course.missed:
+        return whole
+    names, partial.course.missed = listing(problem.plant.states[k] for k in held), missed
+    note = f"The agents cannot keep their whole state on target, so they hold {names} and the rest gives way."
+    partial.course.notes.insert(0, f"{note} To score only those, name them in plant.outputs.")
+    return partial
 
 
 _problems: dict[Hashable, tuple[Problem, dict, dict]] = {}
@@ -68,11 +87,15 @@ def plan(design: Design) -> Plan:
     numbers = design.agents, design.offsets, design.graph.degree[design.agents]
     key = *described, design.duration, *(each.tobytes() for each in numbers)
 
-    def make() -> tuple[Problem, dict, dict]:
-        values = Packed(design.plant.parameters, len(design.agents)).values.T
-        return Problem(Model.of(design.plant), values, Targets(design)), {}, {}
+    def pose() -> tuple[Problem, dict, dict]:
+        problem = Problem.of(design)
+        return problem if problem.whole else deepened(problem), {}, {}
+
+    def make() -> Plan:
+        found = Plan(problem, states, courses)
+        return _holding_positions(found) if problem.whole else found
 
     with np.errstate(all="ignore"):
-        problem, plans, courses = remember(_problems if all(d.ours for d in described) else {}, key, make)
-        initial = design.initial.tobytes() if problem.depends_on_start else b""
-        return remember(plans, initial, lambda: Plan(problem, design.initial, courses))
+        problem, plans, courses = remember(_problems if all(d.ours for d in described) else {}, key, pose)
+        states = design.initial if problem.nonlinear and not problem.whole else np.zeros(design.initial.shape)
+        return remember(plans, states.tobytes(), make)

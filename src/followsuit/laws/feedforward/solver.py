@@ -1,16 +1,14 @@
 """Solves the derivative array in numbers, before the run, for many agents and times at once."""
 
-from functools import lru_cache
-from typing import NamedTuple
+from functools import cached_property, lru_cache
 
 import casadi as ca
 import numpy as np
-from casadi import SX
 
 from followsuit.caching import REMEMBERED
 from followsuit.engine.points import Points
 from followsuit.engine.tape import column, stack
-from followsuit.laws.feedforward.derivative_array import DerivativeArray
+from followsuit.laws.feedforward.derivative_array import DerivativeArray, Shape
 from followsuit.laws.feedforward.model import Model
 from followsuit.parameters import Array
 
@@ -18,29 +16,16 @@ SOLVED = 1e-10
 """A scaled residual that is small enough."""
 
 
-class Shape(NamedTuple):
-    depth: int
-    spare: tuple[tuple[bool, ...], ...] = ()
-    """For each spare direction, the states that take part in it."""
-    closed: bool = False
-
-
 class Solver:
-    """`known` is (point, number): the time, the target, what closes the array, then the plant's parameters.
+    """`known` is (point, number): what the array takes as given, then the plant's parameters.
 
     `z` is (point, variable), and holds all the variables, not only the unknown ones.
     """
 
     def __init__(self, model: Model, shape: Shape) -> None:
-        plant, self.shape = model.plant, shape
-        target = SX.sym("target", shape.depth, len(plant.outputs))
-        spare, n = len(shape.spare), len(plant.states)
-        directions, levels = SX.sym("directions", spare, n), SX.sym("levels", spare)
-        closure = SX.sym("closure", shape.depth * shape.closed)
-        masked = directions * ca.DM(np.array(shape.spare, dtype=float)) if spare else directions
-        array = self.array = DerivativeArray(plant, model.p.symbols, model.t, target, masked, levels, closure)
-        parts = model.t, column(target), column(directions), levels, closure, model.p.vector
-        self._arguments = [array.variables, stack(*parts)]
+        array = self.array = DerivativeArray(model.plant, model.p.symbols, shape)
+        self._arguments = [array.variables, stack(array.given.flat(), model.p.vector)]
+        self.known = self._arguments[1].numel()
         self._equations = Points(self._arguments, stack(array.residual, column(array.slopes)))
         self._values = Points(self._arguments, stack(array.values, array.state, array.input))
         self.equations, self.variables = array.residual.numel(), array.variables.numel()
@@ -56,10 +41,13 @@ class Solver:
         found = self._values(len(z), z.T, known.T).T
         return found[:, : self.variables], found[:, self.variables :]
 
+    @cached_property
+    def _whole_slopes(self) -> Points:
+        return Points(self._arguments, column(ca.jacobian(self.array.sides, self.array.variables)))
+
     def whole_slopes(self, z: Array, known: Array) -> Array:
         """Of every equation in every variable, with none replaced by its value."""
-        slopes = Points(self._arguments, column(ca.jacobian(self.array.sides, self.array.variables)))
-        found = slopes(len(z), z.T, known.T).T.reshape(len(z), self.equations, -1)
+        found = self._whole_slopes(len(z), z.T, known.T).T.reshape(len(z), self.equations, -1)
         return np.nan_to_num(found, posinf=0, neginf=0)
 
     def inverse(self, slopes: Array, weights: Array, sizes: Array) -> Array:

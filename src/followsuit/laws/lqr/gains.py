@@ -1,6 +1,7 @@
 """The gains: constant where the linearisation is, and otherwise scheduled along the motion."""
 
 import contextlib
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -9,10 +10,12 @@ from followsuit.caching import remember
 from followsuit.errors import ScenarioError
 from followsuit.laws.feedforward import Plan
 from followsuit.laws.law import Design
+from followsuit.laws.lqr.large_errors import turn_weights
 from followsuit.laws.lqr.schedule import fit
 from followsuit.laws.riccati import backward_roots, care, check_stabilisable, decay_rates, many_roots
 from followsuit.parameters import Array, Indices, PerAgent
 from followsuit.phrases import listing
+from followsuit.plants.arm import Arm
 
 STEADY = 0.03
 """A gain that varies by less than this share is replaced by its mean."""
@@ -25,6 +28,10 @@ FASTEST, SLOWED = 0.7, 0.3
 class Gains(NamedTuple):
     parameters: dict[str, PerAgent]
     notes: list[str]
+    A: Array
+    """With `feedback`, which is B K: (time, chosen agent, state, state), at samples `step` apart."""
+    feedback: Array
+    step: float
 
 
 class Linearised(NamedTuple):
@@ -52,31 +59,53 @@ class _Designer:
         self.step = self.course.times[1]
 
     def gains(self, lag: float) -> Gains:
-        course, everyone = self.course, self.problem.everyone
-        along = self._along_course()
-        steady = all(np.ptp(part, axis=0).max() <= 1e-7 * np.abs(part).max() for part in along)
+        along, n = self._along_course(), self.problem.n
         if lag:
             self._allow_for(lag, along)
-        if steady:
-            start = self._linearised(self.plan.start, 0.0, everyone)
-            return self._result({"K": self._constant(start, everyone)})
-        if not (self.plan.needed or self.design.plant.output_map):
+        parameters, K = self._fixed(along) or self._scheduled(along)
+        K = np.broadcast_to(K, (self.course.within, *K.shape[-3:]))
+        A, B, _ = along(slice(self.course.within))
+        spread = np.eye(n)[self.kept]  # The states that do not matter get zeros.
+        parameters["K"] = parameters["K"] @ spread
+        if "K slopes" in parameters and len(self.kept) < n:
+            parameters["K slopes"] = np.kron(np.eye(self.problem.m), spread.T) @ parameters["K slopes"]
+        if self.plan.needed and (weights := self._turn_weights(A, B, K) @ spread).any():
+            parameters["turn weights"] = weights / self.design.graph.degree[self.design.agents, None]
+        return Gains(
+            {name: PerAgent(value) for name, value in parameters.items()}, self.notes, A, B @ K, self.step
+        )
+
+    def _fixed(self, along: Linearised) -> tuple[dict[str, Array], Array] | None:
+        """A gain of one algebraic equation, if that will do, and the chosen agents' rows of it.
+
+        It is for the start if nothing changes. Without feedforward it is for the origin, if it damps the
+        errors along the motion not much less than it would there.
+        """
+        chosen, everyone = self.course.chosen, self.problem.everyone
+        if all(np.ptp(part, axis=0).max() <= 1e-7 * np.abs(part).max() for part in along):
+            K = self._constant(self._linearised(self.plan.start, 0.0, everyone), everyone)
+            return {"K": K}, K[chosen]
+        if not self.plan.needed:
             with contextlib.suppress(ScenarioError):
                 origin = self._linearised(0 * self.plan.start, 0.0, everyone)
                 K = self._constant(origin, everyone)
-                promised = -np.linalg.eigvals((origin.A - origin.B @ K)[course.chosen]).real.max(axis=1)
-                if (self._decay(along, K[course.chosen]) > 0.3 * promised).all():
-                    return self._result({"K": K})
-        return self._result({name: each[course.nearest] for name, each in self._scheduled(along).items()})
+                promised = -np.linalg.eigvals((origin.A - origin.B @ K)[chosen]).real.max(axis=1)
+                if (self._decay(along, K[chosen]) > 0.3 * promised).all():
+                    return {"K": K}, K[chosen]
+        return None
 
-    def _result(self, parameters: dict[str, Array]) -> Gains:
-        """With zeros for the states that do not matter."""
-        K, n = parameters["K"], self.problem.n
-        spread = np.eye(n)[self.kept]
-        parameters["K"] = K @ spread
-        if "K slopes" in parameters and len(self.kept) < n:
-            parameters["K slopes"] = np.kron(np.eye(K.shape[1]), spread.T) @ parameters["K slopes"]
-        return Gains({name: PerAgent(value) for name, value in parameters.items()}, self.notes)
+    def _turn_weights(self, A: Array, B: Array, K: Array) -> Array:
+        """A position is a state that no rate depends on. An angle may be a state or an input."""
+        some, n, periodic = slice(None, None, len(A) // 8), self.problem.n, self._variables[1]
+        inputs = K * self.design.graph.degree[self.design.agents[self.course.chosen], None, None]
+        states = np.broadcast_to(np.eye(len(self.kept)), A.shape)
+        angles = np.concatenate([states[some], inputs[some]], axis=2)[
+            :, :, np.r_[periodic[self.kept], periodic[n:-1]]
+        ]
+        positions = ~self.problem.usual_slopes[:n, self.kept].any(axis=0)
+        if isinstance(self.design.plant, Arm) or not (angles.size and positions.any()):
+            return np.zeros(len(self.kept))
+        return turn_weights(np.concatenate((A - B @ K)[some]), np.concatenate(angles), positions)
 
     def _linearised(self, points: Array, times: Array | float, agents: Indices) -> Linearised:
         design, problem, n = self.design, self.problem, self.problem.n
@@ -118,15 +147,20 @@ class _Designer:
         return ScenarioError("cost.Q", cause, "Give weight to every mode that does not decay.")
 
     def _require_stabilisable(self, A: Array, B: Array) -> None:
-        check_stabilisable(A, B, [self.design.plant.states[k] for k in self.kept], "plant")
+        try:
+            check_stabilisable(A, B, [self.design.plant.states[k] for k in self.kept], "plant")
+        except ScenarioError as error:
+            if self.problem.nonlinear:
+                error.fix += " If the plant steers only while it moves, keep the leader moving."
+            raise
 
     def _decay(self, along: Linearised, K: Array) -> Array:
         within = along(slice(self.course.within))
         return decay_rates(within.A - within.B @ K, self.step)
 
-    def _scheduled(self, along: Linearised) -> dict[str, Array]:
+    def _scheduled(self, along: Linearised) -> tuple[dict[str, Array], Array]:
         course, (A, B, Q) = self.course, along
-        if self.problem.shape.closed:
+        if self.problem.shape.closed or self.problem.shape.integrated:
             Q = Q + UNSEEN_WEIGHT * self.design.cost.Q.max() * np.eye(A.shape[-1])
         try:
             K = np.linalg.solve(self.R, B.mT @ backward_roots(A, B, Q, self.R, self.step))[: course.within]
@@ -137,7 +171,7 @@ class _Designer:
         if (np.ptp(K, axis=0) > 2 * STEADY * np.abs(K).max(axis=(0, 3))[..., None]).any():
             times = np.broadcast_to(course.times[:, None, None], (*A.shape[:2], 1))
             points = np.concatenate([course.points, times], axis=-1)[: course.within].swapaxes(0, 1)
-            parameters, fitted = fit(points, K.swapaxes(0, 1), *self._variables(points[0]))
+            parameters, fitted = fit(points, K.swapaxes(0, 1), *self._variables)
             fitted = fitted.swapaxes(0, 1)
         if (rates := self._decay(along, fitted)).min() < 1e-6:
             self._require_stabilisable(A[0, rates.argmin()], B[0, rates.argmin()])
@@ -145,12 +179,14 @@ class _Designer:
             self.notes.append(
                 f"Along the leader's motion, the gain of agent {agent} lets some errors grow. Raise cost.Q."
             )
-        return parameters
+        return {name: each[course.nearest] for name, each in parameters.items()}, fitted
 
-    def _variables(self, points: Array) -> tuple[Array, Array]:
+    @cached_property
+    def _variables(self) -> tuple[Array, Array]:
         """Which of the states, inputs and time the gain takes as they are, and which as angles."""
         problem, slopes = self.problem, self.problem.model.slopes
-        varies, points = np.array(slopes.varies_with), points[:: len(points) // 4] + 0.1
+        varies, some = np.array(slopes.varies_with), slice(0, self.course.within, self.course.within // 4)
+        points = np.column_stack([self.course.points[some, 0], self.course.times[some]]) + 0.1
         values = problem.values[self.course.chosen[:1]]
 
         def at(turn: Array | float) -> Array:

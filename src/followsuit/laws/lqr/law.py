@@ -6,8 +6,11 @@ from followsuit.engine.tape import stack
 from followsuit.laws.agent import Agent
 from followsuit.laws.feedforward import holding, plan
 from followsuit.laws.law import Design, Law
+from followsuit.laws.lqr.cycles import cycle_notes
 from followsuit.laws.lqr.gains import gains
+from followsuit.laws.lqr.large_errors import gravity_remainder, shortened
 from followsuit.laws.lqr.schedule import scheduled
+from followsuit.laws.tracking import ageing, current_error
 from followsuit.options import Options
 from followsuit.parameters import Parameters
 
@@ -28,12 +31,13 @@ class Lqr(Options, Law):
 
     def parameters(self, design: Design) -> Parameters:
         planned = plan(design)
-        relayed = planned.needed or design.plant.output_map
-        return {**gains(design, planned).parameters, **(planned.parameters if relayed else {})}
+        relayed = {**planned.parameters, **ageing(design)} if planned.needed else {}
+        return {**gains(design, planned).parameters, **relayed}
 
     def notes(self, design: Design) -> list[str]:
         planned = plan(design)
-        return [*planned.course.notes, *gains(design, planned).notes]
+        found = gains(design, planned)
+        return [*planned.course.notes, *found.notes, *([] if planned.needed else cycle_notes(design, found))]
 
     def control(self, agent: Agent) -> SX:
         p = agent.parameters
@@ -41,6 +45,7 @@ class Lqr(Options, Law):
             return -scheduled(p, stack(agent.x, SX.zeros(len(agent.plant.inputs)), agent.t)) @ agent.error
         held = holding(agent)
         error = agent.degree * held.error
-        if not agent.plant.output_map:
-            error = (error + agent.error) / 2
-        return held.input - scheduled(p, stack(held.state, held.input, agent.t)) @ error
+        if held.whole:
+            error = (error + current_error(agent)) / 2
+        K = scheduled(p, stack(held.state, held.input, agent.t))
+        return held.input - K @ shortened(p, error) + gravity_remainder(agent, held.error)
