@@ -10,7 +10,6 @@ from .errors import DivergenceError as DivergenceError
 from .errors import LearningError as LearningError
 from .errors import ScenarioError as ScenarioError
 from .games.critics.critic import Critic as Critic
-from .games.critics.fuzzy import FuzzyModel as FuzzyModel
 from .games.nash import solve_nash as solve_nash
 from .games.policy import Policy as Policy
 from .identification.estimator import Estimator as Estimator
@@ -20,6 +19,7 @@ from .laws.law import Design as Design
 from .laws.law import Law as Law
 from .network.graph import Graph as Graph
 from .parameters import PerAgent as PerAgent
+from .plants.fuzzy import FuzzyModel as FuzzyModel
 from .plants.plant import Plant as Plant
 from .report.html import write_report as write_report
 from .results.result import Result as Result

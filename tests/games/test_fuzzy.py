@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from followsuit.games.critics.fuzzy import FuzzyModel
+from followsuit.plants.fuzzy import FuzzyModel
 
 
 @pytest.mark.parametrize("seed", range(8))

@@ -11,11 +11,11 @@ import numpy as np
 from followsuit.errors import ScenarioError
 from followsuit.games.critics.critic import Critic
 from followsuit.games.critics.feedback import Feedback, Region
-from followsuit.games.critics.fuzzy import FuzzyModel
 from followsuit.games.purpose import Purpose
 from followsuit.games.training import Training
 from followsuit.parameters import Array
 from followsuit.phrases import count, listing, name_agents, quote
+from followsuit.plants.fuzzy import FuzzyModel
 from followsuit.simulation.system import System
 
 FORMAT, VERSION = "followsuit policy", 2

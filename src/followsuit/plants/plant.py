@@ -91,6 +91,10 @@ class Plant(ABC):
         """The plant as a controller can know it: with the measured signals as its only states."""
         return self
 
+    def plausible(self) -> list[Self]:
+        """For a fitted model: copies with other parameters, which its logs do not rule out."""
+        return []
+
     @property
     def encoded(self) -> int:
         """How many of the measured signals encoders can read."""

@@ -13,7 +13,6 @@ from followsuit.files import read_text
 from followsuit.games import policy_file
 from followsuit.games.critics.critic import Critic
 from followsuit.games.critics.feedback import Feedback
-from followsuit.games.critics.fuzzy import FuzzyModel
 from followsuit.games.fadp import Fadp
 from followsuit.games.game import Game
 from followsuit.games.policy import Policy, with_law
@@ -23,6 +22,7 @@ from followsuit.games.verifying.verification import Verification
 from followsuit.games.verifying.verifier import Verifier
 from followsuit.laws.fadp_published import FadpPublished
 from followsuit.parameters import Progress
+from followsuit.plants.fuzzy import FuzzyModel
 from followsuit.scenario.scenario import Scenario, require_scenario
 from followsuit.simulation.run import run
 from followsuit.simulation.system import System

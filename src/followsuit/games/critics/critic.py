@@ -10,8 +10,8 @@ import numpy as np
 from casadi import SX
 from numpy.typing import ArrayLike
 
-from followsuit.games.critics.fuzzy import FuzzyModel, numbers
 from followsuit.parameters import Array
+from followsuit.plants.fuzzy import FuzzyModel, numbers
 from followsuit.plants.plant import Symbols
 
 

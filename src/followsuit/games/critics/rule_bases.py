@@ -4,8 +4,8 @@ from math import comb
 
 import numpy as np
 
-from followsuit.games.critics.fuzzy import FuzzyModel
 from followsuit.parameters import Array
+from followsuit.plants.fuzzy import FuzzyModel
 
 MOST_DIRECTIONS = 64
 
