@@ -83,3 +83,38 @@ def test_a_peak_is_kept_a_margin_under_its_limit_on_every_seed():
 def test_bad_input_names_its_cause(options, message):
     with pytest.raises(fs.ScenarioError, match=message):
         fs.tune(decay(), **options)
+
+
+def one_start(**metrics):
+    scenario = decay(agents=1, duration=10.0).set({"agents.initial": [[1.0]], "controller.K": [[9.0]]})
+    return scenario.replace(metrics=metrics)
+
+
+@pytest.mark.parametrize("shift", [1.0, 0.2])
+def test_a_metric_that_is_or_becomes_negative_is_lowered(shift):
+    """The integral of x² + u² is (1 + K²) / 2K, which is least at K = 1."""
+    scenario = one_start(net={"integral": f"x^2 + u^2 - {shift}"})
+    tuning = fs.tune(scenario, {"K": (0.5, 20)}, "net", {}, runs=1, fresh=1, generations=10)
+    assert tuning.values["controller.K"] == [[pytest.approx(1, rel=0.02)]]
+    assert tuning.improvement == (pytest.approx(9 / (10 - 82 / 18), rel=1e-3) if shift == 1 else np.inf)
+    assert "fell from" in tuning.verdict()
+
+
+def test_a_negative_limit_keeps_a_quantity_above_a_value():
+    scenario = one_start(room={"max": "-(u + 5)"})
+    tuning = fs.tune(scenario, {"K": (0.5, 20)}, "cost", {"room": -4.2}, runs=1, fresh=1, generations=15)
+    assert 0.78 < tuning.values["controller.K"][0][0] <= 0.8 and tuning.holds
+
+
+def test_an_own_maximum_keeps_its_limit_on_every_seed():
+    scenario = decay(agents=1).replace(metrics={"push": {"max": "abs(u)"}})
+    tuning = fs.tune(scenario, {"K": (0.1, 50)}, limits={"push": 3.0}, runs=16, fresh=16, generations=5)
+    assert 2.0 < tuning.after.metrics["push"].max() <= 3.0 and "largest push" in str(tuning.summary())
+    runs = fs.sweep(scenario, 16, limits={"push": 1.0})
+    assert (runs.failed == (runs.metrics["peak_input"] > 1)).all() and 0 < runs.failure_rate < 1
+
+
+@pytest.mark.parametrize("study", [fs.sweep, fs.tune])
+def test_a_limit_on_saturation_needs_an_input_limit(study):
+    with pytest.raises(fs.ScenarioError, match=r"no saturated_share.*plant\.input_limit"):
+        study(decay(), runs=2, limits={"saturated_share": 0.1})

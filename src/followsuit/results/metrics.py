@@ -34,10 +34,14 @@ MEANINGS = {
     "tool_drift": Meaning("Tool drift", "m", "RMS drift of the tools from each other"),
     "missed_deadlines": Meaning("Missed deadlines", "", "Ticks of a live run that ended late"),
 }
-USUAL = tuple(
-    name for name in MEANINGS if name not in ("saturated_share", "messages", "tool_drift", "missed_deadlines")
-)
-"""Those that every run has. The others need an input limit, ticks, arms with a base, or a live run."""
+NEEDS = {
+    "saturated_share": "a limit on the inputs: set plant.input_limit, or an arm's plant.torque_limit",
+    "messages": "sampled feedback: set simulation.sample_time",
+    "tool_drift": "arms with a plant.base",
+    "missed_deadlines": "a live run",
+}
+USUAL = tuple(name for name in MEANINGS if name not in NEEDS)
+"""Those that every run has."""
 MAIN = ("rms_error", "settling_time", "peak_input", "input_variation")
 COMPARED = (*MAIN, "cost")
 
@@ -83,6 +87,8 @@ def check_metric(name: str, known: Collection[str]) -> None:
     if callable(name):
         fix = 'Write it as an expression, as in metrics={"own": {"rms": "x1"}}, and pass its name.'
         raise ScenarioError("metric", "A function cannot serve as a metric.", fix)
+    if isinstance(name, str) and name in NEEDS and name not in known:
+        raise ScenarioError("metric", f"These runs have no {name}.", f"It needs {NEEDS[name]}.")
     if not isinstance(name, str) or name not in known:
         raise ScenarioError("metric", f"There is no metric {quote(name)}.", suggest(name, known))
 
@@ -95,7 +101,6 @@ def known_to(system: System) -> list[str]:
 def check_limits(limits: Mapping[str, float], system: System) -> None:
     for name, most in limits.items():
         check_metric(name, known_to(system))
-        if not (isinstance(most, Real) and float(most) >= 0):
-            raise ScenarioError(
-                "limits", f"That of {name} is {quote(most)}.", "Use a number, not below zero."
-            )
+        least, fix = (0, "Use a number, not below zero.") if name in MEANINGS else (-np.inf, "Use a number.")
+        if not (isinstance(most, Real) and float(most) >= least):
+            raise ScenarioError("limits", f"That of {name} is {quote(most)}.", fix)

@@ -68,6 +68,8 @@ class Sweep:
         else:
             for name, value in outcome.metrics.items():
                 self._store(name, run, value)
+            for name in self.limits:  # So that a limit on a metric that runs lack is refused at the first.
+                metrics.check_metric(name, self.metrics)
         self.finished[run] = True
 
     def _store(self, name: str, run: int, value: float | list[float]) -> None:

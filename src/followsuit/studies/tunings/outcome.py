@@ -40,14 +40,22 @@ class Tuning:
 
     @property
     def improvement(self) -> float:
-        """How many times lower the metric's mean is on the fresh seeds."""
-        before, after = (float(runs.totals(self.metric).mean()) for runs in (self.before, self.after))
-        return 1.0 if before == after else before / after if after else np.inf
+        """How many times lower the metric's mean is on the fresh seeds, or how many times more negative."""
+        before, after = self._means
+        if before == after:
+            return 1.0
+        if not (min(before, after) > 0 or max(before, after) < 0):
+            return np.inf if after < before else 0.0
+        return before / after if after > 0 else after / before
+
+    @property
+    def _means(self) -> list[float]:
+        return [float(runs.totals(self.metric).mean()) for runs in (self.before, self.after)]
 
     @property
     def broken(self) -> list[str]:
         """The limits that the tuned scenario passes on the fresh seeds."""
-        return [name for name, most in self.limits.items() if level(name, self.after.totals(name)) > most]
+        return [name for name, most in self.limits.items() if level(name, self.after) > most]
 
     @property
     def holds(self) -> bool:
@@ -55,8 +63,9 @@ class Tuning:
         return not (self.broken or self.after.diverged.any())
 
     def verdict(self) -> str:
-        factor = self.improvement
-        change = f"fell {number(factor)}x" if factor > 1 else "did not fall"
+        before, after = self._means
+        how = f"{number(self.improvement)}x" if after > 0 else f"from {number(before)} to {number(after)}"
+        change = f"fell {how}" if after < before else "did not fall"
         text = f"On {count(self.after.plan.repeats, 'fresh seed')}, the mean {self.metric} {change}."
         if self.after.diverged.any():
             text += f" {self.after.diverged.sum():,} of those runs diverged."
@@ -67,8 +76,8 @@ class Tuning:
     def summary(self) -> Table:
         rows: list[list[Cell]] = []
         for name in dict.fromkeys([self.metric, *self.limits, *metrics.MAIN]):
-            label = f"{'largest' if is_peak(name) else 'mean'} {name}"
-            levels = [level(name, runs.totals(name)) for runs in (self.before, self.after)]
+            label = f"{'largest' if is_peak(name, self.after) else 'mean'} {name}"
+            levels = [level(name, runs) for runs in (self.before, self.after)]
             rows.append([label, *levels, self.limits.get(name), metrics.unit(name, self.after.units)])
         return Table(["On the fresh seeds", "Before", "After", "Limit", "Unit"], rows)
 
@@ -79,7 +88,7 @@ class Tuning:
     def to_dict(self) -> dict[str, Any]:
         """Plain data, ready for JSON. A figure that is inf becomes None."""
         levels = {
-            when: {name: for_json(level(name, runs.totals(name))) for name in runs.metrics}
+            when: {name: for_json(level(name, runs)) for name in runs.metrics}
             for when, runs in (("before", self.before), ("after", self.after))
         }
         return {

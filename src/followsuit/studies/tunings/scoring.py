@@ -14,15 +14,24 @@ PEAK_MARGIN, MEAN_MARGIN = 0.2, 0.05
 """How far under a limit tuning aims, since fresh seeds may be less kind. A peak varies the most."""
 MARGIN_WEIGHT = 5.0
 """1% more of a margin is worth 5% of the objective."""
+NEAR_ZERO = 0.01
+"""A metric that may be negative is taken linearly below this share of its size at the start."""
 
 
-def is_peak(metric: str) -> bool:
-    return metric.startswith("peak_")
+def _reduction(metric: str, runs: Sweep) -> str | None:
+    """None for a built-in metric."""
+    return next((own.reduction for own in runs.plan.base.system.metrics if own.name == metric), None)
 
 
-def level(metric: str, values: Array) -> float:
+def is_peak(metric: str, runs: Sweep) -> bool:
+    reduction = _reduction(metric, runs)
+    return reduction == "max" if reduction else metric.startswith("peak_")
+
+
+def level(metric: str, runs: Sweep, values: Array | None = None) -> float:
     """What a limit applies to: the largest of a peak over the runs, and the mean of any other metric."""
-    return float(values.max() if is_peak(metric) else values.mean())
+    values = runs.totals(metric) if values is None else values
+    return float(values.max() if is_peak(metric, runs) else values.mean())
 
 
 class Score(NamedTuple):
@@ -49,6 +58,8 @@ class Judge:
     metric: str
     limits: Mapping[str, float]
     margins: bool
+    start: Sweep
+    """The runs of the scenario as given."""
 
     def scores(self, runs: Sweep) -> list[Score]:
         """One for each case of the sweep's plan."""
@@ -66,12 +77,16 @@ class Judge:
         objective, excess, charge = float(totals[self.metric].mean()), 0.0, 0.0
         for name, limit in self.limits.items():
             if limit < math.inf:
-                over = _log(level(name, totals[name])) - _log(limit)
-                margin = -math.log1p(-(PEAK_MARGIN if is_peak(name) else MEAN_MARGIN) * self.margins)
+                over = self._log(name, level(name, self.start, totals[name])) - self._log(name, limit)
+                share = PEAK_MARGIN if is_peak(name, self.start) else MEAN_MARGIN
+                margin = -math.log1p(-share * self.margins)
                 excess += max(over, 0.0)
                 charge += MARGIN_WEIGHT * min(max(over + margin, 0.0), margin)
-        return Score(0.0, excess, _log(objective) + charge, objective)
+        return Score(0.0, excess, self._log(self.metric, objective) + charge, objective)
 
-
-def _log(value: float) -> float:
-    return math.log(max(value, 1e-300))
+    def _log(self, metric: str, value: float) -> float:
+        """The logarithm. For a metric that may be negative, its odd counterpart asinh."""
+        if _reduction(metric, self.start) in (None, "rms"):
+            return math.log(max(value, 1e-300))
+        given = abs(self.start.totals(metric))
+        return math.asinh(value / NEAR_ZERO / (given[np.isfinite(given)].max(initial=0) or 1))

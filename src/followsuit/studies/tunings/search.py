@@ -129,7 +129,8 @@ class Search:
 
     def _hardest(self, runs: Sweep) -> list[int]:
         """The seeds of the worst run by each limited peak, or of the first to diverge."""
-        names = [self.judge.metric] if runs.diverged.any() else filter(is_peak, self.judge.limits)
+        peaks = [name for name in self.judge.limits if is_peak(name, runs)]
+        names = [self.judge.metric] if runs.diverged.any() else peaks
         seeds = (runs.plan.seeds[runs.worst_run(name) // runs.plan.points] for name in names)
         return list(dict.fromkeys(seeds))[:HARD]
 

@@ -63,7 +63,7 @@ def tune(
             check_metric(name, start.metrics)
         if start.identical:
             plan = replace(plan, seeds=plan.seeds[:1])
-        judge = Judge(metric, _in_force(limits, start), margins=plan.repeats > 1)
+        judge = Judge(metric, _in_force(limits, start), margins=plan.repeats > 1, start=start)
         history = Search(plan, space, judge, workers, progress).run(start, generations)
         score, values = history[-1]
         if score.diverged:
@@ -78,6 +78,4 @@ def tune(
 
 
 def _in_force(limits: Mapping[str, float | None], present: Sweep) -> dict[str, float]:
-    return {
-        name: level(name, present.totals(name)) if most is None else most for name, most in limits.items()
-    }
+    return {name: level(name, present) if most is None else most for name, most in limits.items()}
