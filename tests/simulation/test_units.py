@@ -6,6 +6,7 @@ import networks
 import numpy as np
 import pytest
 from networks import alone
+from scipy.integrate import solve_ivp
 
 import followsuit as fs
 from followsuit.deploy.robots.simulated import SimulatedPlant
@@ -82,6 +83,26 @@ def test_a_state_that_is_only_rounding_errors_costs_few_steps(tick):
     noise = "sin(x)^2 + cos(x)^2 - 1"
     record = run(alone(["1 + u", noise, "y"], [0, 0, 0], 10, sample_time=tick).system)
     assert np.abs(record.states[0, 1:]).max() < 1e-13 and record.steps < 1500
+
+
+@pytest.mark.parametrize("tolerance", [1e-6, 1e-9])
+def test_a_network_leaves_rest_away_from_zero(tolerance):
+    """At first the positions move by less than their last bits, so the inputs rise in jumps."""
+    leader = {"trajectory": ["4 + cos(t)", "0"]}
+    chain = alone(["y", "u - 2 * y"], [5, 0], 10, leader, tolerance=tolerance).replace(
+        graph={"kind": "chain", "agents": 6},
+        agents={"initial": [[5, 0]] * 6},
+        controller={"kind": "linear", "K": [[1, 0]]},
+    )
+
+    def rate(t, state):
+        x, y = state.reshape(2, 6)
+        return np.append(y, -np.diff(x, prepend=4 + np.cos(t)) - 2 * y)
+
+    record = run(chain.system)
+    exact = solve_ivp(rate, (0, 10), [5] * 6 + [0] * 6, rtol=1e-11, atol=1e-12).y[:, -1]
+    np.testing.assert_allclose(record.states[..., -1].T.ravel(), exact, atol=10 * tolerance)
+    assert record.steps < 1000
 
 
 @modes

@@ -68,6 +68,12 @@ class Scale:
         instant = self.accuracy.instant(t)
         return 1e-10 + instant / (dt + instant)
 
+    @staticmethod
+    def rounded(y: SX, seed: SX) -> SX:
+        """With other last bits, which a probe may not change in a slow state. Each `seed` gives its own."""
+        phase = finite(ca.log(seed)) * SX([1e3 * (k + 2) ** 0.5 for k in range(y.numel())])
+        return y + 2e-15 * (phase - ca.floor(phase) - 0.5) * y
+
     def allow_for(self, y: SX, rate: SX, probed: SX, estimate: SX, dt: SX, where: SX) -> Assign:
         """A state that is all noise passes its floor to the others, which it may drive."""
         change = finite(ca.fabs(probed - rate))

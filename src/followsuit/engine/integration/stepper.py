@@ -201,7 +201,7 @@ class Stepper:
                 (rate, slope.rate),
                 (levels, slope.seen),
                 (slope.t, self.now + shift),
-                (slope.y, self.y + shift * self.k1),
+                (slope.y, scale.rounded(self.y, ca.sumsqr(estimate)) + shift * self.k1),
             ),
             slope.plain,
             scale.allow_for(self.y, rate, slope.rate, estimate, self.dt, ca.logic_and(doubted, smooth)),

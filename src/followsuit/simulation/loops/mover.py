@@ -28,7 +28,7 @@ class Mover:
         self.error, self.overshoot, self._crossed, self._second = (table.field() for _ in range(4))
         self._levels = {stage: table.field(slope.seen.numel()) for stage in scheme.SAMPLED}
         self._shapes = {stage: table.field(slope.shapes.numel()) for stage in scheme.SAMPLED}
-        self._saved = table.field(stack(*slope.history).numel())
+        self._saved = table.field(stack(y, *slope.history).numel())
         self.verdict = Verdict(*(table.field(kept=True) for _ in range(3)))
 
     def _blend(self, weights: Sequence[SX | float]) -> SX:
@@ -77,13 +77,15 @@ class Mover:
         return self.slope.scale.may_be_noise(self.y, self._estimate())
 
     def save(self) -> Assign:
-        return Assign((self._saved, self.slope.history))
+        """Comes before the scale's probe, and moves the state by a rounding error."""
+        rounded = self.slope.scale.rounded(self.y, self.error)
+        return Assign((self._saved, [self.y, *self.slope.history]), (self.y, rounded))
 
     def allow_for_noise(self, where: SX) -> Body:
         """Follows `save` and an evaluation at the scale's probe."""
         slope, where = self.slope, ca.logic_and(where, ca.logic_not(self.slope.jumped(self._levels[0])))
         raised = slope.scale.allow_for(self.y, self.k[0], slope.rate, self._estimate(), self._span(), where)
-        return [Assign((stack(*slope.history), self._saved)), raised]
+        return [Assign((stack(self.y, *slope.history), self._saved)), raised]
 
     def accept(self, where: SX | None) -> Assign:
         samples = [(own[0], own[scheme.SAMPLED[-1]]) for own in (self._levels, self._shapes)]
