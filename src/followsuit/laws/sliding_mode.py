@@ -9,14 +9,15 @@ import numpy as np
 from casadi import SX
 from pydantic import NonNegativeFloat, PositiveFloat
 
-from followsuit.engine.arithmetic import clip, wrap
-from followsuit.engine.tape import column, stack
+from followsuit.engine.arithmetic import clip
+from followsuit.engine.tape import stack
 from followsuit.errors import ScenarioError
 from followsuit.laws.agent import VELOCITY_POLE, Agent
+from followsuit.laws.feedforward import holding, plan
 from followsuit.laws.law import Design, Law
 from followsuit.laws.leader_samples import HORIZON
 from followsuit.laws.relay import relay
-from followsuit.laws.tracking import ageing, current_error, relayed_target
+from followsuit.laws.tracking import ageing, current_error
 from followsuit.options import Options
 from followsuit.parameters import Array, Parameters
 from followsuit.phrases import count, listing, name_agents
@@ -40,7 +41,7 @@ class SlidingMode(Options, Law):
 
     So s' = -(L + B) (k s/h + γ Λₙ₋₁ sat(...)): first-order consensus, whatever the plant's order.
     The leader's rate is relayed from agent to agent. With `plant.outputs`, the agents' chains may differ
-    in order. Then e is h (x - x₀ - offset), from the relayed derivatives of the outputs that head the chains.
+    in order. Then x₀ + offset is the state that holds the outputs on target, and e is h times x less that.
     """
 
     sampled: ClassVar[bool] = True
@@ -73,7 +74,7 @@ class SlidingMode(Options, Law):
             "gain": min(GAIN, STEEPEST / 3 / lag) if self.gain is None else self.gain,
             "reach": reach,
             "layer": np.full(len(S), self.boundary_layer or reach * lag / STEEPEST),
-            **({"targets": chains.from_outputs()} if design.plant.output_map else ageing(design)),
+            **(plan(design).parameters if design.plant.output_map else ageing(design)),
         }
 
     def polynomials(self, chains: Chains) -> list[Array]:
@@ -98,7 +99,7 @@ class SlidingMode(Options, Law):
                 rate = -np.roots(polynomial[::-1]).real.max()
                 notes.append(f"On the surface, the error in {names[chain[0]]} decays at {rate:.3g}/s.")
         if design.plant.output_map:
-            return notes
+            return notes + plan(design).course.notes
         times = np.linspace(0, design.duration, 101)
         values, rates = design.targets(times), design.targets(times, 1)
         links = [link for chain in chains.states for link in pairwise(chain)]
@@ -130,13 +131,10 @@ def _local_error(agent: Agent) -> tuple[SX, SX]:
 
 
 def _own_error(agent: Agent) -> tuple[SX, SX]:
-    """Likewise with h (x - target) for e. Until the leader is heard, the agent comes to rest where it is."""
-    plant, pick, outputs = agent.plant, agent.parameters["targets"], len(agent.plant.outputs)
-    depth = pick.size2() // outputs
-    resting = ca.vertcat(agent.output.T, SX.zeros(depth, outputs))
-    target = ca.if_else(agent.samples.heard, relayed_target(agent, depth + 1), resting)
-    angles = [row for row, name in enumerate(plant.states) if name in plant.angles]
-    return agent.degree * wrap(agent.x - pick @ column(target[:-1, :]), angles), pick @ column(target[1:, :])
+    """Likewise with h (x - x_ref) for e, where x_ref is the state that holds the outputs on target."""
+    held = holding(agent)
+    rate = agent.plant.disturbed(agent.t, held.state, held.input, agent.plant_parameters)
+    return agent.degree * held.error, rate
 
 
 def require_hurwitz(polynomial: Array) -> Array:

@@ -9,7 +9,7 @@ from casadi import SX
 
 from followsuit.engine.packing import Packed, constants
 from followsuit.engine.points import Points
-from followsuit.engine.tape import column, keys
+from followsuit.engine.tape import column
 from followsuit.errors import ScenarioError
 from followsuit.parameters import Array, rows
 from followsuit.phrases import count, listing
@@ -31,8 +31,7 @@ class Chains:
         self.x, self.u = SX.sym("x", len(plant.states)), SX.sym("u", len(plant.inputs))
         varied = {name: v for name, v in plant.parameters.items() if (rows(v) != rows(v)[0]).any()}
         self.varied = Packed(varied, sparse=False)
-        self.p = constants(plant.parameters) | self.varied.symbols
-        self.rate = plant.disturbed(self.t, self.x, self.u, self.p)
+        self.rate = plant.disturbed(self.t, self.x, self.u, constants(plant.parameters) | self.varied.symbols)
         driven = [k for k in range(self.x.numel()) if ca.depends_on(self.rate[k], self.u)]
         below = {self._next(k): k for k in range(self.x.numel()) if k not in driven}
         if len(driven) != self.u.numel():
@@ -66,19 +65,6 @@ class Chains:
             if np.count_nonzero(row) == 1 and row.sum() == 1 and not row[state]:
                 return int(row.argmax())
         _refuse(f"the rate of {self.plant.states[state]} has no input in it, and is not just another state")
-
-    def from_outputs(self) -> Array:
-        """The matrix that picks the state from the outputs, their rates, and so on, one after the other."""
-        outputs, names = keys(self.plant.output(self.x, self.p)), self.plant.states
-        pick = np.zeros((len(names), max(map(len, self.states)), len(outputs)))
-        for chain in self.states:
-            if (head := keys(self.x)[chain[0]]) not in outputs:
-                cause = f"This law needs {names[chain[0]]} as an output, since it heads a chain."
-                raise ScenarioError(
-                    "plant.outputs", cause, 'Add it, or choose "lqr", which takes any outputs.'
-                )
-            pick[chain, range(len(chain)), outputs.index(head)] = 1
-        return pick.reshape(len(names), -1)
 
     def powerless(self, starts: Array) -> list[int]:
         """The rows of `starts` (agent, state) at which the inputs cannot steer every chain."""
