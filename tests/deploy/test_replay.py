@@ -48,6 +48,8 @@ CASES = {
     "memory on edges": lambda: integrators(AdaptiveEdges(), links={**POOR, "jitter": 0.004}),
     "events": lambda: integrators(Triggered(), links={"loss": 0.3, "heartbeat": 0.2}),
     "switching graph": lambda: oscillators("lqr", graph={"phases": PHASES}),
+    "unicycles": lambda: fs.load("unicycles").replace(links=POOR),
+    "quadrotors": lambda: fs.load("quadrotors", {"simulation.tolerance": 1e-11}),
     "mixed laws": lambda: oscillators("lqr").set(
         {"agents.overrides": [{"agents": [3], "controller": {"kind": "linear", "K": [1.0, 1.0]}}]}
     ),

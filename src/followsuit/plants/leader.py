@@ -57,7 +57,8 @@ class Leader(ABC):
         for _ in range(depth - 1):
             values.append(ca.cse(self.derivative(values[-1], t, z, p)))
         if len(own) and times[-1] > 0:
-            own = _preview(ca.Function("rate", [z, t], [self.rate(t, z, p)]), self.initial, times)
+            rate = ca.Function("rate", [ca.vertcat(z, t)], [ca.densify(self.rate(t, z, p))])
+            own = _preview(rate, self.initial, times)
         found = Points([t, z, p["piece"]], ca.vertcat(*values))(len(times), times[None], own, piece)
         return found.reshape(depth, -1, len(times))
 
@@ -68,8 +69,17 @@ def _preview(rate: ca.Function, initial: Array, times: Array) -> Array:
     """
     from scipy.integrate import ODEintWarning, odeint
 
+    (buffer, evaluate), point, found = rate.buffer(), np.zeros(len(initial) + 1), np.zeros(len(initial))
+    buffer.set_arg(0, point.data)
+    buffer.set_res(0, found.data)
+
+    def slope(state: Array, t: float) -> Array:
+        point[:-1], point[-1] = state, t
+        evaluate()
+        return found
+
     with warnings.catch_warnings(action="ignore", category=ODEintWarning):
-        states, log = odeint(lambda *at: rate(*at).nonzeros(), initial, [0, *times], full_output=True)
+        states, log = odeint(slope, initial, [0, *times], full_output=True)
     reached = np.logical_and.accumulate((log["tcur"] >= times) | (times == 0)).sum()
     return states[np.minimum(np.arange(1, len(states)), reached)].T
 

@@ -61,12 +61,12 @@ def _dense(values: Array) -> PerAgent:
 
 
 def _holding_positions(whole: Plan) -> Plan:
-    """For a vehicle whose whole state cannot be held: the plan for the states that no rate depends on.
+    """For a vehicle whose whole state cannot be held: the plan for its positions.
 
     Those would drift away otherwise, and the heading or the tilt must give way to keep them.
     """
     problem, missed = whole.problem, whole.course.missed
-    held = np.flatnonzero(~problem.usual_slopes[: problem.n, : problem.n].any(axis=0)).tolist()
+    held = problem.positions.tolist()
     if not (missed and problem.nonlinear and len(held) == problem.m < problem.n):
         return whole
     partial = Plan(deepened(problem.reshaped(held=tuple(held))), whole.start[:, : problem.n], {})

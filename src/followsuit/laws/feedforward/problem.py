@@ -106,3 +106,8 @@ class Problem:
     @cached_property
     def usual_slopes(self) -> Array:
         return self.slopes(self.anywhere(self.n + self.m))[0]
+
+    @property
+    def positions(self) -> Indices:
+        """The states that no rate depends on."""
+        return np.flatnonzero(~self.usual_slopes[: self.n, : self.n].any(axis=0))

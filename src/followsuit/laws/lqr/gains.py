@@ -10,19 +10,17 @@ from followsuit.caching import remember
 from followsuit.errors import ScenarioError
 from followsuit.laws.feedforward import Plan
 from followsuit.laws.law import Design
+from followsuit.laws.lqr.lag import slowed
 from followsuit.laws.lqr.large_errors import turn_weights
 from followsuit.laws.lqr.schedule import fit
 from followsuit.laws.riccati import backward_roots, care, check_stabilisable, decay_rates, many_roots
 from followsuit.parameters import Array, Indices, PerAgent
-from followsuit.phrases import listing
 from followsuit.plants.arm import Arm
 
 STEADY = 0.03
 """A gain that varies by less than this share is replaced by its mean."""
 UNSEEN_WEIGHT = 0.01
 """On every state, as a share of Q, if a mode that does not decay shows in no output."""
-FASTEST, SLOWED = 0.7, 0.3
-"""If the loop's fastest rate times its lag is over the first, it is brought down to the second."""
 
 
 class Gains(NamedTuple):
@@ -61,7 +59,7 @@ class _Designer:
     def gains(self, lag: float) -> Gains:
         along, n = self._along_course(), self.problem.n
         if lag:
-            self._allow_for(lag, along)
+            self.R, self.notes = slowed(*along, self.R, lag, self.design.plant.inputs)
         parameters, K = self._fixed(along) or self._scheduled(along)
         K = np.broadcast_to(K, (self.course.within, *K.shape[-3:]))
         A, B, _ = along(slice(self.course.within))
@@ -95,14 +93,14 @@ class _Designer:
         return None
 
     def _turn_weights(self, A: Array, B: Array, K: Array) -> Array:
-        """A position is a state that no rate depends on. An angle may be a state or an input."""
+        """An angle may be a state or an input."""
         some, n, periodic = slice(None, None, len(A) // 8), self.problem.n, self._variables[1]
         inputs = K * self.design.graph.degree[self.design.agents[self.course.chosen], None, None]
         states = np.broadcast_to(np.eye(len(self.kept)), A.shape)
         angles = np.concatenate([states[some], inputs[some]], axis=2)[
             :, :, np.r_[periodic[self.kept], periodic[n:-1]]
         ]
-        positions = ~self.problem.usual_slopes[:n, self.kept].any(axis=0)
+        positions = np.isin(self.kept, self.problem.positions) * 1.0
         if isinstance(self.design.plant, Arm) or not (angles.size and positions.any()):
             return np.zeros(len(self.kept))
         return turn_weights(np.concatenate((A - B @ K)[some]), np.concatenate(angles), positions)
@@ -135,12 +133,15 @@ class _Designer:
             for weight in extra:
                 with contextlib.suppress(np.linalg.LinAlgError):
                     P[k] = care(A[k], B[k], Q[k] + weight * np.eye(len(A[k])), self.R)
-                    modes = np.linalg.eigvals(A[k] - B[k] @ np.linalg.solve(self.R, B[k].T @ P[k]))
+                    modes = np.linalg.eigvals(A[k] - B[k] @ self._gain(B[k], P[k]))
                     if modes.real.max() < -1e-6 * np.abs(modes).max():
                         break
             if np.isnan(P[k]).any():
                 raise self._no_root(agents[k])
-        return np.linalg.solve(self.R, B.mT @ P)
+        return self._gain(B, P)
+
+    def _gain(self, B: Array, P: Array) -> Array:
+        return np.asarray(np.linalg.solve(self.R, B.mT @ P), dtype=float)
 
     def _no_root(self, agent: int) -> ScenarioError:
         cause = f"The Riccati equation of agent {self.design.agents[agent] + 1} has no stabilising root."
@@ -163,7 +164,7 @@ class _Designer:
         if self.problem.shape.closed or self.problem.shape.integrated:
             Q = Q + UNSEEN_WEIGHT * self.design.cost.Q.max() * np.eye(A.shape[-1])
         try:
-            K = np.linalg.solve(self.R, B.mT @ backward_roots(A, B, Q, self.R, self.step))[: course.within]
+            K = self._gain(B, backward_roots(A, B, Q, self.R, self.step))[: course.within]
         except np.linalg.LinAlgError:
             self._require_stabilisable(A[-1, 0], B[-1, 0])
             raise self._no_root(course.chosen[0]) from None
@@ -198,32 +199,6 @@ class _Designer:
         )
         varies[problem.n : -1] = True  # The inputs tell where the motion goes next.
         return varies & ~periodic, periodic
-
-    def _allow_for(self, lag: float, along: Linearised) -> None:
-        """Raises the weight of each input whose loop would be too fast for the sampling and the latency."""
-        A, B, Q = (part[:: len(part) // 3].reshape(-1, *part.shape[2:]) for part in along)
-        A, scales = A - 1e-3 * np.eye(A.shape[-1]), np.ones(len(self.R))
-        for attempt in range(12):
-            R = self.design.cost.R * np.outer(scales, scales)
-            P = np.zeros(A.shape)
-            with contextlib.suppress(np.linalg.LinAlgError):
-                P = backward_roots(A[None], B[None], Q[None], R, 1.0)[0]
-            loops = np.linalg.solve(R, B.mT @ P @ B)
-            fastest = lag * np.abs(np.linalg.eigvals(loops)).max()
-            if fastest < (1.5 * SLOWED if attempt else FASTEST):
-                break
-            rates = np.diagonal(loops, axis1=1, axis2=2).max(axis=0)
-            scales = scales * np.maximum(rates / rates.max() * fastest / SLOWED, 1)
-        else:
-            return
-        self.R = R
-        if slowed := [
-            name for name, scale in zip(self.design.plant.inputs, scales, strict=True) if scale > 1
-        ]:
-            self.notes.append(
-                f"The loop would be too fast for its lag of {lag:.3g} s, so the design weighs "
-                f"{listing(slowed)} up to {scales.max() ** 2:.3g} times more than cost.R does."
-            )
 
 
 def _require_finite(A: Array) -> None:
