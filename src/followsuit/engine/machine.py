@@ -71,7 +71,7 @@ class Machine:
         self.buffers: dict[Buffer, Array] = {}
         self._held: dict[Hashable, np.ndarray] = {}
         self._directory = np.zeros((threads, len(compiled.directory) + CACHE_LINE // 8), dtype=np.int64)
-        chunks = 0
+        chunks, counts = 0, {table.edges: own for table, own in (slots or {}).items()}
         for table, count in lanes.items():
             blocks = -(-count // width)
             chunk = ways * max(LEAST_CHUNK, -(-blocks // (ways * MOST_CHUNKS)))
@@ -88,13 +88,13 @@ class Machine:
             for name, value in numbers.items():
                 self._set(name, table, value)
             chunks += own
-            starts = np.zeros(blocks + 1, dtype=np.int64)
-            if slots and table in slots:
-                np.cumsum(slots[table], out=starts[1:])
-            self._point("slots", table, starts)
-            self.lanes[table.edges] = int(starts[-1]) * width
-            for part, length in ((table, blocks), (table.edges, int(starts[-1]))):
-                self.data[part] = self._point("data", part, aligned(length, storage.height[part], width))
+            self.data[table] = self._point("data", table, aligned(blocks, storage.height[table], width))
+            for edges in table.lists:
+                starts = np.zeros(blocks + 1, dtype=np.int64)
+                np.cumsum(counts.get(edges, starts[1:]), out=starts[1:])
+                self._point("slots", edges, starts)
+                self.lanes[edges], memory = int(starts[-1]) * width, (storage.height[edges], width)
+                self.data[edges] = self._point("data", edges, aligned(int(starts[-1]), *memory))
         self.data[hub] = aligned(threads, storage.height[hub] + 2 * CACHE_LINE // 8, ways)
         self._set("data", hub, address(self.data[hub]) + np.arange(threads) * self.data[hub].strides[0])
         self._set("threads", None, threads)
@@ -128,8 +128,8 @@ class Machine:
         """Sets where `Gather` reads for each lane of the table's edge slots."""
         slots = indices.reshape(self.lanes[table.edges] // self.width, self.width)
         first = np.where((np.diff(slots) == 1).all(axis=1), slots[:, 0], -1)
-        self._point("routes", table, np.column_stack([first, slots]).astype(np.int32))
-        self._set("reach", table, indices.max(initial=0) + 1)
+        self._point("routes", table.edges, np.column_stack([first, slots]).astype(np.int32))
+        self._set("reach", table.edges, indices.max(initial=0) + 1)
 
     def holds(self, field: SX) -> bool:
         """Whether the field has memory. One that the program never reads from there has none."""

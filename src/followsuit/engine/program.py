@@ -32,13 +32,19 @@ class Field:
 
 
 class Table:
-    """Lanes with the same fields. `position` counts them from zero; `edges` holds a list for each lane."""
+    """Lanes with the same fields. `position` counts them from zero; `edges` holds a list for each lane.
+
+    `Table(owner)` gives the lanes of `owner` a further list of edges.
+    """
 
     def __init__(self, owner: "Table | None" = None) -> None:
         self.owner = owner
         self.fields: list[Field] = []
         self.position = SX.sym("position")
+        self.lists: list[Table] = []
         self.edges: Table = self if owner else Table(self)
+        if owner:
+            owner.lists.append(self)
 
     def field(self, size: int = 1, *, kept: bool = False) -> SX:
         """New symbols. Set `kept` on a field that Python reads and the program only writes."""
@@ -84,7 +90,7 @@ class Gather(Load):
 
     def __init__(self, target: SX, buffer: Buffer, table: Table, offset: object) -> None:
         super().__init__(target, buffer, offset)
-        self.table = table
+        self.table = table.edges
 
 
 class Store:

@@ -64,7 +64,11 @@ class Storage:
 
     def __init__(self, program: Program) -> None:
         self.program = program
-        self.tables = [program.hub, *program.tables, *(table.edges for table in program.tables)]
+        self.tables = [
+            program.hub,
+            *program.tables,
+            *(own for table in program.tables for own in table.lists),
+        ]
         self.positions = {table.position.element_hash(): table for table in self.tables}
         statements = [s for body in program.entries.values() for s in walk(body)]
         self.buffers: dict[Buffer, int] = {}

@@ -26,6 +26,8 @@ from followsuit.scenario.format import check_tables, read
 from followsuit.scenario.groups import build_groups, build_model, build_plant, check_model
 from followsuit.scenario.offsets import build_offsets, whole_turns
 from followsuit.scenario.starts import starts
+from followsuit.scenario.tables.coupling_table import CouplingTable
+from followsuit.simulation.coupling import Coupling
 from followsuit.simulation.system import Settings, System
 
 Part = TypeVar("Part")
@@ -51,19 +53,25 @@ def assemble(tables: Mapping[str, Any], context: Context, parts: Parts) -> Syste
     check_tables(tables)
     graph, phases = parts.built(_graph, context, tables.get("graph"))
     context = replace(context, agents=graph.agents)
-    plant, leader, start = parts.built(_dynamics, context, graph, tables.get("plant"), tables.get("leader"))
+    coupled, coupling = parts.built(_coupling, context, graph, tables.get("coupling"))
+    context = replace(context, terms=coupling.terms.names if coupling else ())
+    given = graph, coupling and coupling.terms, tables.get("plant"), tables.get("leader")
+    plant, leader, start = parts.built(_dynamics, context, *given)
     context = replace(context, states=len(plant.states))
     model, expected = plant.reduced(), leader
     if (belief := believed(tables["plant"])) is not tables["plant"]:
         labels = plant.measured, plant.inputs
-        model = parts.built(_model, context, graph, belief, labels, same=operator.eq)
+        model = parts.built(_model, context, graph, context.terms, belief, labels, same=operator.eq)
         check_model(model, plant)
         expected = parts.built(_believed_leader, context, model, tables["leader"], leader)
     agents, settings = (read(name, tables.get(name), context) for name in ("agents", "simulation"))
     settings = _covering(settings, leader)
     groups = build_groups(tables, belief, plant, model, agents.overrides, context)
-    given = tables.get("agents", {}).get("offsets")
-    offsets, paths, places = parts.built(_offsets, context, plant, leader, given)
+    if coupled:
+        coupled.check([each for group in groups for each in (group.plant, group.model)])
+    offsets, paths, places = parts.built(
+        _offsets, context, plant, leader, tables.get("agents", {}).get("offsets")
+    )
     named = dict(zip((*plant.shared, *leader.others), start, strict=True))
     targets = start[: len(plant.shared)] + places
     initial, spread = starts(agents, groups, targets, named, settings.seed)
@@ -93,6 +101,7 @@ def assemble(tables: Mapping[str, Any], context: Context, parts: Parts) -> Syste
         phases,
         paths,
         tuple(table.build(name) for name, table in metrics.items()),
+        coupling,
         **conditions,
     )
 
@@ -116,12 +125,19 @@ def _graph(context: Context, table: Any) -> tuple[Graph, tuple[Phase, ...]]:
     return graph, phases
 
 
+def _coupling(context: Context, graph: Graph, table: Any) -> tuple[CouplingTable | None, Coupling | None]:
+    if table is None:
+        return None, None
+    checked = read("coupling", table, context)
+    return checked, checked.build(context)
+
+
 def _offsets(context: Context, plant: Plant, leader: Leader, given: Any) -> tuple[Array, Path | None, Array]:
     table = {} if given is None else {"offsets": given}
     return build_offsets(context, plant, leader, read("agents", table, context).offsets)
 
 
-def _model(context: Context, graph: Graph, table: Any, labels: Any) -> Plant:
+def _model(context: Context, graph: Graph, terms: Any, table: Any, labels: Any) -> Plant:
     return build_model(table, replace(context, labels=labels))
 
 
@@ -129,7 +145,9 @@ def _believed_leader(context: Context, model: Plant, table: Any, leader: Leader)
     return leader if table is leader else read("leader", table, context).believed(model, leader)
 
 
-def _dynamics(context: Context, graph: Graph, plant_table: Any, table: Any) -> tuple[Plant, Leader, Array]:
+def _dynamics(
+    context: Context, graph: Graph, terms: Any, plant_table: Any, table: Any
+) -> tuple[Plant, Leader, Array]:
     """The plant, the leader, and the leader's state at time zero."""
     leader = read("leader", table, context)
     states = len(leader.start()) if isinstance(leader, Leader) else leader.size()

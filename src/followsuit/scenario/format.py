@@ -17,6 +17,7 @@ from followsuit.scenario.context import Context
 from followsuit.scenario.tables.agents_table import AgentsTable
 from followsuit.scenario.tables.arm_tables import MjcfTable, TwoLinkTable, UrdfTable
 from followsuit.scenario.tables.cost_table import CostTable
+from followsuit.scenario.tables.coupling_table import CouplingTable
 from followsuit.scenario.tables.graph_table import GraphTable
 from followsuit.scenario.tables.leader_table import LeaderTable
 from followsuit.scenario.tables.metrics_table import MetricsTable, read_metrics
@@ -26,6 +27,7 @@ from followsuit.simulation.system import Settings
 
 MODELS: dict[str, type[BaseModel]] = {
     "graph": GraphTable,
+    "coupling": CouplingTable,
     "leader": LeaderTable,
     "agents": AgentsTable,
     "cost": CostTable,
@@ -44,7 +46,9 @@ PLANTS: dict[str, type[BaseModel]] = {
 PLANT_MODELS: dict[str, type[BaseModel]] = {**PLANTS, "function": FunctionTable, "object": ObjectTable}
 """With the kinds that only Python can give."""
 KINDS_OF: dict[str, Collection[str]] = {"plant": PLANTS, "controller": KINDS}
-TABLES = tuple(dict.fromkeys(["graph", "plant", "leader", "agents", "cost", "controller", *MODELS]))
+TABLES = tuple(
+    dict.fromkeys(["graph", "plant", "coupling", "leader", "agents", "cost", "controller", *MODELS])
+)
 REQUIRED = ("graph", "plant", "leader")
 OBJECTS: dict[str, type] = {"graph": Graph, "leader": Leader, "controller": Law}
 """What may stand in place of a table, ready made."""
@@ -110,6 +114,7 @@ def _homes() -> dict[str, str]:
     """The table in which each key belongs."""
     models = [*(("plant", model) for model in PLANTS.values()), *MODELS.items()]
     homes = {key: name for name, model in models for key in model.model_fields}
+    homes |= dict.fromkeys(GraphTable.model_fields, "graph")
     homes |= dict.fromkeys(("states", "dynamics", "outputs"), "plant")
     return {
         key: name for key, name in homes.items() if key not in ("kind", "file", "parameters", "root", "model")

@@ -29,6 +29,9 @@ def outline(scenario: Scenario) -> dict[str, str]:
         "Controller": f"{scenario.get('controller.kind')}, {_feedback(system)}",
         "Duration": f"{system.settings.duration:g} s",
     }
+    if coupling := system.coupling:
+        edges = count(len(coupling.graph.weights) // 2, "physical edge")
+        facts["Coupling"] = f"{listing(coupling.terms.names)}, on {edges}"
     if differences := scenario.model_differences():
         facts["Model"] = f"differs from the plant in {listing(differences)}"
     if len(system.groups) > 1:

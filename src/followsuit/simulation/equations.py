@@ -21,6 +21,7 @@ from followsuit.parameters import Array
 from followsuit.plants.leader import Leader
 from followsuit.plants.path import Path
 from followsuit.plants.plant import NOISE, Plant
+from followsuit.simulation.coupling import Terms
 from followsuit.simulation.digest import Digest
 from followsuit.simulation.own_metrics import Metric, components
 
@@ -112,15 +113,24 @@ class Tracing:
 class AgentEquations(Traced):
     """The true plant's expressions, in (t, x, u), and the `trace` of the law, which sees only the model.
 
-    `rate` also has the process `noise`. `offset` is the true one, in `truth`. The scenario's own `metrics`
-    also use the `leader`, the `local_error`, and symbols for the law's signals that are `watched`.
+    `rate` also has the process `noise`, and the `terms` that the fold of the `coupling` gives. `offset` is
+    the true one, in `truth`. The scenario's own `metrics` also use the `leader`, the `local_error`, and
+    symbols for the law's signals that are `watched`.
     """
 
     def __init__(
-        self, how: Tracing, plant: Plant, model: Plant, law: Law, path: Path | None, metrics: Sequence[Metric]
+        self,
+        how: Tracing,
+        plant: Plant,
+        model: Plant,
+        law: Law,
+        path: Path | None,
+        metrics: Sequence[Metric],
+        terms: Terms | None,
     ) -> None:
         super().__init__(how.shapes)
         self.t, self.x, self.u = SX.sym("t"), SX.sym("x", len(plant.states)), SX.sym("u", len(plant.inputs))
+        self._trace_coupling(plant, terms)
         self._trace_plant(plant)
         self._trace_offset(how, plant, path)
         self._trace_law(how, model, law, path)
@@ -135,6 +145,7 @@ class AgentEquations(Traced):
         known = [self.t, self.x, self.u, self.noise, self.leader, self.local_error, self.watched]
         digest = self._seal()
         known += [*self.symbols.values(), self.trace.symbols(), self.truth.symbols()]
+        known += [self.coupling.symbols()] if self.coupling else []
         check_symbols(law, self.trace, digest.tape, digest.symbols, stack(*known))
         self.size = len(digest.tape.operations)
         self.signals = {name: value.numel() for name, value in self.trace.signals().items()}
@@ -143,6 +154,19 @@ class AgentEquations(Traced):
             name: m.symbols.numel() for c in self.trace.channels for name, m in c.memory.items()
         }
         self.needs_ticks = not how.sampled and (self.trace.needs_ticks or _signs_what_it_hears(self.trace))
+
+    def _trace_coupling(self, plant: Plant, terms: Terms | None) -> None:
+        """To the plant, each term is a parameter that is zero. Here its sum over the edges stands in."""
+        self.coupling, self.terms, self.timed_terms, self.term_names = None, stack(), stack(), list[str]()
+        if terms:
+            p = self.p["plant"]
+            shared = dict(zip(plant.shared, ca.vertsplit(plant.share(self.x, p)), strict=True))
+            self.coupling = terms.traced(self.t, plant.named(self.x, p) | shared)
+            self.terms, self.term_names = self.coupling.heard(), list(terms.names)
+            p.update(zip(terms.names, ca.vertsplit(self.terms), strict=True))
+            *_, timed = ca.extract_parametric(self.coupling.folds[0].step, self.t, {"extract_trivial": True})
+            self.timed_terms = stack(*timed)
+            """The parts of the terms that depend on time alone, whose jumps the integrator must find."""
 
     def _trace_plant(self, plant: Plant) -> None:
         p, x = self.p["plant"], self.x
@@ -210,6 +234,12 @@ class AgentEquations(Traced):
         self.watched, self.watched_values = SX.sym("watched", len(watched)), stack(*map(signals.get, watched))
         values |= {name: self.watched[k] for k, name in enumerate(watched)}
         self.metrics = {metric.name: metric.value(values) for metric in taken}
+
+    @property
+    def idle_terms(self) -> set[str]:
+        """Those of the coupling that neither the plant nor a metric uses."""
+        used, symbols = stack(self.rate, *self.metrics.values()), ca.vertsplit(self.terms)
+        return {n for n, term in zip(self.term_names, symbols, strict=False) if not ca.depends_on(used, term)}
 
     def limited(self, u: SX) -> SX:
         return u if self.limits is None else between(u, *self.limits)

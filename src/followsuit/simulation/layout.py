@@ -30,6 +30,7 @@ class Layout:
         self.lanes = [len(agents) * self.step for agents in self.agents]
         self.padded = [-(-lanes // width) * width for lanes in self.lanes]
         *self.starts, self.positions = np.cumsum([0, *self.padded]).tolist()
+        self._laid: dict[Hashable, list[tuple[Indices, Indices, Indices]]] = {}
 
     def spread(self, cohort: int, values: Sequence[ArrayLike]) -> Array:
         """Each run's (agent, size), as (size, lanes)."""
@@ -64,14 +65,15 @@ class Layout:
             found[agents + 1] = start + self.step * np.arange(len(agents))
         return found
 
-    @cached_property
-    def _slots(self) -> list[tuple[Indices, Indices, Indices]]:
-        """For each cohort: each block's number of slots, and each slot's edge and its sender's position."""
-        graphs = tuple(setup.system.graph for setup in self.setups)
-        if sum(len(graph.weights) for graph in graphs) > SMALL:
-            return self._lay_edges(graphs)
+    def _slots(self, physical: bool) -> list[tuple[Indices, Indices, Indices]]:
+        """For each cohort: each block's number of slots, and each slot's edge and its sender's position.
+
+        The edges are those of the graph, or the `physical` ones.
+        """
+        graphs = tuple(setup.system.edges(physical) for setup in self.setups)
         key = graphs, self.width, *(agents.tobytes() for agents in self.agents)
-        return remember(_laid, key, lambda: self._lay_edges(graphs))
+        small = sum(len(graph.weights) for graph in graphs) <= SMALL
+        return remember(_laid if small else self._laid, key, lambda: self._lay_edges(graphs))
 
     def _lay_edges(self, graphs: Sequence[Graph]) -> list[tuple[Indices, Indices, Indices]]:
         nodes = len(self.first_position)
@@ -93,22 +95,23 @@ class Layout:
             found.append((slots, edges, sources))
         return found
 
-    def slots(self, cohort: int) -> Indices:
+    def slots(self, cohort: int, physical: bool = False) -> Indices:
         """How many edge slots each block has: as many as its agent with the most neighbours."""
-        return self._slots[cohort][0]
+        return self._slots(physical)[cohort][0]
 
-    def sources(self, cohort: int) -> Indices:
+    def sources(self, cohort: int, physical: bool = False) -> Indices:
         """The position of each edge slot's sender."""
-        return self._slots[cohort][2]
+        return self._slots(physical)[cohort][2]
 
     def edge_lanes(self, cohort: int, run: int) -> tuple[Indices, Indices]:
         """The slot lanes that hold a run's edges, and which edge of its graph each holds."""
-        edges, first = self._slots[cohort][1], sum(len(s.system.graph.weights) for s in self.setups[:run])
+        edges = self._slots(False)[cohort][1]
+        first = sum(len(setup.system.graph.weights) for setup in self.setups[:run])
         lanes = np.arange(run, len(edges), self.step)
         lanes = lanes[edges[lanes] >= 0]
         return lanes, edges[lanes] - first
 
-    def on_edges(self, cohort: int, values: Sequence[ArrayLike]) -> Array:
+    def on_edges(self, cohort: int, values: Sequence[ArrayLike], physical: bool = False) -> Array:
         """Each run's (size, edge) over its graph's edges, as (size, slot lanes). Empty ones get zero."""
         runs = [np.atleast_2d(np.asarray(value, dtype=float)) for value in values]
-        return np.hstack([*runs, np.zeros((len(runs[0]), 1))])[:, self._slots[cohort][1]]
+        return np.hstack([*runs, np.zeros((len(runs[0]), 1))])[:, self._slots(physical)[cohort][1]]

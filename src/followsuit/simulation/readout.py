@@ -52,7 +52,11 @@ class Readout:
             return np.append(self.hub(getattr(loop.verdicts[None], name), run), own)
 
         breakdown, time = nodes("breakdown"), nodes("time")
-        blame = 0 * time if loop.verdicts[None].blame is None else nodes("blame")
+        blame = 0 * time
+        if loop.verdicts[loop.parts[0]].blame is not None:
+            blame[1:] = self.agents(lambda part: loop.verdicts[part].blame, run)[:, 0]
+        if (own := loop.verdicts[None].blame) is not None:
+            blame[0] = self.hub(own, run)
         node = int(np.lexsort((-blame, time, breakdown == 0))[0])
         who = f"Agent {node}" if node else "The leader"
         message = f"{who} diverged at t = {time[node]:.6g} s: {CAUSES[Breakdown(int(breakdown[node]))]}"

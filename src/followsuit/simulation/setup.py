@@ -68,6 +68,9 @@ class Setup:
             self.system = system = replace(system, settings=settings)
             self.cohorts = self._cohorts()
         require_known(system.metrics, [cohort.equations.names for cohort in self.cohorts])
+        if system.coupling and (idle := set.intersection(*(c.equations.idle_terms for c in self.cohorts))):
+            fix = 'Use its name in plant.dynamics or plant.disturbance. In Python, it is in p, as p["name"].'
+            raise ScenarioError(f"coupling.terms.{min(idle)}", "No plant uses this term.", fix)
         self.leader_values = _values(leader=system.leader.parameters)
         shapes = pattern(self.leader_values)
         self.leader = self._trace(partial(LeaderEquations, shapes), (system.leader,), shapes)
@@ -141,7 +144,8 @@ class Setup:
             talkative=talkative,
             relay_depth=relay_depth,
         )
-        objects = group.plant, group.model, group.law, system.paths, system.metrics
+        terms = system.coupling and system.coupling.terms
+        objects = group.plant, group.model, group.law, system.paths, system.metrics, terms
         equations = self._trace(partial(AgentEquations, how), objects, how)
         deaf = group.agents[system.graph.pinning[group.agents] == 0]
         if len(deaf) and equations.trace.needs_pinning:

@@ -16,6 +16,7 @@ from followsuit.parameters import Array, Indices
 from followsuit.plants.leader import Leader
 from followsuit.plants.path import Path
 from followsuit.plants.plant import NOISE, Plant
+from followsuit.simulation.coupling import Coupling
 from followsuit.simulation.own_metrics import Metric
 
 DEFAULT_SAMPLE_TIME = 0.001
@@ -85,6 +86,7 @@ class System:
     paths: Path | None = None
     """What moves the offsets of each agent's outputs, by the leader's time and state."""
     metrics: tuple[Metric, ...] = ()
+    coupling: Coupling | None = None
     links: Links | None = None
     sensors: Sensors | None = None
     actuators: Actuators | None = None
@@ -130,6 +132,10 @@ class System:
     def graphs(self) -> list[Graph]:
         """Each phase's graph, or else the only one."""
         return [phase.graph for phase in self.phases] or [self.graph]
+
+    def edges(self, physical: bool) -> Graph:
+        """The graph of the coupling, or that of who hears whom."""
+        return self.coupling.graph if physical and self.coupling else self.graph
 
     @property
     def sizes(self) -> Array:

@@ -50,8 +50,6 @@ class PlaybackLoop(SampledLoop):
         return [
             *recorder.each(part.table, lambda sample: [recorder.store(part, sample, values)]),
             *self.observe(part, tick),
-            *self.sense(part, self.next, self.clock.tick + 1),
-            *self.speak(part, 0),
         ]
 
 

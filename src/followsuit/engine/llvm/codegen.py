@@ -145,7 +145,7 @@ class Function:
 
     def _edges(self, statement: Edges) -> None:
         code, frame, outer = self.code, self.frame, self.frame.slot
-        starts = code.element(frame.entry("slots", statement.table, "ptr"), frame.block, "i64")
+        starts = code.element(frame.entry("slots", statement.table.edges, "ptr"), frame.block, "i64")
         first, end = (code.emit(f"load i64, ptr {code.element(starts, k, 'i64')}") for k in (0, 1))
         with code.range(first, end) as frame.slot:
             self.write(statement.body)

@@ -48,10 +48,17 @@ class PlantTable(Options):
 
     def build(self, context: Context) -> Plant:
         plant = self.equations(context)
+        if context.terms:
+            taken = {*plant.states, *plant.inputs, *getattr(self, "parameters", ()), *(self.outputs or ())}
+            if clash := sorted(taken.intersection(context.terms)):
+                cause = f"The plant has the name {quote(clash[0])} already."
+                raise ScenarioError(f"coupling.terms.{clash[0]}", cause, "Give the term another name.")
+            plant = plant.with_parameters(dict.fromkeys(context.terms, 0.0))
         if self.outputs or self.disturbance is not None:
             names = tuple(plant.named(SX.sym("x", len(plant.states)), plant.constants()))
             if self.outputs:
-                plant = plant.changed(output_map=output_map(self.outputs, names, plant, "plant.outputs"))
+                own = [name for name in names if name not in context.terms]
+                plant = plant.changed(output_map=output_map(self.outputs, own, plant, "plant.outputs"))
             if self.disturbance is not None:
                 plant = plant.changed(disturbance=self._disturbance(plant, ("t", *names)))
         if self.angles:

@@ -29,77 +29,29 @@ class PhaseTable(Options):
     edges: list[list[float]]
 
 
-class GraphTable(Options):
-    """Who hears whom. Node 0 is the leader. Give one of edges, kind, file, adjacency and phases."""
+class ShapeTable(Options):
+    """The keys by which edges come from a file or have a standard shape."""
 
-    sources: ClassVar = ("edges", "kind", "file", "adjacency", "phases")
-    edges: list[list[float]] | None = Field(None, description="Each [sender, receiver] or [.., weight].")
-    kind: Literal["ring", "chain", "star", "grid", "random"] | None = None
+    kind: str | None = None
     file: str | None = Field(None, description="Edges or a matrix: CSV, Matrix Market, GraphML or GML.")
-    adjacency: list[list[float]] | None = Field(None, description="Row i, column j: how much i hears j.")
-    phases: list[PhaseTable] | None = Field(None, min_length=1, max_length=limits.PHASES)
-    agents: int | None = Field(None, ge=1, le=limits.AGENTS)
-    pinned: list[int] | None = Field(None, description="The agents that hear the leader, with gain 1.")
-    pinning: list[float] | None = Field(None, description="The gain b_i of each agent.")
-    undirected: bool = Field(False, description="Every edge between agents runs both ways.")
     columns: Annotated[int, Field(ge=1, le=limits.AGENTS)] | list[str | int] | None = Field(
         None, description="How many a grid has, or those of a file: the sender, receiver and weight."
     )
     neighbours: int = Field(3, ge=1, description="How many others each agent of a random graph hears.")
     seed: int = Field(0, ge=0, description="Of a random graph.")
 
-    def build(self, context: Context) -> tuple[Graph, tuple[Phase, ...]]:
-        """The graph and its phases. If there are phases, the graph has their time-averaged weights."""
-        source = one_of(self, "graph", *self.sources)
-        titles = isinstance(self.columns, list)
-        if titles and self.file is None:
+    @property
+    def titles(self) -> list[str | int] | None:
+        return self.columns if isinstance(self.columns, list) else None
+
+    def check_shape(self) -> None:
+        if self.titles is not None and self.file is None:
             raise ScenarioError("graph.columns", "A list applies only to a file.", "Give a number.")
         for key, kind in _SHAPE_KEYS.items():
-            if key in self.model_fields_set and self.kind != kind and not (titles and key == "columns"):
+            if key in self.model_fields_set and self.kind != kind and not (self.titles and key == "columns"):
                 raise ScenarioError(f"graph.{key}", f'It applies only to kind = "{kind}".', "Remove it.")
-        if self.phases:
-            phases = self._phases(self.phases)
-            return average(phases), phases
-        with _blame(f"graph.{source}"):
-            graph = self._directed(self._unpinned(context))
-        if self.agents not in (None, graph.agents):
-            raise ScenarioError(
-                "graph.agents", f"The matrix has {count(graph.agents, 'agent')}.", "Remove it."
-            )
-        return self._pinned(graph), ()
 
-    def _phases(self, tables: list[PhaseTable]) -> tuple[Phase, ...]:
-        nodes = (node for table in tables for edge in table.edges for node in edge[:2])
-        agents, phases = self.agents or int(min(max(nodes, default=0), limits.AGENTS)), []
-        for index, table in enumerate(tables):
-            with _blame(f"graph.phases[{index}].edges"):
-                graph = self._directed(Graph.from_edges(table.edges, agents))
-                phases.append(Phase(table.duration, self._pinned(graph)))
-        return tuple(phases)
-
-    def _unpinned(self, context: Context) -> Graph:
-        pinned = self.pinned is not None or self.pinning is not None
-        if self.edges is not None:
-            return Graph.from_edges(self.edges, self.agents)
-        if self.file is not None:
-            titles = self.columns if isinstance(self.columns, list) else None
-            rows, agents = read_edges(context.read("graph.file", self.file), self.file, titles, pinned=pinned)
-            senders, receivers, weights = both_ways(rows, self.undirected)
-            return Graph(senders, receivers, weights, agents or self.agents)
-        if self.adjacency is not None:
-            matrix = array(self.adjacency, "graph.adjacency")
-            return Graph.from_adjacency(matrix, np.zeros(len(matrix)) if pinned else None)
-        if self.agents is None:
-            raise ScenarioError("graph.agents", "It is missing.", f"Say how many agents the {self.kind} has.")
-        return Graph(*self._pairs(self.agents), agents=self.agents)
-
-    def _directed(self, graph: Graph) -> Graph:
-        if not self.undirected:
-            return graph
-        senders, receivers, weights = both_ways(np.array([graph.senders, graph.receivers, graph.weights]))
-        return Graph(senders, receivers, weights, graph.agents)
-
-    def _pairs(self, agents: int) -> generators.Pairs:
+    def pairs(self, agents: int) -> generators.Pairs:
         match self.kind:
             case "ring":
                 return generators.ring(agents)
@@ -111,6 +63,67 @@ class GraphTable(Options):
                 check_size(agents, agents * min(self.neighbours, agents - 1))
                 return generators.random(agents, self.neighbours, self.seed)
         return generators.chain(1)  # A star's agents hear only the leader.
+
+
+class GraphTable(ShapeTable):
+    """Who hears whom. Node 0 is the leader. Give one of edges, kind, file, adjacency and phases."""
+
+    sources: ClassVar = ("edges", "kind", "file", "adjacency", "phases")
+    edges: list[list[float]] | None = Field(None, description="Each [sender, receiver] or [.., weight].")
+    kind: Literal["ring", "chain", "star", "grid", "random"] | None = None
+    adjacency: list[list[float]] | None = Field(None, description="Row i, column j: how much i hears j.")
+    phases: list[PhaseTable] | None = Field(None, min_length=1, max_length=limits.PHASES)
+    agents: int | None = Field(None, ge=1, le=limits.AGENTS)
+    pinned: list[int] | None = Field(None, description="The agents that hear the leader, with gain 1.")
+    pinning: list[float] | None = Field(None, description="The gain b_i of each agent.")
+    undirected: bool = Field(False, description="Every edge between agents runs both ways.")
+
+    def build(self, context: Context) -> tuple[Graph, tuple[Phase, ...]]:
+        """The graph and its phases. If there are phases, the graph has their time-averaged weights."""
+        source = one_of(self, "graph", *self.sources)
+        self.check_shape()
+        if self.phases:
+            phases = self._phases(self.phases)
+            return average(phases), phases
+        with blame(f"graph.{source}"):
+            graph = self._directed(self._unpinned(context))
+        if self.agents not in (None, graph.agents):
+            raise ScenarioError(
+                "graph.agents", f"The matrix has {count(graph.agents, 'agent')}.", "Remove it."
+            )
+        return self._pinned(graph), ()
+
+    def _phases(self, tables: list[PhaseTable]) -> tuple[Phase, ...]:
+        nodes = (node for table in tables for edge in table.edges for node in edge[:2])
+        agents, phases = self.agents or int(min(max(nodes, default=0), limits.AGENTS)), []
+        for index, table in enumerate(tables):
+            with blame(f"graph.phases[{index}].edges"):
+                graph = self._directed(Graph.from_edges(table.edges, agents))
+                phases.append(Phase(table.duration, self._pinned(graph)))
+        return tuple(phases)
+
+    def _unpinned(self, context: Context) -> Graph:
+        pinned = self.pinned is not None or self.pinning is not None
+        if self.edges is not None:
+            return Graph.from_edges(self.edges, self.agents)
+        if self.file is not None:
+            rows, agents = read_edges(
+                context.read("graph.file", self.file), self.file, self.titles, pinned=pinned
+            )
+            senders, receivers, weights = both_ways(rows, self.undirected)
+            return Graph(senders, receivers, weights, agents or self.agents)
+        if self.adjacency is not None:
+            matrix = array(self.adjacency, "graph.adjacency")
+            return Graph.from_adjacency(matrix, np.zeros(len(matrix)) if pinned else None)
+        if self.agents is None:
+            raise ScenarioError("graph.agents", "It is missing.", f"Say how many agents the {self.kind} has.")
+        return Graph(*self.pairs(self.agents), agents=self.agents)
+
+    def _directed(self, graph: Graph) -> Graph:
+        if not self.undirected:
+            return graph
+        senders, receivers, weights = both_ways(np.array([graph.senders, graph.receivers, graph.weights]))
+        return Graph(senders, receivers, weights, graph.agents)
 
     def _pinned(self, graph: Graph) -> Graph:
         """With the edges from the leader that the table adds."""
@@ -139,11 +152,12 @@ def average(phases: Sequence[Phase]) -> Graph:
 
 
 @contextmanager
-def _blame(key: str) -> Iterator[None]:
+def blame(key: str, table: str = "graph") -> Iterator[None]:
+    """Points an error about the graph as a whole at `key`, and one about a key of it at `table`."""
     try:
         yield
     except ScenarioError as error:
-        error.key = key if error.key == "graph" else error.key
+        error.key = key if error.key == "graph" else error.key.replace("graph", table, 1)
         raise
 
 

@@ -164,9 +164,8 @@ def _labelled(plant: Plant, context: Context) -> Plant:
 
 
 def _parameters(values: Mapping[str, float | list[float]], context: Context) -> Parameters:
-    return {
-        name: per_agent(value, context.agents, f"plant.parameters.{name}") for name, value in values.items()
-    }
+    own = {name: per_agent(v, context.agents, f"plant.parameters.{name}") for name, v in values.items()}
+    return dict.fromkeys(context.terms, 0.0) | own
 
 
 def _matrices(values: Array, context: Context, key: str) -> Array | PerAgent:

@@ -1,6 +1,6 @@
 """Runs a law's functions on each of an agent's edges. The simulator and the nodes share this."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import casadi as ca
@@ -87,8 +87,10 @@ class Folding:
 
         return [assign(True, pinning), Edges(self.table, [assign(False, weight)])] if self.kept else []
 
-    def statements(self, round_: int, leader: Heard, neighbour: Heard) -> list[Statement]:
-        """Sets the results of a round's folds, from the leader and then from every edge slot."""
+    def statements(
+        self, round_: int, leader: Heard, neighbour: Heard, each: Callable[[Body], Body] | None = None
+    ) -> list[Statement]:
+        """Sets the results of a round's folds, from the leader and then from `each` edge."""
         folds = [fold for fold in self.folds if fold.round == round_]
         moves = [(channel, name) for channel in self._moves(round_) for name in channel.memory]
         changes = [self._change(channel, name) for channel, name in moves]
@@ -110,8 +112,8 @@ class Folding:
                     )
             return [*heard.body, *([Assign(*pairs)] if pairs else [])]
 
-        edges = visit(neighbour, False)
-        return [begin, *visit(leader, True), *([Edges(self.table, edges)] if edges else [])]
+        edges, each = visit(neighbour, False), each or (lambda body: [Edges(self.table, body)])
+        return [begin, *visit(leader, True), *(each(edges) if edges else [])]
 
     def _change(self, channel: Channel, name: str) -> SX:
         memory = channel.memory[name]

@@ -66,6 +66,7 @@ class LinkedMailbox(Mailbox):
     """
 
     header = 1
+    neighbours: Mapping[Part, Neighbours]
 
     def __init__(
         self,

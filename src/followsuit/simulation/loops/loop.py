@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from types import MappingProxyType
 
 import casadi as ca
@@ -21,7 +21,7 @@ from followsuit.simulation.loops.mailbox import IdealMailbox, Mailbox
 from followsuit.simulation.loops.members import LeaderTrack, Part
 from followsuit.simulation.loops.meter import Meter
 from followsuit.simulation.loops.recorder import Recorder
-from followsuit.simulation.loops.topology import Cycle, Neighbours
+from followsuit.simulation.loops.topology import Cycle, Neighbours, PhysicalEdges
 from followsuit.simulation.loops.wiring import Wiring
 from followsuit.simulation.structure import Structure
 
@@ -97,6 +97,7 @@ class Loop(ABC):
         """Offsets that follow the leader are known only once it has been evaluated."""
         self.rounds = max(1 + self.truth_round, *(part.trace.rounds for part in self.parts))
         self.mailboxes: list[Mailbox] = []
+        self.coupled = structure.cohorts[0].coupling is not None
         self.errors: dict[Part, SX] = {}
         """The true local errors, which the cost weighs."""
         wiring.program.entries |= self.entries()
@@ -108,10 +109,11 @@ class Loop(ABC):
     def machine(self, layout: Layout, threads: int = 1) -> Machine:
         """Memory for the layout's runs, filled with their numbers."""
         lanes = {part.table: layout.lanes[part.index] for part in self.parts}
-        slots = {part.table: layout.slots(part.index) for part in self.parts}
+        lists = [(p.index, own, own is not p.table.edges) for p in self.parts for own in p.table.lists]
+        slots = {edges: layout.slots(index, physical) for index, edges, physical in lists}
         machine = Machine(self.compiled, lanes, slots, threads)
-        for part in self.parts:
-            machine.route(part.table, layout.sources(part.index))
+        for index, edges, physical in lists:
+            machine.route(edges, layout.sources(index, physical))
         self.wiring.load(machine, layout)
         return machine
 
@@ -138,6 +140,20 @@ class Loop(ABC):
             foldings[part] = Folding(part.table, part.trace, channels[part], folds)
         says = self.says(time) | self.true_leader()
         self.mailboxes.append(IdealMailbox(self.wiring, self.neighbours, foldings, says))
+
+    def couple(self, points: Mapping[Part, tuple[SX, SX]]) -> Mailbox:
+        """The mailbox that sums the coupling's terms, at each cohort's fields for the time and the state."""
+        foldings = {}
+        for part, point in points.items():
+            own, old = part.equations.coupling, stack(part.equations.t, part.equations.x)
+            assert own is not None
+            (channel,), (fold,) = own.channels, own.folds
+            value, step = ca.substitute([channel.value, fold.step], [old], [stack(*point)])
+            foldings[part] = Folding(
+                part.table, own, [replace(channel, value=value)], [replace(fold, step=step)]
+            )
+        edges = {part: PhysicalEdges(self.wiring, part) for part in points}
+        return IdealMailbox(self.wiring, edges, foldings, {})
 
     def true_error(self, part: Part, round_: int) -> tuple[SX, Channel, list[Fold]]:
         """A new field for the true local error, with the channel and the folds that fill it."""

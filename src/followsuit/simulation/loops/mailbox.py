@@ -7,14 +7,14 @@ from functools import cached_property, partial
 from casadi import SX
 
 from followsuit.engine.machine import aligned
-from followsuit.engine.program import Assign, Buffer, Gather, Routine, Statement, Store
+from followsuit.engine.program import Assign, Buffer, Routine, Statement, Store
 from followsuit.engine.tape import stack
 from followsuit.laws.trace import Channel, common_shape
 from followsuit.parameters import Array
 from followsuit.simulation.layout import Layout
 from followsuit.simulation.loops.folding import Folding, Heard, split
 from followsuit.simulation.loops.members import Part
-from followsuit.simulation.loops.topology import Neighbours
+from followsuit.simulation.loops.topology import Senders
 from followsuit.simulation.loops.wiring import Wiring
 
 
@@ -30,7 +30,7 @@ class Mailbox(ABC):
     def __init__(
         self,
         wiring: Wiring,
-        neighbours: Mapping[Part, Neighbours],
+        neighbours: Mapping[Part, Senders],
         foldings: Mapping[Part, Folding],
         says: Mapping[str, SX],
     ) -> None:
@@ -71,7 +71,9 @@ class Mailbox(ABC):
             return []
         if (part, round_) not in self._receiving:  # Continuous feedback receives at every stage.
             heard = self.from_leader(part, round_, needed), self.from_neighbour(part, round_, needed)
-            self._receiving[part, round_] = Routine(folding.statements(round_, *heard))
+            self._receiving[part, round_] = Routine(
+                folding.statements(round_, *heard, self.neighbours[part].each)
+            )
         return [self._receiving[part, round_]]
 
     @abstractmethod
@@ -120,6 +122,6 @@ class IdealMailbox(Mailbox):
                 part.table.field(self.rows[earlier]),
                 self.start(earlier, SX(0) if earlier else self.side),
             )
-            loads.append(Gather(message, self.buffers[earlier], part.table, start))
+            loads.append(self.neighbours[part].fetch(message, self.buffers[earlier], start))
             values |= split(message, self.sent(part, earlier))
         return Heard(loads, values, self.neighbours[part].weight)

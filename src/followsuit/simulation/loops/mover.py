@@ -34,8 +34,12 @@ class Mover:
     def _blend(self, weights: Sequence[SX | float]) -> SX:
         return sum((weight * k for weight, k in zip(weights, self.k, strict=False)), SX.zeros(self.y.shape))
 
+    def at(self, weights: Sequence[SX | float]) -> SX:
+        """The state at a point of the step."""
+        return self.y + self.dt * self._blend(weights)
+
     def move(self, weights: Sequence[SX | float]) -> Assign:
-        return Assign((self.point, self.y + self.dt * self._blend(weights)))
+        return Assign((self.point, self.at(weights)))
 
     def keep(self, stage: int, where: SX | None = None) -> Body:
         """Keeps what the slope has just found."""

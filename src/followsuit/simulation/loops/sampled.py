@@ -1,4 +1,4 @@
-"""The loop for sampled control: laws run at ticks, and between them each plant is integrated alone."""
+"""The loop for sampled control: laws run at ticks, and the plants are integrated between them."""
 
 from collections.abc import Callable
 from functools import partial
@@ -11,6 +11,7 @@ from followsuit.engine.integration.stepper import Stepper
 from followsuit.engine.program import Assign, Body, If, Reduce, Statement, Table, While
 from followsuit.engine.tape import stack
 from followsuit.laws.trace import EVENT
+from followsuit.simulation.loops.coupled import CoupledPlants
 from followsuit.simulation.loops.folding import Folding
 from followsuit.simulation.loops.instruments import Instruments, process_noise
 from followsuit.simulation.loops.links import LinkedMailbox, sends_at
@@ -44,9 +45,11 @@ class SampledLoop(Loop):
             self.memory[part] = {
                 name: table.adopt(m.symbols, kept=True) for name, m in part.trace.memory.items()
             }
-            t, point = table.adopt(equations.t), table.adopt(equations.x)
-            self.steppers[part] = Stepper(table, own.x, t, point, own.rate, *how, equations.least_scales)
+            if not self.coupled:
+                t, point = table.adopt(equations.t), table.adopt(equations.x)
+                self.steppers[part] = Stepper(table, own.x, t, point, own.rate, *how, equations.least_scales)
         self.retries = {part: stepper.tries for part, stepper in self.steppers.items()}
+        self.together = CoupledPlants(self, self.instruments, self.broken) if self.coupled else None
 
         self.lags = {self.leader: SX(0)}
         if self.structure.lagged:
@@ -56,6 +59,9 @@ class SampledLoop(Loop):
         }
         steppers = [(None, self.leaders[self.leader]), *self.steppers.items()]
         self.verdicts = {part: Verdict(stepper.breakdown, stepper.failed_at) for part, stepper in steppers}
+        if self.together:
+            self.retries = {part: part.table.field(kept=True) for part in self.parts}
+            self.verdicts |= {part: mover.verdict for part, mover in self.together.step.movers.items()}
         self.alarms = [self.broken, *(stepper.breakdown for stepper in self.leaders.values())]
 
         links, rewind = self.structure.links, list[Statement]()
@@ -76,7 +82,7 @@ class SampledLoop(Loop):
         advance = self.passes().hub(*rewind)
         advance.each(lambda part: [*self.sense(part, clock.t, clock.tick), *self.speak(part, 0)])
         return {
-            "start": start.body,
+            "start": start.hub(*(self.together.start() if self.together else [])).body,
             "advance": advance.hub(go_on, While(clock.running, [*self._tick(), go_on])).body,
         }
 
@@ -123,7 +129,12 @@ class SampledLoop(Loop):
         if self.cycle.phases:
             passes.hub(If(self.cycle.changed, self._measure_by_old_graph()))
         self.converse(passes, begin)
-        passes.each(lambda part: self.act(part, tick)).hub(*self.meter.absorb(tick))
+        passes.each(lambda part: self.act(part, tick))
+        if together := self.together:
+            passes.hub(*together.advance(self.next))
+            passes.each(lambda part: [Assign((self.retries[part], together.tries))])
+        passes.each(lambda part: [*self.sense(part, self.next, clock.tick + 1), *self.speak(part, 0)])
+        passes.hub(*self.meter.absorb(tick))
         for track, lag in self.lags.items():
             passes.hub(*self._move(self.leaders[track], self.next, lag))
         return passes.hub(
@@ -153,8 +164,8 @@ class SampledLoop(Loop):
         return passes.hub(*mailbox.deliver()).each(lambda part: mailbox.receive(part, 0)).body
 
     def act(self, part: Part, tick: Tick) -> Body:
-        """Runs the law, moves the plant on to the next tick, and sends that tick's first messages."""
-        own, stepper, recorder, table = self.instruments[part], self.steppers[part], self.recorder, part.table
+        """Runs the law. A plant that is not coupled then moves on to the next tick."""
+        own, recorder, table = self.instruments[part], self.recorder, part.table
         shown = recorder.law_signals(part, part.trace.shown)
         fields = {name: table.field(value.numel()) for name, value in shown.items()}
         law = Assign(
@@ -165,11 +176,17 @@ class SampledLoop(Loop):
         )
         remembered = recorder.law_signals(part, self.memory[part])
 
-        def store(sample: SX) -> Body:
-            values = part.arrays(own.x, own.u) | fields
-            return self._visit(
-                table, stepper, own.x, sample, lambda _: [recorder.store(part, sample, values)]
+        def store(sample: SX, x: SX = own.x) -> Body:
+            return [recorder.store(part, sample, part.arrays(x, own.u) | fields)]
+
+        if self.together:
+            samples, move = self.together.samples(part, store), list[Statement]()
+        else:
+            stepper = self.steppers[part]
+            samples = recorder.each(
+                table, lambda k: self._visit(table, stepper, own.x, k, lambda _: store(k))
             )
+            move = [*self._move(stepper, self.next), Reduce("max", self.broken, stepper.breakdown)]
 
         def store_memory(sample: SX) -> Body:
             return [recorder.store(part, sample, remembered)]
@@ -180,12 +197,9 @@ class SampledLoop(Loop):
             law,
             *own.actuate(),
             *process_noise(table, part.equations, self.clock, part.number, self.clock.tick),
-            *recorder.each(table, store),
+            *samples,
             *self.observe(part, tick),
-            *self._move(stepper, self.next),
-            Reduce("max", self.broken, stepper.breakdown),
-            *self.sense(part, self.next, self.clock.tick + 1),
-            *self.speak(part, 0),
+            *move,
         ]
 
     def _count_messages(self, part: Part) -> Body:

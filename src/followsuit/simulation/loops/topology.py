@@ -7,7 +7,7 @@ import casadi as ca
 import numpy as np
 from casadi import SX
 
-from followsuit.engine.program import Assign, Body, Edges, If, Load, While
+from followsuit.engine.program import Assign, Body, Buffer, Edges, Gather, If, Load, Table, While
 from followsuit.network.graph import Graph
 from followsuit.parameters import Array
 from followsuit.simulation.layout import Layout
@@ -56,11 +56,37 @@ class Cycle:
         return [Assign((self.changed, 0)), While(over, turn)]
 
 
-class Neighbours:
-    """A cohort's pinning gains, and each edge slot's sender and weight. `refresh` follows the phase."""
+class Senders:
+    """Those whom a cohort's agents hear: the leader with the gain `pinning`, and others with a `weight`."""
+
+    table: Table
+    pinning: SX
+    weight: SX
+
+    def each(self, body: Body) -> Body:
+        """Runs `body` for every other agent that is heard."""
+        return [Edges(self.table, body)]
+
+    def fetch(self, message: SX, buffer: Buffer, start: SX) -> Load:
+        """Within `each`: reads that agent's message."""
+        return Gather(message, buffer, self.table, start)
+
+
+class PhysicalEdges(Senders):
+    def __init__(self, wiring: Wiring, part: Part) -> None:
+        def weights(layout: Layout) -> Array:
+            return layout.on_edges(part.index, [s.system.edges(True).weights for s in layout.setups], True)
+
+        self.table, self.pinning = Table(part.table), SX(0)
+        self.weight = wiring.fill(self.table, 1, weights)
+
+
+class Neighbours(Senders):
+    """Those in the graph. Each edge slot has its `sender` and `weight`, and `refresh` follows the phase."""
 
     def __init__(self, wiring: Wiring, part: Part, cycle: Cycle) -> None:
         self.wiring, self.index, table = wiring, part.index, part.table
+        self.table = table
         self.pinning = part.own(lambda setup: setup.system.graph.pinning)
         degree = part.own(lambda setup: setup.system.graph.degree, part.trace.degree)
         self.weight = wiring.on_edges(part.index, lambda setup: setup.system.graph.weights)
