@@ -45,6 +45,11 @@ def test_unicycles_keep_offsets_that_turn(tick, start):
     assert np.abs(late(result, np.abs(result.inputs[:, 0]) - 0.2 * np.abs(places))).max() < 1e-3
 
 
+def test_unicycles_are_in_formation_when_the_leader_comes_to_rest():
+    slowing = ["max(0, 1 - t / 15)", "0.2 * max(0, 1 - t / 15)"]
+    assert fs.simulate(fs.load("unicycles", {"leader.input": slowing})).metrics["rms_error"] < 0.02
+
+
 def test_quadrotors_find_their_tilt_and_thrust():
     result = fs.simulate(fs.load("quadrotors"))
     t, masses = result.time, np.array([[1.0], [1.2], [0.8], [1.1]])

@@ -100,10 +100,8 @@ def _newton(agent: Agent, array: DerivativeArray, moving: tuple[SX, SX] | None =
     rows, columns, slopes = _scaled(agent, array)
     residual = rows * array.residual[array.rows]
     wanted = -CONVERGENCE * residual - ca.jtimes(residual, *moving) if moving else -residual
-    leak = SX.zeros(array.unknown.shape)
-    if len(array.columns) > len(array.rows):
-        inputs = column([float(k >= len(agent.plant.states)) for k in array.columns])
-        leak = (LEAK if moving else ca.fmin(LEAK * agent.dt, 0.1)) * inputs * array.unknown / columns
+    inputs = column([float(k >= len(agent.plant.states)) for k in array.columns])
+    leak = (LEAK if moving else ca.fmin(LEAK * agent.dt, 0.1)) * inputs * array.unknown / columns
     return columns * (_least_squares(slopes, wanted + slopes @ leak, DAMPING + ca.sumsqr(residual)) - leak)
 
 

@@ -20,7 +20,7 @@ from followsuit.plants.arm import Arm
 STEADY = 0.03
 """A gain that varies by less than this share is replaced by its mean."""
 UNSEEN_WEIGHT = 0.01
-"""On every state, as a share of Q, if a mode that does not decay shows in no output."""
+"""On every state, as a share of Q, where a mode that does not decay may show in no output."""
 
 
 class Gains(NamedTuple):
@@ -94,7 +94,7 @@ class _Designer:
 
     def _turn_weights(self, A: Array, B: Array, K: Array) -> Array:
         """An angle may be a state or an input."""
-        some, n, periodic = slice(None, None, len(A) // 8), self.problem.n, self._variables[1]
+        some, n, periodic = slice(None, None, len(A) // 30), self.problem.n, self._variables[1]
         inputs = K * self.design.graph.degree[self.design.agents[self.course.chosen], None, None]
         states = np.broadcast_to(np.eye(len(self.kept)), A.shape)
         angles = np.concatenate([states[some], inputs[some]], axis=2)[
@@ -161,7 +161,7 @@ class _Designer:
 
     def _scheduled(self, along: Linearised) -> tuple[dict[str, Array], Array]:
         course, (A, B, Q) = self.course, along
-        if self.problem.shape.closed or self.problem.shape.integrated:
+        if not self.problem.whole:
             Q = Q + UNSEEN_WEIGHT * self.design.cost.Q.max() * np.eye(A.shape[-1])
         try:
             K = self._gain(B, backward_roots(A, B, Q, self.R, self.step))[: course.within]

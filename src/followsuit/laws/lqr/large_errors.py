@@ -19,10 +19,16 @@ def turn_weights(loops: Array, angles: Array, positions: Array) -> Array:
     """For each state among the `positions`, the peak of an angle after a unit error in it, over `TURN`.
 
     `loops` (sample, state, state) are closed loops, and `angles` (sample, angle, state) read the angles.
-    Positions that move the angles much less than others do get zero.
+    Positions that move the angles much less than others do get zero. Loops that hardly decay are left
+    out, such as that of a vehicle at rest.
     """
-    pace = np.median(np.abs(np.linalg.eigvals(loops)), axis=1).clip(1e-3)
-    step, peaks = transitions(loops / pace[:, None, None], 0.1), np.zeros(len(positions))
+    modes = np.linalg.eigvals(loops)
+    decay = -modes.real.max(axis=1)
+    kept = decay > 0.3 * decay.max(initial=1e-6)
+    if not kept.any():
+        return 0 * positions
+    angles, pace = angles[kept], np.median(np.abs(modes[kept]), axis=1)
+    step, peaks = transitions(loops[kept] / pace[:, None, None], 0.1), np.zeros(len(positions))
     for _ in range(50):
         peaks, angles = np.fmax(peaks, np.abs(angles).max(axis=(0, 1)) * positions), angles @ step
     return np.where(peaks > 0.3 * peaks.max() + 1e-9, peaks / TURN, 0)
