@@ -1,5 +1,6 @@
 """What someone used to NumPy writes in a first law."""
 
+import casadi as ca
 import numpy as np
 import pytest
 
@@ -21,7 +22,12 @@ def test_numpy_functions_work_without_a_warning():
 
 @pytest.mark.parametrize(
     ("control", "fix"),
-    [(lambda e: np.array([1, 2]) @ e, "write a row"), (sum, "vertsplit"), (lambda e: max(e[0], 1), "fmax")],
+    [
+        (lambda e: np.array([1, 2]) @ e, "write a row"),
+        (sum, "vertsplit"),
+        (lambda e: ca.expm(e[0]), "with numbers"),
+        (lambda e: max(e[0], 1), "fmax"),
+    ],
 )
 def test_a_mistake_names_its_fix(control, fix):
     with pytest.raises(fs.ScenarioError, match=f"Mine.control .*{fix}"):

@@ -31,6 +31,8 @@ def graph_of(file, text=None, **keys):
         ("0,1,0\n1,0,1\n0,1,0\n", {}, PATH),
         (",a,b,c\na,0,1,0\nb,1,0,1\nc,0,1,0\n", {}, PATH),
         (",3,1,2\n3,0,0,1\n1,0,0,0\n2,0,1,0\n", {}, CHAIN),
+        (",1,2,3\n2,1,0,0\n1,0,0,0\n3,0,1,0\n", {}, CHAIN),
+        (",c,a,b\na,0,0,0\nb,0,1,0\nc,0,0,1\n", {}, CHAIN),
         ("0 0 0 0\n1 0 0 0\n0 1 0 0\n0 0 1 0\n", {"pinned": None}, CHAIN),
         ("0,1,1\n1,2,1\n2,3,1\n", {"pinned": None}, CHAIN),
         ("0,1\n1,0\n1,2\n2,1\n2,3\n3,2\n", {"pinned": None}, PATH),
@@ -82,6 +84,7 @@ def test_any_graph_can_be_made_undirected():
     [
         ("0,1,0\n1,0,1\n0,1,0\n", {"pinned": None}, r"graph\.pinned = \[1\]"),
         ("1,-1,0,0\n-1,2,-1,0\n0,-1,2,-1\n0,0,-1,1\n", {}, "as a Laplacian does"),
+        (",0,1,2\n1,0,1,0\n2,1,0,1\n3,0,1,0\n", {}, "rows and its columns differently"),
         ("from,to\n2,1\n2,3\n", {}, "undirected = true"),
         ("a,b\n1,2\n2,3\n", {}, r"columns 'a' and 'b'.*graph\.columns"),
         ("a,b\n1,2\n2,3\n", {"columns": ["a", "c"]}, "no column 'c'"),

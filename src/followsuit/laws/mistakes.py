@@ -24,6 +24,10 @@ _MISTAKES = {
         "multiplies matrices whose shapes do not match",
         "A flat array counts as a column, so write a row as np.array([[1, 2]]).",
     ),
+    "not defined for SX": (
+        "calls a CasADi function that takes no symbols",
+        "Work it out with numbers in `parameters`, or write it with arithmetic.",
+    ),
 }
 """By the words in CasADi's error: the cause and the fix."""
 

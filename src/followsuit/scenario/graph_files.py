@@ -111,14 +111,17 @@ def _square(sheet: Sheet) -> Array | None:
     if len(cells) not in (size, size + 1) or _end(sheet, _SENDER) is not None:
         return None
     labels = [cell.casefold() for cell in cells[0].tolist()]
-    columns, rows = range(len(cells)), np.ones(size, dtype=bool)
-    if sheet.header and list(sheet.header[1:]) == labels:
-        columns = columns[1:]
-    elif not sheet.header and not is_value(labels[0]) and cells[1:, 0].tolist() == labels[1:]:
+    columns, rows = list(range(len(cells))), np.ones(size, dtype=bool)
+    titles = list(sheet.header or cells[:, 0].tolist())
+    if sheet.header and sorted(titles[1:]) == sorted(labels):
+        columns = [titles.index(label, 1) for label in labels]
+    elif not sheet.header and not is_value(labels[0]) and sorted(titles[1:]) == sorted(labels[1:]):
         if len(set(labels)) < size or labels[1:] == ["1", "0"]:
             return None  # The first row of a symmetric matrix, with a faulty cell.
-        columns, rows[0] = columns[1:], False
-    if len(columns) != rows.sum():
+        columns, rows[0] = [titles.index(label, 1) for label in labels[1:]], False
+    elif not sheet.header and not labels[0] and size > 3 and (cells == "").sum() == 1:
+        sheet.refuse("labels its rows and its columns differently", "Give both the same nodes.")
+    if len(set(columns)) != rows.sum():
         return None
     matrix = np.transpose([sheet.only(rows).numbers(column, empty=0.0) for column in columns])
     if not rows[0] and all(map(str.isdecimal, labels[1:])):

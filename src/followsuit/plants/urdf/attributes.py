@@ -29,6 +29,7 @@ _CHILDREN = {
 }
 _MECHANISM = ("origin", "axis", "inertial", "mass", "inertia", "mimic")
 """Whatever else these tags say would change the arm's equations. Vendors add their own data to the others."""
+_SDF = {"pose": "origin"}
 _ZEROS = re.compile(r"[\s0.+-]*")
 
 
@@ -37,6 +38,7 @@ def unused(owners: list[Element]) -> list[str]:
     found: dict[str, list[str]] = {}
     for owner in owners:
         for element in _read(owner):
+            _require_plain_tags(owner, element)
             for name in element.attrib:
                 if name not in KNOWN[element.tag] and not name.startswith("xmlns"):
                     _require_harmless(owner, element, name)
@@ -50,6 +52,24 @@ def _read(element: Element) -> Iterator[Element]:
     for tag in _CHILDREN.get(element.tag, ()):
         if (child := element.find(tag)) is not None:
             yield from _read(child)
+
+
+def _require_plain_tags(owner: Element, element: Element) -> None:
+    """A tag that is misspelt, out of place or given twice would be dropped."""
+    known, where = _CHILDREN.get(element.tag, ()), f"The {owner.tag} {owner.get('name')!r} has"
+    absent = [tag for tag in known if element.find(tag) is None]
+    for child in element if known else ():
+        if child.tag in known:
+            first = element.find(child.tag)
+            if first is not None and child.tag in _MECHANISM and _content(child) != _content(first):
+                raise refusal(f"{where} two <{child.tag}> tags that differ.", "Keep one.")
+        elif meant := difflib.get_close_matches(_SDF.get(child.tag, child.tag[:60]), absent, n=1, cutoff=0.8):
+            cause = f"{where} <{child.tag[:60]}> in <{element.tag}>, where a URDF has no such tag."
+            raise refusal(cause, f"Did you mean <{meant[0]}>?")
+
+
+def _content(element: Element) -> list[tuple[str, dict[str, str]]]:
+    return [(part.tag, part.attrib) for part in element.iter()]
 
 
 def _require_harmless(owner: Element, element: Element, name: str) -> None:
