@@ -37,6 +37,7 @@ class StoredRecord(Options):
     edge_signals: dict[str, Numbers]
     sample_time: PositiveFloat | None
     notes: tuple[str, ...]
+    alerts: tuple[str, ...] = ()
 
 
 class StoredGraph(Options):

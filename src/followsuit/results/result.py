@@ -37,14 +37,16 @@ class Result:
     edge_signals   its memory on the edges, each (edge, signal, time), with a row for each of `edges`
     metrics   by name; they use every tick, not only the stored samples
     failure   None, or the agent and the time at which the run broke down
-    notes     what a law that learns has to say about the run
+    alerts    sentences that say which arms stopped, saturated or shook, and the likely cause
+    notes     the alerts, and then all else that there is to say about the run
     """
 
     def __init__(self, record: Record, scenario: Scenario, description: Description | None = None) -> None:
         self.record, self.scenario = record, scenario
         self.time, self.states, self.inputs = record.time, record.states, record.inputs
         self.leader, self.signals, self.metrics = record.leader, record.signals, record.metrics
-        self.edge_signals, self.failure, self.notes = record.edge_signals, record.failure, record.notes
+        self.edge_signals, self.failure = record.edge_signals, record.failure
+        self.alerts, self.notes = record.alerts, (*record.alerts, *record.notes)
         if description is not None:
             self.description = description
 
@@ -115,6 +117,7 @@ class Result:
             "agents": len(self.states),
             "metrics": {name: np.asarray(value).tolist() for name, value in self.metrics.items()},
             "failure": self.failure and dict(vars(self.failure)),
+            "alerts": list(self.alerts),
             "notes": list(self.notes),
         }
 

@@ -45,3 +45,5 @@ class Record:
     """The tick that was used, or None for continuous feedback."""
     notes: tuple[str, ...] = ()
     """What a law that learns has to say about the run."""
+    alerts: tuple[str, ...] = ()
+    """That arms stopped, saturated or shook."""

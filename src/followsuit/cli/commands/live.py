@@ -54,9 +54,11 @@ def live(
             ending = error
         if result := outcome.result_of(network, scenario):
             term.data.update(result.to_dict(), nodes=outcome.nodes(network))
+            for alert in result.alerts:
+                term.say(alert)
             term.show(outcome.table(network))
             term.show(result.summary())
-            for note in result.notes:
+            for note in result.record.notes:
                 term.say(note)
             folder.write("result.npz", result.save)
             page.write_run(folder, result)

@@ -38,11 +38,13 @@ def run(
         except DivergenceError as error:
             result, divergence = error.result, error
         term.data.update(result.to_dict())
+        for alert in result.alerts:
+            term.say(alert)
         if divergence:
             term.say(f"The run broke down at t = {divergence.time:.6g} s. The files reach up to there.")
         else:
             term.show(result.summary())
-        for note in result.notes:
+        for note in result.record.notes:
             term.say(f"Note: {note}")
         for name, write in wanted.items():
             if write and name.startswith("result"):
