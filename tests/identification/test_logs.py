@@ -10,7 +10,7 @@ from typer.testing import CliRunner
 
 import followsuit as fs
 from followsuit.cli.app import build_app
-from followsuit.identification.log import read_log
+from followsuit.identification.arm_log import read_log
 
 TIME, ANGLES, TORQUES = two_link_log(np.arange(0, 10, 0.01))
 PLAIN = np.vstack([TIME, ANGLES, TORQUES])
@@ -56,14 +56,14 @@ def scaled(*factors):
 )
 def test_other_spellings_give_the_same_log(content):
     log = read(content)
-    assert np.vstack([log.time, log.angles, log.torques]) == pytest.approx(PLAIN, abs=1e-6)
+    assert np.vstack([log.time, log.states, log.inputs]) == pytest.approx(PLAIN, abs=1e-6)
 
 
 def test_columns_and_agents_can_be_chosen():
     content = text("k,a,b,c,d,e,f", WITH_SPEEDS)
-    assert read(content, ["K", "a", "3", "e", "f"]).torques == pytest.approx(TORQUES)
+    assert read(content, ["K", "a", "3", "e", "f"]).inputs == pytest.approx(TORQUES)
     both = np.vstack([np.hstack([2 * PLAIN, PLAIN]), np.repeat([1, 2], len(TIME))])
-    assert read(text(HEADER + ",agent", both), agent=2).angles == pytest.approx(ANGLES)
+    assert read(text(HEADER + ",agent", both), agent=2).states == pytest.approx(ANGLES)
     with pytest.raises(fs.ScenarioError, match="agents 1 and 2"):
         read(text(HEADER + ",agent", both))
 

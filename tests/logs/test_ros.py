@@ -6,7 +6,7 @@ from rosbags import rosbag1, rosbag2
 from rosbags.typesys import Stores, get_typestore
 
 import followsuit as fs
-from followsuit.identification.log import load_log
+from followsuit.identification.arm_log import load_log
 
 TIMES = np.arange(200) / 100
 TYPE = "sensor_msgs/msg/JointState"
@@ -120,7 +120,7 @@ def assert_is_the_motion(file, columns=None):
     leader = scenario_of(file, **{"columns": columns[:3]} if columns else {}).system.leader
     np.testing.assert_allclose(leader.states(TIMES)[:2], angles, atol=1e-6)
     log = load_log(file, ["shoulder", "elbow"], columns, None)
-    np.testing.assert_allclose([log.time, *log.angles, *log.torques], [TIMES, *angles, *torques], atol=1e-6)
+    np.testing.assert_allclose([log.time, *log.states, *log.inputs], [TIMES, *angles, *torques], atol=1e-6)
 
 
 @pytest.mark.parametrize("text", TEXTS.values(), ids=TEXTS)

@@ -9,7 +9,9 @@ from threadpoolctl import threadpool_limits
 from followsuit.errors import ScenarioError
 from followsuit.identification import nodes, windows
 from followsuit.identification.model import Model
+from followsuit.identification.rows import ORDER, rows_of
 from followsuit.identification.solution import solve
+from followsuit.identification.splitting import check_seconds
 from followsuit.identification.sums import Sums
 from followsuit.identification.terms import Terms
 from followsuit.plants.arm import Arm
@@ -65,7 +67,7 @@ class Estimator:
         inside = samples[samples[:, 0] < start + length]
         window = windows.fit_window(start + length / 2, length, inside[:, 0], *np.hsplit(inside[:, 1:], 2))
         if window:
-            rows = windows.Motion([window], length).rows(self._terms, self._nodes, self._rng)
+            rows = rows_of(windows.Motion([window], length, ORDER), self._terms, self._nodes, self._rng)
             self._sums.add(rows, math.exp(-length / 2 / self.memory) if self.memory else 1.0)
         del self._samples[: np.searchsorted(samples[:, 0], self._first + (self._slot + 1) * (length / 2))]
         self._slot = max(self._slot + 1, int((self._samples[0][0] - self._first) // (length / 2)))
@@ -74,9 +76,3 @@ class Estimator:
         """The estimate so far. Before the arm has moved it is the nominal model, with nothing revealed."""
         with threadpool_limits(1, "blas"):
             return Model.of(self._terms, solve(self._sums))
-
-
-def check_seconds(key: str, value: float | None) -> float | None:
-    if value is not None and not 1e-4 <= value < math.inf:
-        raise ScenarioError(key, f"It is {value}.", "Give a time in seconds, of 0.0001 or more.")
-    return value

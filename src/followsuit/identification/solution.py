@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from followsuit.identification.nodes import families
+from followsuit.identification.regression import family_sizes, inflation, posterior
 from followsuit.identification.sums import Sums
 from followsuit.identification.terms import Terms
 from followsuit.parameters import Array
@@ -41,11 +42,8 @@ class Solution:
 def solve(sums: Sums) -> Solution:
     """The most probable parameters, under a wide prior about the nominal ones.
 
-    Each round estimates anew each joint's noise, and the size of each family of weights (MacKay's
-    evidence rule), so a family that explains nothing fades out.
+    Each round estimates anew each joint's noise, and the size of each family of weights.
     """
-    from scipy.linalg import cho_factor, cho_solve
-
     terms, size, shared = sums.terms, sums.terms.size, sums.shared
     torque = np.sqrt(sums.squared_torque / np.maximum(sums.count, 1))
     torque = np.where(torque > 1e-6 * torque.max(), torque, torque.max() or 1.0)
@@ -60,14 +58,12 @@ def solve(sums: Sums) -> Solution:
     variance = (0.03 * torque) ** 2
     for _ in range(ROUNDS):
         used = prior.copy()
-        H, pull = _normal_equations(sums, variance, used)
-        inverse = cho_solve(cho_factor(H + np.eye(len(H))), np.eye(len(H)))
-        change, covariance = used * (inverse @ pull), used * inverse * used[:, None]
+        mean, inverse = posterior(*_normal_equations(sums, variance, used))
+        change, covariance = used * mean, used * inverse * used[:, None]
         variance = _variance(sums, change, covariance, variance) + (NOISE_FLOOR * torque) ** 2
         # A parameter that the data move far was wrongly assumed to be near its nominal value.
         prior[:size] = np.maximum(expected, np.abs(change[:size]))
-        fitted = np.bincount(family, 1 - inverse.diagonal()[shared:])[family]
-        sizes = np.sqrt(np.bincount(family, change[shared:] ** 2)[family] / np.maximum(fitted, 1e-9))
+        sizes = family_sizes(family, change[shared:], inverse.diagonal()[shared:])[family]
         prior[shared:] = np.clip(sizes, 1e-9 * torque[family // 4], torque[family // 4])
 
     change = _physical(terms, change, covariance)
@@ -110,9 +106,8 @@ def _variance(sums: Sums, change: Array, covariance: Array, assumed: Array) -> A
         square = max(mix @ products @ mix, 0) / sums.count[joint]
         fitted = (covariance[np.ix_(columns, columns)] * products[:-1, :-1]).sum() / assumed[joint]
         step = max(mix @ sums.steps[joint] @ mix, 0) / max(sums.pairs[joint], 1)
-        alike = np.clip(1 - step / (2 * square), 0, 0.95) if square else 0
         free = max(1 - fitted / sums.count[joint], 0.1)
-        variance[joint] = square / free * (1 + alike) / (1 - alike)
+        variance[joint] = square / free * inflation(square, step)
     return variance
 
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from followsuit.identification.rows import Rows
 from followsuit.identification.terms import Terms
-from followsuit.identification.windows import Rows
 from followsuit.parameters import Array
 from followsuit.plants.residual import Residual
 

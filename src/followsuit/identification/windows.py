@@ -1,24 +1,21 @@
-"""Turns raw samples into equations that need no measured velocity or acceleration.
+"""Turns raw samples into equations that need no measured derivative.
 
-In each window of time, a polynomial is fitted to the angles, and both sides of τ = Y θ are averaged under
-a smooth bump w. By parts ∫ w q'' = ∫ w'' q, so noise in the angles is never differentiated, and motion
-that is too fast for the polynomial hardly changes the average.
+In each window of time, polynomials are fitted to the signals, and both sides of an equation are averaged
+under a smooth bump w. By parts ∫ w x' = -∫ w' x, so noise is never differentiated, and motion that is too
+fast for the polynomial hardly changes the average.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 from numpy.polynomial import legendre
 
-from followsuit.identification.terms import Terms
 from followsuit.parameters import Array
-from followsuit.plants.residual import Residual
 
 DEGREE = 6
 SHORTEST = 0.1
-"""The default window (s), if it holds SAMPLES."""
+"""An arm's default window (s), if it holds SAMPLES."""
 SAMPLES = 12
 POINTS, _GAUSS = legendre.leggauss(8)
 BUMP = _GAUSS * (1 - POINTS**2) ** 3 * (35 / 32)
@@ -32,41 +29,20 @@ class Window(NamedTuple):
     """Coefficients run along the last axis."""
 
     middle: float
-    angles: Array
-    torques: Array
+    states: Array
+    inputs: Array
     scatter: Array
-    """(joint,): the standard deviation of the angles about their polynomial."""
+    """(state,): the standard deviation of the states about their polynomial."""
     gain: Array
     """The covariance of the coefficients is gain gainᵀ scatter²."""
-
-
-@dataclass(frozen=True, eq=False)
-class Rows:
-    """One equation for each window and joint. Every array starts with those two axes, or the first."""
-
-    time: Array
-    A: Array
-    """Columns: Y, the torque's rate (whose parameter is its delay), then the network's nodes."""
-    torque: Array
-    noise: Array
-    """One random draw of what the angles' noise does to Y."""
-    usable: np.ndarray
-    """Whether the joint slid one way throughout. Friction at rest can take any value."""
-    motion: Array
-    """The mean q, q' and q''."""
-    doubt: Array
-    """The standard deviation of that q''."""
-
-    def __getitem__(self, chosen: np.ndarray) -> "Rows":
-        return Rows(*(value[chosen] for value in vars(self).values()))
 
 
 def default_length(spacing: float) -> float:
     return max(SHORTEST, SAMPLES * spacing)
 
 
-def fit_window(middle: float, length: float, time: Array, angles: Array, torques: Array) -> Window | None:
-    """Signals are (sample, joint). None if the samples leave too much of the window empty."""
+def fit_window(middle: float, length: float, time: Array, states: Array, inputs: Array) -> Window | None:
+    """Signals are (sample, signal). None if the samples leave too much of the window empty."""
     if len(time) < DEGREE + 3:
         return None
     x = (time - middle) * (2 / length)
@@ -76,53 +52,53 @@ def fit_window(middle: float, length: float, time: Array, angles: Array, torques
     if sizes[0] * _WORST_CONDITION < sizes[-1]:
         return None
     solver = axes / sizes @ axes.T @ (V.T * share)
-    fitted = solver @ (angles - angles[0])
-    scatter = np.linalg.norm(V @ fitted + angles[0] - angles, axis=0) / np.sqrt(len(x) - DEGREE - 1)
-    fitted[0] += angles[0]
-    return Window(middle, fitted.T, (solver @ torques).T, scatter, np.linalg.cholesky(solver @ solver.T))
+    fitted = solver @ (states - states[0])
+    scatter = np.linalg.norm(V @ fitted + states[0] - states, axis=0) / np.sqrt(len(x) - DEGREE - 1)
+    fitted[0] += states[0]
+    return Window(middle, fitted.T, (solver @ inputs).T, scatter, np.linalg.cholesky(solver @ solver.T))
 
 
-def cut(length: float, time: Array, angles: Array, torques: Array) -> list[Window]:
-    """Every window of a log. They overlap by half, and the first starts with the log."""
+def cut(length: float, time: Array, states: Array, inputs: Array, most: float = np.inf) -> list[Window]:
+    """A log's windows, which overlap by half. Of more than `most`, some are taken at even steps."""
     slots = np.unique((time - time[0]) // (length / 2))
     starts = time[0] + slots * (length / 2)
     starts = starts[starts + length <= time[-1]]
+    starts = starts[:: 1 + int(len(starts) / most)]
     spans = map(slice, np.searchsorted(time, starts), np.searchsorted(time, starts + length))
     windows = (
-        fit_window(start + length / 2, length, time[span], angles[span], torques[span])
+        fit_window(start + length / 2, length, time[span], states[span], inputs[span])
         for start, span in zip(starts, spans, strict=True)
     )
     return [window for window in windows if window]
 
 
 class Motion:
-    """The windows' polynomials at POINTS."""
+    """The windows' polynomials at POINTS, for equations in the states' derivative of this `order`."""
 
-    def __init__(self, windows: Sequence[Window], length: float) -> None:
-        self.time, self.angles, self.torques, self.scatter, self.gain = map(
+    def __init__(self, windows: Sequence[Window], length: float, order: int) -> None:
+        self.time, self.states, self.inputs, self.scatter, self.gain = map(
             np.array, zip(*windows, strict=True)
         )
         self.at = _AT * (2 / length) ** np.arange(3)[:, None, None]
-        self.values = self._evaluate(self.angles)
-        """q, q' and q'', each (joint, window, point)."""
+        self.values = self.evaluate(self.states)
         self.mean = (self.values @ BUMP).T
-        """(window, joint, derivative)"""
-        self.doubt = self.scatter * np.linalg.norm(BUMP @ self.at[2] @ self.gain, axis=1)[:, None]
-        inner = self.values[1, :, :, 1:-1].swapaxes(0, 1)
-        blur = self.scatter[..., None] * np.linalg.norm(self.at[1, 1:-1] @ self.gain, axis=2)[:, None]
-        least = np.maximum(2 * blur, 1e-6 + 0.02 * np.abs(inner).max(axis=2, keepdims=True))
-        self.usable = (inner > least).all(axis=2) | (inner < -least).all(axis=2)
+        """(window, state, derivative)"""
+        self.rate = self.mean[..., order]
+        self.doubt = self.scatter * np.linalg.norm(BUMP @ self.at[order] @ self.gain, axis=1)[:, None]
+        """The standard deviation of `rate`."""
 
-    def _evaluate(self, coefficients: Array) -> Array:
+    def evaluate(self, coefficients: Array) -> Array:
+        """Polynomials and their first two derivatives, each (signal, window, point)."""
         return coefficients.swapaxes(0, 1) @ self.at.mT[:, None]
 
-    def rows(self, terms: Terms, network: Residual | None, rng: np.random.Generator) -> Rows:
-        q, v, a = self.values
-        draw = self.scatter[..., None] * rng.normal(size=self.angles.shape) @ self.gain.mT
-        dq, dv, da = self._evaluate(draw)
-        Y = terms.regressor(q, v, a, BUMP)
-        noise = terms.regressor(q + dq, v + dv, a + da, BUMP) - Y
-        torque, rate = (self.torques @ (BUMP @ self.at[k]) for k in range(2))
-        nodes = network.nodes(np.concatenate([q, v])) @ BUMP if network else np.zeros((0, len(Y)))
-        A = np.concatenate([Y, rate[..., None], np.repeat(nodes.T[:, None], terms.joints, axis=1)], axis=2)
-        return Rows(self.time, A, torque, noise, self.usable, self.mean, self.doubt)
+    def smooth(self) -> np.ndarray:
+        """Which windows are free of jumps. A jump in one state spoils the equations of all."""
+        typical = 1.5 * np.quantile(np.abs(self.rate), 0.75, axis=0)
+        most = np.maximum(10 * np.quantile(self.doubt, 0.75, axis=0), 0.05 * typical.max())
+        return ~(self.doubt > most).any(axis=1)
+
+    def blur(self, moving: np.ndarray | slice = slice(None)) -> float:
+        """The noise in `rate` as a share of it, for the median of the `moving` states."""
+        noise, size = np.median(self.doubt, axis=0), np.sqrt(np.mean(self.rate**2, axis=0))
+        shares = (noise / np.maximum(size, 1e-9))[moving]
+        return float(np.median(shares)) if len(shares) else 1.0

@@ -7,9 +7,9 @@ from pathlib import Path
 from numpy.typing import ArrayLike
 
 from followsuit.errors import ScenarioError
+from followsuit.identification.arm_log import array_log, load_log
 from followsuit.identification.estimator import Estimator
 from followsuit.identification.fitting import fit
-from followsuit.identification.log import from_arrays, load_log
 from followsuit.identification.outcome import Identification
 from followsuit.parameters import Progress
 from followsuit.plants.arm import Arm
@@ -42,11 +42,9 @@ def identify(
         row = (agent or 1) - 1
         if row >= len(log.states):
             raise ScenarioError("agent", f"The result has no agent {agent}.", "Choose one that it has.")
-        samples = from_arrays(
-            (log.time, log.states[row, : len(arm.joints)], log.inputs[row]), len(arm.joints)
-        )
+        samples = array_log((log.time, log.states[row, : len(arm.joints)], log.inputs[row]), len(arm.joints))
     else:
-        samples = from_arrays(log, len(arm.joints))
+        samples = array_log(log, len(arm.joints))
     return fit(arm, samples, window=window, network=network, progress=progress)
 
 
