@@ -1,6 +1,5 @@
 """An identified model of an arm."""
 
-import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from os import PathLike
@@ -12,8 +11,7 @@ import numpy as np
 from casadi import SX
 from numpy.typing import ArrayLike
 
-from followsuit.files import write_text
-from followsuit.identification.model_file import describe
+from followsuit.identification.model_file import describe, save
 from followsuit.identification.rotors import hidden_rotors, with_rotors
 from followsuit.identification.solution import Solution
 from followsuit.identification.terms import Terms
@@ -108,7 +106,7 @@ class Model:
 
     def save(self, path: str | PathLike[str]) -> Path:
         """Writes the model file, which `plant.identified` and `plant.model` can name."""
-        return write_text(path, json.dumps(self.table(), indent=1) + "\n")
+        return save(path, self.table())
 
     def __repr__(self) -> str:
         return f"<Model: {len(self.parameters)} base parameters, {len(self.unrevealed)} not revealed>"

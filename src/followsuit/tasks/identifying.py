@@ -1,8 +1,9 @@
-"""Identifies a scenario's arm, from a log or sample by sample."""
+"""Identifies a scenario's plant from logs, or its arm sample by sample."""
 
 from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
+from typing import TypeAlias
 
 from numpy.typing import ArrayLike
 
@@ -10,32 +11,46 @@ from followsuit.errors import ScenarioError
 from followsuit.identification.arm_log import array_log, load_log
 from followsuit.identification.estimator import Estimator
 from followsuit.identification.fitting import fit
+from followsuit.identification.fuzzy.network import fit_network
+from followsuit.identification.fuzzy.outcome import PlantIdentification
 from followsuit.identification.outcome import Identification
 from followsuit.parameters import Progress
 from followsuit.plants.arm import Arm
+from followsuit.plants.plant import Plant
 from followsuit.results.result import Result
 from followsuit.scenario.scenario import Scenario, require_scenario
+from followsuit.tasks.agents_logs import agents_logs, is_list, listed, one_of
+
+Source: TypeAlias = str | PathLike[str] | Result | tuple[ArrayLike, ArrayLike, ArrayLike]
 
 
 def identify(
     scenario: Scenario,
-    log: str | PathLike[str] | Result | tuple[ArrayLike, ArrayLike, ArrayLike],
+    log: Source | Sequence[Source | None],
     *,
     agent: int | None = None,
     columns: Sequence[str | int] | None = None,
     window: float | None = None,
     network: bool = True,
     progress: Progress | None = None,
-) -> Identification:
-    """Fits the masses and the drive of the scenario's arm, and a network for the rest, to a log.
+) -> Identification | PlantIdentification:
+    """Fits a model to logs, starting from what the scenario's controller believes.
 
-    log      a CSV file, a ROS bag, a `Result`, or (time, angles, torques) with the last two as (joint, time)
-    agent    whose arm it is, and whose rows of a log that has several. Default: the first
-    columns  the titles or numbers of the time, the angles and the torques, if the header does not tell
+    An arm gets its masses, its drive and a network for the rest. Any other plant gets fuzzy rules.
+
+    log      a CSV file, a ROS bag, a `Result`, or (time, states, inputs) with time last; or a list with one
+             for each agent. An arm's states are its angles
+    agent    the one agent whose log is used. Default: every agent that has one, or for arms the first
+    columns  the titles or numbers of the time, the states and the inputs, if the header does not tell
     window   seconds over which each equation averages. Default: as short as the noise allows
-    network  whether to try a network. It is kept only if it predicts better
+    network  whether to try a network, or rules. They are kept only if the data support them
     """
-    arm = believed_arm(scenario, agent)
+    if not isinstance(arm := _believed(scenario, agent), Arm):
+        system = scenario.system.believed
+        logs = agents_logs(system, log, agent, columns)
+        return fit_network(system, logs, window=window, rules=network, progress=progress)
+    if is_list(log):
+        log = one_of(listed(log, scenario.system.graph.agents), agent or 1)
     if isinstance(log, str | PathLike):
         samples = load_log(Path(log), arm.joints, columns, agent)
     elif isinstance(log, Result):
@@ -61,10 +76,16 @@ def estimator(
 
 
 def believed_arm(scenario: Scenario, agent: int | None) -> Arm:
+    if not isinstance(arm := _believed(scenario, agent), Arm):
+        with scenario.blame():
+            fix = "Record the plant with a few sines added to each input, and give `identify` the logs."
+            raise ScenarioError("plant.kind", "Only arms have a path to record, and an estimator.", fix)
+    return arm
+
+
+def _believed(scenario: Scenario, agent: int | None) -> Plant:
     system, index = require_scenario(scenario).system, 0 if agent is None else agent - 1
     with scenario.blame():
         if index not in range(system.graph.agents):
             raise ScenarioError("agent", f"There is no agent {agent}.", f"Choose 1 to {system.graph.agents}.")
-        if not isinstance(arm := system.model_of(index + 1), Arm):
-            raise ScenarioError("plant.kind", "Only arms can be identified.", 'Use "two-link" or "urdf".')
-    return arm
+    return system.model_of(index + 1)

@@ -48,8 +48,9 @@ class Equations:
 
         self.log = joined([np.full(len(motion.time), k) for k, motion in enumerate(motions)])
         """Which log each window is from."""
-        self.time, self.rates, self.scatter = (
-            joined([getattr(motion, name) for motion in motions]) for name in ("time", "rate", "scatter")
+        self.time, self.rates, self.scatter, self.doubt = (
+            joined([getattr(motion, name) for motion in motions])
+            for name in ("time", "rate", "scatter", "doubt")
         )
         self.held_out = joined([quarter(motion) for motion in motions])
         self.fitted = joined([apart(quarter(motion)) for motion in motions])
@@ -59,7 +60,9 @@ class Equations:
         u, u_rate = (joined([m.evaluate(m.inputs)[k].transpose(1, 2, 0) for m in motions]).mT for k in (0, 1))
         self.states, self.inputs = x @ BUMP, u @ BUMP
         self.region = np.array([self.states.min(axis=1), self.states.max(axis=1)])
-        inside = rest is not None and ((self.region[0] <= rest) & (rest <= self.region[1]) | self.turning).all()
+        inside = (
+            rest is not None and ((self.region[0] <= rest) & (rest <= self.region[1]) | self.turning).all()
+        )
         self.anchor = np.array(rest) if inside else self.region.mean(axis=0)
         self._regress(x, u, u_rate @ BUMP)
 

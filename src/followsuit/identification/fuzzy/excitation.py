@@ -59,7 +59,9 @@ def free_inputs(equations: Equations) -> Array:
             # A floor this high ends the search as soon as the answer is known.
             misses = select(design, u - u.mean(), 10 * u.std(), candidates, {}).misses
             free[k, j] = np.linalg.norm(misses)
-            if (share := free[k, j] / max(np.linalg.norm(design.whitened(u - u.mean())), 1e-300)) < INDEPENDENT:
+            if (
+                share := free[k, j] / max(np.linalg.norm(design.whitened(u - u.mean())), 1e-300)
+            ) < INDEPENDENT:
                 others = " and the other inputs" * (len(equations.inputs) > 1)
                 log.refuse(
                     f"{_LITTLE}: the states{others} determine all but {share:.1%} of the input {name}, as "

@@ -28,6 +28,11 @@ class Part:
     data: dict[str, Any]
     """What makes a `FittedPlant`."""
 
+    @property
+    def nominal(self) -> Array:
+        """(state, window): the rates by the prior."""
+        return self.equations.table[0, :, : len(self.rates)].T
+
 
 def fit_part(equations: Equations, rules: bool, tell: Callable[[str, float], None]) -> Part:
     check_motion(equations)
@@ -73,7 +78,9 @@ def _data(equations: Equations, rates: Sequence[Rate]) -> dict[str, Any]:
         "prior": prior.listing(terms.tolist()) if len(terms) else [],
         "numbers": numbers[: 1 if (numbers == numbers[0]).all() else None].tolist(),
         "anchor": equations.anchor.tolist(),
-        "directions": np.vstack([each.phi[:, None] * each.directions for each in equations.rules])[rules].tolist(),
+        "directions": np.vstack([each.phi[:, None] * each.directions for each in equations.rules])[
+            rules
+        ].tolist(),
         "translations": np.hstack([each.phi * each.translations for each in equations.rules])[rules].tolist(),
         "entries": entries.tolist(),
         "weights": weights[:, 0].T.tolist(),

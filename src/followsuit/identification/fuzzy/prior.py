@@ -54,11 +54,15 @@ class Prior:
         """(agent, symbol)"""
         if len(kinds) == 1:
             self.numbers[:, -1] = 1
-        self._points = Points([t, x, u, self.symbols], ca.vec(ca.horzcat(self.terms, ca.jacobian(self.terms, u)).T))
+        self._points = Points(
+            [t, x, u, self.symbols], ca.vec(ca.horzcat(self.terms, ca.jacobian(self.terms, u)).T)
+        )
 
     def at(self, agent: int, t: Array, x: Array, u: Array) -> Array:
         """(term, 1 + input, point): each term, and its slope in each input."""
-        return self._points(len(t), t[None], x, u, self.numbers[agent][:, None]).reshape(-1, 1 + len(u), len(t))
+        return self._points(len(t), t[None], x, u, self.numbers[agent][:, None]).reshape(
+            -1, 1 + len(u), len(t)
+        )
 
     def listing(self, terms: Sequence[int]) -> list[list]:
         """These terms as operations on the time, the states, the inputs and `numbers`."""

@@ -23,7 +23,9 @@ class Rate:
         logs = len(self.fit.design.members)
         yield from ((0, regressor, np.full(logs, weight)) for regressor, weight in self.base.items())
         for index, family in enumerate(self.fit.families):
-            own = np.broadcast_to(fitted[self.fit.family == index].reshape(-1, family.size), (logs, family.size))
+            own = np.broadcast_to(
+                fitted[self.fit.family == index].reshape(-1, family.size), (logs, family.size)
+            )
             yield from ((family.factor, family.first + k, own[:, k]) for k in range(family.size))
 
     def predicted(self, equations: Equations) -> Array:
@@ -49,7 +51,9 @@ class Rate:
         return fit.weights + np.concatenate([steps, -steps])
 
 
-def fit_rate(equations: Equations, design: Design, state: int, rules: bool, first: Rate | None = None) -> Rate:
+def fit_rate(
+    equations: Equations, design: Design, state: int, rules: bool, first: Rate | None = None
+) -> Rate:
     """On the base that explains the logs best, or else from where a `first` fit ended."""
     rate = equations.rates[state]
     candidates: list[Family] = [each for each in equations.candidates(state) if rules or not each.reads]

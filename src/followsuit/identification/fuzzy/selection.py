@@ -74,7 +74,9 @@ class Fit:
         for _ in range(ROUNDS):
             self.width, assumed = prior[self.family], self.variance
             H = self.width * G * self.width[:, None] / assumed
-            self.mean, self.covariance = posterior(H + 1e-13 * np.diag(H.diagonal()), self.width * pull / assumed)
+            self.mean, self.covariance = posterior(
+                H + 1e-13 * np.diag(H.diagonal()), self.width * pull / assumed
+            )
             self.weights = self.width * self.mean
             self.misses = y - A @ self.weights
             free = max(len(y) - (1 - self.covariance.diagonal()).sum(), 0.1 * len(y))
@@ -115,7 +117,9 @@ class Fit:
         return self.refitted({k: width for k, width in self.widths.items() if k != weakest}).pruned(price)
 
 
-def select(design: Design, y: Array, size: float, candidates: Sequence[Family], first: Mapping[Family, float]) -> Fit:
+def select(
+    design: Design, y: Array, size: float, candidates: Sequence[Family], first: Mapping[Family, float]
+) -> Fit:
     """Adds the best family while one is worth its price: single terms first, then also rules.
 
     `y` has a value for each window, and `size` is that of the signal that it is a part of.
@@ -127,7 +131,9 @@ def select(design: Design, y: Array, size: float, candidates: Sequence[Family], 
         added = set[Family]()
         for _ in range(STEPS):
             fresh = [each for each in candidates if each not in fit.widths and each not in added]
-            tried = [each for each in fresh if not each.reads] + (_promising(fit, fresh) if with_rules else [])
+            tried = [each for each in fresh if not each.reads] + (
+                _promising(fit, fresh) if with_rules else []
+            )
             gains = {family: fit.gain(family) for family in tried}
             best = max(gains, key=lambda family: gains[family][0], default=None)
             if best is None or gains[best][0] < PRICE:
