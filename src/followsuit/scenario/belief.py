@@ -128,8 +128,13 @@ def _pinned(table: Table, belief: Table, model: Table, covered: Iterable[str]) -
 
 
 def _withheld(model: Table) -> list[str]:
-    """The keys of the plant that a model does without. An identified one brings its own drive."""
-    return [*model.get("without", ()), *(f"drive.{key}" for key in RIGID if "identified" in model)]
+    """The keys of the plant that a model does without.
+
+    An identified model brings its own drive, and other equations take the place of an identified plant's.
+    """
+    replaced = [] if {*_KINDS, "function", "object"}.isdisjoint(model) else ["identified"]
+    drive = (f"drive.{key}" for key in RIGID if "identified" in model)
+    return [*model.get("without", ()), *drive, *replaced]
 
 
 def _told(table: Table, model: Table) -> Table:

@@ -1,6 +1,7 @@
 """`followsuit identify`."""
 
 import shlex
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -10,13 +11,14 @@ from followsuit.cli.common import AsJson, Changes, Force, Out, Source, open_scen
 from followsuit.cli.output import Output
 from followsuit.cli.pages import Figures, NoReport, Page
 from followsuit.cli.terminal import terminal
+from followsuit.phrases import listing
 
-LogFile = Annotated[
-    Path | None,
+LogFiles = Annotated[
+    list[Path] | None,
     typer.Argument(
-        metavar="LOG",
+        metavar="[LOG]...",
         readable=False,
-        help="A CSV file or a ROS bag of angles and torques. Without it, a path to record is written.",
+        help="CSV files, ROS bags or results: one, or one for each agent. Without any, an arm gets a path.",
     ),
 ]
 Reach = Annotated[
@@ -26,11 +28,11 @@ Duration = Annotated[
     float, typer.Option("--duration", metavar="SECONDS", help="Without a log: how long the path lasts.")
 ]
 WhichAgent = Annotated[
-    int | None, typer.Option("--agent", metavar="I", help="Whose arm it is, and whose rows of a result.csv.")
+    int | None, typer.Option("--agent", metavar="I", help="The one agent whose log is used.")
 ]
 Columns = Annotated[
     str | None,
-    typer.Option("--columns", metavar="A,B,...", help="Titles or numbers of the time, angles and torques."),
+    typer.Option("--columns", metavar="A,B,...", help="Titles or numbers of the time, states and inputs."),
 ]
 Window = Annotated[
     float | None, typer.Option("--window", metavar="SECONDS", help="How long each equation averages over.")
@@ -39,11 +41,11 @@ Window = Annotated[
 
 def identify(
     source: Source,
-    log: LogFile = None,
+    logs: LogFiles = None,
     agent: WhichAgent = None,
     columns: Columns = None,
     window: Window = None,
-    no_network: Annotated[bool, typer.Option("--no-network", help="Fit only inertia and friction.")] = False,
+    no_network: Annotated[bool, typer.Option("--no-network", help="Fit no network and no rules.")] = False,
     reach: Reach = 0.5,
     duration: Duration = 30.0,
     changes: Changes = None,
@@ -53,13 +55,14 @@ def identify(
     force: Force = False,
     as_json: AsJson = False,
 ) -> None:
-    """Fit an arm's masses, drives and a network to a log. Without a log, write a path to record one on."""
+    """Fit a model of the plant to logs. Without a log, write a path on which an arm can record one."""
     with terminal(as_json) as term:
-        from followsuit.report.identification import sections
+        from followsuit.identification.outcome import Identification
+        from followsuit.report import identification, plant_identification
         from followsuit.tasks.identifying import identify
 
         scenario = open_scenario(source, changes)
-        if log is None:
+        if not logs:
             from followsuit.cli.exciting import FILES, write_path
             from followsuit.tasks.exciting import excite
 
@@ -69,7 +72,7 @@ def identify(
         output = Output(term, out, f"{scenario.name}-model", ["model.json", *page.files], force)
         found = identify(
             scenario,
-            log,
+            logs,
             agent=agent,
             columns=None if columns is None else columns.split(","),
             window=window,
@@ -77,18 +80,27 @@ def identify(
             progress=term.progress,
         )
         term.data.update(scenario=scenario.name, **found.to_dict())
-        about = f"{log.name}: {len(found.log.time):,} samples over {found.log.time[-1]:.4g} s"
+        if isinstance(found, Identification):
+            used, sections = [found.log], partial(identification.sections, found)
+            tables = [found.estimates(), found.drives(), found.summary()]
+            # A drive that the scenario states would replace the identified one.
+            stated = [
+                key for key in found.drive if dict(scenario.get("plant.drive") or {}).get(key) is not None
+            ]
+        else:
+            used, sections = found.logs, partial(plant_identification.sections, found)
+            tables, stated = [found.terms(), found.summary()], []
+        samples, seconds = sum(len(log.time) for log in used), sum(log.time[-1] for log in used)
+        about = f"{listing(log.name for log in logs)}: {samples:,} samples over {seconds:.4g} s"
         term.say(about)
-        term.show(found.estimates())
-        term.show(found.drives())
-        term.show(found.summary())
+        for table in tables:
+            term.show(table)
         for label, lines in (("Note", found.notes), ("Warning", found.warnings)):
             for line in lines:
                 term.say(f"{label}: {line}")
         path = output.write("model.json", found.save)
-        page.write(output, f"{scenario.name}: identification", about, lambda: sections(found))
-        # A drive that the scenario states would replace the identified one.
-        stated = [key for key in found.drive if dict(scenario.get("plant.drive") or {}).get(key) is not None]
+        page.write(output, f"{scenario.name}: identification", about, sections)
         settings = [f"plant.identified={path.resolve()}", *(f"plant.drive.{key}=" for key in stated)]
-        term.say("To make it the arm: " + " ".join(f"--set {shlex.quote(setting)}" for setting in settings))
+        kind = "arm" if isinstance(found, Identification) else "plant"
+        term.say(f"To make it the {kind}: " + " ".join(f"--set {shlex.quote(setting)}" for setting in settings))
         term.say(f"To tell only the controller: --set {shlex.quote(f'plant.model={path.resolve()}')}")

@@ -17,6 +17,7 @@ from followsuit.errors import ScenarioError
 from followsuit.identification import model_file
 from followsuit.identification.fuzzy.families import Family
 from followsuit.identification.fuzzy.fitting import Part
+from followsuit.identification.log import Log
 from followsuit.identification.outcome import POOR
 from followsuit.parameters import Array
 from followsuit.phrases import count, listing, name_agents
@@ -34,6 +35,10 @@ class PlantIdentification:
     @property
     def states(self) -> list[str]:
         return [name for part in self.parts for name in part.equations.plant.states]
+
+    @property
+    def logs(self) -> list[Log]:
+        return [log for part in self.parts for log in part.equations.logs]
 
     @property
     def region(self) -> Array:
@@ -100,16 +105,16 @@ class PlantIdentification:
         ):
             return []
         return [
-            f"The held-out error is over {POOR:.0%} of the rate of {listing(poor)}, and noise does not explain "
-            "it. Check the columns' order and units, that the logs hold every state and input, and that "
-            "nothing else acted on the plant."
+            f"The held-out error is over {POOR:.0%} of the rate of {listing(poor)}, and noise does not "
+            "explain it. Check the columns' order and units, that the logs hold every state and input, and "
+            "that nothing else acted on the plant."
         ]
 
     @property
     def notes(self) -> list[str]:
         """How the logs were read and used."""
         equations = [part.equations for part in self.parts]
-        notes = [*dict.fromkeys(note for each in equations for log in each.logs for note in log.notes)]
+        notes = [*dict.fromkeys(note for log in self.logs for note in log.notes)]
         if jumps := sum(each.jumps for each in equations):
             notes.append(f"Left out for a jump in a state: {count(jumps, 'window')}.")
         if without := np.setdiff1d(

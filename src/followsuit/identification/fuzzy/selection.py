@@ -108,6 +108,15 @@ class Fit:
         gains = (squares * pull**2 / (1 + squares * sizes) - np.log1p(squares * sizes)).sum(axis=1) / 2
         return gains.max(), float(np.sqrt(squares[gains.argmax(), 0]))
 
+    def pooled(self, price: float) -> "Fit":
+        """With shared weights in place of each agent's own, wherever those are not worth their price."""
+        fit = self
+        for own in (family for family in self.families if family.own):
+            others = {family: width for family, width in fit.widths.items() if family != own}
+            shared = fit.refitted({own._replace(own=False): fit.widths[own]} | others)
+            fit = shared if shared.evidence > fit.evidence - price else fit
+        return fit
+
     def pruned(self, price: float) -> "Fit":
         """Without the families that are worth less than their price."""
         worths = [self.worth(index) for index in range(len(self.families))]
@@ -140,7 +149,7 @@ def select(
                 break
             added.add(best)
             fit = fit.refitted(fit.widths | {best: gains[best][1]}).pruned(PRICE)
-    return fit.pruned(PRICE * fit.inflation)
+    return fit.pooled(PRICE * fit.inflation).pruned(PRICE * fit.inflation)
 
 
 def _promising(fit: Fit, families: Sequence[Family]) -> list[Family]:
