@@ -83,7 +83,7 @@ def logs_of(case, agents=5, seed=0, **options):
     return [log_of(case, b, (seed, i), **options) for i, b in enumerate(GAINS[:agents])]
 
 
-def scenario_of(case, agents=5, model=None, **tables):
+def scenario_of(case, count=5, model=None, **tables):
     """A ring. The controller knows no equations, unless `model` gives it some."""
     n = len(case.leader)
     plant = {
@@ -91,9 +91,9 @@ def scenario_of(case, agents=5, model=None, **tables):
         "states": [f"x{k + 1}" for k in range(n)],
         "inputs": [f"u{k + 1}" for k in range(case.inputs)],
         "dynamics": case.dynamics,
-        "parameters": {"b": GAINS[:agents]},
+        "parameters": {"b": GAINS[:count]},
         "model": {"dynamics": ["0"] * n} if model is None else model,
     }
-    graph = {"kind": "ring" if agents > 2 else "chain", "agents": agents, "pinned": [(agents + 1) // 2]}
+    graph = {"kind": "ring" if count > 2 else "chain", "agents": count, "pinned": [(count + 1) // 2]}
     usual = {"cost": {"R_neighbour": 0.1}, "controller": {"kind": "fadp"}, "simulation": {"duration": 60.0}}
     return fs.Scenario(graph=graph, plant=plant, leader={"state": case.leader}, **usual | tables)

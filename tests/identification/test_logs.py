@@ -143,8 +143,8 @@ def test_a_damaged_model_is_refused(change, words, tmp_path):
 def test_a_model_of_another_geometry_and_a_plant_that_is_no_arm_are_refused():
     with pytest.raises(fs.ScenarioError, match="other link lengths"):
         arm_scenario().set({"plant.model": with_network().table(), "plant.lengths": [2 * LENGTHS[0], 1.0]})
-    with pytest.raises(fs.ScenarioError, match="Only arms"):
-        fs.identify(fs.load("van-der-pol"), (TIME, ANGLES, TORQUES))
+    with pytest.raises(fs.ScenarioError, match="not a model of this kind of plant"):
+        fs.load("van-der-pol").set({"plant.model": with_network().table()})
 
 
 def test_the_command_writes_a_model_and_a_report(tmp_path):

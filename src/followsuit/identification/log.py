@@ -86,7 +86,8 @@ def from_arrays(arrays: Any, name: str, sizes: tuple[int, int], words: Words) ->
     if time.ndim != 1 or not len(time) or shapes != [(size, len(time)) for size in sizes]:
         cause = f"The shapes are {time.shape}, {states.shape} and {inputs.shape}."
         raise ScenarioError("log", cause, f"They must be (time,), ({sizes[0]}, time) and ({sizes[1]}, time).")
-    return _checked(Log(name, time - time[0], *np.atleast_2d(states, inputs), start=time[0]), None)
+    states, inputs = np.atleast_2d(states, inputs)
+    return _checked(Log(name, time - time[0], states, inputs, start=time[0]), None)
 
 
 def _checked(log: Log, lines: Indices | None) -> Log:

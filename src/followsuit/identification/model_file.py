@@ -74,7 +74,7 @@ def _opened(
 ) -> Built:
     name, text = (model, read(KEY, model)) if isinstance(model, str) else ("The table", None)
     try:
-        data = model if text is None else json.loads(text)
+        data: Any = model if text is None else json.loads(text)
         if data["format"] != format:
             raise ValueError
         if data["version"] != VERSION:

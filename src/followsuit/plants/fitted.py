@@ -1,6 +1,7 @@
 """A plant fitted to logs: known equations, with fuzzy hyperbolic rules for what they miss."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from types import ModuleType
 from typing import Any, Self
 
 import casadi as ca
@@ -16,10 +17,12 @@ from followsuit.plants.plant import Plant, Symbols
 NUMBERS, WEIGHTS = "prior numbers", "fitted weights"
 
 
-def signals(gaps: Sequence[Any], angles: Sequence[bool]) -> list[Any]:
+def signals(gaps: Iterable[Any], angles: Sequence[bool], library: ModuleType) -> list[Any]:
     """What the rules read, from the states less the anchor. An angle gives two that repeat each turn."""
     pairs = zip(gaps, angles, strict=True)
-    return [z for gap, angle in pairs for z in ((np.sin(gap), np.cos(gap) - 1) if angle else (gap,))]
+    return [
+        z for gap, angle in pairs for z in ((library.sin(gap), library.cos(gap) - 1) if angle else (gap,))
+    ]
 
 
 def finite(values: Any, *shape: int) -> Array:
@@ -73,7 +76,7 @@ class FittedPlant(Plant):
         self._function = ca.Function("fitted", arguments, [stack(*rates)])
 
     def _regressors(self, prior: SX, x: SX) -> list[SX]:
-        z = stack(*signals(ca.vertsplit(x - self.anchor), self.turning))
+        z = stack(*signals(ca.vertsplit(x - self.anchor), self.turning, ca))
         # tanh(a - d) + tanh(d), by the addition theorem: all rules along one direction share one tanh.
         lines, along = np.unique(self.rules.directions, axis=0, return_inverse=True)
         T = [ca.tanh(ca.dot(SX(line), z)) for line in lines]

@@ -19,7 +19,7 @@ from followsuit.scenario.arrays import per_agent
 from followsuit.scenario.belief import of_override, with_model
 from followsuit.scenario.changes import merge
 from followsuit.scenario.context import Context
-from followsuit.scenario.format import model_of, read
+from followsuit.scenario.format import read
 from followsuit.scenario.tables.agents_table import Override
 from followsuit.scenario.tables.graph_table import check_agents
 from followsuit.scenario.tables.plant_tables import Values
@@ -52,11 +52,7 @@ def build_model(table: Any, context: Context) -> Plant:
     try:
         return build_plant(table, context).reduced()
     except ScenarioError as error:
-        key = error.key.removeprefix("plant")
-        if key == ".identified" and "identified" not in model_of("plant", table).model_fields:
-            fix = "Give a table of the keys that differ, as in model = { parameters = { mass = 2.0 } }."
-            raise ScenarioError("plant.model", "Only arms have identified models.", fix) from None
-        error.key = "plant.model" + key.removeprefix(".identified")
+        error.key = "plant.model" + error.key.removeprefix("plant").removeprefix(".identified")
         raise
 
 

@@ -102,5 +102,5 @@ def identify(
         page.write(output, f"{scenario.name}: identification", about, sections)
         settings = [f"plant.identified={path.resolve()}", *(f"plant.drive.{key}=" for key in stated)]
         kind = "arm" if isinstance(found, Identification) else "plant"
-        term.say(f"To make it the {kind}: " + " ".join(f"--set {shlex.quote(setting)}" for setting in settings))
+        term.say(f"To make it the {kind}: " + " ".join(f"--set {shlex.quote(each)}" for each in settings))
         term.say(f"To tell only the controller: --set {shlex.quote(f'plant.model={path.resolve()}')}")

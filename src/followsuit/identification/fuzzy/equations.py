@@ -34,7 +34,7 @@ class Equations:
         models: Mapping[int, Plant],
         logs: Mapping[int, Log],
         prior: Prior,
-        rest: Array | None,
+        rest: Array,
         window: float | None,
     ) -> None:
         self.plant, self.prior, self.agents = next(iter(models.values())), prior, list(logs)
@@ -42,7 +42,7 @@ class Equations:
         self.logs = [self._as_applied(log, models[agent]) for agent, log in logs.items()]
         self.lengths, motions = zip(*(self._motion(log, window) for log in self.logs), strict=True)
 
-        def joined(parts: list[Array]) -> Array:
+        def joined(parts: list[np.ndarray]) -> np.ndarray:
             kept = (part[motion.smooth()] for part, motion in zip(parts, motions, strict=True))
             return np.concatenate([*kept]).T
 
@@ -60,10 +60,8 @@ class Equations:
         u, u_rate = (joined([m.evaluate(m.inputs)[k].transpose(1, 2, 0) for m in motions]).mT for k in (0, 1))
         self.states, self.inputs = x @ BUMP, u @ BUMP
         self.region = np.array([self.states.min(axis=1), self.states.max(axis=1)])
-        inside = (
-            rest is not None and ((self.region[0] <= rest) & (rest <= self.region[1]) | self.turning).all()
-        )
-        self.anchor = np.array(rest) if inside else self.region.mean(axis=0)
+        inside = ((self.region[0] <= rest) & (rest <= self.region[1])) | self.turning
+        self.anchor = np.where(inside, rest, self.region.mean(axis=0))
         self._regress(x, u, u_rate @ BUMP)
 
     def _as_applied(self, log: Log, model: Plant) -> Log:
@@ -75,12 +73,14 @@ class Equations:
     def _motion(self, log: Log, window: float | None) -> tuple[float, Motion]:
         first = np.clip(log.time[-1] / 300, windows.SAMPLES * log.spacing, 100 * log.spacing)
         most = max(MOST // len(self.agents), MOST_EACH)
-        length, found = split(log, window, first, lambda *cut: Motion(*cut, 1).blur(), ENOUGH, most)
+        length, found = split(
+            log, window, first, lambda each, length: Motion(each, length, 1).blur(), ENOUGH, most
+        )
         return length, Motion(found, length, 1)
 
     def _regress(self, x: Array, u: Array, u_rate: Array) -> None:
         """The regressors are those of `FittedPlant`, and then the inputs' rates, which stand for a delay."""
-        z = np.array(signals(x - self.anchor[:, None, None], self.turning))
+        z = np.array(signals(x - self.anchor[:, None, None], self.turning, np))
         placed = place_rules(z.min(axis=(1, 2)), z.max(axis=(1, 2)))
         self.rules = [rules for _, rules in placed]
         self.constant = self.prior.terms.numel()

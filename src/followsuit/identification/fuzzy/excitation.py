@@ -15,8 +15,8 @@ ABOVE_NOISE = 3.0
 """A state must vary by this many times its noise."""
 INDEPENDENT = 0.05
 """The least share of an input that the states and the other inputs do not determine."""
-CLEAR = 10.0
-"""An input's effect must be this many times its standard error."""
+CLEAR = 20.0
+"""An input's effect must be this many times its standard error from noise."""
 _PROBE = "Add a few sines of different frequencies to each input, and record again."
 _LITTLE = "there is too little excitation"
 
@@ -65,7 +65,8 @@ def free_inputs(equations: Equations) -> Array:
                 others = " and the other inputs" * (len(equations.inputs) > 1)
                 log.refuse(
                     f"{_LITTLE}: the states{others} determine all but {share:.1%} of the input {name}, as "
-                    "under pure feedback or a single sine, so its effect cannot be told from theirs",
+                    "under pure feedback, a single sine or too short a log. Its effect cannot be told "
+                    "from theirs",
                     _PROBE,
                 )
     return free
@@ -73,15 +74,18 @@ def free_inputs(equations: Equations) -> Array:
 
 def check_effects(equations: Equations, rates: Sequence[Rate], free: Array) -> None:
     """Each input must show clearly in the rate of some state."""
-    clearness = np.zeros_like(free)
-    for rate in rates:
-        gains = rate.gains(equations)
-        sizes = [np.sqrt(np.mean(gains[:, equations.log == k] ** 2, axis=1)) for k in range(len(free))]
-        clearness = np.maximum(clearness, sizes * free / np.sqrt(rate.fit.variance * rate.fit.inflation))
-    k, j = np.unravel_index(clearness.argmin(), free.shape)
-    if clearness[k, j] < CLEAR:
-        equations.logs[k].refuse(
-            f"{_LITTLE}: the effect of the input {equations.plant.inputs[j]} is {clearness[k, j]:.2g} times "
-            f"its uncertainty, and a fit needs {CLEAR:g}",
-            "Make that input larger or the log longer, and check that the log holds every state.",
-        )
+    effects, where = [], [equations.log == k for k in range(len(free))]
+    for gains in (rate.gains(equations) for rate in rates):
+        effects.append(free * [np.sqrt(np.mean(gains[:, own] ** 2, axis=1)) for own in where])
+    noise = np.mean(equations.doubt**2, axis=1) + [rate.fit.floor for rate in rates]
+    errors = np.array([rate.fit.variance * rate.fit.inflation for rate in rates])
+    for variances, least, source in ((noise, CLEAR, "noise"), (errors, CLEAR / 10, "the fit's error")):
+        clearness = (effects / np.sqrt(variances)[:, None, None]).max(axis=0)
+        k, j = np.unravel_index(clearness.argmin(), free.shape)
+        if clearness[k, j] < least:
+            equations.logs[k].refuse(
+                f"{_LITTLE}: the effect of the input {equations.plant.inputs[j]} is {clearness[k, j]:.3g} "
+                f"times its uncertainty from {source}, and a fit needs {least:g}",
+                "Make that input larger or the log longer. Check that the log holds every state, and that "
+                "nothing else acts on the plant.",
+            )

@@ -8,7 +8,7 @@ from threadpoolctl import threadpool_limits
 from followsuit import limits
 from followsuit.errors import ScenarioError
 from followsuit.identification.fuzzy.equations import Equations
-from followsuit.identification.fuzzy.fitting import fit_part
+from followsuit.identification.fuzzy.fitting import Part, fit_part
 from followsuit.identification.fuzzy.outcome import PlantIdentification
 from followsuit.identification.fuzzy.prior import Prior
 from followsuit.identification.log import Log
@@ -28,10 +28,14 @@ def fit_network(
     progress: Progress | None = None,
 ) -> PlantIdentification:
     """`logs` are by agent, from zero. Agents with the same states and inputs are fitted together."""
+    if system.coupling:
+        raise ScenarioError(
+            "coupling", "Coupled plants cannot be identified.", "Record and fit them uncoupled."
+        )
     kinds: dict[tuple[tuple[str, ...], ...], list[Group]] = {}
     for group in system.groups:
         kinds.setdefault((tuple(group.model.states), tuple(group.model.inputs)), []).append(group)
-    parts, places = [], np.zeros(system.graph.agents, int)
+    parts, places = list[Part](), np.zeros(system.graph.agents, int)
     with threadpool_limits(1, "blas"):
         for groups in kinds.values():
             members = np.sort(np.concatenate([group.agents for group in groups]))

@@ -75,11 +75,13 @@ class PlantIdentification:
         plant = FittedPlant(part.equations.plant.changed(parameters={}), part.data, len(self.kinds)).select(
             np.array([agent - 1])
         )
-        point = [SX.sym("point", size) for size in (1, len(plant.states), len(plant.inputs))]
+        now, state, push = point = [
+            SX.sym("point", size) for size in (1, len(plant.states), len(plant.inputs))
+        ]
         given = [
             np.reshape(each, (len(own.nonzeros()), -1)) for each, own in zip((t, x, u), point, strict=True)
         ]
-        return Points(point, plant.dynamics(*point, plant.constants()))(given[1].shape[1], *given)
+        return Points(point, plant.dynamics(now, state, push, plant.constants()))(given[1].shape[1], *given)
 
     def summary(self) -> Table:
         """The held-out errors, and the region that the logs cover."""

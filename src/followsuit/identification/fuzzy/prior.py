@@ -79,7 +79,7 @@ def _parts(rate: SX, parameters: Sequence[SX]) -> list[tuple[int, SX]]:
 
 
 def _summands(value: SX) -> list[SX]:
-    found, waiting = [], [value]
+    found, waiting = list[SX](), [value]
     while waiting and len(found) < MOST_TERMS:
         if (term := waiting.pop()).op() in (ca.OP_ADD, ca.OP_SUB, ca.OP_NEG):
             waiting += [term.dep(k) for k in range(term.n_dep())]

@@ -7,7 +7,7 @@ import numpy as np
 
 from followsuit.identification.fuzzy.equations import Equations
 from followsuit.identification.fuzzy.families import Family
-from followsuit.identification.fuzzy.selection import PRICE, Design, Fit, select
+from followsuit.identification.fuzzy.selection import Design, Fit, select
 from followsuit.parameters import Array
 
 
@@ -64,7 +64,7 @@ def fit_rate(
         fits.append(Rate(base, select(design, rest, size, candidates, first.fit.widths if first else {})))
         if not fits[-1].fit.families and fits[-1].fit.inflation < 2:
             return fits[-1]
-    price = PRICE * min(each.fit.inflation for each in fits)
+    price = min(each.fit.price for each in fits)
     return max(fits, key=lambda each: each.fit.evidence - price * len(each.fit.families))
 
 

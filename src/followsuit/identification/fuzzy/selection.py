@@ -10,7 +10,7 @@ from followsuit.identification.fuzzy.families import Family
 from followsuit.identification.regression import family_sizes, inflation, posterior
 from followsuit.parameters import Array, Indices
 
-PRICE = 7.0
+PRICE = 10.0
 """A family must raise the logarithm of the evidence by so much."""
 FLOOR = 1e-3
 """No equation is trusted beyond this share of its size."""
@@ -33,9 +33,10 @@ class Design:
         self.shared, self.spectrum = cache(self._shared), cache(self._spectrum)
 
     def whitened(self, values: Array) -> Array:
-        from scipy.signal import lfilter
+        from scipy.linalg import solve_banded
 
-        return lfilter([1], [1, -CARRY], values[self.chosen], axis=0)
+        bands = np.c_[[1, -CARRY]].repeat(self.members.shape[1], axis=1)
+        return solve_banded((1, 0), bands, values[self.chosen], check_finite=False)
 
     def _shared(self, family: Family) -> Array:
         return self.whitened(self.table[family.factor, :, family.columns])
@@ -88,6 +89,11 @@ class Fit:
         misfit = len(y) * np.log(assumed) + self.misses @ self.misses / assumed + self.mean @ self.mean
         self.evidence = (np.linalg.slogdet(self.covariance)[1] - misfit) / 2
         self.inflation = inflation(self.variance, np.mean(np.diff(self.misses) ** 2) + 2 * floor)
+
+    @property
+    def price(self) -> float:
+        """Errors that are alike from window to window make chance look like evidence."""
+        return max(PRICE, 0.4 * PRICE * self.inflation)
 
     def refitted(self, widths: Mapping[Family, float]) -> "Fit":
         return Fit(self.design, self.y, widths, self.floor)
@@ -149,7 +155,7 @@ def select(
                 break
             added.add(best)
             fit = fit.refitted(fit.widths | {best: gains[best][1]}).pruned(PRICE)
-    return fit.pooled(PRICE * fit.inflation).pruned(PRICE * fit.inflation)
+    return fit.pooled(fit.price).pruned(fit.price)
 
 
 def _promising(fit: Fit, families: Sequence[Family]) -> list[Family]:

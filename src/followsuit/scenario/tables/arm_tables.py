@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 from pydantic import Field, NonNegativeFloat, PositiveFloat
@@ -43,7 +43,10 @@ class ArmTable(PlantTable):
     drive: Drive | None = Field(None, description="The rotors, and the gears' friction and springs.")
     payload: Payload | None = None
     base: list[float] | list[list[float]] | None = None
-    identified: str | dict[str, Any] | None = Field(None, description="An identified model's file or table.")
+
+    def as_identified(self, plant: Plant, context: Context) -> Plant:
+        """`equip` has done that, before it added drives and loads."""
+        return plant
 
     def equip(self, arm: Arm, context: Context) -> Arm:
         if self.identified is not None:

@@ -23,6 +23,7 @@ Limit = Annotated[float, AllowInfNan()]
 
 class PlantTable(Options):
     model: Any = Field(None, description="What the controller believes: a table of the keys that differ.")
+    identified: str | dict[str, Any] | None = Field(None, description="An identified model's file or table.")
     outputs: dict[str, str] | None = Field(
         None, min_length=1, max_length=limits.SIGNALS, description="What the agents agree on, by name."
     )
@@ -46,8 +47,19 @@ class PlantTable(Options):
         """What each expression of `disturbance` acts on."""
         return plant.states
 
+    def as_identified(self, plant: Plant, context: Context) -> Plant:
+        if self.identified is None:
+            return plant
+        from followsuit.identification.model_file import KEY, fitted_plant
+
+        if context.terms:
+            raise ScenarioError(
+                KEY, "An identified model has no coupling terms.", "Remove it, or [coupling]."
+            )
+        return fitted_plant(plant, self.identified, context.read, context.agents)
+
     def build(self, context: Context) -> Plant:
-        plant = self.equations(context)
+        plant = self.as_identified(self.equations(context), context)
         if context.terms:
             taken = {*plant.states, *plant.inputs, *getattr(self, "parameters", ()), *(self.outputs or ())}
             if clash := sorted(taken.intersection(context.terms)):

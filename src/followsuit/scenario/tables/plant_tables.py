@@ -42,7 +42,11 @@ class EquationsTable(PlantTable):
     @classmethod
     def _named_as_the_plant(cls, table: dict[str, Any], info: ValidationInfo) -> dict[str, Any]:
         labels = getattr(info.context, "labels", None) or ()
-        return dict(zip(("states", "inputs"), map(list, labels), strict=False)) | table
+        table = dict(zip(("states", "inputs"), map(list, labels), strict=False)) | table
+        # A model may do without equations, and an identified plant brings its own.
+        if (labels or "identified" in table) and isinstance(table.get("states"), list):
+            return {"dynamics": [0.0] * len(table["states"])} | table
+        return table
 
     def equations(self, context: Context) -> Plant:
         parameters = _parameters(self.parameters, context)
