@@ -1,10 +1,10 @@
-"""A chart as plain data. `plotting.py` draws it with Matplotlib, and `svg.py` for a page.
+"""A chart as plain data. `plotting.py` draws it with Matplotlib, and `report/charts.py` for a page.
 
 All its text is plain, never markup. Sizes are in points.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TypeAlias
 
 import numpy as np
@@ -24,6 +24,8 @@ class Mark:
     colour: str = style.COLOURS[0]
     label: str = ""
     alpha: float = 1.0
+    group: str = field(default="", kw_only=True)
+    """The label of another mark. A page hides this one with that one, as a target with its agent."""
 
     def points(self, slices: int) -> tuple[Array, Array]:
         """What to draw on a chart that can show so many slices across."""
@@ -38,6 +40,8 @@ class Line(Mark):
     def points(self, slices: int) -> tuple[Array, Array]:
         x, y = super().points(slices)
         kept = extremes(y, slices)
+        if len(kept) < len(x) and (x[1:] < x[:-1]).any():  # a path, which turns in x too
+            kept = np.union1d(kept, extremes(x, slices))
         return x[kept], y[kept]
 
 
@@ -68,6 +72,18 @@ class Words(Mark):
 
     text: str = ""
     size: float = style.FONT
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Cells(Mark):
+    """A heat map: a rectangle of `size` about each point, coloured by its value. See `cells`."""
+
+    values: Array
+    size: tuple[float, float]
+    limits: tuple[float, float]
+    """The values at the two ends of the palette."""
+    log: bool
+    palette: Sequence[str] = style.SHADES
 
 
 @dataclass(frozen=True)
@@ -101,7 +117,9 @@ class Chart:
     y: Axis = Axis()
     spans: Sequence[Span] = ()
     bare: bool = False
-    """Whether to leave out the axes and the grid."""
+    """Whether it is a drawing without axes. Its units are then points, and its limits are even about zero."""
+    equal: bool = False
+    """Whether both axes have the same scale, as on a map."""
 
 
 Panel: TypeAlias = Callable[[], Chart]
@@ -111,6 +129,16 @@ Panel: TypeAlias = Callable[[], Chart]
 def bars(edges: ArrayLike, heights: ArrayLike) -> Area:
     """A histogram's outline."""
     return Area(np.repeat(edges, 2), np.r_[0, np.repeat(heights, 2), 0], alpha=0.75)
+
+
+def cells(x: Array, y: Array, values: Array, limits: tuple[float, float] | None = None) -> Cells:
+    """`values` is (y, x), at evenly spaced points. Those that are not finite are drawn in grey."""
+    shown, log = values[np.isfinite(values)], limits is None and spans_decades(values)
+    low, high = limits or ((shown.min(), shown.max()) if len(shown) else (0.0, 1.0))
+    width, height = (float(np.ptp(along) / (len(along) - 1)) if len(along) > 1 else 1.0 for along in (x, y))
+    limits = float(low), float(high if high > low else low + (abs(low) or 1))
+    across, up = np.meshgrid(x, y)
+    return Cells(across, up, values=values.ravel(), size=(width, height), limits=limits, log=log)
 
 
 def spans_decades(values: Array) -> bool:

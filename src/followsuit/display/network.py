@@ -35,14 +35,14 @@ def positions(graph: Graph) -> Array:
     return place * np.where(place[0] > 0, -1, 1)
 
 
-def diagram(title: str, graph: Graph, place: Array, box: style.Box) -> Chart:
+def diagram(title: str, graph: Graph, place: Array) -> Chart:
     """Arrows run from sender to receiver. Agents have the colours of their lines in the other figures."""
     few = graph.agents <= len(style.COLOURS)
     # Work in points, so that arrows stop at the rim of a node.
-    size, radius = 72 * np.array([box.width, box.height]), 11.0 if few else 7.0
-    scale = min(90, *((size - 2 * radius) / np.maximum(np.ptp(place, axis=0), 1e-9)))
+    radius, extent = 11.0 if few else 7.0, np.maximum(np.ptp(place, axis=0), 1e-9)
+    scale = min(70, *(np.array([300, 200] if few else [480, 280]) / extent))
     place = (place - (place.max(axis=0) + place.min(axis=0)) / 2) * scale
-    radius = min(radius, max(4.0, 0.3 * scale))
+    radius, size = min(radius, max(4.0, 0.3 * scale)), scale * extent + 44
 
     start, span = place[graph.senders], place[graph.receivers] - place[graph.senders]
     along = span / np.maximum(np.linalg.norm(span, axis=1, keepdims=True), 1e-9)

@@ -4,32 +4,35 @@ from collections.abc import Sequence
 from typing import Any
 
 import matplotlib
+import numpy as np
 from cycler import cycler
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
 from followsuit.display import style
-from followsuit.display.chart import Area, Axis, Chart, Dots, Line, Mark, Words, legend
+from followsuit.display.chart import Area, Axis, Cells, Chart, Dots, Line, Mark, Words, legend
 from followsuit.display.text import for_matplotlib, power
 
 
-def settings() -> dict[Any, Any]:
-    """Matplotlib's `rcParams` for our figures."""
+def settings(width: float = style.WIDTH) -> dict[Any, Any]:
+    """Matplotlib's `rcParams` for a figure so many inches wide. One for a paper has a caption's type size."""
+    font = style.FONT if width >= style.WIDTH else 8.0
     return {
         "figure.autolayout": False,
         "figure.constrained_layout.use": False,
         "font.family": "sans-serif",
         "font.sans-serif": ["DejaVu Sans"],
-        "font.size": style.FONT,
+        "font.size": font,
         "text.color": style.INK,
         "text.usetex": False,
         "axes.prop_cycle": cycler(color=style.COLOURS),
         "axes.edgecolor": style.EDGE,
         "axes.labelcolor": style.MUTED,
         "axes.titlelocation": "left",
-        "axes.titlesize": 9.5,
+        "axes.titlesize": font + 0.5,
         "axes.titleweight": "bold",
         "axes.titley": 1.0,  # a fixed place spares Matplotlib a search
         "axes.spines.top": False,
@@ -72,30 +75,27 @@ def plot(chart: Chart, ax: Axes | None) -> Axes:
 def draw_grid(charts: Sequence[Chart], figure: Figure) -> None:
     """Side by side, under one legend."""
     drawn: dict[Mark, Artist] = {}
-    for chart, ax in zip(charts, panels(figure, len(charts)), strict=True):
+    width = figure.get_figwidth()
+    places = figure.add_gridspec(*style.shape(len(charts), width))
+    for k, chart in enumerate(charts):
+        ax = figure.add_subplot(places[k])
+        # A multiplier such as 1e-14 stands over the tick labels, clear of the title.
+        ax.yaxis.get_offset_text().set(x=-0.015, horizontalalignment="right")
         drawn |= draw(chart, ax)
     if marks := legend(charts):
         labels = [for_matplotlib(mark.label, 40) for mark in marks]
-        columns = max(1, min(len(marks), int(150 / (sum(map(len, labels)) / len(labels) + 6))))
+        columns = max(1, min(len(marks), int(15 * width / (max(map(len, labels)) + 5))))
         handles = [drawn[mark] for mark in marks]
-        shown = figure.legend(handles, labels, loc="upper right", ncols=columns, borderaxespad=0.2)
+        shown = figure.legend(handles, labels, loc="outside upper right", ncols=columns, borderaxespad=0.2)
         for line in shown.get_lines():
             line.set_linewidth(1.8)
 
 
-def panels(figure: Figure, count: int) -> list[Axes]:
-    """A grid of axes. Fixed margins draw three times as fast as automatic ones."""
-    figure.set_layout_engine(None)  # With the engine "none", the figure would still be drawn twice.
-    size = figure.get_size_inches()
-    grid = [figure.add_axes(tuple(box / size[[0, 1, 0, 1]])) for box in style.boxes(count, *size)]
-    for ax in grid:  # A multiplier such as 1e-14 stands over the tick labels, clear of the title.
-        ax.yaxis.get_offset_text().set(x=-0.015, horizontalalignment="right")
-    return grid
-
-
 def draw(chart: Chart, ax: Axes) -> dict[Mark, Artist]:
-    slices = style.slices(ax.bbox.width / ax.figure.dpi)
-    drawn = {mark: _mark(mark, slices, ax) for mark in chart.marks}
+    slices, scale = style.slices(2 * ax.bbox.width / ax.figure.dpi), 1.0
+    if chart.bare and chart.x.limits and chart.y.limits:  # its dots and words grow and shrink with it
+        scale = min(72 * ax.bbox.size / ax.figure.dpi / np.ptp([chart.x.limits, chart.y.limits], axis=1))
+    drawn = {mark: _mark(mark, slices, scale, ax) for mark in chart.marks}
     for span in chart.spans:
         if span.start == span.end:
             ax.axvline(span.start, color=span.colour, linestyle=(0, (3, 2)))
@@ -106,10 +106,12 @@ def draw(chart: Chart, ax: Axes) -> dict[Mark, Artist]:
     ax.set_title(for_matplotlib(chart.title, 44))
     if chart.bare:
         ax.set_axis_off()
+    if chart.bare or chart.equal:
+        ax.set_aspect("equal", "box" if chart.bare else "datalim")
     return drawn
 
 
-def _mark(mark: Mark, slices: int, ax: Axes) -> Artist:
+def _mark(mark: Mark, slices: int, scale: float, ax: Axes) -> Artist:
     x, y = mark.points(slices)
     look: dict[str, Any] = {
         "color": mark.colour,
@@ -121,13 +123,28 @@ def _mark(mark: Mark, slices: int, ax: Axes) -> Artist:
             dashes = (0, (3, 2)) if mark.dashed else "-"
             return ax.plot(x, y, marker="." * (len(x) == 1), lw=mark.width, linestyle=dashes, **look)[0]
         case Dots():
-            return ax.plot(x, y, "o", markersize=mark.size, markeredgewidth=0, **look)[0]
+            return ax.plot(x, y, "o", markersize=scale * mark.size, markeredgewidth=0, **look)[0]
         case Area():
             return ax.fill(x, y, linewidth=0, **look)[0]
+        case Cells():
+            return _heat_map(mark, ax)
     assert isinstance(mark, Words)
+    look["size"] = scale * mark.size
     return ax.text(
-        x[0], y[0], for_matplotlib(mark.text), ha="center", va="center_baseline", size=mark.size, **look
+        x[0], y[0], for_matplotlib(mark.text), ha="center", va="center_baseline", **look
     )
+
+
+def _heat_map(mark: Cells, ax: Axes) -> Artist:
+    values = np.ma.masked_invalid(mark.values.reshape(np.shape(mark.x)))
+    colours = ListedColormap(list(mark.palette)).with_extremes(bad=style.EDGE)
+    look: dict[str, Any] = {"norm": "log" if mark.log else None, "vmin": mark.limits[0], "vmax": mark.limits[1]}
+    mesh = ax.pcolormesh(mark.x, mark.y, values, cmap=colours, shading="nearest", rasterized=True, **look)
+    bar = ax.figure.colorbar(mesh, ax=ax)
+    bar.outline.set_visible(False)
+    if mark.log:
+        logarithmic(bar.ax)
+    return mesh
 
 
 def _axis(axis: Axis, ax: Axes, name: str) -> None:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from html import escape
 from typing import TYPE_CHECKING, TypeAlias
 
-from followsuit.display.text import for_csv, for_latex, for_markdown, number, printable
+from followsuit.display.text import for_csv, for_latex, for_markdown, number, printable, typeset
 
 if TYPE_CHECKING:
     import rich.table
@@ -32,9 +32,10 @@ class Table:
         return "".join(f"| {' | '.join(line)} |\n" for line in lines)
 
     def to_latex(self) -> str:
-        """A `tabular` that needs no package."""
+        """A `tabular` that needs no package, with its numbers set as mathematics."""
         columns = "".join("r" if numeric else "l" for numeric in self._numeric())
-        lines = [list(map(for_latex, self.header)), *self._cells(for_latex, r"\textbf{{{}}}")]
+        cells = self._cells(for_latex, r"\textbf{{\boldmath {}}}", lambda value: f"${typeset(value)}$")
+        lines = [list(map(for_latex, self.header)), *cells]
         head, *body = (" & ".join(line) + r" \\" for line in lines)
         rule = r"\hline"
         return "\n".join(
@@ -56,7 +57,7 @@ class Table:
 
         caption = f"<caption>{escape(self.caption)}</caption>" if self.caption else ""
         head = row("th", list(map(escape, self.header)))
-        body = "\n".join(row("td", cells) for cells in self._cells(escape, "<b>{}</b>"))
+        body = "\n".join(row("td", cells) for cells in self._cells(escape, "<b>{}</b>", _unbroken))
         # The classes stop a notebook's MathJax from typesetting a name with dollar signs.
         start = '<table class="tex2jax_ignore mathjax_ignore">'
         return f"{start}{caption}<thead>{head}</thead><tbody>{body}</tbody></table>"
@@ -83,13 +84,18 @@ class Table:
     def _numeric(self) -> list[bool]:
         return [any(not isinstance(row[k], str) for row in self.rows) for k in range(len(self.header))]
 
-    def _cells(self, quote: Callable[[str], str], stress: str) -> list[list[str]]:
-        cells = [
-            [quote(cell) if isinstance(cell, str) else number(cell) for cell in row] for row in self.rows
-        ]
+    def _cells(
+        self, quote: Callable[[str], str], stress: str, write: Callable[[float | None], str] = number
+    ) -> list[list[str]]:
+        cells = [[quote(cell) if isinstance(cell, str) else write(cell) for cell in row] for row in self.rows]
         for row, column in self.bold:
             cells[row][column] = stress.format(cells[row][column])
         return cells
+
+
+def _unbroken(value: float | None) -> str:
+    """A browser would break a line at the minus of an exponent."""
+    return f'<span style="white-space:nowrap">{number(value)}</span>'
 
 
 def _exact(cell: Cell) -> str:

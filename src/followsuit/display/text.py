@@ -24,6 +24,16 @@ def number(value: float | None) -> str:
     return re.sub(r"e\+?(-?)0*", r"e\1", f"{value:.2e}")
 
 
+def typeset(value: float | None) -> str:
+    """`number`, as LaTeX mathematics."""
+    text = re.sub(r"e(-?\d+)", r" \\times 10^{\1}", number(value))
+    return r"\mbox{--}" if text == "-" else text.replace("inf", r"\infty").replace(",", "{,}")
+
+
+class Formula(str):
+    """A label that the user gave for a figure. Matplotlib typesets what stands between dollar signs."""
+
+
 def printable(text: str) -> str:
     """One line, without control characters."""
     return "".join(char if char.isprintable() else " " for char in text)
@@ -41,8 +51,8 @@ def power(value: float) -> str:
 
 
 def for_matplotlib(text: str, longest: int = 60) -> str:
-    """Never read as mathematics."""
-    return shortened(text, longest).replace("$", r"\$")
+    """Never read as mathematics, unless it is a `Formula`."""
+    return text if isinstance(text, Formula) else shortened(text, longest).replace("$", r"\$")
 
 
 def for_csv(text: str) -> str:

@@ -1,4 +1,4 @@
-"""Signals against time: a line each for a few, and an envelope for many."""
+"""Many signals against time, as an envelope."""
 
 import numpy as np
 
@@ -19,13 +19,6 @@ def envelope(time: Array, values: Array, of: str) -> list[Mark]:
         Band(time, ranked[:, [tenth, last - tenth]].T, label="middle 80%", alpha=0.3),
         Line(time, ranked[:, last // 2] / 2 + ranked[:, (last + 1) // 2] / 2, label="median"),
     ]
-
-
-def traces(time: Array, values: Array) -> list[Mark]:
-    """`values` is (agent, time)."""
-    if len(values) > MOST_LINES:
-        return envelope(time, values, "agents")
-    return [Line(time, row, style.colour(k), f"agent {k + 1}") for k, row in enumerate(values)]
 
 
 def positive(values: Array) -> Array:

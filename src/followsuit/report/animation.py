@@ -1,5 +1,6 @@
 """What the report's player shows: arms as chains of links, and other agents as points with trails."""
 
+from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
@@ -14,6 +15,7 @@ from followsuit.plants.arm import Arm, require_arm
 from followsuit.plants.plant import Plant
 from followsuit.plants.rigid.body import BASE
 from followsuit.report.section import Animation
+from followsuit.results import signals
 from followsuit.results.result import Result
 from followsuit.simulation.system import System
 
@@ -46,22 +48,34 @@ def _track(points: Array, colour: str, **look: Any) -> dict[str, Any]:
 
 
 def _points(result: Result) -> Animation:
-    agents = _spaced(len(result.states), MOST_POINTS)
-    frames = _spaced(len(result.time), min(MOST_FRAMES, BUDGET // (len(agents) + 1)))
-    paths = np.concatenate([result.shared[agents, :2], result.leader[None, :2]])[..., frames]
-    labels = result.error_labels[:2]
-    if len(labels) == 1:
-        paths, labels = np.insert(paths, 0, result.time[frames], axis=1), ["time", *labels]
-    *followers, leader = paths.swapaxes(1, 2)[:, :, None]
-    few = len(result.states) <= MOST_LINES
-    tracks = [
-        _track(path, style.colour(agent if few else 0), label=str(agent + 1) if few else "")
-        for agent, path in zip(agents, followers, strict=True)
-    ]
+    agents, plane = _spaced(len(result.states), MOST_POINTS), signals.plane(result)
+    frames = _spaced(len(result.time), min(MOST_FRAMES, BUDGET // (2 * len(agents) + 1)))
+    names, time = [result.error_labels[row] for row in plane.rows], result.time[frames]
+
+    def path(rows: Sequence[Array]) -> Array:
+        """(frame, 1, 2), from each signal over time. A single one runs along a line, or against time."""
+        columns = [row[frames] for row in rows]
+        columns = columns if len(columns) > 1 else [columns[0], 0 * time] if plane.spatial else [time, columns[0]]
+        return np.column_stack(columns)[:, None]
+
+    few, aims = len(result.states) <= MOST_LINES, [signals.targets(result, row) for row in plane.rows]
+    tracks = [_track(path(result.leader[plane.rows]), style.INK, label="0")]
+    for agent in agents:
+        colour = style.colour(agent if few else 0)
+        if all(aim is not None for aim in aims):
+            tracks.insert(0, _track(path([aim[agent] for aim in aims if aim is not None]), colour, ghost=True))
+        tracks.append(_track(path(result.shared[agent, plane.rows]), colour, label=str(agent + 1) * few))
+
+    every = np.concatenate([track["points"] for track in tracks], axis=1)
+    centres = every[:, : -len(agents)].mean(axis=1)  # of the leader and the targets
+    extents = (np.ptp(points.reshape(-1, 2), axis=0).max() for points in (every, every - centres[:, None]))
+    follows = plane.spatial and next(extents) > 3 * next(extents)
+    axes = names if len(names) > 1 else [*names, ""] if plane.spatial else ["time (s)", *names]
     caption = (
-        f"The agents in the plane of {' and '.join(labels)}. The ring is the leader.{_some(result, agents)}"
+        f"The agents {'in the plane of' if len(names) > 1 else 'along'} {' and '.join(names)}. Node 0 is the leader, "
+        f"and a ring is an agent's target.{' The view moves with them.' * bool(follows)}{_some(result, agents)}"
     )
-    return _scene(caption, result.time[frames], [*tracks, _track(leader, style.INK, ghost=True)], labels)
+    return _scene(caption, time, tracks, axes, plane.spatial, centres * follows)
 
 
 def _arms(result: Result, system: System) -> Animation:
@@ -88,7 +102,7 @@ def _arms(result: Result, system: System) -> Animation:
         for k, (agent, chain) in enumerate(zip(agents, chains, strict=True))
     ]
     caption = f"Each arm, over the pose that it should have, in grey.{_some(result, agents)}"
-    return _scene(caption, result.time[frames], targets + tracks, None)
+    return _scene(caption, result.time[frames], targets + tracks, None, True, np.zeros((len(frames), 2)))
 
 
 def _skeleton(plant: Plant) -> Points:
@@ -113,14 +127,18 @@ def _view(points: Array) -> Array:
     return np.array([across, [-np.sin(tilt) * np.sin(turn), np.sin(tilt) * np.cos(turn), np.cos(tilt)]]).T
 
 
-def _scene(caption: str, time: Array, tracks: list[dict[str, Any]], axes: list[str] | None) -> Animation:
-    """Without `axes`, both directions have the same scale."""
+def _scene(
+    caption: str, time: Array, tracks: list[dict[str, Any]], axes: list[str] | None, equal: bool, centres: Array
+) -> Animation:
+    """With `equal`, both directions have one scale. The view moves with `centres`, which is (frame, 2)."""
+    tracks = [{**track, "points": track["points"] - centres[:, None]} for track in tracks]
     every = np.concatenate([track["points"].reshape(-1, 2) for track in tracks])
     low, span = every.min(axis=0), np.ptp(every, axis=0)
-    span = np.where(span > 0, span, 1.0)
+    span = np.where(span > 0, span, 1e-3 * span.max() if equal and span.any() else 1.0)
     for track in tracks:
         track["points"] = (
             ((track["points"] - low) / span * GRID).round().astype(int).reshape(len(time), -1).tolist()
         )
     data = {"time": [float(f"{t:.6g}") for t in time], "tracks": tracks, "axes": axes, "grid": GRID}
-    return Animation(caption, {**data, "low": low.tolist(), "span": span.tolist()})
+    view = {"low": low.tolist(), "span": span.tolist(), "equal": equal, "centres": centres.tolist()}
+    return Animation(caption, data | view)

@@ -34,7 +34,7 @@ def graph_section(graph: Graph, phases: Sequence[Phase] = ()) -> Section:
     if 1 < len(phases) <= MOST_PHASES:
         shown = {f"Phase {k + 1}: {phase.duration:g} s": phase.graph for k, phase in enumerate(phases)}
         height = style.height(len(phases))
-    place, box = network.positions(graph), style.boxes(len(shown), style.WIDTH, height)[0]
-    panels = [partial(network.diagram, title, each, place, box) for title, each in shown.items()]
+    place = network.positions(graph)
+    panels = [partial(network.diagram, title, each, place) for title, each in shown.items()]
     caption = "Node 0 is the leader. Each arrow runs from a sender to an agent that hears it."
     return Section("Graph", [facts, grid("graph", caption, panels, height)])

@@ -16,6 +16,14 @@ class Headline:
 
 
 @dataclass(frozen=True)
+class Conclusion:
+    """The answer with which a page opens. One that is not `good` stands out as an alert does."""
+
+    text: str
+    good: bool = True
+
+
+@dataclass(frozen=True)
 class Alert:
     """What the reader must not miss."""
 
@@ -36,9 +44,11 @@ class Animation:
 
     caption: str
     data: dict[str, object]
+    player: str = "player"
+    """The class of its figure, by which a script in `assets` finds it."""
 
 
-Part: TypeAlias = str | Table | Picture | Headline | Alert | Listing | Animation
+Part: TypeAlias = str | Table | Picture | Headline | Conclusion | Alert | Listing | Animation
 
 
 @dataclass(frozen=True)

@@ -1,42 +1,83 @@
 """The figures of one run. Each panel draws one quantity for every agent."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from followsuit.display import style
-from followsuit.display.chart import TIME, Axis, Chart, Line, Mark, Panel, Span
+from followsuit.display.chart import TIME, Axis, Chart, Dots, Line, Mark, Panel, Span
 from followsuit.display.picture import Picture, grid
-from followsuit.display.traces import MOST_LINES, positive, traces
+from followsuit.display.traces import MOST_LINES, envelope, positive
 from followsuit.errors import ScenarioError
 from followsuit.parameters import Array
 from followsuit.phrases import quote, suggest
 from followsuit.plants.plant import Units
+from followsuit.results import signals
 from followsuit.results.metrics import titled
+from followsuit.results.signals import Signal, size
 
 if TYPE_CHECKING:
     from followsuit.results.result import Result
 
 MOST_COMPONENTS = 9
 """A law's signal with more components than this is drawn as its norm."""
+SINGLED_OUT = 3
+"""How many agents of a large network have lines of their own."""
 
 
-def size(values: Array) -> Array:
-    """The Euclidean norm over the signals, (agent, time), even of numbers whose squares overflow."""
-    with np.errstate(over="ignore"):
-        norm = np.sqrt(np.einsum("ast,ast->at", values, values))
-    return norm if np.isfinite(norm).all() else np.minimum(np.hypot.reduce(values, axis=1, initial=0), 1e300)
+def drawn_agents(result: "Result") -> dict[int, str]:
+    """The colour of each agent that has a line: all of a small network, and the worst of a large one."""
+    if len(result.states) <= MOST_LINES:
+        return {agent: style.colour(agent) for agent in range(len(result.states))}
+    worst = signals.worst_agents(result)[:SINGLED_OUT] if len(result.time) else []
+    return {agent: style.colour(k) for k, agent in enumerate(worst, 1)}
+
+
+def _lines(result: "Result", agents: dict[int, str], x: Signal | None, y: Signal) -> list[Mark]:
+    """`y` against `x` or time: each agent, its target if that is not the leader, and the leader."""
+
+    def wanted(signal: Signal) -> Array | None:
+        return None if signal.row is None else signals.targets(result, signal.row)
+
+    time = np.broadcast_to(result.time, y.values.shape)
+    across, aims, leader = (x.values, wanted(x), x.leader) if x else (time, time, result.time)
+    marks: list[Mark] = [Line(across[k], y.values[k], colour, f"agent {k + 1}") for k, colour in agents.items()]
+    if aims is not None and (up := wanted(y)) is not None:
+        for k, colour in agents.items():
+            if not (np.allclose(aims[k], leader, 1e-9, 0) and np.allclose(up[k], y.leader, 1e-9, 0)):  # type: ignore[arg-type]
+                marks.append(Line(aims[k], up[k], colour, "target", width=0.8, dashed=True, group=f"agent {k + 1}"))
+    if leader is not None and y.leader is not None:
+        marks.append(Line(leader, y.leader, style.INK, "leader", dashed=True))
+    return marks
+
+
+def time_chart(result: "Result", signal: Signal, agents: dict[int, str] | None = None) -> Chart:
+    many = envelope(result.time, signal.values, "agents") if len(signal.values) > MOST_LINES else []
+    lines = _lines(result, agents or drawn_agents(result), None, signal)
+    return Chart(signal.name, [*many, *lines], TIME, Axis(signal.unit))
+
+
+def plane_chart(result: "Result", x: Signal, y: Signal) -> Chart:
+    """A phase plot, or a path if the two are the coordinates of a place. Dots mark where agents end."""
+    agents, plane = drawn_agents(result), signals.plane(result)
+    marks = _lines(result, agents, x, y)
+    marks += [Dots(x.values[k, -1:], y.values[k, -1:], c, size=5, group=f"agent {k + 1}") for k, c in agents.items()]
+    if len(x.values) > MOST_LINES:
+        marks.insert(0, Dots(x.values[:, -1:], y.values[:, -1:], label="every agent at the end", alpha=0.5))
+    axes = (Axis(titled(signal.name, signal.unit)) for signal in (x, y))
+    return Chart("", marks, *axes, equal=plane.spatial and {x.row, y.row} == set(plane.rows))
+
+
+def panels(result: "Result", some: Sequence[Signal]) -> list[Panel]:
+    agents = drawn_agents(result)
+    return [partial(time_chart, result, signal, agents) for signal in some]
 
 
 def error_panel(result: "Result") -> Chart:
-    sizes = positive(size(result.tracking_errors))
     time, window = result.time, result.description.settings.window
-    marks = traces(time, sizes)
-    if len(sizes) > MOST_LINES:
-        worst = worst_agents(result)[0]
-        marks.append(Line(time, sizes[worst], style.ALERT, f"agent {worst + 1}, the worst", width=0.8))
+    marks = time_chart(result, Signal("", positive(size(result.tracking_errors)))).marks
     shaded = [Span(window, time[-1])] if len(time) and window < time[-1] else []
     return error_chart(marks, result.description.units, shaded)
 
@@ -52,85 +93,48 @@ def error_curve(result: "Result") -> Array:
     return size(errors.reshape(1, count, errors.shape[2]))[0] / np.sqrt(count)
 
 
-def late_errors(result: "Result") -> Array:
-    """Each agent's RMS tracking error over the stored samples in the window, or at the last if none is."""
-    first = min(int(np.searchsorted(result.time, result.description.settings.window)), len(result.time) - 1)
-    late = result.tracking_errors[:, :, first:].reshape(len(result.states), -1, 1)
-    return size(late)[:, 0] / np.sqrt(late.shape[1])
-
-
-def worst_agents(result: "Result") -> list[int]:
-    """Counted from zero, the largest late error first."""
-    return np.argsort(-late_errors(result), kind="stable").tolist()
-
-
-def _panel(result: "Result", title: str, values: Array, leader: Array | None = None) -> Chart:
-    marks = traces(result.time[-values.shape[1] :], values)
-    if leader is not None:
-        marks.append(Line(result.time, leader, style.INK, "leader", dashed=True))
-    return Chart(title, marks)
-
-
-def state_panels(result: "Result") -> list[Panel]:
-    return list(_state_panels(result).values())
-
-
-def _state_panels(result: "Result") -> dict[str, Panel]:
-    """The outputs, and then the other states. The leader is drawn with those that it shares."""
-    values = dict(zip(result.output_labels, result.outputs.swapaxes(0, 1), strict=True))
-    values |= {name: result.states[:, k] for k, name in enumerate(result.state_labels) if name not in values}
-    leader = dict(zip(result.error_labels, result.leader, strict=True))
-    return {name: partial(_panel, result, name, rows, leader.get(name)) for name, rows in values.items()}
-
-
-def panels(result: "Result", names: Sequence[str], values: Array) -> list[Panel]:
-    """A panel for each signal of `values`, which is (agent, signal, time) and may be the run's last part."""
-    return [partial(_panel, result, name, values[:, k]) for k, name in enumerate(names)]
-
-
-def local_error_panels(result: "Result") -> list[Panel]:
-    return panels(result, [f"e_{name}" for name in result.error_labels], result.local_errors)
-
-
-def signal_panel(result: "Result", name: str) -> Chart:
-    """A law's signal in one panel: itself if it is one number, else its norm."""
-    values = result.signals[name]
-    if values.shape[1] == 1:
-        return _panel(result, name, values[:, 0])
-    return _panel(result, f"‖{name}‖", size(values))
-
-
 def components_panel(result: "Result", name: str) -> Chart:
     """The components of agent 1's signal that move the most."""
     values = result.signals[name][0]
-    moving = values[np.argsort(values.min(axis=1) / 2 - values.max(axis=1) / 2)[:16]]
-    marks = [Line(result.time, component, alpha=0.6, width=0.8) for component in moving]
+    moving = values[np.argsort(values.min(axis=1) / 2 - values.max(axis=1) / 2)[:8]]
+    marks = [Line(result.time, component, alpha=0.6, width=0.8, group="agent 1") for component in moving]
     return Chart(f"Agent 1: the {len(moving)} of {len(values):,} that move the most", marks)
 
 
-def signal_panels(result: "Result", name: str) -> list[Panel]:
+def law_panels(result: "Result", name: str) -> list[Panel]:
     values = result.signals[name]
     if values.shape[1] > MOST_COMPONENTS:
-        return [partial(panel, result, name) for panel in (signal_panel, components_panel)]
-    return panels(result, [f"{name} {k + 1}" for k in range(values.shape[1])], values)
+        return [*panels(result, [signals.of_law(result, name)]), partial(components_panel, result, name)]
+    return panels(result, [Signal(f"{name} {k + 1}", values[:, k]) for k in range(values.shape[1])])
 
 
 def tracking(result: "Result") -> Picture:
-    caption = "The size of each agent's tracking error. The window of the metrics is shaded."
+    caption = "The size of each agent's tracking error, over all its outputs. The window of the metrics is shaded."
+    if len(result.states) > MOST_LINES:
+        caption += f" In every chart, the {SINGLED_OUT} agents with the largest errors there have their own lines."
     return grid("tracking-error", caption, [partial(error_panel, result)])
 
 
-def chart(result: "Result", signal: str) -> Chart:
-    """The one that `Result.plot` means by `signal`."""
-    choices: dict[str, Panel] = {name: partial(signal_panel, result, name) for name in result.signals}
-    for k, name in enumerate(result.error_labels):
-        choices[f"e_{name}"] = partial(lambda k: local_error_panels(result)[k](), k)
-    choices |= zip(result.input_labels, panels(result, result.input_labels, result.inputs), strict=True)
-    choices |= _state_panels(result)
-    choices["error"] = partial(error_panel, result)
-    if not isinstance(signal, str):
-        fix = "Call `plot` once for each, and pass ax= to draw them together."
-        raise ScenarioError("signal", f"It takes one name, and not {quote(signal)}.", fix)
-    if signal not in choices:
-        raise ScenarioError("signal", f"This result has no {signal!r}.", suggest(signal, list(choices)))
-    return choices[signal]()
+def chart(result: "Result", signal: str, against: str | None = None) -> Chart:
+    """The one that `Result.plot` means by these names."""
+    if against is not None:
+        return plane_chart(result, _find(result, against, "against"), _find(result, signal, "signal"))
+    return error_panel(result) if signal == "error" else time_chart(result, _find(result, signal, "signal"))
+
+
+def _find(result: "Result", name: str, key: str) -> Signal:
+    if not isinstance(name, str):
+        fix = "Call `plot` once for each, with ax= to draw them together, or draw one against= another."
+        raise ScenarioError(key, f"It takes one name, and not {quote(name)}.", fix)
+    kinds: list[Callable[[], dict[str, Signal]]] = [
+        lambda: {each.name: each for each in (*signals.inputs(result), *signals.states(result))},
+        lambda: {each.name: each for each in (*signals.errors(result), *signals.local_errors(result))},
+        lambda: {each: signals.of_law(result, each) for each in result.signals},
+        lambda: {"error": Signal("error", size(result.tracking_errors), result.description.units.position)},
+    ]
+    known: dict[str, Signal] = {}
+    for kind in kinds:  # The later ones take time to compute.
+        known |= kind()
+        if name in known:
+            return known[name]
+    raise ScenarioError(key, f"This result has no {name!r}.", suggest(name, list(known)))

@@ -1,11 +1,42 @@
+// Gives a figure's play button and slider their work. `draw` paints one instant.
+function playable(figure, time, draw) {
+  const [button, slider, clock] = ["button", "input", "output"].map((s) => figure.querySelector(s));
+  const end = time.at(-1), speed = end / Math.min(Math.max(end, 5), 30); // real time, unless that takes under 5 s or over 30 s
+  let now = 0, request = null;
+
+  function show() {
+    draw(now);
+    slider.value = now;
+    clock.textContent = `t = ${now.toFixed(Math.max(0, 3 - Math.floor(Math.log10(end))))} s`;
+  }
+
+  function pause() {
+    cancelAnimationFrame(request);
+    [request, button.textContent] = [null, "Play"];
+  }
+
+  function play() {
+    const from = now < end ? now : 0, started = performance.now();
+    button.textContent = "Pause";
+    (function step() {
+      now = Math.min(end, from + (speed * (performance.now() - started)) / 1000);
+      show();
+      if (now < end) request = requestAnimationFrame(step);
+      else pause();
+    })();
+  }
+
+  Object.assign(slider, { max: end, step: end / 1000 });
+  slider.addEventListener("input", () => (pause(), (now = Math.min(+slider.value, end)), show()));
+  button.addEventListener("click", () => (request === null ? play() : pause()));
+  addEventListener("resize", show);
+  show();
+}
+
 // Plays the scene that animation.py puts in each figure.player.
 for (const figure of document.querySelectorAll("figure.player")) {
-  const scene = JSON.parse(figure.querySelector("script").textContent);
-  const [canvas, button, slider, clock] = ["canvas", "button", "input", "output"].map((s) => figure.querySelector(s));
-  const { time, tracks, axes, grid, low, span } = scene;
-  const pen = canvas.getContext("2d"), last = time.length - 1, end = time[last];
-  const speed = end / Math.min(Math.max(end, 5), 30); // real time, unless that takes under 5 s or over 30 s
-  let now = 0, request = null;
+  const { time, tracks, axes, grid, low, span, equal, centres } = JSON.parse(figure.querySelector("script").textContent);
+  const canvas = figure.querySelector("canvas"), pen = canvas.getContext("2d");
 
   function stroke(points, colour, width, alpha = 1) {
     Object.assign(pen, { strokeStyle: colour, lineWidth: width, globalAlpha: alpha, lineCap: "round", lineJoin: "round" });
@@ -24,64 +55,58 @@ for (const figure of document.querySelectorAll("figure.player")) {
   }
 
   function write(text, x, y, align = "center", colour = "#5b6675") {
-    Object.assign(pen, { fillStyle: colour, textAlign: align, font: "12px system-ui, sans-serif" });
+    Object.assign(pen, { fillStyle: colour, textAlign: align, textBaseline: "middle", font: "12px system-ui, sans-serif" });
     pen.fillText(text, x, y);
   }
 
-  function draw() {
-    const width = canvas.clientWidth, ratio = devicePixelRatio, [left, margin] = axes ? [70, 30] : [20, 24];
-    const scale = Math.min((width - 2 * left) / span[0], 380 / span[1]);
-    const [across, down] = axes ? [width - left - margin, 320] : [scale * span[0], scale * span[1]];
-    const x0 = axes ? left : (width - across) / 2, y0 = margin + down;
-    canvas.style.height = `${y0 + margin}px`;
-    [canvas.width, canvas.height] = [width * ratio, (y0 + margin) * ratio];
+  // About `most` round values between the two ends.
+  function ticks(from, to, most) {
+    const least = (to - from) / most, decade = 10 ** Math.floor(Math.log10(least));
+    const step = decade * [1, 2, 5, 10].find((m) => m * decade >= least), first = Math.ceil(from / step);
+    return Array.from({ length: Math.floor(to / step) - first + 1 }, (_, k) => +((first + k) * step).toPrecision(12));
+  }
+
+  playable(figure, time, (now) => {
+    const width = canvas.clientWidth, ratio = devicePixelRatio, [left, right, top, foot] = axes ? [axes[1] ? 48 : 4, 4, 22, 38] : [4, 4, 8, 8];
+    const across = width - left - right, pad = 18, tallest = Math.min(360, across);
+    const fitting = [(across - 2 * pad) / span[0], (tallest - 2 * pad) / span[1]];
+    const scale = equal ? [0, 0].fill(Math.min(...fitting)) : fitting, down = Math.max(60, scale[1] * span[1] + 2 * pad);
+    canvas.style.height = `${top + down + foot}px`;
+    [canvas.width, canvas.height] = [width * ratio, (top + down + foot) * ratio];
     pen.scale(ratio, ratio);
-    if (axes) {
-      stroke([[x0 - 10, margin], [x0 - 10, y0 + 10], [x0 + across, y0 + 10]], "#aab2be", 1);
-      for (const share of [0, 0.5, 1]) {
-        const tick = (k) => (share === 0.5 ? axes[k] : +(low[k] + share * span[k]).toPrecision(3));
-        write(tick(0), x0 + share * across, y0 + 26);
-        write(tick(1), x0 - 16, y0 - share * down + 4, "right");
-      }
-    }
-    const after = Math.max(1, time.findIndex((t) => t >= now)), before = after - 1;
+
+    const after = Math.max(1, time.findIndex((t) => t >= now - 1e-9 * now)), before = after - 1;
     const share = (now - time[before]) / (time[after] - time[before] || 1);
-    const place = (row) => row.flatMap((x, k) => (k % 2 ? [] : [[x0 + (x * across) / grid, y0 - (row[k + 1] * down) / grid]]));
+    const between = (rows) => rows[before].map((v, k) => v + share * (rows[after][k] - v));
+    const centre = between(centres), middle = centre.map((c, k) => c + low[k] + span[k] / 2);
+    const pixel = (value, k) => (k ? top + down / 2 - (value - middle[1]) * scale[1] : left + across / 2 + (value - middle[0]) * scale[0]);
+    const place = (row, from) => row.flatMap((_, j) => (j % 2 ? [] : [[0, 1].map((k) => pixel(from[k] + low[k] + (row[j + k] * span[k]) / grid, k))]));
+    axes?.forEach((name, k) => {
+      const half = [across, down][k] / 2 / scale[k];
+      for (const tick of name ? ticks(middle[k] - half, middle[k] + half, [across / 70, down / 45][k]) : []) {
+        const at = pixel(tick, k), text = Math.abs(tick) < 1e6 ? tick : tick.toExponential();
+        stroke(k ? [[left, at], [left + across, at]] : [[at, top], [at, top + down]], "#e3e7ed", 1);
+        k ? write(text, left - 5, at, "right") : write(text, at, top + down + 10);
+      }
+      k ? write(name, 0, 8, "left") : write(name, left + across / 2, top + down + 28);
+    });
+    pen.beginPath();
+    pen.rect(left, top, across, down);
+    pen.clip();
     for (const { points, colour, ghost, label } of tracks) {
-      const chain = place(points[before].map((v, k) => v + share * (points[after][k] - v)));
-      const [x, y] = chain[0], trail = points.slice(Math.max(0, after - 25), after).map((row) => place(row).at(-1));
+      const chain = place(between(points), centre), first = Math.max(0, after - 25);
+      const trail = points.slice(first, after).map((row, k) => place(row, centres[first + k]).at(-1));
       if (!ghost) stroke([...trail, chain.at(-1)], colour, 1.5, 0.35);
-      if (axes) {
-        dot(chain[0], ghost ? 8 : 4, ghost ? "transparent" : colour, colour);
-      } else {
+      if (!axes) {
         stroke(chain, colour, ghost ? 10 : 5);
         if (!ghost) for (const joint of chain) dot(joint, 3.5, "#fff", colour);
-      }
-      if (label) write(label, x - 13, y - 8, "center", colour);
+      } else if (ghost) dot(chain[0], tracks.at(-1).label ? 12 : 6, "transparent", colour);
+      else dot(chain[0], 3, colour);
     }
-    slider.value = now;
-    clock.textContent = `t = ${now.toFixed(Math.max(0, 3 - Math.floor(Math.log10(end))))} s`;
-  }
-
-  function pause() {
-    cancelAnimationFrame(request);
-    [request, button.textContent] = [null, "Play"];
-  }
-
-  function play() {
-    const from = now < end ? now : 0, started = performance.now();
-    button.textContent = "Pause";
-    (function step() {
-      now = Math.min(end, from + (speed * (performance.now() - started)) / 1000);
-      draw();
-      if (now < end) request = requestAnimationFrame(step);
-      else pause();
-    })();
-  }
-
-  Object.assign(slider, { max: end, step: end / 1000 });
-  slider.addEventListener("input", () => (pause(), (now = Math.min(+slider.value, end)), draw()));
-  button.addEventListener("click", () => (request === null ? play() : pause()));
-  addEventListener("resize", draw);
-  draw();
+    for (const { points, colour, label } of tracks.filter((track) => track.label)) {
+      const [at] = place(between(points), centre);
+      dot(at, 8, colour);
+      write(label, at[0], at[1] + 1, "center", "#fff");
+    }
+  });
 }
