@@ -21,6 +21,7 @@ from .network.graph import Graph as Graph
 from .parameters import PerAgent as PerAgent
 from .plants.fuzzy import FuzzyModel as FuzzyModel
 from .plants.plant import Plant as Plant
+from .report.html import write_figures as write_figures
 from .report.html import write_report as write_report
 from .results.result import Result as Result
 from .results.storage import load_result as load_result

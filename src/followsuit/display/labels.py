@@ -30,7 +30,9 @@ def check_labels(labels: Mapping[str, str], charts: Iterable[Chart]) -> None:
     known = list(dict.fromkeys(name for text in texts for name in _names(text)))
     for name, label in labels.items():
         if name not in known:
-            raise ScenarioError("labels", f"No figure has the label {quote(name)}.", suggest(str(name), known))
+            raise ScenarioError(
+                "labels", f"No figure has the label {quote(name)}.", suggest(str(name), known)
+            )
         try:
             if str(label).replace(r"\$", "").count("$") % 2 == 0:
                 MathTextParser("path").parse(str(label))

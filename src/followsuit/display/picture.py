@@ -131,7 +131,9 @@ def for_paper(
 
 def inches(width: float | str) -> float:
     """A number is in inches already. Text may end in a unit, as "8.8cm" does."""
-    found = re.fullmatch(r"\s*(\d+\.?\d*)\s*(in|cm|mm|pt)?\s*", str(width) if isinstance(width, Real | str) else "")
+    found = re.fullmatch(
+        r"\s*(\d+\.?\d*)\s*(in|cm|mm|pt)?\s*", str(width) if isinstance(width, Real | str) else ""
+    )
     value = float(found[1]) * INCHES[found[2] or "in"] if found else 0.0
     if not WIDTHS[0] <= value <= WIDTHS[1]:
         cause = "{} is not a width from {:g} to {:g} inches.".format(quote(width), *WIDTHS)

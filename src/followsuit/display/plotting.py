@@ -130,15 +130,17 @@ def _mark(mark: Mark, slices: int, scale: float, ax: Axes) -> Artist:
             return _heat_map(mark, ax)
     assert isinstance(mark, Words)
     look["size"] = scale * mark.size
-    return ax.text(
-        x[0], y[0], for_matplotlib(mark.text), ha="center", va="center_baseline", **look
-    )
+    return ax.text(x[0], y[0], for_matplotlib(mark.text), ha="center", va="center_baseline", **look)
 
 
 def _heat_map(mark: Cells, ax: Axes) -> Artist:
     values = np.ma.masked_invalid(mark.values.reshape(np.shape(mark.x)))
     colours = ListedColormap(list(mark.palette)).with_extremes(bad=style.EDGE)
-    look: dict[str, Any] = {"norm": "log" if mark.log else None, "vmin": mark.limits[0], "vmax": mark.limits[1]}
+    look: dict[str, Any] = {
+        "norm": "log" if mark.log else None,
+        "vmin": mark.limits[0],
+        "vmax": mark.limits[1],
+    }
     mesh = ax.pcolormesh(mark.x, mark.y, values, cmap=colours, shading="nearest", rasterized=True, **look)
     bar = ax.figure.colorbar(mesh, ax=ax)
     bar.outline.set_visible(False)

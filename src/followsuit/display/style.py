@@ -6,7 +6,9 @@ COLOURS = (
     *("#14a3b8", "#9a6a3a", "#a3a21a", "#e07bc8", "#6b7a8f"),
 )
 SHADES = tuple(
-    "#{:02x}{:02x}{:02x}".format(*(round(a + (b - a) * k / 15) for a, b in ((236, 18), (244, 66), (253, 150))))
+    "#{:02x}{:02x}{:02x}".format(
+        *(round(a + (b - a) * k / 15) for a, b in ((236, 18), (244, 66), (253, 150)))
+    )
     for k in range(16)
 )
 """Of a heat map, from low to high."""
@@ -28,7 +30,7 @@ def colour(index: int) -> str:
 def shape(count: int, width: float = WIDTH) -> tuple[int, int]:
     """The rows and columns of a grid with `count` panels, on a figure so many inches wide."""
     columns = min(1 if count == 1 else 2 if count in (2, 4) else 3, max(1, int(width / NARROWEST)))
-    return -(-count // columns), columns
+    return max(1, -(-count // columns)), columns
 
 
 def height(count: int) -> float:

@@ -55,7 +55,9 @@ def _points(result: Result) -> Animation:
     def path(rows: Sequence[Array]) -> Array:
         """(frame, 1, 2), from each signal over time. A single one runs along a line, or against time."""
         columns = [row[frames] for row in rows]
-        columns = columns if len(columns) > 1 else [columns[0], 0 * time] if plane.spatial else [time, columns[0]]
+        columns = (
+            columns if len(columns) > 1 else [columns[0], 0 * time] if plane.spatial else [time, columns[0]]
+        )
         return np.column_stack(columns)[:, None]
 
     few, aims = len(result.states) <= MOST_LINES, [signals.targets(result, row) for row in plane.rows]
@@ -63,7 +65,9 @@ def _points(result: Result) -> Animation:
     for agent in agents:
         colour = style.colour(agent if few else 0)
         if all(aim is not None for aim in aims):
-            tracks.insert(0, _track(path([aim[agent] for aim in aims if aim is not None]), colour, ghost=True))
+            tracks.insert(
+                0, _track(path([aim[agent] for aim in aims if aim is not None]), colour, ghost=True)
+            )
         tracks.append(_track(path(result.shared[agent, plane.rows]), colour, label=str(agent + 1) * few))
 
     every = np.concatenate([track["points"] for track in tracks], axis=1)
@@ -128,7 +132,12 @@ def _view(points: Array) -> Array:
 
 
 def _scene(
-    caption: str, time: Array, tracks: list[dict[str, Any]], axes: list[str] | None, equal: bool, centres: Array
+    caption: str,
+    time: Array,
+    tracks: list[dict[str, Any]],
+    axes: list[str] | None,
+    equal: bool,
+    centres: Array,
 ) -> Animation:
     """With `equal`, both directions have one scale. The view moves with `centres`, which is (frame, 2)."""
     tracks = [{**track, "points": track["points"] - centres[:, None]} for track in tracks]

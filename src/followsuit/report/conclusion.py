@@ -40,8 +40,12 @@ def _settling(result: Result) -> str:
         return f"The run broke down. {result.failure.message} Everything below stops there."
     band = f"{result.description.settings.settling_band:g} {result.description.units.position}".strip()
     if (time := metrics.total(result.metrics.get("settling_time"))) is not None:
-        return f"The run settled: from {time:.3g} s to its end, every agent stayed within {band} of its target."
-    outside = int((abs(result.tracking_errors[..., -1]).max(axis=1) > result.description.settings.settling_band).sum())
+        return (
+            f"The run settled: from {time:.3g} s to its end, every agent stayed within {band} of its target."
+        )
+    outside = int(
+        (abs(result.tracking_errors[..., -1]).max(axis=1) > result.description.settings.settling_band).sum()
+    )
     which = f"{outside:,} of {count(len(result.states), 'agent')}" if outside else "an agent"
     return f"The run did not settle: at its end, {which} had an error over {band}."
 

@@ -15,7 +15,7 @@ from followsuit.display.table import Cell, Table
 from followsuit.display.text import number
 from followsuit.display.traces import MOST_LINES
 from followsuit.errors import ScenarioError
-from followsuit.laws.stops import reason
+from followsuit.laws.supervision import reason
 from followsuit.phrases import count
 from followsuit.report.animation import animation
 from followsuit.report.conclusion import conclusion, description
@@ -120,7 +120,9 @@ def _signals(result: Result) -> list[Section]:
 
     panels = partial(pictures.panels, result)
     errors = "Each output less its target, which is where the agent should be."
-    states = "Each agent's outputs and states. The leader is dashed, and so is an agent's target if that differs."
+    states = (
+        "Each agent's outputs and states. The leader is dashed, and so is an agent's target if that differs."
+    )
     local = "What each agent can measure: its weighted differences from the nodes that it hears, less their offsets."
     spacing = np.median(np.diff(result.time)) if len(result.time) > 1 else 0
     inputs = f"The stored samples, {spacing:.3g} s apart. The metrics also see what lies between them."
@@ -135,18 +137,26 @@ def _signals(result: Result) -> list[Section]:
         codes = np.union1d(result.signals["status"], [0, 1])
         if len(codes) <= MOST_LINES:  # else it is a law's own signal of that name
             names = [name for name in names if name not in ("status", "stop")]
-            key = Table(["Code", "Meaning"], [[f"{code:g}", reason(code)] for code in codes], "Codes over 1 are stops.")
+            key = Table(
+                ["Code", "Meaning"],
+                [[f"{code:g}", reason(code)] for code in codes],
+                "Codes over 1 are stops.",
+            )
             sections += section("Status", "Each agent's status code.", [partial(_status, result, codes)], key)
     for name, (title, caption) in NAMED_SIGNALS.items():
         if name in names:
             sections += section(title, caption, pictures.law_panels(result, name))
     others = panels([signals.of_law(result, name) for name in names if name not in NAMED_SIGNALS])
-    caption = "The rest of what the law keeps or shows. Double bars mark the norm of a signal with several rows."
+    caption = (
+        "The rest of what the law keeps or shows. Double bars mark the norm of a signal with several rows."
+    )
     return sections + section("Other signals", caption, others)
 
 
 def _status(result: Result, codes: np.ndarray) -> Chart:
-    ticks = [(code, f"{code:g} " + {0: "starting", 1: "tracking"}.get(code, "stopped")) for code in codes.tolist()]
+    ticks = [
+        (code, f"{code:g} " + {0: "starting", 1: "tracking"}.get(code, "stopped")) for code in codes.tolist()
+    ]
     return replace(pictures.time_chart(result, signals.of_law(result, "status")), y=Axis(ticks=ticks))
 
 
@@ -154,16 +164,22 @@ def _agents(result: Result) -> Table:
     errors, units = result.tracking_errors, result.description.units
     columns = {
         metrics.titled("RMS error", units.position): signals.late_rms(result, errors),
-        metrics.titled("Largest error", units.position): abs(errors[..., signals.window_start(result) :]).max(axis=(1, 2)),
+        metrics.titled("Largest error", units.position): abs(errors[..., signals.window_start(result) :]).max(
+            axis=(1, 2)
+        ),
         metrics.titled("Peak input", units.effort): abs(result.inputs).max(axis=(1, 2), initial=0),
         **({"Cost": np.ravel(result.metrics["cost"])} if "cost" in result.metrics else {}),
     }
-    return _by_agent(columns, "Tracking errors over the window, and inputs over the whole run, from the stored samples.")
+    return _by_agent(
+        columns, "Tracking errors over the window, and inputs over the whole run, from the stored samples."
+    )
 
 
 def _local_errors(result: Result) -> Table:
     shown = signals.local_errors(result)[: min(len(result.output_labels), MOST_COLUMNS)]
-    columns = {metrics.titled(each.name, each.unit): signals.late_rms(result, each.values[:, None]) for each in shown}
+    columns = {
+        metrics.titled(each.name, each.unit): signals.late_rms(result, each.values[:, None]) for each in shown
+    }
     return _by_agent(columns, "The RMS of each local error over the window, from the stored samples.")
 
 

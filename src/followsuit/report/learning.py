@@ -1,21 +1,16 @@
 """How a policy was learned: its stages, its learning curve and its critics."""
 
 from functools import partial
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from followsuit.display import style
-from followsuit.display.chart import Axis, Chart, Dots, Line, Mark, Panel, spans_decades
-from followsuit.display.picture import Picture, grid
+from followsuit.display.chart import Axis, Chart, Dots, Line, Mark, Panel, cells, spans_decades
+from followsuit.display.picture import grid
 from followsuit.display.table import Table
-from followsuit.display.text import for_matplotlib
 from followsuit.games.policy import Policy
 from followsuit.games.training import Stage, Training
-from followsuit.report.section import Listing, Part, Section
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+from followsuit.report.section import Conclusion, Listing, Part, Section
 
 MOST_AGENTS = 6
 
@@ -25,26 +20,36 @@ def stages(training: Training) -> Table:
         [s.name, len(s.curve) or None, s.step, s.cost, f"{s.settled:.1%}", s.deadline, f"{s.diverged:.1%}"]
         for s in training.stages
     ]
-    header = ["Stage", "Steps", "Last step", "Cost", "Settled", "by (s)", "Diverged"]
+    header = ["Stage", "Steps", "Last step", "Validation cost", "Settled", "by (s)", "Diverged"]
     bold = frozenset((training.chosen, column) for column in range(len(header)))
-    return Table(header, rows, bold=bold)
+    caption = (
+        "The stage in bold became the policy. Its validation cost is the agents' summed cost, "
+        "averaged over the starts on which the stages were compared."
+    )
+    return Table(header, rows, caption, bold)
 
 
 def sections(policy: Policy) -> list[Section]:
     training, states = policy.training, policy.learned_for.states
-    parts: list[Part] = [*training.summary(), stages(training)]
+    verdict, *notes = training.summary()
+    parts: list[Part] = [
+        Conclusion(verdict, not training.stages[training.chosen].diverged),
+        *notes,
+        stages(training),
+    ]
     if curves := [stage for stage in training.stages if stage.curve]:
-        caption = "Each stage's iterations. A stage with more emphasis on late errors measures a larger cost."
+        caption = (
+            "What each stage minimised, at each iteration. Stages weigh late errors differently, "
+            "so a curve can be compared neither with another nor with the costs in the tables."
+        )
         parts.append(grid("learning curve", caption, _curves(curves)))
     agents = np.unique(np.linspace(1, len(policy.feedbacks), MOST_AGENTS).round().astype(int)).tolist()
-    caption = "V against the local error, with the agent at the leader's start and its other errors at zero."
+    caption = "Each critic's value V against the local error, with the agent at the leader's start and its other errors at zero."
     if training.method != "policy iteration" and policy.system.graph.senders.any():
         caption += (
             " On a network only the slope that the input uses is fitted, so V does not predict the cost."
         )
-    critics: list[Part] = [
-        Picture("critics", caption, partial(_surfaces, policy, agents), style.height(len(agents)))
-    ]
+    critics: list[Part] = [grid("critics", caption, [partial(_surface, policy, agent) for agent in agents])]
     critics += [
         Listing(f"Rules of agent {agent}, on {', '.join(states)}", policy.rules(agent)) for agent in agents
     ]
@@ -63,25 +68,17 @@ def _curves(stages: list[Stage]) -> list[Panel]:
 
     residuals = [stage for stage in stages if "policy iteration" in stage.name]
     costs = [stage for stage in stages if stage not in residuals]
-    kinds = {"Relative HJ residual": residuals, "Summed training cost": costs}
+    kinds = {"Relative HJ residual": residuals, "Training objective": costs}
     return [partial(chart, title, shown) for title, shown in kinds.items() if shown]
 
 
-def _surfaces(policy: Policy, agents: list[int], figure: "Figure") -> None:
-    from followsuit.display.plotting import panels
-
-    system, names = policy.system, [for_matplotlib(f"e_{name}") for name in policy.learned_for.states]
-    shown, sizes = min(len(names), 2), system.sizes
-    for ax, agent in zip(panels(figure, len(agents)), agents, strict=True):
-        reach = system.graph.degree[agent - 1] * sizes[:shown]
-        mesh = np.meshgrid(*(np.linspace(-half, half, 41) for half in reach))
-        e = np.pad(np.reshape(mesh, (shown, -1)), ((0, len(names) - shown), (0, 0)))
-        x = system.leader.start() + system.offsets[agent - 1]
-        value = policy.critic(agent).value(x, e).reshape(mesh[0].shape)
-        ax.set(title=f"Agent {agent}", xlabel=names[0], ylabel=names[1] if shown > 1 else "V")
-        if shown == 1:
-            ax.plot(mesh[0], value)
-        elif np.ptp(value):
-            ax.grid(False)
-            filled = ax.contourf(*mesh, value, levels=8, cmap="Blues", alpha=0.75)
-            ax.clabel(ax.contour(filled, colors=style.INK, linewidths=0.4), fontsize=7, fmt="%.3g")
+def _surface(policy: Policy, agent: int) -> Chart:
+    system, names = policy.system, [f"e_{name}" for name in policy.learned_for.states]
+    shown = min(len(names), 2)
+    lines = [np.linspace(-half, half, 41) for half in system.graph.degree[agent - 1] * system.sizes[:shown]]
+    e = np.pad(np.reshape(np.meshgrid(*lines), (shown, -1)), ((0, len(names) - shown), (0, 0)))
+    value = policy.critic(agent).value(system.leader.start() + system.offsets[agent - 1], e).ravel()
+    if shown == 1:
+        return Chart(f"Agent {agent}", [Line(lines[0], value)], Axis(names[0]), Axis("V"))
+    heat = cells(lines[0], lines[1], value, (value.min(), value.max()))
+    return Chart(f"Agent {agent}", [heat], Axis(names[0], margin=0), Axis(names[1], margin=0))

@@ -74,5 +74,7 @@ def _template() -> jinja2.Template:
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     environment.filters["kind"] = lambda part: type(part).__name__
     # A browser would break a line at the minus of 1.2e-3.
-    environment.filters["words"] = lambda text: Markup(" ").join(map(Markup("<span>{}</span>").format, text.split()))
+    environment.filters["words"] = lambda text: Markup(" ").join(
+        map(Markup("<span>{}</span>").format, text.split())
+    )
     return environment.get_template("page.html")

@@ -43,11 +43,15 @@ def _lines(result: "Result", agents: dict[int, str], x: Signal | None, y: Signal
 
     time = np.broadcast_to(result.time, y.values.shape)
     across, aims, leader = (x.values, wanted(x), x.leader) if x else (time, time, result.time)
-    marks: list[Mark] = [Line(across[k], y.values[k], colour, f"agent {k + 1}") for k, colour in agents.items()]
+    marks: list[Mark] = [
+        Line(across[k], y.values[k], colour, f"agent {k + 1}") for k, colour in agents.items()
+    ]
     if aims is not None and (up := wanted(y)) is not None:
         for k, colour in agents.items():
             if not (np.allclose(aims[k], leader, 1e-9, 0) and np.allclose(up[k], y.leader, 1e-9, 0)):  # type: ignore[arg-type]
-                marks.append(Line(aims[k], up[k], colour, "target", width=0.8, dashed=True, group=f"agent {k + 1}"))
+                marks.append(
+                    Line(aims[k], up[k], colour, "target", width=0.8, dashed=True, group=f"agent {k + 1}")
+                )
     if leader is not None and y.leader is not None:
         marks.append(Line(leader, y.leader, style.INK, "leader", dashed=True))
     return marks
@@ -63,7 +67,9 @@ def plane_chart(result: "Result", x: Signal, y: Signal) -> Chart:
     """A phase plot, or a path if the two are the coordinates of a place. Dots mark where agents end."""
     agents, plane = drawn_agents(result), signals.plane(result)
     marks = _lines(result, agents, x, y)
-    marks += [Dots(x.values[k, -1:], y.values[k, -1:], c, size=5, group=f"agent {k + 1}") for k, c in agents.items()]
+    marks += [
+        Dots(x.values[k, -1:], y.values[k, -1:], c, size=5, group=f"agent {k + 1}") for k, c in agents.items()
+    ]
     if len(x.values) > MOST_LINES:
         marks.insert(0, Dots(x.values[:, -1:], y.values[:, -1:], label="every agent at the end", alpha=0.5))
     axes = (Axis(titled(signal.name, signal.unit)) for signal in (x, y))
@@ -109,9 +115,13 @@ def law_panels(result: "Result", name: str) -> list[Panel]:
 
 
 def tracking(result: "Result") -> Picture:
-    caption = "The size of each agent's tracking error, over all its outputs. The window of the metrics is shaded."
+    caption = (
+        "The size of each agent's tracking error, over all its outputs. The window of the metrics is shaded."
+    )
     if len(result.states) > MOST_LINES:
-        caption += f" In every chart, the {SINGLED_OUT} agents with the largest errors there have their own lines."
+        caption += (
+            f" In every chart, the {SINGLED_OUT} agents with the largest errors there have their own lines."
+        )
     return grid("tracking-error", caption, [partial(error_panel, result)])
 
 

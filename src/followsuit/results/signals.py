@@ -61,7 +61,11 @@ def worst_agents(result: "Result") -> list[int]:
 def unit(result: "Result", row: int) -> str:
     """Of a shared signal. Only arms know theirs, and what follows their positions are the rates."""
     position = result.description.units.position
-    return " or ".join(f"{u}/s" for u in position.split(" or ") if u) if row >= len(result.output_labels) else position
+    return (
+        " or ".join(f"{u}/s" for u in position.split(" or ") if u)
+        if row >= len(result.output_labels)
+        else position
+    )
 
 
 def targets(result: "Result", row: int) -> Array | None:
@@ -80,7 +84,9 @@ def states(result: "Result") -> list[Signal]:
     values = dict(zip(result.output_labels, result.outputs.swapaxes(0, 1), strict=True))
     values |= {name: result.states[:, k] for k, name in enumerate(result.state_labels) if name not in values}
     return [
-        Signal(name, rows) if (k := shared.get(name)) is None else Signal(name, rows, unit(result, k), result.leader[k], k)
+        Signal(name, rows)
+        if (k := shared.get(name)) is None
+        else Signal(name, rows, unit(result, k), result.leader[k], k)
         for name, rows in values.items()
     ]
 
@@ -109,11 +115,15 @@ def of_law(result: "Result", name: str) -> Signal:
 def plane(result: "Result") -> Plane:
     """That of the formation, or of the outputs that are named like coordinates, or else the first two."""
     outputs, own = result.output_labels, result.description
-    places = own.offsets[:, : len(outputs), None] if result.record.reference is None else result.record.reference
+    places = (
+        own.offsets[:, : len(outputs), None] if result.record.reference is None else result.record.reference
+    )
     spread = np.ptp(places, axis=0).max(axis=1, initial=0) if len(places) > 1 else np.zeros(len(outputs))
     rows = [k for k, name in enumerate(outputs) if COORDINATE.fullmatch(name)]
     if len(rows) < 2:
-        rows = [] if own.units.position else [k for k in np.flatnonzero(spread).tolist() if k not in own.angles]
+        rows = (
+            [] if own.units.position else [k for k in np.flatnonzero(spread).tolist() if k not in own.angles]
+        )
     if rows:
         return Plane(sorted(sorted(rows, key=lambda row: -spread[row])[:2]), True)
     rate = len(outputs) if len(own.shared) > len(outputs) else 1

@@ -52,7 +52,8 @@ def write(result: Result, path: Path) -> None:
             {**vars(description), "graph": graph, "settings": description.settings.model_dump()}, "layout"
         ),
     }
-    for name, data in (("manifest", manifest), ("scenario", result.scenario.to_dict())):
+    scenario = {**result.scenario.to_dict(), "description": result.scenario.description}
+    for name, data in (("manifest", manifest), ("scenario", scenario)):
         members[name] = np.frombuffer(json.dumps(data).encode(), np.uint8)
     with path.open("wb") as file:
         np.savez(file, **members)

@@ -1,17 +1,21 @@
 """Opens a scenario file or a bundled example."""
 
 from collections.abc import Mapping
+from itertools import takewhile
 from os import PathLike, fspath
 from pathlib import Path
 from typing import Any
 
 from followsuit import examples
+from followsuit.display.text import shortened
 from followsuit.errors import ScenarioError
 from followsuit.files import read_text
 from followsuit.phrases import nearest
 from followsuit.scenario.objects import own_copy, texts
 from followsuit.scenario.scenario import Scenario
 from followsuit.scenario.syntax import parse_toml
+
+LONGEST_DESCRIPTION = 1000
 
 
 def load(scenario: str | PathLike[str], changes: Mapping[str, Any] | None = None) -> Scenario:
@@ -36,7 +40,14 @@ def load(scenario: str | PathLike[str], changes: Mapping[str, Any] | None = None
         beside = {file.name for file in folder.iterdir()}
         files = {name: read_text(folder / name, "") for name in texts(tables) if name in beside}
         folder = Path.cwd()
-    return Scenario.unchecked(tables, path.stem, source, folder, files).set(changes or {})
+    return Scenario.unchecked(tables, path.stem, source, folder, files, _comment(text)).set(changes or {})
+
+
+def _comment(text: str) -> str:
+    """The first lines, as far as they are comments, without an editor's `#:schema` line or a rule."""
+    lines = takewhile(lambda line: line.startswith("#"), map(str.strip, text.lstrip().splitlines()))
+    words = (line.lstrip("# ") for line in lines if not line.startswith("#:") and any(map(str.isalnum, line)))
+    return shortened(" ".join(words), LONGEST_DESCRIPTION)
 
 
 def _locate(source: str) -> Path:

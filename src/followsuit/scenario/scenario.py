@@ -43,6 +43,8 @@ class Scenario:
     _notes: tuple[str, ...]
     _parts: Parts
     _capture: Capture | None = None
+    _description: str = ""
+    _changes: tuple[str, ...] = ()
 
     def __init__(self, name: str = "scenario", **tables: Any) -> None:
         vars(self).update(name=name, source=None, _tables={}, _folder=Path.cwd(), _files={}, _parts=Parts())
@@ -56,6 +58,7 @@ class Scenario:
         source: str | None = None,
         folder: Path | None = None,
         files: Mapping[str, str] | None = None,
+        description: str = "",
     ) -> Self:
         """A scenario that reports its faults only when `system` is first used."""
         scenario = cls.__new__(cls)
@@ -63,7 +66,7 @@ class Scenario:
         vars(scenario).update(
             name=name, source=source, _tables=given, _folder=folder or Path(), _files=files or {}
         )
-        vars(scenario)["_parts"] = Parts()
+        vars(scenario).update(_parts=Parts(), _description=description)
         return scenario
 
     @cached_property
@@ -75,6 +78,12 @@ class Scenario:
             system = assemble(self._tables, context, self._parts)
         vars(self).update(_files=context.files, _notes=tuple(dict.fromkeys(context.notes)))
         return dataclasses.replace(system, capture=capture) if capture else system
+
+    @property
+    def description(self) -> str:
+        """The comment at the top of its file, and which keys have been changed since. Reports open with it."""
+        changed = f" Changed since: {listing(self._changes)}." * bool(self._changes)
+        return self._description and self._description + changed
 
     @property
     def files(self) -> dict[str, str]:
@@ -193,7 +202,8 @@ class Scenario:
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> Self:
         """Undoes `to_dict`. A Python object must be put back with `replace` before the scenario can run."""
-        return cls.unchecked(own_copy(data["tables"], ""), data["name"], files=dict(data["files"]))
+        tables, description = own_copy(data["tables"], ""), data.get("description", "")
+        return cls.unchecked(tables, data["name"], files=dict(data["files"]), description=description)
 
     def to_toml(self) -> str:
         """The text of a scenario file."""
@@ -219,7 +229,8 @@ class Scenario:
             file for file in texts(given) if file in self._files and locate(self._folder, file).is_file()
         ]
         files = {file: text for file, text in self._files.items() if file not in fresh}
-        scenario = self.unchecked(tables, name, self.source, self._folder, files)
+        scenario = self.unchecked(tables, name, self.source, self._folder, files, self._description)
+        vars(scenario)["_changes"] = tuple(dict.fromkeys([*self._changes, *given]))
         capture = captured(tables, given, self._capture)
         outdated = self._capture and capture is not self._capture and self._capture.changes()
         vars(scenario).update(_capture=capture, _parts=Parts({} if outdated else self._parts))

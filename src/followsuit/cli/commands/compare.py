@@ -7,7 +7,7 @@ import typer
 
 from followsuit.cli.common import AsJson, Changes, Force, Out, Source, Threads, open_scenario, parse_change
 from followsuit.cli.output import Output
-from followsuit.cli.pages import Figures, NoReport, Page
+from followsuit.cli.pages import Figures, Labels, NoReport, Page, Width
 from followsuit.cli.studies import Scheduler, Seed, Varied, parse_vary, split
 from followsuit.cli.terminal import terminal
 from followsuit.errors import ScenarioError
@@ -29,6 +29,8 @@ def compare(
     out: Out = None,
     no_report: NoReport = False,
     figures: Figures = None,
+    width: Width = None,
+    labels: Labels = None,
     threads: Threads = None,
     scheduler: Scheduler = None,
     force: Force = False,
@@ -47,7 +49,10 @@ def compare(
                     name, "Two controllers have this name.", "Name them, as in 'PD: surface=pd'."
                 )
             entries[name] = entry
-        tables, page = ("table.md", "table.tex", "table.csv"), Page(no_report, figures)
+        tables, page = (
+            ("table.md", "table.tex", "table.csv"),
+            Page(no_report, figures, width=width, labels=labels),
+        )
         output = Output(term, out, f"{scenario.name}-compare", [*tables, *page.files], force)
         done = study.compare(
             scenario,
@@ -63,7 +68,13 @@ def compare(
         term.show(done.summary())
         for name, text in zip(tables, (done.to_markdown(), done.to_latex(), done.to_csv()), strict=True):
             output.write_text(name, text)
-        page.write(output, scenario.name, " · ".join(["Comparison", *(vary or ())]), lambda: sections(done))
+        page.write(
+            output,
+            scenario.name,
+            " · ".join(["Comparison", *(vary or ())]),
+            lambda: sections(done),
+            scenario.description,
+        )
 
 
 def _entry(text: str, changes: list[str] | None) -> tuple[str, Any]:

@@ -7,7 +7,7 @@ import typer
 
 from followsuit.cli.common import AsJson, Force
 from followsuit.cli.output import Output
-from followsuit.cli.pages import Figures, NoReport, Page
+from followsuit.cli.pages import Figures, Labels, NoReport, Page, Width
 from followsuit.cli.terminal import terminal
 
 
@@ -19,8 +19,11 @@ def report(
         Path | None, typer.Option(metavar="DIR", help="Where to write. Default: beside it.")
     ] = None,
     figures: Figures = None,
+    width: Width = None,
+    labels: Labels = None,
     csv: Annotated[bool, typer.Option("--csv", help="Also export it as CSV.")] = False,
     mat: Annotated[bool, typer.Option("--mat", help="Also export it for MATLAB.")] = False,
+    latex: Annotated[bool, typer.Option("--latex", help="Also write its metrics as table.tex.")] = False,
     no_report: NoReport = False,
     force: Force = False,
     as_json: AsJson = False,
@@ -32,12 +35,14 @@ def report(
         path = path / "result.npz" if path.is_dir() else path
         result = load_result(path)
         exports = [f"{path.stem}.{suffix}" for suffix, wanted in (("csv", csv), ("mat", mat)) if wanted]
-        page = Page(no_report, figures)
-        output = Output(term, out or path.parent, "", [*exports, *page.files], force)
+        page = Page(no_report, figures, width=width, labels=labels)
+        output = Output(term, out or path.parent, "", [*exports, *["table.tex"] * latex, *page.files], force)
         term.data.update(result.to_dict())
         if result.failure:
             term.say(result.failure.message)
         term.show(result.summary())
         for name in exports:
             output.write(name, result.save)
+        if latex:
+            output.write_text("table.tex", result.summary().to_latex())
         page.write_run(output, result)

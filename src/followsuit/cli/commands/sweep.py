@@ -6,7 +6,7 @@ import typer
 
 from followsuit.cli.common import AsJson, Changes, Force, Out, Source, Threads, open_scenario
 from followsuit.cli.output import Output
-from followsuit.cli.pages import Figures, NoReport, Page
+from followsuit.cli.pages import Figures, Labels, NoReport, Page, Width
 from followsuit.cli.studies import Scheduler, Seed, Varied, parse_limits, parse_vary
 from followsuit.cli.terminal import terminal
 
@@ -34,6 +34,8 @@ def sweep(
     out: Out = None,
     no_report: NoReport = False,
     figures: Figures = None,
+    width: Width = None,
+    labels: Labels = None,
     threads: Threads = None,
     scheduler: Scheduler = None,
     force: Force = False,
@@ -47,7 +49,7 @@ def sweep(
 
         scenario = open_scenario(source, changes)
         check_metric(metric, known_to(scenario.system))
-        page = Page(no_report, figures)
+        page = Page(no_report, figures, width=width, labels=labels)
         output = Output(term, out, f"{scenario.name}-sweep", ["runs.csv", "worst.toml", *page.files], force)
         try:
             done = study.sweep(
@@ -74,4 +76,4 @@ def sweep(
         output.write("runs.csv", done.save_csv)
         output.write("worst.toml", done.scenario(worst).save)
         about = " · ".join(["Sweep", *(vary or ())])
-        page.write(output, scenario.name, about, lambda: report.sections(done, metric))
+        page.write(output, scenario.name, about, lambda: report.sections(done, metric), scenario.description)

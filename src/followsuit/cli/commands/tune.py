@@ -6,7 +6,7 @@ import typer
 
 from followsuit.cli.common import AsJson, Changes, Force, Out, Source, Threads, open_scenario, parse_value
 from followsuit.cli.output import Output
-from followsuit.cli.pages import Figures, NoReport, Page
+from followsuit.cli.pages import Figures, Labels, NoReport, Page, Width
 from followsuit.cli.studies import Scheduler, Seed, Varied, parse_limits, parse_vary, split
 from followsuit.cli.terminal import terminal
 from followsuit.errors import ComputationError
@@ -29,6 +29,8 @@ def tune(
     out: Out = None,
     no_report: NoReport = False,
     figures: Figures = None,
+    width: Width = None,
+    labels: Labels = None,
     threads: Threads = None,
     scheduler: Scheduler = None,
     force: Force = False,
@@ -40,7 +42,7 @@ def tune(
         from followsuit.studies.tunings.report import sections
 
         scenario = open_scenario(source, changes)
-        page = Page(no_report, figures)
+        page = Page(no_report, figures, width=width, labels=labels)
         output = Output(term, out, f"{scenario.name}-tune", ["tuned.toml", *page.files], force)
         done = study.tune(
             scenario,
@@ -61,7 +63,13 @@ def tune(
         term.show(done.summary())
         term.say(done.verdict())
         output.write("tuned.toml", done.scenario.save)
-        page.write(output, scenario.name, " · ".join(["Tuning", *(vary or ())]), lambda: sections(done))
+        page.write(
+            output,
+            scenario.name,
+            " · ".join(["Tuning", *(vary or ())]),
+            lambda: sections(done),
+            scenario.description,
+        )
         if not done.holds:
             fix = "Tune on more --runs or for more --generations, or loosen the limits."
             raise ComputationError(f"The tuned scenario did not hold on the fresh seeds. {fix}")

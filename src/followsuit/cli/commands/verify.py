@@ -26,7 +26,9 @@ def verify(
     ] = None,
     ideal: Annotated[
         str | None,
-        typer.Option(metavar="MATRIX", help="P of the ideal value e'Pe, for the bounds (31) to (33)."),
+        typer.Option(
+            metavar="MATRIX", help="P of the ideal value e'Pe, for the bounds on a critic's errors."
+        ),
     ] = None,
     out: Out = None,
     no_report: NoReport = False,
@@ -59,4 +61,10 @@ def verify(
             term.show(table)
         for line in verification.findings(found):
             term.say(line)
-        page.write(output, f"{scenario.name}: verification", "", lambda: verification.sections(found))
+        page.write(
+            output,
+            f"{scenario.name}: verification",
+            "",
+            lambda: verification.sections(found),
+            scenario.description,
+        )

@@ -10,9 +10,10 @@ import numpy as np
 
 from followsuit.display.picture import plot
 from followsuit.display.table import Cell, Table
-from followsuit.display.text import for_json
+from followsuit.display.text import for_json, number
+from followsuit.phrases import listing
 from followsuit.plants.plant import Units
-from followsuit.results.metrics import COMPARED, own, title
+from followsuit.results.metrics import COMPARED, MEANINGS, USUAL, ordered, title
 from followsuit.results.result import Result
 from followsuit.scenario.scenario import Scenario
 from followsuit.studies.comparisons import pictures
@@ -21,6 +22,10 @@ from followsuit.studies.sweeps.outcome import NOTHING_RANDOM, Sweep
 if TYPE_CHECKING:
     import pandas
     from matplotlib.axes import Axes
+
+LEAD = 0.05
+"""The share by which a controller must be below all others to count as the best."""
+HIGHER_IS_BETTER = ("clearance",)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -39,11 +44,51 @@ class Comparison:
             for name, runs in self.sweeps.items()
         }
 
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """The main metrics, and those particular to this scenario that every controller has."""
+        common = {name: 0 for runs in self.sweeps.values() for name in runs.metrics if name not in USUAL}
+        kept = [name for name in common if all(name in runs.metrics for runs in self.sweeps.values())]
+        return *COMPARED, *(name for name in ordered(common) if name in kept)
+
+    def best(self, metric: str) -> str | None:
+        """The controller that is clearly the best in a built-in metric, if one is.
+
+        Its median must be 5% below every other's. Seed by seed, it must also beat each other in all of up to
+        four runs, and in more runs than two standard deviations of chance would give.
+        """
+        if metric not in MEANINGS or metric in HIGHER_IS_BETTER:  # For the others, less may not be better.
+            return None
+        totals = {name: runs.totals(metric) for name, runs in self.sweeps.items()}
+        name = min(totals, key=lambda name: float(np.median(totals[name])))
+        own = totals.pop(name)
+        needed = min(len(own), len(own) / 2 + np.sqrt(len(own)))
+        clear = (
+            np.median(own) < (1 - LEAD) * np.median(o) and (own < o).sum() >= needed for o in totals.values()
+        )
+        return name if totals and all(clear) else None
+
+    def verdict(self) -> str:
+        """Who is best in what, and who diverged or never settled, in sentences."""
+        wins: dict[str | None, list[str]] = {}
+        for metric in (
+            metric for metric in self.columns if metric in MEANINGS and metric not in HIGHER_IS_BETTER
+        ):
+            text = MEANINGS[metric].title
+            wins.setdefault(self.best(metric), []).append(text if text[1].isupper() else text.lower())
+        even = wins.pop(None, [])
+        found = [f"'{name}' is the best in {listing(titles)}." for name, titles in wins.items()]
+        found += [f"No controller is clearly the best in {listing(even, 'or')}."] * bool(even)
+        for name, runs in self.sweeps.items():
+            unsettled = np.isinf(runs.totals("settling_time")) & ~runs.diverged
+            for outcome, chosen in (("diverged", runs.diverged), ("did not settle", unsettled)):
+                share = f" in {number(chosen.sum())} of {len(runs):,} runs" * (len(runs) > 1)
+                found += [f"'{name}' {outcome}{share}."] * bool(chosen.any())
+        return " ".join(found)
+
     def summary(self, columns: tuple[str, ...] | None = None) -> Table:
-        """A row for each controller, with the best of each built-in metric in bold."""
-        sweeps = list(self.sweeps.values())
-        common = [name for name in sweeps[0].metrics if all(name in runs.metrics for runs in sweeps)]
-        columns = (*COMPARED, *own(common)) if columns is None else columns
+        """A row for each controller. In each column, the one that `best` names is in bold."""
+        sweeps, columns = list(self.sweeps.values()), self.columns if columns is None else columns
         values = np.array([[np.median(runs.totals(metric)) for metric in columns] for runs in sweeps])
         rows: list[list[Cell]] = [
             [name, *row] for name, row in zip(self.sweeps, values.tolist(), strict=True)
@@ -52,16 +97,18 @@ class Comparison:
         if any(runs.diverged.any() for runs in sweeps):
             header.append("Diverged")
             rows = [[*row, int(runs.diverged.sum())] for row, runs in zip(rows, sweeps, strict=True)]
-        judged = [metric not in own(columns) for metric in columns]  # For the others, less may not be better.
-        best = np.argwhere((values == values.min(axis=0)) & (values < values.max(axis=0)) & judged)
+        winners = enumerate(map(self.best, columns), 1)
+        bold = frozenset((list(self.sweeps).index(name), k) for k, name in winners if name is not None)
         notes = [
             f"Medians of {len(sweeps[0]):,} runs each." if len(sweeps[0]) > 1 else "One run each.",
+            *[
+                f"Bold marks a lead of at least {LEAD:.0%}{' that holds from seed to seed' * (len(sweeps[0]) > 1)}."
+            ]
+            * bool(bold),
             *["inf marks a run that diverged, or that never settled."] * bool(np.isinf(values).any()),
             *[NOTHING_RANDOM] * all(runs.identical for runs in sweeps),
         ]
-        return Table(
-            header, rows, " ".join(notes), frozenset((row, column + 1) for row, column in best.tolist())
-        )
+        return Table(header, rows, " ".join(notes), bold)
 
     def to_markdown(self) -> str:
         return self.summary().to_markdown()
@@ -95,7 +142,13 @@ class Comparison:
         from followsuit.report.page import write_page
         from followsuit.studies.comparisons.report import sections
 
-        return write_page(path, self.scenario.name, sections(self), subtitle="Comparison")
+        return write_page(
+            path,
+            self.scenario.name,
+            sections(self),
+            subtitle="Comparison",
+            description=self.scenario.description,
+        )
 
     def plot(self, *, ax: "Axes | None" = None) -> "Axes":
         """Draw each controller's tracking error against time. It never calls `show`."""

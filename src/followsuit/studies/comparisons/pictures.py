@@ -31,11 +31,25 @@ def error_overlay(comparison: "Comparison") -> Chart:
 
 def signals(comparison: "Comparison") -> Picture:
     """Agent 1's outputs and inputs."""
-    first = next(iter(comparison.results.values())).description
+    longest = max(comparison.results.values(), key=lambda run: run.time.max(initial=0))
+    first = longest.description
 
     def overlay(title: str, array: str, row: int) -> Chart:
         # The sum is zero where a variant's agents have no such signal.
-        return Chart(title, _lines(comparison, lambda run: getattr(run, array)[0, row : row + 1].sum(axis=0)))
+        lines = _lines(comparison, lambda run: getattr(run, array)[0, row : row + 1].sum(axis=0))
+        if array == "outputs":
+            lines.append(
+                Line(
+                    longest.time,
+                    (longest.outputs - longest.tracking_errors)[0, row],
+                    style.INK,
+                    "target",
+                    dashed=True,
+                )
+            )
+        return Chart(
+            title, lines, y=Axis(comparison.units.position if array == "outputs" else comparison.units.effort)
+        )
 
     named = {"outputs": first.outputs, "inputs": first.inputs}
     panels: list[Panel] = [
@@ -51,12 +65,16 @@ def _lines(comparison: "Comparison", signal: Callable[[Result], Array]) -> list[
 
 def spread(comparison: "Comparison") -> Picture:
     caption = "Over the runs: the median, and a bar from 5 to 95%. A bar that reaches inf says so."
-    return grid("spread", caption, [partial(_bars, comparison, metric) for metric in metrics.COMPARED])
+    sweeps = comparison.sweeps.values()
+    shown = [
+        name for name in comparison.columns if any(np.isfinite(runs.totals(name)).any() for runs in sweeps)
+    ]
+    return grid("spread", caption, [partial(_bars, comparison, metric) for metric in shown])
 
 
 def _bars(comparison: "Comparison", metric: str) -> Chart:
     spreads = np.array([runs.quantiles(metric) for runs in comparison.sweeps.values()])
-    top, marks = spreads[np.isfinite(spreads)].max(initial=0) or 1.0, list[Mark]()
+    top, marks = max(spreads[np.isfinite(spreads)], default=1.0), list[Mark]()
     for k, (name, (low, middle, high)) in enumerate(zip(comparison.sweeps, spreads, strict=True)):
         marks.append(Line([k, k], np.minimum([low, high], top), style.colour(k), alpha=0.3, width=6))
         marks.append(Dots(k, middle, style.colour(k), name, size=6))

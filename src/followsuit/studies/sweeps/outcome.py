@@ -202,7 +202,10 @@ class Sweep:
         from followsuit.report.page import write_page
         from followsuit.studies.sweeps.report import sections
 
-        return write_page(path, self.plan.base.name, sections(self, metric), subtitle="Sweep")
+        base = self.plan.base
+        return write_page(
+            path, base.name, sections(self, metric), subtitle="Sweep", description=base.description
+        )
 
     def to_dict(self) -> dict[str, Any]:
         """The summary as plain data, ready for JSON. A quantile that is inf becomes None."""

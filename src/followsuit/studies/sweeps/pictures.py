@@ -7,19 +7,18 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from followsuit.display import style
-from followsuit.display.chart import Axis, Band, Chart, Dots, Line, Mark, Span, bars, spans_decades
+from followsuit.display.chart import Axis, Band, Chart, Dots, Line, Mark, Span, bars, cells, spans_decades
 from followsuit.display.picture import Picture, grid
 from followsuit.display.text import number
 from followsuit.display.traces import envelope, positive
 from followsuit.parameters import Array, Indices
+from followsuit.phrases import listing
 from followsuit.results import metrics
 from followsuit.results.pictures import error_chart
 from followsuit.studies.running.evaluation import CURVE_POINTS
 from followsuit.studies.running.plan import SEED
 
 if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
     from followsuit.studies.sweeps.outcome import Sweep
 
 MOST_FACTORS = 6
@@ -108,8 +107,13 @@ def histogram(runs: "Sweep", metric: str) -> Chart:
 
 def histograms(runs: "Sweep", metric: str = "rms_error") -> Picture:
     names = list(dict.fromkeys([metric, *runs.limits, *metrics.MAIN]))[:4]
+    absent = [name for name in names if not np.isfinite(runs.totals(name)).any()]
     caption = "How the runs spread." + " A dashed line is a limit." * bool(runs.limits)
-    return grid("histograms", caption, [partial(histogram, runs, name) for name in names])
+    if absent:
+        caption += f" No run has a finite {listing(absent, 'or')}."
+    return grid(
+        "histograms", caption, [partial(histogram, runs, name) for name in names if name not in absent]
+    )
 
 
 def effects(runs: "Sweep", metric: str, varied: list[Factor]) -> Picture:
@@ -132,40 +136,32 @@ def _effect(runs: "Sweep", metric: str, factor: Factor) -> Chart:
 
 def heat_maps(runs: "Sweep", metric: str, across: Factor, up: Factor) -> Picture:
     caption = "The median over the runs in each cell. In a grey cell it is inf, or there is no run."
-    return Picture("heat-map", caption, partial(_heat_maps, runs, metric, across, up), 4.0)
-
-
-def _heat_maps(runs: "Sweep", metric: str, across: Factor, up: Factor, figure: "Figure") -> None:
-    from followsuit.display import plotting
-
     shape = len(up.labels), len(across.labels)
-    cells, count = np.ravel_multi_index((up.levels, across.levels), shape), shape[0] * shape[1]
-    second = "peak_input" if metric != "peak_input" else "rms_error"
-    maps = [
-        (metrics.title(name, runs.units), by_level(runs.totals(name), cells, count, (0.5,))[0], "viridis")
-        for name in (metric, second)
-    ]
-    if runs.failed.any():
-        sizes = np.bincount(cells, minlength=count)
-        shares = np.bincount(cells, runs.failed, count) / np.where(sizes, sizes, np.nan)
-        maps[1] = "Failed (%)", 100 * shares, "Reds"
-    axes = Axis(across.name, margin=0, ticks=_ticks(across, 7)), Axis(up.name, margin=0, ticks=_ticks(up, 10))
-    for ax, (title, values, colours) in zip(figure.subplots(1, 2), maps, strict=True):
-        log = spans_decades(values) and colours != "Reds"
-        look: dict = {
-            "norm": "log" if log else None,
-            "aspect": "auto",
-            "origin": "lower",
-            "interpolation": "none",
-        }
-        look |= {"vmin": 0, "vmax": 100} if colours == "Reds" else {}
-        bar = figure.colorbar(ax.imshow(np.ma.masked_invalid(values.reshape(shape)), colours, **look))
-        bar.outline.set_visible(False)
-        if log:
-            plotting.logarithmic(bar.ax)
-        plotting.draw(Chart(title, [], *axes), ax)
-        ax.set_facecolor("#c3cad5")
-        ax.grid(False)
+    places, count = np.ravel_multi_index((up.levels, across.levels), shape), shape[0] * shape[1]
+    axes = [Axis(f.name, limits=(-0.5, len(f.labels) - 0.5), ticks=_ticks(f, 7)) for f in (across, up)]
+
+    def chart(title: str, values: Array, limits: tuple[float, float] | None = None) -> Chart:
+        return Chart(
+            title, [cells(np.arange(shape[1]), np.arange(shape[0]), values.reshape(shape), limits)], *axes
+        )
+
+    def median(name: str) -> Chart:
+        return chart(metrics.title(name, runs.units), by_level(runs.totals(name), places, count, (0.5,))[0])
+
+    def failures() -> Chart:
+        sizes = np.bincount(places, minlength=count)
+        return chart(
+            "Failed (%)",
+            100 * np.bincount(places, runs.failed, count) / np.where(sizes, sizes, np.nan),
+            (0, 100),
+        )
+
+    second = (
+        failures
+        if runs.failed.any()
+        else partial(median, "peak_input" if metric != "peak_input" else "rms_error")
+    )
+    return grid("heat-map", caption, [partial(median, metric), second], 4.0)
 
 
 def _ticks(factor: Factor, most: int) -> list[tuple[int, str]]:

@@ -1,10 +1,12 @@
 """The report of a sweep."""
 
+import numpy as np
+
 from followsuit.display.table import Table
 from followsuit.display.text import number
 from followsuit.phrases import count
 from followsuit.report.html import scenario_listing
-from followsuit.report.section import Alert, Headline, Part, Section
+from followsuit.report.section import Conclusion, Headline, Part, Section
 from followsuit.results import metrics
 from followsuit.studies.sweeps import pictures
 from followsuit.studies.sweeps.outcome import Sweep
@@ -19,14 +21,19 @@ def sections(runs: Sweep, metric: str = "rms_error") -> list[Section]:
         (f"Median {title}", middle, f"5 to 95%: {low} to {high}"),
         (f"Worst {title}", number(runs.totals(metric)[worst]), f"run {worst}"),
     ]
-    summary: list[Part] = [Headline(figures), Alert(runs.verdict()) if runs.failed.any() else runs.verdict()]
+    settled = int(np.isfinite(runs.totals("settling_time")).sum())
+    band = f"{runs.plan.base.system.settings.settling_band:g} {runs.units.position}".strip()
+    text = f"{runs.verdict()} {f'{settled:,}' if settled else 'None'} settled to within {band}. {describe_run(runs, worst, metric)}"
+    summary: list[Part] = [Conclusion(text, bool(settled) and not runs.failed.any()), Headline(figures)]
     if runs.curves:
         summary.append(pictures.errors(runs))
-    found = [
-        Section("Summary", [*summary, runs.summary()]),
-        Section("Histograms", [pictures.histograms(runs, metric)]),
-    ]
-    if varied := pictures.factors(runs):
+    found = [Section("Summary", [*summary, runs.summary()])]
+    if runs.diverged.all():  # There is nothing to draw.
+        varied = []
+    else:
+        found.append(Section("Histograms", [pictures.histograms(runs, metric)]))
+        varied = pictures.factors(runs) * bool(np.isfinite(runs.totals(metric)).any())
+    if varied:
         maps = [pictures.heat_maps(runs, metric, *varied[:2])] if len(varied) > 1 else []
         found.append(Section("Effects", [pictures.effects(runs, metric, varied), *maps]))
     changes = Table(

@@ -107,7 +107,9 @@ class Tuning:
         from followsuit.report.page import write_page
         from followsuit.studies.tunings.report import sections
 
-        return write_page(path, self.scenario.name, sections(self), subtitle="Tuning")
+        return write_page(
+            path, self.scenario.name, sections(self), subtitle="Tuning", description=self.scenario.description
+        )
 
     def picture(self) -> Picture:
         caption = "The tracking error on fresh seeds (its median and range), and the course of the search."
