@@ -7,10 +7,10 @@ from matplotlib.figure import Figure
 
 import followsuit as fs
 from followsuit.display import network, plotting
-from followsuit.display.chart import Chart, Line
+from followsuit.display.chart import Axis, Chart, Line
 from followsuit.display.decimation import extremes, hull
-from followsuit.display.picture import Picture, grid
-from followsuit.display.traces import traces
+from followsuit.display.picture import for_paper, grid
+from followsuit.display.traces import envelope
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -33,7 +33,7 @@ def test_chattering_at_every_tick_survives():
 
 def test_many_agents_become_an_envelope():
     values = np.random.default_rng(0).normal(size=(1000, 40))
-    ax = plotting.plot(Chart("", traces(np.arange(40.0), values)), Figure().subplots())
+    ax = plotting.plot(Chart("", envelope(np.arange(40.0), values, "agents")), Figure().subplots())
     (median,) = ax.lines
     np.testing.assert_allclose(median.get_ydata(), np.median(values, axis=0))
     band = ax.patches[0].get_xy()[:, 1]
@@ -60,17 +60,32 @@ def test_nodes_never_overlap(edges):
     assert distances.min() > 0.4
 
 
-def test_panels_are_drawn_once_with_the_multiplier_clear_of_the_title():
-    boxes = []
+def test_a_path_keeps_its_reach_in_both_directions():
+    x, y = np.random.default_rng(0).normal(size=(2, 10_000))
+    kept = Line(x, y).points(50)
+    assert len(kept[0]) < 210 and [np.ptp(each) for each in kept] == [np.ptp(x), np.ptp(y)]
 
-    def draw(figure):
-        (ax,) = plotting.panels(figure, 1)
-        ax.plot([1e-14, 3e-14, 2e-14])
-        texts = ax.yaxis.get_offset_text(), ax.set_title("Input")
-        figure.canvas.mpl_connect(
-            "draw_event", lambda _: boxes.append([t.get_window_extent() for t in texts])
-        )
 
-    Picture("small", "", draw).render("png", dpi=50)
-    ((multiplier, title),) = boxes
-    assert 0 < multiplier.x0 < multiplier.x1 < title.x0
+@pytest.mark.parametrize("width", [3.5, "3.5", "3.5in", "8.89 cm", "88.9mm", "252.945pt"])
+def test_a_figure_has_the_width_asked_for_and_the_users_labels(width):
+    chart = Chart("q1", [Line([0, 1], [0, 1], label="agent 1")], y=Axis("torque (N m)"))
+    labels = {"q1": "angle", "agent 1": "left & right", "torque": r"$\tau$"}
+    (picture,) = for_paper([grid("test", "", [lambda: chart] * 3)], width, labels)
+    page = ElementTree.fromstring(picture.render("svg"))
+    assert float(page.get("width").removesuffix("pt")) == pytest.approx(3.5 * 72)
+    assert {"angle", "left & right", "τ", "time (s)"} <= set(map(str.strip, page.itertext()))
+
+
+@pytest.mark.parametrize(
+    ("width", "labels", "message"),
+    [
+        ("wide", {}, "3.5in"),
+        (0, {}, "from 1.5 to 30"),
+        (88, {}, "88mm"),
+        (None, {"angel": "a"}, "Did you mean 'angle'"),
+        (None, {"angle": r"$\oops$"}, "cannot be typeset"),
+    ],
+)
+def test_a_bad_width_or_label_names_its_cause(width, labels, message):
+    with pytest.raises(fs.ScenarioError, match=message):
+        for_paper([grid("test", "", [lambda: Chart("angle", [])])], width, labels)

@@ -54,6 +54,17 @@ def test_latex_has_no_commands_but_its_own():
     ]
 
 
+def test_latex_sets_numbers_as_mathematics():
+    table = Table(list("abcde"), [[0.0192, -1066.4, float("inf"), None, 2.5e10]], bold=frozenset({(0, 4)}))
+    assert table.to_latex().splitlines()[4].split(" & ") == [
+        r"$1.92 \times 10^{-2}$",
+        "$-1{,}066$",
+        r"$\infty$",
+        r"$\mbox{--}$",
+        r"\textbf{\boldmath $2.50 \times 10^{10}$} \\",
+    ]
+
+
 def test_csv_defuses_formulas_and_keeps_every_digit():
     table = Table(["@a", "b"], [["=1+1", -1 / 3], ["\t-2", None], ['say "a, b"', 7]])
     rows = list(csv.reader(io.StringIO(table.to_csv())))

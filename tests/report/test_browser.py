@@ -1,65 +1,152 @@
-"""The pages in a real browser."""
+"""The pages in real browsers, worked with a pointer and a keyboard."""
 
-import shutil
-
+import browsers
+import numpy as np
 import pytest
 from small_scenarios import decay, short_arms
 
 import followsuit as fs
-from followsuit.report.html import write_report
+from followsuit.display.chart import Axis, Band, Chart, Dots, Line, Span
+from followsuit.display.picture import grid
 from followsuit.report.page import write_page
-from followsuit.studies.comparisons.report import sections
+from followsuit.report.section import Section
 
-sync_api = pytest.importorskip("playwright.sync_api")
-CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
-pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="Chromium is not on the PATH")
-QUIET = ["gpu", "quic", "background-networking", "component-update", "sync"]
-NAME = "</script><script>document.title='ran'</script>"
+NAME = "</script><script>document.title='ran'</script>$$x$$"
+STARTS = np.array([1.0, -0.5, 0.25])
+DRAWN = "!document.querySelector('.chart:not([data-drawn])')"
+TIMES = "charts.filter((c) => c.timed).map(({ plot }) => [plot.x_range.start, plot.x_range.end])"
+LINES = "charts.at(-1).marks.filter((mark) => mark.renderer.visible).map((mark) => mark.label).join()"
+
+pytestmark = pytest.mark.xdist_group("browsers")
 
 
-@pytest.fixture(scope="module")
-def browser():
-    with sync_api.sync_playwright() as playwright:
-        flags = ["--no-first-run", *(f"--disable-{feature}" for feature in QUIET)]
-        yield playwright.chromium.launch(executable_path=CHROMIUM, args=flags)
+@pytest.fixture(
+    scope="module", params=[browsers.chromium, browsers.firefox], ids=lambda start: start.__name__
+)
+def started(request, tmp_path_factory):
+    with request.param(tmp_path_factory.mktemp("browser")) as browser:
+        yield browser
 
 
 @pytest.fixture
-def visit(browser):
-    """Opens a file. The page may raise no error, and may ask for nothing else."""
-    page, faults, requests = browser.new_page(), [], []
-    page.on("pageerror", lambda error: faults.append(error))
-    page.on("request", lambda request: requests.append(request.url))
-    yield lambda path: page.goto(path.as_uri()) and page
-    page.close()
-    assert not faults and len([url for url in requests if not url.startswith("data:")]) == 1
+def browser(started):
+    yield started
+    started.check()
 
 
-def test_the_arms_play_and_scrub(visit, tmp_path):
-    page = visit(write_report(fs.simulate(short_arms()), tmp_path / "report.html"))
-
-    def picture():
-        return page.evaluate("document.querySelector('canvas').toDataURL()")
-
-    first = picture()
-    page.get_by_role("slider").press("End")
-    assert float(page.locator("output").inner_text().split()[2]) == 0.5 and picture() != first
-    page.get_by_role("slider").press("Home")
-    assert picture() == first
-    page.get_by_role("button", name="Play").click()
-    page.wait_for_function("document.querySelector('input').value > 0")
-    assert picture() != first
-
-
-def test_names_stay_text_in_a_run(visit, tmp_path):
+@pytest.fixture(scope="module")
+def report(tmp_path_factory):
+    """Of x_i = x_i(0) exp(-2t), under names that would run or be typeset if they could."""
     plant = {"kind": "linear", "A": [[0]], "B": [[1]], "states": [NAME], "inputs": [r"$\oops$"]}
-    page = visit(write_report(fs.simulate(decay(NAME).replace(plant=plant)), tmp_path / "report.html"))
-    assert page.title() == f"{NAME} · followsuit" and page.locator("h1").inner_text() == NAME
-    assert r"$\oops$" in page.locator("svg text").all_text_contents()
+    scenario = decay(NAME, record_time=0.01).replace(plant=plant, agents={"initial": STARTS[:, None]})
+    return fs.write_report(fs.simulate(scenario), tmp_path_factory.mktemp("page") / "report.html")
 
 
-def test_names_stay_text_in_a_comparison(visit, tmp_path):
-    comparison = fs.compare(decay(), {NAME: "none", "=1+1": "lqr"}, runs=3)
-    page = visit(write_page(tmp_path / "report.html", "both", sections(comparison)))
-    assert page.locator("tbody td:first-child").all_inner_texts() == [NAME, "=1+1"]
-    assert page.title() == "both · followsuit"
+def place(browser, time):
+    """Where an instant is on the screen, in the last chart: that of the input u = -2x."""
+    box = browser.box("section:nth-last-of-type(2) .plot")
+    across = browser.run(f"charts.at(-1).view.frame.x_scale.compute({time})")
+    return box["left"] + across, box["top"] + box["height"] / 2
+
+
+def middle(browser, selector):
+    box = browser.box(selector)
+    return box["left"] + box["width"] / 2, box["top"] + box["height"] / 2
+
+
+def reading(browser):
+    """The time in the readout, which must hold each agent's true input then."""
+    browser.until("!readout.hidden")
+    time = float(browser.texts("#readout div")[0].split()[2])
+    values = [float(text.replace("−", "-")) for text in browser.texts("#readout b")]
+    np.testing.assert_allclose(values, -2 * STARTS * np.exp(-2 * time), rtol=1e-3)
+    return time
+
+
+def test_charts_read_out_zoom_together_and_single_out(browser, report):
+    browser.open(report)
+    browser.until(DRAWN)
+    browser.move(*place(browser, 1.0))
+    assert reading(browser) == pytest.approx(1.0, abs=0.011)
+
+    browser.drag(*place(browser, 1.0), place(browser, 1.5)[0])
+    times = browser.until(f"{TIMES}.every(([start]) => start > 0.5) && {TIMES}")
+    np.testing.assert_allclose(times, [[1.0, 1.5]] * 5, atol=0.01)
+    assert browser.run("charts.at(-1).plot.y_range.start") == pytest.approx(-2 * np.exp(-2), rel=0.12)
+    browser.click(*place(browser, 1.2), count=2)
+    browser.until(f"{TIMES}.every(([start, end]) => start === 0 && end === 3)")
+
+    browser.click(*middle(browser, ".legend button[value='agent 2']"))
+    browser.until(f"{LINES} === 'agent 1,agent 3'")
+    browser.click(*middle(browser, ".legend button[value='agent 3']"), count=2)
+    browser.until(f"{LINES} === 'agent 3'")
+    browser.click(*middle(browser, "#zoom button"))
+    browser.until(f"{LINES} === 'agent 1,agent 2,agent 3'")
+
+    browser.run("charts.at(-1).area.focus()")
+    browser.press("+")
+    browser.press("ArrowRight")
+    assert reading(browser) == pytest.approx(1.53, abs=0.011)
+    browser.until(f"{TIMES}.every(([start, end]) => start === 0.75 && end === 2.25)")
+
+    assert browser.run("document.title") == f"{NAME} · followsuit"
+    assert {NAME, r"$\oops$"} <= set(browser.texts("h3"))
+
+
+def test_a_phone_in_the_dark_shows_everything(browser, report):
+    browser.open(report, width=390, dark=True)
+    browser.until(DRAWN)
+    assert browser.run("[innerWidth, document.documentElement.scrollWidth <= innerWidth]") == [390, True]
+    assert browser.run("getComputedStyle(document.body).backgroundColor.match(/\\d+/g).every((v) => v < 40)")
+    frames = browser.run("charts.map((c) => [c.area.getBoundingClientRect().right, c.view.frame.bbox.width])")
+    assert all(right <= 390 and width > 150 for right, width in frames)
+    # The graph's four nodes are painted, each in its colour.
+    painted = """charts[1].marks.filter((mark) => mark.kind === "Dots").map(({ x, y, colour }) => {
+        const { x_scale, y_scale } = charts[1].view.frame, pen = charts[1].view.canvas_view.primary.ctx;
+        const pixel = pen.getImageData(x_scale.compute(x[0]) + 8, y_scale.compute(y[0]), 1, 1).data;
+        return colour === "#" + [...pixel.slice(0, 3)].map((v) => v.toString(16).padStart(2, "0")).join("");
+    }).join()"""
+    browser.until(f"{painted} === 'true,true,true,true'")
+    numbers = browser.run(
+        "[...document.querySelectorAll('td span, p span')].map((n) => n.getClientRects().length)"
+    )
+    assert set(numbers) == {1}
+    assert browser.run("[...document.querySelectorAll('.scroll, pre')].every((part) => part.tabIndex === 0)")
+
+
+def test_the_arms_play_and_scrub(browser, tmp_path):
+    from followsuit.report.animation import animation
+
+    result = fs.simulate(short_arms())
+    motion = Section("Motion", [animation(result, result.scenario.system)])
+    browser.open(write_page(tmp_path / "report.html", "arms", [motion]))
+    picture = "document.querySelector('canvas').toDataURL()"
+    first = browser.run(picture)
+    browser.run("document.querySelector('[type=range]').focus()")
+    browser.press("End")
+    assert float(browser.texts("output")[0].split()[2]) == 0.5 and browser.run(picture) != first
+    browser.press("Home")
+    assert browser.run(picture) == first
+    browser.click(*middle(browser, ".controls button"))
+    browser.until("document.querySelector('[type=range]').value > 0")
+    assert browser.run(picture) != first
+
+
+def test_extreme_values_and_odd_labels_still_make_charts(browser, tmp_path):
+    def chart(values, log):
+        marks = [Line(values, values, label=NAME), Dots(values, values), Band(values, [values, values])]
+        across = Axis(NAME, log) if log else Axis(ticks=[(0, "$$x$$")])
+        return lambda: Chart("title", marks, across, Axis(log=log), [Span(np.inf, np.inf)])
+
+    cases = [
+        ([], True),
+        ([0, 0], False),
+        ([np.nan, 5], True),
+        ([-1.7e308, 1.7e308], False),
+        ([5e-324, 1], True),
+    ]
+    figure = grid("", "", [chart(*case) for case in cases])
+    browser.open(write_page(tmp_path / "report.html", "odd", [Section("Odd", [figure])]))
+    browser.until(DRAWN)
+    assert browser.run("charts.every(({ plot }) => plot.y_range.start < plot.y_range.end)")
+    assert browser.texts(".legend button") == [NAME]

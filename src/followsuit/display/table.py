@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from html import escape
 from typing import TYPE_CHECKING, TypeAlias
 
-from followsuit.display.text import for_csv, for_latex, for_markdown, number, printable, typeset
+from followsuit.display.text import for_csv, for_latex, for_markdown, number, printable, typeset, unbroken
 
 if TYPE_CHECKING:
     import rich.table
@@ -57,10 +57,10 @@ class Table:
 
         caption = f"<caption>{escape(self.caption)}</caption>" if self.caption else ""
         head = row("th", list(map(escape, self.header)))
-        body = "\n".join(row("td", cells) for cells in self._cells(escape, "<b>{}</b>", _unbroken))
+        body = "\n".join(row("td", cells) for cells in self._cells(escape, "<b>{}</b>"))
         # The classes stop a notebook's MathJax from typesetting a name with dollar signs.
         start = '<table class="tex2jax_ignore mathjax_ignore">'
-        return f"{start}{caption}<thead>{head}</thead><tbody>{body}</tbody></table>"
+        return f"{start}{caption}<thead>{head}</thead><tbody>{unbroken(body)}</tbody></table>"
 
     def __rich__(self) -> "rich.table.Table":
         from rich import box
@@ -91,11 +91,6 @@ class Table:
         for row, column in self.bold:
             cells[row][column] = stress.format(cells[row][column])
         return cells
-
-
-def _unbroken(value: float | None) -> str:
-    """A browser would break a line at the minus of an exponent."""
-    return f'<span style="white-space:nowrap">{number(value)}</span>'
 
 
 def _exact(cell: Cell) -> str:

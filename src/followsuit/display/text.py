@@ -24,6 +24,11 @@ def number(value: float | None) -> str:
     return re.sub(r"e\+?(-?)0*", r"e\1", f"{value:.2e}")
 
 
+def unbroken(html: str) -> str:
+    """Keeps each number with an exponent on one line. A browser would break it at the minus."""
+    return re.sub(r"-?\d[\d.]{0,20}e-\d+", r'<span style="white-space:nowrap">\g<0></span>', html)
+
+
 def typeset(value: float | None) -> str:
     """`number`, as LaTeX mathematics."""
     text = re.sub(r"e(-?\d+)", r" \\times 10^{\1}", number(value))

@@ -127,7 +127,7 @@ def _signals(result: Result) -> list[Section]:
     spacing = np.median(np.diff(result.time)) if len(result.time) > 1 else 0
     inputs = f"The stored samples, {spacing:.3g} s apart. The metrics also see what lies between them."
     sections = [
-        *section("Tracking errors", errors, panels(signals.errors(result)), _agents(result)),
+        *section("Errors by signal", errors, panels(signals.errors(result)), _agents(result)),
         *section("States", states, panels(signals.states(result))),
         *section("Local errors", local, panels(signals.local_errors(result)), _local_errors(result)),
         *section("Inputs", inputs, panels(signals.inputs(result))),

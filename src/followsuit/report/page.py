@@ -8,10 +8,11 @@ from os import PathLike
 from pathlib import Path
 
 import jinja2
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from followsuit.display import style
 from followsuit.display.picture import Grid, Picture, check_format, for_paper
+from followsuit.display.text import unbroken
 from followsuit.files import write_text
 from followsuit.report.charts import page_data
 from followsuit.report.section import Section
@@ -73,8 +74,5 @@ def _template() -> jinja2.Template:
     environment = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     environment.filters["kind"] = lambda part: type(part).__name__
-    # A browser would break a line at the minus of 1.2e-3.
-    environment.filters["words"] = lambda text: Markup(" ").join(
-        map(Markup("<span>{}</span>").format, text.split())
-    )
+    environment.filters["prose"] = lambda text: Markup(unbroken(str(escape(text))))
     return environment.get_template("page.html")

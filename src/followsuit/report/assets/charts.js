@@ -53,30 +53,31 @@ function styleAxis(axis, grid, given, most) {
 }
 
 function drawMark(plot, mark, scale) {
-  const { x, y, colour: color, alpha } = mark, size = mark.size * scale;
-  const dots = (size) => plot.scatter({ x, y, size, fill_color: color, fill_alpha: alpha, line_color: null });
+  const { colour: color, alpha } = mark, size = mark.size * scale;
+  const values = mark.values && { value: mark.values.map((v) => v ?? NaN) };
+  const points = { x: { field: "x" }, y: { field: "y" }, source: { x: mark.x, y: mark.y, ...values } };
+  const dots = (size) => plot.scatter({ ...points, size, fill_color: color, fill_alpha: alpha, line_color: null });
   switch (mark.kind) {
     case "Line":
-      if (x.length === 1) return dots(4);
-      return plot.line({ x, y, color, alpha, line_width: mark.width * scale, line_dash: mark.dashed ? [5, 3] : [], line_join: "round" });
+      if (mark.x.length === 1) return dots(4);
+      return plot.line({ ...points, color, alpha, line_width: mark.width * scale, line_dash: mark.dashed ? [5, 3] : [], line_join: "round" });
     case "Dots":
       return dots(size);
     case "Words": {
       const font = { text_color: color, text_font: "system-ui", text_font_size: `${size}px` };
-      return plot.text({ x, y, text: [mark.text], text_align: "center", text_baseline: "middle", ...font });
+      return plot.text({ ...points, text: { value: mark.text }, text_align: "center", text_baseline: "middle", ...font });
     }
     case "Cells": {
       const [low, high] = mark.limits, palette = mark.palette, [width, height] = mark.size;
       const mapper = new (mark.log ? Bokeh.LogColorMapper : Bokeh.LinearColorMapper)({ palette, low, high, nan_color: EDGE });
-      const source = new Bokeh.ColumnDataSource({ data: { x, y, value: mark.values.map((v) => v ?? NaN) } });
       const bar = new Bokeh.ColorBar({ color_mapper: mapper, width: 10, padding: 4, major_tick_line_color: null, background_fill_alpha: 0 });
       bar.formatter = Object.assign(new Bokeh.BasicTickFormatter(), { doFormat: (ticks) => ticks.map((tick) => number(tick, 3)) });
       plot.add_layout(bar, "right");
       const color = { field: "value", transform: mapper };
-      return plot.rect({ x: { field: "x" }, y: { field: "y" }, width, height, fill_color: color, line_color: color, source });
+      return plot.rect({ ...points, width, height, fill_color: color, line_color: color });
     }
     default:
-      return plot.patch({ x, y, fill_color: color, fill_alpha: alpha, line_color: null });
+      return plot.patch({ ...points, fill_color: color, fill_alpha: alpha, line_color: null });
   }
 }
 
@@ -84,7 +85,7 @@ class Chart {
   constructor(data, box) {
     Object.assign(this, data, { box, area: element("div", "plot") });
     this.marks = data.marks.map((mark) => ({ ...mark, columns: [mark.x, mark.y] }));
-    const title = element("h3", "", data.title, element("span", "", data.y.label));
+    const title = element("h3", "", data.title, element("span", "", data.y.label && (data.title ? " · " : "↑ ") + data.y.label));
     box.append(title, this.area, element("p", "across", data.x.label));
     if (data.bare) this.area.style.cssText = `height:auto;aspect-ratio:${data.x.limits[1] / data.y.limits[1]};max-width:${2 * PIXELS * data.x.limits[1]}px`;
     else Object.assign(this.area, { tabIndex: 0, role: "group", ariaLabel: `Chart of ${data.title}. Arrow keys read its values.` });
