@@ -1,4 +1,4 @@
-"""Chromium and Firefox behind the same few calls. Playwright cannot drive a stock Firefox, so Marionette does."""
+"""Two browsers behind the same few calls. Playwright cannot drive a stock Firefox, so Marionette does."""
 
 import gc
 import shutil
@@ -23,9 +23,8 @@ class Browser:
     def box(self, selector):
         """Scrolls to the first such element, and gives its place on the screen."""
         found = f"document.querySelector({selector!r})"
-        return self.run(
-            f"({found}.scrollIntoView({{block: 'center'}}), {found}.getBoundingClientRect().toJSON())"
-        )
+        self.run(f"{found}.scrollIntoView({{block: 'center'}})")
+        return self.run(f"{found}.getBoundingClientRect().toJSON()")
 
     def texts(self, selector):
         return self.run(f"[...document.querySelectorAll({selector!r})].map((each) => each.textContent)")

@@ -8,6 +8,7 @@ from small_scenarios import decay, short_arms
 import followsuit as fs
 from followsuit.display.chart import Axis, Band, Chart, Dots, Line, Span
 from followsuit.display.picture import grid
+from followsuit.report.animation import animation
 from followsuit.report.page import write_page
 from followsuit.report.section import Section
 
@@ -16,8 +17,6 @@ STARTS = np.array([1.0, -0.5, 0.25])
 DRAWN = "!document.querySelector('.chart:not([data-drawn])')"
 TIMES = "charts.filter((c) => c.timed).map(({ plot }) => [plot.x_range.start, plot.x_range.end])"
 LINES = "charts.at(-1).marks.filter((mark) => mark.renderer.visible).map((mark) => mark.label).join()"
-
-pytestmark = pytest.mark.xdist_group("browsers")
 
 
 @pytest.fixture(
@@ -115,8 +114,6 @@ def test_a_phone_in_the_dark_shows_everything(browser, report):
 
 
 def test_the_arms_play_and_scrub(browser, tmp_path):
-    from followsuit.report.animation import animation
-
     result = fs.simulate(short_arms())
     motion = Section("Motion", [animation(result, result.scenario.system)])
     browser.open(write_page(tmp_path / "report.html", "arms", [motion]))

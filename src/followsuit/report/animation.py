@@ -75,10 +75,9 @@ def _points(result: Result) -> Animation:
     extents = (np.ptp(points.reshape(-1, 2), axis=0).max() for points in (every, every - centres[:, None]))
     follows = plane.spatial and next(extents) > 3 * next(extents)
     axes = names if len(names) > 1 else [*names, ""] if plane.spatial else ["time (s)", *names]
-    caption = (
-        f"The agents {'in the plane of' if len(names) > 1 else 'along'} {' and '.join(names)}. Node 0 is the leader, "
-        f"and a ring is an agent's target.{' The view moves with them.' * bool(follows)}{_some(result, agents)}"
-    )
+    where = "in the plane of" if len(names) > 1 else "along" if plane.spatial else "against time, in"
+    caption = f"The agents {where} {' and '.join(names)}. Node 0 is the leader, and each ring is a target."
+    caption += " The view moves with them." * bool(follows) + _some(result, agents)
     return _scene(caption, time, tracks, axes, plane.spatial, centres * follows)
 
 

@@ -55,7 +55,8 @@ def _worst(result: Result, first: int) -> str:
     errors = abs(result.tracking_errors[..., first:])
     agent, row, sample = np.unravel_index(errors.argmax(), errors.shape)
     amount = _amount(errors[agent, row, sample], result.description.units.position)
-    return f"{amount}, in {result.output_labels[row]} of agent {agent + 1} at {result.time[first + sample]:.4g} s"
+    name, time = result.output_labels[row], result.time[first + sample]
+    return f"{amount}, in {name} of agent {agent + 1} at {time:.4g} s"
 
 
 def _uneventful(result: Result) -> list[str]:

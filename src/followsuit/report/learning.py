@@ -44,7 +44,10 @@ def sections(policy: Policy) -> list[Section]:
         )
         parts.append(grid("learning curve", caption, _curves(curves)))
     agents = np.unique(np.linspace(1, len(policy.feedbacks), MOST_AGENTS).round().astype(int)).tolist()
-    caption = "Each critic's value V against the local error, with the agent at the leader's start and its other errors at zero."
+    caption = (
+        "Each critic's value V against the local error, "
+        "with the agent at the leader's start and its other errors at zero."
+    )
     if training.method != "policy iteration" and policy.system.graph.senders.any():
         caption += (
             " On a network only the slope that the input uses is fitted, so V does not predict the cost."

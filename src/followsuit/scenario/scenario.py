@@ -81,7 +81,7 @@ class Scenario:
 
     @property
     def description(self) -> str:
-        """The comment at the top of its file, and which keys have been changed since. Reports open with it."""
+        """The comment at the top of its file, and which keys have been changed since."""
         changed = f" Changed since: {listing(self._changes)}." * bool(self._changes)
         return self._description and self._description + changed
 

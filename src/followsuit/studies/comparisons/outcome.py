@@ -99,12 +99,10 @@ class Comparison:
             rows = [[*row, int(runs.diverged.sum())] for row, runs in zip(rows, sweeps, strict=True)]
         winners = enumerate(map(self.best, columns), 1)
         bold = frozenset((list(self.sweeps).index(name), k) for k, name in winners if name is not None)
+        steady = " that holds from seed to seed" * (len(sweeps[0]) > 1)
         notes = [
             f"Medians of {len(sweeps[0]):,} runs each." if len(sweeps[0]) > 1 else "One run each.",
-            *[
-                f"Bold marks a lead of at least {LEAD:.0%}{' that holds from seed to seed' * (len(sweeps[0]) > 1)}."
-            ]
-            * bool(bold),
+            *[f"Bold marks a lead of at least {LEAD:.0%}{steady}."] * bool(bold),
             *["inf marks a run that diverged, or that never settled."] * bool(np.isinf(values).any()),
             *[NOTHING_RANDOM] * all(runs.identical for runs in sweeps),
         ]

@@ -23,7 +23,8 @@ def sections(runs: Sweep, metric: str = "rms_error") -> list[Section]:
     ]
     settled = int(np.isfinite(runs.totals("settling_time")).sum())
     band = f"{runs.plan.base.system.settings.settling_band:g} {runs.units.position}".strip()
-    text = f"{runs.verdict()} {f'{settled:,}' if settled else 'None'} settled to within {band}. {describe_run(runs, worst, metric)}"
+    settling = f"{count(settled, 'run') if settled else 'No run'} settled to within {band}."
+    text = " ".join([runs.verdict(), settling, describe_run(runs, worst, metric)])
     summary: list[Part] = [Conclusion(text, bool(settled) and not runs.failed.any()), Headline(figures)]
     if runs.curves:
         summary.append(pictures.errors(runs))
