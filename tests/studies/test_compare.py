@@ -54,3 +54,13 @@ def test_a_controller_that_diverges_is_a_row_like_any_other():
 def test_bad_input_names_its_cause(entries, message):
     with pytest.raises(fs.ScenarioError, match=message):
         fs.compare(decay(), entries)
+
+
+def test_only_a_clear_lead_is_bold_and_own_metrics_are_shown(tmp_path):
+    scenario = decay().replace(metrics={"reach": {"max": "x"}})
+    close = fs.compare(scenario, {"a": {"K": [[2.0]]}, "b": {"K": [[2.001]]}})
+    assert not close.summary().bold and "No controller is clearly the best" in close.verdict()
+    apart = fs.compare(scenario, {"slow": {"K": [[1.0]]}, "quick": {"K": [[2.0]]}}, runs=3)
+    assert (apart.best("rms_error"), apart.best("peak_input"), apart.best("reach")) == ("quick", "slow", None)
+    assert apart.summary().header[-1] == "reach"
+    assert '"title":"reach"' in apart.write_report(tmp_path / "report.html").read_text(encoding="utf-8")

@@ -22,3 +22,9 @@ def test_a_sweep_and_a_tuning_write_reports(tmp_path):
     assert "Worst case" in runs.write_report(tmp_path / "sweep.html", "cost").read_text(encoding="utf-8")
     tuning = fs.tune(scenario, {"gain": (0.5, 2)}, runs=2, fresh=2, generations=1)
     assert "fresh seeds" in tuning.write_report(tmp_path / "tuning.html").read_text(encoding="utf-8")
+
+
+def test_a_sweep_in_which_nothing_settles_says_so_and_draws_no_empty_histogram(tmp_path):
+    runs = fs.sweep(decay(duration=0.1), runs=4)
+    html = runs.write_report(tmp_path / "sweep.html").read_text(encoding="utf-8")
+    assert "No run settled" in html and '"title":"Peak input"' in html and '"title":"Settling' not in html

@@ -31,6 +31,8 @@ FORMATS = {
 """With the metadata to leave out, so that the same figure gives the same bytes."""
 INCHES = {"in": 1.0, "cm": 1 / 2.54, "mm": 1 / 25.4, "pt": 1 / 72.27}
 """In each unit of a width. The point is that of TeX, in which it prints a column's width."""
+TALLEST = 8.5
+"""Of a figure for a paper, in inches, if that leaves an inch for each row."""
 WIDTHS = 1.5, 30.0
 """The least and the most, in inches."""
 
@@ -103,7 +105,13 @@ class Grid(Picture):
         panels: list[Panel] = [partial(lambda each: relabelled(each(), labels), p) for p in self.panels]
         rows, columns = style.shape(len(panels), width)
         height = rows * (min(self.panel_height, 0.45 * width / columns) + 0.3) + 0.4
-        return replace(self, draw=partial(_draw, panels), panels=panels, width=width, height=height)
+        return replace(
+            self,
+            draw=partial(_draw, panels),
+            panels=panels,
+            width=width,
+            height=min(height, max(TALLEST, rows)),
+        )
 
 
 def grid(name: str, caption: str, panels: Sequence[Panel], height: float | None = None) -> Grid:

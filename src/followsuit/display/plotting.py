@@ -82,6 +82,9 @@ def draw_grid(charts: Sequence[Chart], figure: Figure) -> None:
         # A multiplier such as 1e-14 stands over the tick labels, clear of the title.
         ax.yaxis.get_offset_text().set(x=-0.015, horizontalalignment="right")
         drawn |= draw(chart, ax)
+        below = charts[k + places.ncols :: places.ncols]
+        if below and below[0].x == chart.x:  # One label serves a column.
+            ax.set_xlabel("")
     if marks := legend(charts):
         labels = [for_matplotlib(mark.label, 40) for mark in marks]
         columns = max(1, min(len(marks), int(15 * width / (max(map(len, labels)) + 5))))

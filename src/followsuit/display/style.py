@@ -18,8 +18,6 @@ WIDTH = 10.0
 """Of a figure, in inches."""
 ROW = 2.3
 """The height of a row of panels, in inches."""
-NARROWEST = 2.2
-"""The least width of a panel that has others beside it, in inches."""
 SLICES_PER_INCH = 90
 
 
@@ -29,7 +27,8 @@ def colour(index: int) -> str:
 
 def shape(count: int, width: float = WIDTH) -> tuple[int, int]:
     """The rows and columns of a grid with `count` panels, on a figure so many inches wide."""
-    columns = min(1 if count == 1 else 2 if count in (2, 4) else 3, max(1, int(width / NARROWEST)))
+    narrowest = 2.2 if count <= 6 else 1.6  # inches, so that many panels still fit on a page
+    columns = min(1 if count == 1 else 2 if count in (2, 4) else 3, max(1, int(width / narrowest)))
     return max(1, -(-count // columns)), columns
 
 

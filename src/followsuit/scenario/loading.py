@@ -44,9 +44,13 @@ def load(scenario: str | PathLike[str], changes: Mapping[str, Any] | None = None
 
 
 def _comment(text: str) -> str:
-    """The first lines, as far as they are comments, without an editor's `#:schema` line or a rule."""
+    """The first lines, as far as they are comments, as sentences. An editor's `#:schema` line is left out."""
     lines = takewhile(lambda line: line.startswith("#"), map(str.strip, text.lstrip().splitlines()))
-    words = (line.lstrip("# ") for line in lines if not line.startswith("#:") and any(map(str.isalnum, line)))
+    kept = (line if any(map(str.isalnum, line)) else "" for line in lines if not line.startswith("#:"))
+    paragraphs = (
+        " ".join(text.split()) for text in "\n".join(line.lstrip("# ") for line in kept).split("\n\n")
+    )
+    words = (text + "." * text[-1].isalnum() for text in paragraphs if text)
     return shortened(" ".join(words), LONGEST_DESCRIPTION)
 
 

@@ -85,7 +85,7 @@ class Chart {
   constructor(data, box) {
     Object.assign(this, data, { box, area: element("div", "plot") });
     this.marks = data.marks.map((mark) => ({ ...mark, columns: [mark.x, mark.y] }));
-    const title = element("h3", "", data.title, element("span", "", data.y.label && (data.title ? " · " : "↑ ") + data.y.label));
+    const title = element("h3", "", data.title, element("span", "", data.y.label && (data.timed ? ` (${data.y.label})` : ` ↑ ${data.y.label}`)));
     box.append(title, this.area, element("p", "across", data.x.label));
     if (data.bare) this.area.style.cssText = `height:auto;aspect-ratio:${data.x.limits[1] / data.y.limits[1]};max-width:${2 * PIXELS * data.x.limits[1]}px`;
     else Object.assign(this.area, { tabIndex: 0, role: "group", ariaLabel: `Chart of ${data.title}. Arrow keys read its values.` });

@@ -10,10 +10,10 @@ import numpy as np
 
 from followsuit.display.picture import plot
 from followsuit.display.table import Cell, Table
-from followsuit.display.text import for_json, number
+from followsuit.display.text import for_json
 from followsuit.phrases import listing
 from followsuit.plants.plant import Units
-from followsuit.results.metrics import COMPARED, MEANINGS, USUAL, ordered, title
+from followsuit.results.metrics import COMPARED, MEANINGS, USUAL, ordered, own, title
 from followsuit.results.result import Result
 from followsuit.scenario.scenario import Scenario
 from followsuit.studies.comparisons import pictures
@@ -46,10 +46,11 @@ class Comparison:
 
     @property
     def columns(self) -> tuple[str, ...]:
-        """The main metrics, and those particular to this scenario that every controller has."""
-        common = {name: 0 for runs in self.sweeps.values() for name in runs.metrics if name not in USUAL}
-        kept = [name for name in common if all(name in runs.metrics for runs in self.sweeps.values())]
-        return *COMPARED, *(name for name in ordered(common) if name in kept)
+        """The main metrics, any other built-in one in which the controllers differ, and the scenario's own."""
+        medians = list(self.metrics.values())
+        common = [name for name in ordered(medians[0]) if all(name in each for each in medians)]
+        differing = [name for name in common if len({each[name] for each in medians}) > 1]
+        return *COMPARED, *(name for name in common if name not in USUAL and name in differing + own(common))
 
     def best(self, metric: str) -> str | None:
         """The controller that is clearly the best in a built-in metric, if one is.
@@ -61,10 +62,11 @@ class Comparison:
             return None
         totals = {name: runs.totals(metric) for name, runs in self.sweeps.items()}
         name = min(totals, key=lambda name: float(np.median(totals[name])))
-        own = totals.pop(name)
-        needed = min(len(own), len(own) / 2 + np.sqrt(len(own)))
+        lowest = totals.pop(name)
+        needed = min(len(lowest), len(lowest) / 2 + np.sqrt(len(lowest)))
         clear = (
-            np.median(own) < (1 - LEAD) * np.median(o) and (own < o).sum() >= needed for o in totals.values()
+            np.median(lowest) < (1 - LEAD) * np.median(other) and (lowest < other).sum() >= needed
+            for other in totals.values()
         )
         return name if totals and all(clear) else None
 
@@ -79,12 +81,14 @@ class Comparison:
         even = wins.pop(None, [])
         found = [f"'{name}' is the best in {listing(titles)}." for name, titles in wins.items()]
         found += [f"No controller is clearly the best in {listing(even, 'or')}."] * bool(even)
+        troubles: dict[str, list[str]] = {}
         for name, runs in self.sweeps.items():
             unsettled = np.isinf(runs.totals("settling_time")) & ~runs.diverged
             for outcome, chosen in (("diverged", runs.diverged), ("did not settle", unsettled)):
-                share = f" in {number(chosen.sum())} of {len(runs):,} runs" * (len(runs) > 1)
-                found += [f"'{name}' {outcome}{share}."] * bool(chosen.any())
-        return " ".join(found)
+                if chosen.any():
+                    share = f" in {chosen.sum():,} of {len(runs):,} runs" * (len(runs) > 1)
+                    troubles.setdefault(outcome + share, []).append(f"'{name}'")
+        return " ".join([*found, *(f"{listing(names)} {trouble}." for trouble, names in troubles.items())])
 
     def summary(self, columns: tuple[str, ...] | None = None) -> Table:
         """A row for each controller. In each column, the one that `best` names is in bold."""

@@ -76,7 +76,9 @@ def _bars(comparison: "Comparison", metric: str) -> Chart:
     spreads = np.array([runs.quantiles(metric) for runs in comparison.sweeps.values()])
     top, marks = max(spreads[np.isfinite(spreads)], default=1.0), list[Mark]()
     for k, (name, (low, middle, high)) in enumerate(zip(comparison.sweeps, spreads, strict=True)):
-        marks.append(Line([k, k], np.minimum([low, high], top), style.colour(k), alpha=0.3, width=6))
+        marks.append(
+            Line([k, k], np.minimum([low, high], top), style.colour(k), alpha=0.3, width=6, group=name)
+        )
         marks.append(Dots(k, middle, style.colour(k), name, size=6))
         if np.isinf(high):
             marks.append(Words(k + 0.2, top, style.colour(k), text="inf"))

@@ -75,7 +75,9 @@ def error_bands(sweeps: Mapping[str, "Sweep"]) -> Chart:
     for k, (name, runs) in enumerate(sweeps.items()):
         if whole := _whole_curves(runs):
             time, errors = whole
-            marks.append(Band(time, [errors.min(axis=0), errors.max(axis=0)], style.colour(k), alpha=0.2))
+            marks.append(
+                Band(time, [errors.min(axis=0), errors.max(axis=0)], style.colour(k), alpha=0.2, group=name)
+            )
             marks.append(Line(time, np.median(errors, axis=0), style.colour(k), name))
     return error_chart(marks, runs.units)
 
