@@ -1,5 +1,7 @@
 """A law written in Python has no command, so its studies write their reports themselves."""
 
+from small_scenarios import decay
+
 import followsuit as fs
 
 

@@ -132,7 +132,7 @@ def bars(edges: ArrayLike, heights: ArrayLike) -> Area:
 
 
 def cells(x: Array, y: Array, values: Array, limits: tuple[float, float] | None = None) -> Cells:
-    """`values` is (y, x), at evenly spaced points. Those that are not finite are drawn in grey."""
+    """`values` runs row by row over evenly spaced points. Those that are not finite are drawn in grey."""
     shown, log = values[np.isfinite(values)], limits is None and spans_decades(values)
     low, high = limits or ((shown.min(), shown.max()) if len(shown) else (0.0, 1.0))
     width, height = (float(np.ptp(along) / (len(along) - 1)) if len(along) > 1 else 1.0 for along in (x, y))

@@ -97,7 +97,9 @@ def draw_grid(charts: Sequence[Chart], figure: Figure) -> None:
 def draw(chart: Chart, ax: Axes) -> dict[Mark, Artist]:
     slices, scale = style.slices(2 * ax.bbox.width / ax.figure.dpi), 1.0
     if chart.bare and chart.x.limits and chart.y.limits:  # its dots and words grow and shrink with it
-        scale = min(72 * ax.bbox.size / ax.figure.dpi / np.ptp([chart.x.limits, chart.y.limits], axis=1))
+        scale = min(
+            72 * np.array(ax.bbox.size) / ax.figure.dpi / np.ptp([chart.x.limits, chart.y.limits], axis=1)
+        )
     drawn = {mark: _mark(mark, slices, scale, ax) for mark in chart.marks}
     for span in chart.spans:
         if span.start == span.end:

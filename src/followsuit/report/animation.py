@@ -1,6 +1,6 @@
 """What the report's player shows: arms as chains of links, and other agents as points with trails."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from functools import cache
 from typing import Any
 
@@ -52,7 +52,7 @@ def _points(result: Result) -> Animation:
     frames = _spaced(len(result.time), min(MOST_FRAMES, BUDGET // (2 * len(agents) + 1)))
     names, time = [result.error_labels[row] for row in plane.rows], result.time[frames]
 
-    def path(rows: Sequence[Array]) -> Array:
+    def path(rows: Iterable[Array]) -> Array:
         """(frame, 1, 2), from each signal over time. A single one runs along a line, or against time."""
         columns = [row[frames] for row in rows]
         columns = (

@@ -72,8 +72,8 @@ def plane_chart(result: "Result", x: Signal, y: Signal) -> Chart:
     ]
     if len(x.values) > MOST_LINES:
         marks.insert(0, Dots(x.values[:, -1:], y.values[:, -1:], label="every agent at the end", alpha=0.5))
-    axes = (Axis(titled(signal.name, signal.unit)) for signal in (x, y))
-    return Chart("", marks, *axes, equal=plane.spatial and {x.row, y.row} == set(plane.rows))
+    across, up = (Axis(titled(signal.name, signal.unit)) for signal in (x, y))
+    return Chart("", marks, across, up, equal=plane.spatial and {x.row, y.row} == set(plane.rows))
 
 
 def panels(result: "Result", some: Sequence[Signal]) -> list[Panel]:

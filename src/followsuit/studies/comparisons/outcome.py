@@ -46,7 +46,7 @@ class Comparison:
 
     @property
     def columns(self) -> tuple[str, ...]:
-        """The main metrics, any other built-in one in which the controllers differ, and the scenario's own."""
+        """The main metrics, the other built-in ones in which controllers differ, and the scenario's own."""
         medians = list(self.metrics.values())
         common = [name for name in ordered(medians[0]) if all(name in each for each in medians)]
         differing = [name for name in common if len({each[name] for each in medians}) > 1]

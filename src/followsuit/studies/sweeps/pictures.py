@@ -143,9 +143,8 @@ def heat_maps(runs: "Sweep", metric: str, across: Factor, up: Factor) -> Picture
     axes = [Axis(f.name, limits=(-0.5, len(f.labels) - 0.5), ticks=_ticks(f, 7)) for f in (across, up)]
 
     def chart(title: str, values: Array, limits: tuple[float, float] | None = None) -> Chart:
-        return Chart(
-            title, [cells(np.arange(shape[1]), np.arange(shape[0]), values.reshape(shape), limits)], *axes
-        )
+        marks = [cells(np.arange(shape[1], dtype=float), np.arange(shape[0], dtype=float), values, limits)]
+        return Chart(title, marks, axes[0], axes[1])
 
     def median(name: str) -> Chart:
         return chart(metrics.title(name, runs.units), by_level(runs.totals(name), places, count, (0.5,))[0])
