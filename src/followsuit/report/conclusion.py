@@ -20,14 +20,13 @@ def description(result: Result) -> str:
 
 def conclusion(result: Result) -> list[Part]:
     """Whether it settled, its worst errors, and any stop or saturation."""
-    good = "settling_time" in result.metrics and not result.failure
+    good = "settling_time" in result.metrics and not (result.failure or result.alerts)
     sentences = [_settling(result)]
     if len(result.time):
         sentences.append(f"The largest tracking error was {_worst(result, 0)}.")
         if not result.failure and (first := signals.window_start(result)):
             sentences.append(f"From {result.time[first]:.4g} s on, it was {_worst(result, first)}.")
-    if not result.alerts:
-        sentences += _uneventful(result)
+    sentences += _stops_and_limits(result)
     return [Conclusion(" ".join(sentences), good), *map(Alert, result.alerts)]
 
 
@@ -59,7 +58,7 @@ def _worst(result: Result, first: int) -> str:
     return f"{amount}, in {name} of agent {agent + 1} at {time:.4g} s"
 
 
-def _uneventful(result: Result) -> list[str]:
+def _stops_and_limits(result: Result) -> list[str]:
     """Said only of what the run can tell: stops if its law has a status, and saturation if it has limits."""
     found = []
     if "status" in result.signals and len(result.time):

@@ -65,6 +65,7 @@ class StoredScenario(Options):
     name: str
     tables: dict[str, dict[str, Any]]
     files: dict[str, str]
+    description: str = ""
 
 
 class Manifest(Options):

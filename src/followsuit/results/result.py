@@ -125,13 +125,13 @@ class Result:
         """A row for each agent at each time, and a column for each signal."""
         return export.to_pandas(self)
 
-    def plot(self, signal: str = "error", *, ax: "Axes | None" = None) -> "Axes":
-        """Draw one quantity against time, for every agent. It never calls `show`.
+    def plot(self, signal: str = "error", *, against: str | None = None, ax: "Axes | None" = None) -> "Axes":
+        """Draw one quantity for every agent, against time or `against` another. It never calls `show`.
 
         `signal` is "error" (the size of the tracking error), the label of a state, an output or an input,
-        "e_" and an output's label for a local error, or a name in `signals`.
+        "error_" or "e_" and an output's label for its tracking or its local error, or a name in `signals`.
         """
-        return plot(pictures.chart(self, signal), ax)
+        return plot(pictures.chart(self, signal, against), ax)
 
     def save(self, path: str | PathLike[str]) -> Path:
         """Write a `.npz` file, which `load_result` reopens whole, or export as `.csv` or `.mat`."""

@@ -6,7 +6,7 @@ import typer
 
 from followsuit.cli.common import AsJson, Changes, Force, Out, Source, Threads, open_scenario
 from followsuit.cli.output import Output
-from followsuit.cli.pages import Figures, NoReport, Page
+from followsuit.cli.pages import Figures, Labels, NoReport, Page, Width
 from followsuit.cli.terminal import terminal
 from followsuit.errors import DivergenceError
 
@@ -19,6 +19,8 @@ def run(
     csv: Annotated[bool, typer.Option("--csv", help="Also write result.csv.")] = False,
     mat: Annotated[bool, typer.Option("--mat", help="Also write result.mat, for MATLAB.")] = False,
     figures: Figures = None,
+    width: Width = None,
+    labels: Labels = None,
     threads: Threads = None,
     force: Force = False,
     as_json: AsJson = False,
@@ -29,6 +31,7 @@ def run(
         from followsuit.tasks.simulate import simulate
 
         scenario = open_scenario(source, changes)
+        page = Page(no_report, figures, width=width, labels=labels)
         wanted = {"result.npz": True, "result.csv": csv, "result.mat": mat, "report.html": not no_report}
         output = Output(term, out, scenario.name, filter(wanted.get, wanted), force)
         term.say(headline(scenario))
@@ -51,6 +54,6 @@ def run(
                 output.write(name, result.save)
             elif not write and output.is_ours(name):
                 term.say(f"{output.folder / name} is from an earlier run.")
-        Page(no_report, figures).write_run(output, result)
+        page.write_run(output, result)
         if divergence:
             raise divergence
