@@ -125,7 +125,7 @@ def test_the_arms_play_and_scrub(browser, tmp_path):
     browser.press("Home")
     assert browser.run(picture) == first
     browser.click(*middle(browser, ".controls button"))
-    browser.until("document.querySelector('[type=range]').value > 0")
+    browser.until("document.querySelector('[type=range]').value > 0.02")
     assert browser.run(picture) != first
 
 
