@@ -24,6 +24,9 @@ URDF_CHARACTERS = 20_000_000
 LINKS = 2_000
 JOINTS = 64
 """That move."""
+CARRYING_ARMS = 16
+WALKED_SECONDS = 3600
+"""Of a carried object's path, that are checked before a run."""
 
 TICKS = 10**10
 STORED = 5 * 10**8

@@ -122,6 +122,8 @@ class Trace:
     t: SX
     dt: SX | None
     measurement: SX
+    wrench: SX = field(default_factory=stack)
+    """What a wrist sensor reads, if there is one: the force and the moment on the tool, in its axes."""
     degree: SX = field(default_factory=lambda: SX.sym("degree"))
     lane: SX = field(default_factory=lambda: SX.sym("lane"))
     """Which share of each of `stores` is this agent's."""
@@ -204,7 +206,7 @@ class Trace:
 
     def symbols(self) -> SX:
         """All that the expressions may use, apart from the parameters."""
-        own = [self.t, self.measurement, self.degree, self.lane, self.leader_time]
+        own = [self.t, self.measurement, self.wrench, self.degree, self.lane, self.leader_time]
         own += [*self.leader_state.values(), *self.fields, *(m.symbols for m in self.memory.values())]
         own += [*self.sensed.values(), *(channel.symbols() for channel in self.channels)]
         return stack(*own, self.heard(), *([] if self.dt is None else [self.dt]))

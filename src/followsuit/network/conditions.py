@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Annotated, Literal, Self
 
 import numpy as np
-from pydantic import Field, model_validator
+from pydantic import Field, NonNegativeFloat, model_validator
 
 from followsuit import limits
 from followsuit.network.graph import Graph
@@ -107,6 +107,19 @@ class Sensors(Options):
     """The standard deviation of white noise on each measured signal."""
     side: Literal["motor", "link"] = "motor"
     """Which side of its gears' springs an arm's sensors are on."""
+    wrench: NonNegativeFloat | Annotated[list[NonNegativeFloat], Field(min_length=6, max_length=6)] | None = (
+        None
+    )
+    """Arms that carry an object have wrist sensors, with white noise of this standard deviation.
+
+    One number is in N, and the moments get a twentieth of it in N m. Six are for each force and moment.
+    """
+
+    @property
+    def wrench_noise(self) -> Array:
+        """(6,)"""
+        given = self.wrench or 0.0
+        return np.array(given) if isinstance(given, list) else np.repeat([given, given / 20], 3)
 
     @property
     def encoder_step(self) -> float:

@@ -17,6 +17,7 @@ from followsuit.plants.residual import Residual, residual_torque
 from followsuit.plants.rigid.body import Body, point_mass, regroup
 from followsuit.plants.rigid.frames import pose, without_rounding
 from followsuit.plants.rigid.posture import Posture, solve_definite
+from followsuit.plants.tool import GRIP_WRENCH, POSE, Tool
 
 
 class Arm(Plant):
@@ -39,6 +40,10 @@ class Arm(Plant):
     """Whether the rotors' inertia has been stated. If not, it counts as zero."""
     notes: tuple[str, ...] = ()
     """What its file says and is not used."""
+    tool_rotation: tuple[tuple[float, ...], ...] = Body.rotation
+    """The tool's axes in its body's frame, row by row."""
+    welded = True
+    """If it holds an object: whether its grip passes moments, or is a ball joint."""
 
     def __init__(
         self,
@@ -163,12 +168,19 @@ class Arm(Plant):
         return low, high
 
     def dynamics(self, t: SX, x: SX, u: SX, p: Symbols) -> SX:
-        if self.disturbance:
-            u = u - self.disturbances(t, x, p)
+        u = u - self.resistance(t, x, p)
         q, v = ca.vertsplit(x, len(self.joints))
         p, posture = self.loaded(t, p), self.posture(q, p)
         bias = posture.torques(p["moments"], p["gravity"], v, SX.zeros(q.shape))
         return ca.vertcat(v, solve_definite(self._inertia(posture, p), u - bias - self.losses(q, v, p)))
+
+    def resistance(self, t: SX, x: SX, p: Symbols) -> SX:
+        """The torques that the links must overcome from outside: the disturbance, and an object's pull."""
+        torques = self.disturbances(t, x, p) if self.disturbance else SX.zeros(len(self.joints))
+        if "object share" in p:
+            tool = Tool(self, x[: len(self.joints)], p)
+            torques -= tool.J.T @ (p[GRIP_WRENCH] if GRIP_WRENCH in p else tool.weight())
+        return torques
 
     def loaded(self, t: SX, p: Symbols) -> Symbols:
         """The parameters, with the payload among the moments if it is carried at t."""
@@ -230,11 +242,14 @@ class Arm(Plant):
         return self._mounted_tool(y, p) if "base" in p and not self.output_map else None
 
     def named(self, x: SX, p: Symbols) -> dict[str, SX]:
-        """Also the tool's place, in the frame that mounted arms share."""
+        """Also the tool's place, in the frame that mounted arms share, and the pose of what it holds."""
         place = ca.vertsplit(self._mounted_tool(x[: len(self.joints)], p))
         # A rigid model of an arm with springs has its rotors where its links are.
         rotors = labels(len(self.joints), *ROTOR_LABELS) if "stiffness" in p else ()
         tool = dict(zip(("tool_x", "tool_y", "tool_z"), place, strict=True))
+        if "grip" in p:
+            held = Tool(self, x[: len(self.joints)], p).held(ca.vertcat(SX.zeros(3), p["object angles"]))
+            tool |= dict(zip(POSE, ca.vertsplit(held), strict=True))
         return dict(zip(rotors, ca.vertsplit(x), strict=False)) | super().named(x, p) | tool
 
 

@@ -53,8 +53,7 @@ class ElasticArm(Arm):
         q, v, theta, w = ca.vertsplit(x, len(self.joints))
         p, posture, passed = self.loaded(t, p), self.posture(q, p), spring(theta - q, w - v, p)
         net = passed - posture.torques(p["moments"], p["gravity"], v, SX.zeros(q.shape))
-        if self.disturbance:
-            net -= self.disturbances(t, x, p)
+        net -= self.resistance(t, x, p)
         links = solve_definite(posture.inertia(p["moments"]), net)
         return ca.vertcat(v, links, w, (u - passed - self.losses(theta, w, p)) / p["rotor_inertia"])
 

@@ -32,12 +32,16 @@ MEANINGS = {
     "cost": Meaning("Cost", "", "Sum of the agents' costs"),
     "messages": Meaning("Messages", "", "Messages that the agents sent"),
     "tool_drift": Meaning("Tool drift", "m", "RMS drift of the tools from each other"),
+    "squeeze": Meaning("Squeeze", "N", "Largest internal force on the object"),
+    "object_error": Meaning("Object error", "m", "Object's largest distance from its path in the window"),
     "missed_deadlines": Meaning("Missed deadlines", "", "Ticks of a live run that ended late"),
 }
 NEEDS = {
     "saturated_share": "a limit on the inputs: set plant.input_limit, or an arm's plant.torque_limit",
     "messages": "sampled feedback: set simulation.sample_time",
     "tool_drift": "arms with a plant.base",
+    "squeeze": "an [object]",
+    "object_error": "an [object]",
     "missed_deadlines": "a live run",
 }
 USUAL = tuple(name for name in MEANINGS if name not in NEEDS)

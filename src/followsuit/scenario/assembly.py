@@ -54,14 +54,16 @@ def assemble(tables: Mapping[str, Any], context: Context, parts: Parts) -> Syste
     graph, phases = parts.built(_graph, context, tables.get("graph"))
     context = replace(context, agents=graph.agents)
     coupled, coupling = parts.built(_coupling, context, graph, tables.get("coupling"))
-    context = replace(context, terms=coupling.terms.names if coupling else ())
-    given = graph, coupling and coupling.terms, tables.get("plant"), tables.get("leader")
+    context = replace(context, terms=coupling.terms.names if coupling else (), holding="object" in tables)
+    given = graph, context.holding or (coupling and coupling.terms), tables.get("plant"), tables.get("leader")
     plant, leader, start = parts.built(_dynamics, context, *given)
     context = replace(context, states=len(plant.states))
     model, expected = plant.reduced(), leader
     if (belief := believed(tables["plant"])) is not tables["plant"]:
         labels = plant.measured, plant.inputs
-        model = parts.built(_model, context, graph, context.terms, belief, labels, same=operator.eq)
+        model = parts.built(
+            _model, context, graph, context.holding or context.terms, belief, labels, same=operator.eq
+        )
         check_model(model, plant)
         expected = parts.built(_believed_leader, context, model, tables["leader"], leader)
     agents, settings = (read(name, tables.get(name), context) for name in ("agents", "simulation"))
@@ -72,6 +74,14 @@ def assemble(tables: Mapping[str, Any], context: Context, parts: Parts) -> Syste
     offsets, paths, places = parts.built(
         _offsets, context, plant, leader, tables.get("agents", {}).get("offsets")
     )
+    carried = None
+    if context.holding:
+        from followsuit.scenario.carrying import carry, with_numbers
+
+        facts = {name: tables.get(name) for name in ("object", "plant", "agents", "coupling")}
+        facts |= {"leader": leader, "duration": settings.duration, "graph": graph}
+        carried, *numbers, angles = parts.built(carry, context, facts, groups, same=_same_facts)
+        groups, agents = with_numbers(groups, *numbers), agents.model_copy(update={"initial": angles})
     named = dict(zip((*plant.shared, *leader.others), start, strict=True))
     targets = start[: len(plant.shared)] + places
     initial, spread = starts(agents, groups, targets, named, settings.seed)
@@ -84,7 +94,7 @@ def assemble(tables: Mapping[str, Any], context: Context, parts: Parts) -> Syste
         for each in {group.plant, group.model}:
             if isinstance(each, FunctionPlant):
                 each.compare_near(initial[group.agents, : len(each.states)])
-    if isinstance(tables["leader"], dict) and callable(tables["leader"].get("trajectory")):
+    if isinstance(tables["leader"], dict) and any(map(callable, tables["leader"].values())):
         parts.built(_compare_leader, context, tables["leader"], settings.duration, same=operator.eq)
     for shared in (initial, offsets, spread):
         shared.flags.writeable = False
@@ -102,8 +112,14 @@ def assemble(tables: Mapping[str, Any], context: Context, parts: Parts) -> Syste
         paths,
         tuple(table.build(name) for name, table in metrics.items()),
         coupling,
+        carried,
         **conditions,
     )
+
+
+def _same_facts(first: Any, second: Any) -> bool:
+    """The groups follow from the other facts."""
+    return isinstance(first, tuple) or first == second
 
 
 def _covering(settings: Settings, leader: Leader) -> Settings:
@@ -164,5 +180,6 @@ def _dynamics(
         )
     if not np.isfinite(start).all():
         cause = f"At t = 0 its state is {start}."
-        raise ScenarioError("leader.trajectory", cause, "Use a path that is finite from the start.")
+        key = "leader.pose" if context.holding else "leader.trajectory"
+        raise ScenarioError(key, cause, "Use a path that is finite from the start.")
     return plant, leader, start

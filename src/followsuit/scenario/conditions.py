@@ -22,6 +22,10 @@ def check_conditions(tables: Mapping[str, Any], graph: Graph, plants: Sequence[P
             plant.encoded for plant in plants
         ):
             raise ScenarioError(f"sensors.{key}", "Only arms have encoders.", "Remove it, or use noise.")
+    if "sensors" in tables and tables["sensors"].wrench is not None and "grip" not in plants[0].parameters:
+        raise ScenarioError(
+            "sensors.wrench", "Wrist sensors serve to carry an [object].", "Add that, or remove it."
+        )
     if "sensors" in tables and tables["sensors"].noise == []:
         raise ScenarioError(
             "sensors.noise", "It is empty.", "Give one number, or one for each measured signal."

@@ -19,6 +19,8 @@ class Context:
     """While a model is built: its plant's states and inputs, for a table that does not name its own."""
     terms: tuple[str, ...] = ()
     """The names of the coupling's terms. A plant has each as a parameter that is zero."""
+    holding: bool = False
+    """Whether the agents hold an object."""
     folder: Path = field(default_factory=Path)
     """Where relative paths start."""
     stored: Mapping[str, str] = field(default_factory=dict)

@@ -21,6 +21,7 @@ from followsuit.scenario.tables.coupling_table import CouplingTable
 from followsuit.scenario.tables.graph_table import GraphTable
 from followsuit.scenario.tables.leader_table import LeaderTable
 from followsuit.scenario.tables.metrics_table import MetricsTable, read_metrics
+from followsuit.scenario.tables.object_table import CarriedTable
 from followsuit.scenario.tables.plant_tables import EquationsTable, FunctionTable, LinearTable, ObjectTable
 from followsuit.scenario.validation import validate
 from followsuit.simulation.system import Settings
@@ -28,6 +29,7 @@ from followsuit.simulation.system import Settings
 MODELS: dict[str, type[BaseModel]] = {
     "graph": GraphTable,
     "coupling": CouplingTable,
+    "object": CarriedTable,
     "leader": LeaderTable,
     "agents": AgentsTable,
     "cost": CostTable,

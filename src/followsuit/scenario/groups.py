@@ -44,7 +44,12 @@ class _Variant:
 
 def build_plant(table: Any, context: Context) -> Plant:
     """The plant of a `[plant]` table, with a row for every agent in its per-agent parameters."""
-    return read("plant", table, context).build(context)
+    plant = read("plant", table, context).build(context)
+    if context.holding:
+        from followsuit.scenario.carrying import holding
+
+        return holding(plant)
+    return plant
 
 
 def build_model(table: Any, context: Context) -> Plant:

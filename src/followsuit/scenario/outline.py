@@ -32,6 +32,8 @@ def outline(scenario: Scenario) -> dict[str, str]:
     if coupling := system.coupling:
         edges = count(len(coupling.graph.weights) // 2, "physical edge")
         facts["Coupling"] = f"{listing(coupling.terms.names)}, on {edges}"
+    if system.carried:
+        facts["Object"] = f"{scenario.get('object.mass'):g} kg, held by {count(system.graph.agents, 'arm')}"
     if differences := scenario.model_differences():
         facts["Model"] = f"differs from the plant in {listing(differences)}"
     if len(system.groups) > 1:

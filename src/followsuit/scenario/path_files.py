@@ -16,6 +16,7 @@ from followsuit.plants.plant import Plant
 from followsuit.scenario.context import Context
 from followsuit.scenario.path_columns import Columns, Named, find_columns
 from followsuit.scenario.path_signals import Signals
+from followsuit.scenario.pose_files import ANGLES, as_poses, pose_columns
 from followsuit.sheets.sheet import Sheet, is_value
 from followsuit.sheets.units import unit_factor
 
@@ -46,10 +47,14 @@ def read_path(
     from followsuit.plants.smoothing import SPARSE, smooth_path
 
     sheet = read_log_sheet(context.read(key, name, read_recording), key, name)
-    signals = Signals.of(plant)
+    signals, named = pose_columns(sheet, named) if context.holding else (Signals.of(plant), named)
     columns = find_columns(sheet, signals, agents, named)
     sheet, given, size = columns.sheet, list(columns.signals), len(signals.names)
     samples = _checked(columns, signals)
+    guesses = _guesses(columns, signals, samples)
+    if context.holding:
+        samples = as_poses(sheet, samples, [signals.names[signal] for signal in given])
+        signals, given, size = ANGLES, list(range(6)), 6
     times, values, notes = samples.times, samples.values, samples.notes
     dense = len(times) >= FEW and np.median(np.diff(times)) < SPARSE
     for place, signal in enumerate(given):
@@ -60,7 +65,7 @@ def read_path(
             values[:, place] = _short_way(read)
         if np.abs(values[:, place] - read).max() > 1:
             notes.append(f"{signals.names[signal % size]} wraps, and is taken the short way round.")
-    notes += _guesses(columns, signals, samples)
+    notes += guesses
 
     slopes, places = np.full(values.shape, np.nan), {signal: place for place, signal in enumerate(given)}
     for first in range(0, agents * size, size):

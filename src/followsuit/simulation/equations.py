@@ -9,6 +9,7 @@ import casadi as ca
 import numpy as np
 from casadi import SX
 
+from followsuit.carrying.grips import SIGNALS, GripEquations
 from followsuit.engine.arithmetic import between, wrap
 from followsuit.engine.packing import symbolic
 from followsuit.engine.tape import Tape, column, stack
@@ -18,9 +19,11 @@ from followsuit.laws.law import Law
 from followsuit.laws.mistakes import check_symbols, input_of
 from followsuit.laws.trace import Trace
 from followsuit.parameters import Array
+from followsuit.plants.arm import require_arm
 from followsuit.plants.leader import Leader
 from followsuit.plants.path import Path
 from followsuit.plants.plant import NOISE, Plant
+from followsuit.plants.tool import GRIP_WRENCH
 from followsuit.simulation.coupling import Terms
 from followsuit.simulation.digest import Digest
 from followsuit.simulation.own_metrics import Metric, components
@@ -104,6 +107,9 @@ class Tracing:
     encoders: bool
     leader: tuple[str, ...]
     """The labels of the leader's state."""
+    carried: bool = False
+    """Whether the arm is joined to an object that moves by itself."""
+    wrist_sensor: bool = False
     talkative: bool = False
     """Whether it sends its state even if its law does not, for neighbours with other laws."""
     relay_depth: int = 0
@@ -131,6 +137,7 @@ class AgentEquations(Traced):
         super().__init__(how.shapes)
         self.t, self.x, self.u = SX.sym("t"), SX.sym("x", len(plant.states)), SX.sym("u", len(plant.inputs))
         self._trace_coupling(plant, terms)
+        self._trace_grip(plant, how.carried)
         self._trace_plant(plant)
         self._trace_offset(how, plant, path)
         self._trace_law(how, model, law, path)
@@ -146,10 +153,12 @@ class AgentEquations(Traced):
         digest = self._seal()
         known += [*self.symbols.values(), self.trace.symbols(), self.truth.symbols()]
         known += [self.coupling.symbols()] if self.coupling else []
+        known += [self.terms, self.grip.state, self.grip.whole] if self.grip else []
         check_symbols(law, self.trace, digest.tape, digest.symbols, stack(*known))
         self.size = len(digest.tape.operations)
         self.signals = {name: value.numel() for name, value in self.trace.signals().items()}
         """How many rows each of the law's signals has."""
+        self.signals |= SIGNALS if self.grip else {}
         self.edge_signals = {
             name: m.symbols.numel() for c in self.trace.channels for name, m in c.memory.items()
         }
@@ -167,6 +176,13 @@ class AgentEquations(Traced):
             *_, timed = ca.extract_parametric(self.coupling.folds[0].step, self.t, {"extract_trivial": True})
             self.timed_terms = stack(*timed)
             """The parts of the terms that depend on time alone, whose jumps the integrator must find."""
+
+    def _trace_grip(self, plant: Plant, carried: bool) -> None:
+        """The `terms` are then the object's pull on the tool."""
+        self.grip = None
+        if carried:
+            self.terms = self.p["plant"][GRIP_WRENCH] = SX.sym("pull", 6)
+            self.grip = GripEquations.of(require_arm(plant), self.x, self.p["plant"])
 
     def _trace_plant(self, plant: Plant) -> None:
         p, x = self.p["plant"], self.x
@@ -198,7 +214,9 @@ class AgentEquations(Traced):
     def _trace_law(self, how: Tracing, model: Plant, law: Law, path: Path | None) -> None:
         p, measured = self.p, model.encoded if how.encoders else len(model.states)
         dt = SX.sym("dt") if how.sampled else None
-        trace = self.trace = Trace(SX.sym("t"), dt, SX.sym("measurement", measured))
+        trace = self.trace = Trace(
+            SX.sym("t"), dt, SX.sym("measurement", measured), SX.sym("wrench", 6 * how.wrist_sensor)
+        )
         moving = (path, p["path"]) if path else None
         agent = Agent(trace, model, p["law"], p["model"], p["agent"]["offset"], moving, how.leader)
         trace.input = input_of(law, agent)

@@ -41,6 +41,9 @@ def metrics_of(readout: Readout, run: int) -> dict[str, float | Array]:
         sent = whole_ticks(readout.hub(readout.loop.clock.t, run), system.sample_time)
         share = readout.layout.setups[run].timing.sending_share
         found["messages"] = float(system.graph.agents * (math.floor((sent - 1) * share + SLACK) + 1))
+    if carried := readout.loop.carried:
+        found["squeeze"] = float(readout.agents(carried.squeeze.__getitem__, run).max())
+        found |= {"object_error": readout.hub(carried.error, run)} if weight else {}
     found |= _own_metrics(readout, run, {True: weight, False: ticks})
     finite: dict[str, float | Array] = {name: value for name, value in found.items() if math.isfinite(value)}
     cost = tally("cost")[:, 0]

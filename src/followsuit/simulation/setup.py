@@ -62,6 +62,9 @@ class Setup:
 
     def _trace_all(self, system: System) -> None:
         self.system = system
+        if system.carried:
+            self.carried = system.carried
+            self.carried.plan.require_sound()
         self.cohorts = self._cohorts()
         if system.sample_time is None and any(map(self._needs_ticks, self.cohorts)):
             settings = system.settings.model_copy(update={"sample_time": DEFAULT_SAMPLE_TIME})
@@ -141,6 +144,8 @@ class Setup:
             sampled=system.sample_time is not None,
             encoders=bool(system.sensors and system.sensors.encoder_bits),
             leader=system.leader_labels,
+            carried=system.carried is not None,
+            wrist_sensor=bool(system.sensors and system.sensors.wrench is not None),
             talkative=talkative,
             relay_depth=relay_depth,
         )

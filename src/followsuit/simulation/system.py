@@ -3,6 +3,7 @@
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 from pydantic import Field
@@ -18,6 +19,9 @@ from followsuit.plants.path import Path
 from followsuit.plants.plant import NOISE, Plant
 from followsuit.simulation.coupling import Coupling
 from followsuit.simulation.own_metrics import Metric
+
+if TYPE_CHECKING:
+    from followsuit.carrying.carried import Carried
 
 DEFAULT_SAMPLE_TIME = 0.001
 
@@ -87,6 +91,8 @@ class System:
     """What moves the offsets of each agent's outputs, by the leader's time and state."""
     metrics: tuple[Metric, ...] = ()
     coupling: Coupling | None = None
+    carried: "Carried | None" = None
+    """The object that the arms hold."""
     links: Links | None = None
     sensors: Sensors | None = None
     actuators: Actuators | None = None
@@ -99,7 +105,7 @@ class System:
     def sample_time(self) -> float | None:
         """The tick, or None for continuous feedback."""
         ticking = any(group.law.sampled or NOISE in group.plant.parameters for group in self.groups)
-        sampled = self.links or self.sensors or self.actuators or ticking
+        sampled = self.links or self.sensors or self.actuators or self.carried or ticking
         return self.settings.sample_time or (DEFAULT_SAMPLE_TIME if sampled else None)
 
     @cached_property

@@ -17,6 +17,25 @@ def pose(xyz: ArrayLike, rpy: ArrayLike) -> Array:
     return placed
 
 
+def poses(rows: Array) -> Array:
+    """`pose` for each row [x, y, z, roll, pitch, yaw], as (row, 4, 4)."""
+    placed = np.tile(np.eye(4), (len(rows), 1, 1))
+    for axis, angles in zip(np.eye(3), rows[:, 3:].T[..., None, None], strict=True):
+        K = np.cross(np.eye(3), axis)
+        placed[:, :3, :3] = (np.eye(3) + np.sin(angles) * K + (1 - np.cos(angles)) * K @ K) @ placed[
+            :, :3, :3
+        ]
+    placed[:, :3, 3] = rows[:, :3]
+    return placed
+
+
+def quaternion(rotation: Array) -> Array:
+    """(x, y, z, w): the direction that the rotation's symmetric 4 x 4 form stretches most."""
+    skew, trace = (rotation - rotation.T)[[2, 0, 1], [1, 2, 0]], np.trace(rotation)
+    form = np.block([[rotation + rotation.T - trace * np.eye(3), skew[:, None]], [skew, trace]])
+    return np.linalg.eigh(form)[1][:, -1]
+
+
 def roll_pitch_yaw(rotation: Array) -> Array:
     """Undoes `pose`. The yaw comes off first, so that a pitch of a right angle loses no accuracy."""
     yaw = np.arctan2(rotation[1, 0], rotation[0, 0])

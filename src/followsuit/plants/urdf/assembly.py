@@ -37,6 +37,14 @@ def urdf_arm(
     return _assemble(text, None if joints is None else tuple(joints), tool, gravity)
 
 
+def link_frames(text: str, joints: Sequence[str]) -> dict[str, Place]:
+    """For each link of `urdf_arm`, its body and its pose in that body's frame."""
+    tree = read_tree(text)
+    moving, places = _place_links(tree, positions(tree, free_joints(tree, tuple(joints))))
+    frames = _frames(moving, places)
+    return {link: Place(body, np.linalg.solve(frames[body], pose)) for link, (body, pose) in places.items()}
+
+
 @lru_cache(maxsize=16)
 def _assemble(text: str, chosen: tuple[str, ...] | None, tool: str | None, gravity: float | None) -> Arm:
     tree = read_tree(text)
@@ -82,6 +90,7 @@ def _assemble(text: str, chosen: tuple[str, ...] | None, tool: str | None, gravi
         limits=Limits(lower, upper, velocity, acceleration),
     )
     arm.has_drive = bool(armature.any())
+    arm.tool_rotation = tuple(map(tuple, without_rounding(local[tool][:3, :3]).tolist()))
     arm.urdf, arm.notes = text, tree.notes
     arm.continuous = tuple(index for index, joint in enumerate(free) if joint.kind == "continuous")
     if not moments.any():

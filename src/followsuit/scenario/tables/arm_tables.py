@@ -18,6 +18,7 @@ from followsuit.plants.joints import Limits, per_joint
 from followsuit.plants.plant import Plant
 from followsuit.plants.two_link import two_link
 from followsuit.plants.urdf.assembly import urdf_arm
+from followsuit.plants.urdf.meshes import read_with_hulls
 from followsuit.plants.urdf.reading import read_robot
 from followsuit.scenario.context import Context
 from followsuit.scenario.tables.common_plant import PlantTable
@@ -123,7 +124,7 @@ class UrdfTable(ArmTable):
     tool: str | None = None
 
     def equations(self, context: Context) -> Arm:
-        text = context.read("plant.file", self.file, read_robot)
+        text = context.read("plant.file", self.file, read_with_hulls if context.holding else read_robot)
         gravity = self.gravity if "gravity" in self.model_fields_set else None
         arm = urdf_arm(text, self.joints, tool=self.tool, gravity=gravity)
         context.notes.extend(arm.notes)

@@ -28,14 +28,13 @@ from followsuit.scenario.tables.common_plant import output_map
 from followsuit.scenario.tables.plant_tables import Names, from_expressions
 from followsuit.scenario.validation import one_of
 
-_PATH = "leader.trajectory"
 _COMPARED = 200
 
 
 class LeaderTable(Options):
-    """What the agents follow. Give one of state, trajectory and file."""
+    """What the agents follow. Give one of state, trajectory, pose and file."""
 
-    sources: ClassVar = ("state", "trajectory", "file")
+    sources: ClassVar = ("state", "trajectory", "pose", "file")
     state: list[float] | None = Field(None, description="Its start. It follows the plant, or `dynamics`.")
     input: list[str | float] | None = Field(
         None, description="With `state`: an expression of t and its states for each input. Default: zero."
@@ -48,6 +47,9 @@ class LeaderTable(Options):
     trajectory: list[str | float] | SkipJsonSchema[Callable[..., Any]] | None = Field(
         None, description="An expression of t for each output."
     )
+    pose: list[str | float] | SkipJsonSchema[Callable[..., Any]] | None = Field(
+        None, description="With [object]: its x, y, z, roll, pitch and yaw, each an expression of t."
+    )
     file: str | None = Field(None, description="A CSV file or a ROS bag, with the time and the outputs.")
     columns: list[str | int] | dict[str, str | int] | None = Field(
         None, description="The file's column of the time and of each output, by title or by number from 1."
@@ -59,8 +61,22 @@ class LeaderTable(Options):
         default_factory=dict, description="Its own values of the plant's, or names for its expressions."
     )
 
+    @property
+    def path(self) -> list[str | float] | Callable[..., Any] | None:
+        return self.trajectory if self.pose is None else self.pose
+
+    @property
+    def _key(self) -> str:
+        return "leader.trajectory" if self.pose is None else "leader.pose"
+
     def build(self, plant: Plant, context: Context) -> Leader:
         source = one_of(self, "leader", *self.sources)
+        if source == "pose" and not context.holding:
+            raise ScenarioError(
+                "leader.pose", "It is the pose of an [object].", "Add that, or use `trajectory`."
+            )
+        if context.holding and source == "state" and self.dynamics is None:
+            raise ScenarioError("leader.state", "The leader is the object's pose.", "Give `pose` or `file`.")
         for key in ("input", "states", "dynamics", "outputs") if source != "state" else ():
             if getattr(self, key) is not None:
                 raise ScenarioError(
@@ -74,7 +90,7 @@ class LeaderTable(Options):
         for key in ("smoothing", "columns"):
             if getattr(self, key) is not None:
                 raise ScenarioError(f"leader.{key}", "It applies only to a file.", "Remove it.")
-        if source == "trajectory":
+        if source != "state":
             return self._trajectory(plant)
         return self._following(plant) if self.dynamics is None else self._own(plant, self.dynamics)
 
@@ -89,9 +105,9 @@ class LeaderTable(Options):
 
     def size(self) -> int | None:
         """How many states the table implies, for a plant that does not say."""
-        if callable(self.trajectory):
+        if callable(self.path):
             return self._traced().numel_out()
-        return None if self.states else len(self.state or self.trajectory or ())
+        return None if self.states else len(self.state or self.path or ())
 
     def _following(self, plant: Plant) -> Leader:
         if self.states is not None:
@@ -170,28 +186,28 @@ class LeaderTable(Options):
 
     def _trajectory(self, plant: Plant) -> Leader:
         parameters = self._numbers()
-        if callable(self.trajectory):
+        if callable(self.path):
             traced = self._traced()
             length, path = traced.numel_out(), lambda t, p: traced(t)
         else:
             names = check_names({"leader.parameters": parameters})
-            parts = [parse(text, names, f"{_PATH}[{k}]") for k, text in enumerate(self.trajectory or ())]
+            parts = [parse(text, names, f"{self._key}[{k}]") for k, text in enumerate(self.path or ())]
             length, path = len(parts), lambda t, p: ca.vertcat(*(part({**p, "t": t}) for part in parts))
         if length != len(plant.outputs):
             raise ScenarioError(
-                _PATH, f"It has {count(length, 'value')}.", f"Give one each for {listing(plant.outputs)}."
+                self._key, f"It has {count(length, 'value')}.", f"Give one each for {listing(plant.outputs)}."
             )
         return Trajectory(path, rates=plant.shared_rates, parameters=parameters)
 
     def compare(self, duration: float) -> None:
         """Refuses a function of time whose trace differs from it during the run."""
-        assert callable(self.trajectory)
+        assert callable(self.path)
         t = (
             duration * (np.arange(_COMPARED) + 0.618034) / _COMPARED
         )  # Not at round times, where paths switch.
-        compare(self.trajectory, t[:, None].tolist(), self._traced()(t[None]).full(), t, _PATH)
+        compare(self.path, t[:, None].tolist(), self._traced()(t[None]).full(), t, self._key)
 
     def _traced(self) -> ca.Function:
-        assert callable(self.trajectory)
+        assert callable(self.path)
         t = SX.sym("t")
-        return ca.Function("path", [t], [trace(self.trajectory, [t], _PATH)])
+        return ca.Function("path", [t], [trace(self.path, [t], self._key)])

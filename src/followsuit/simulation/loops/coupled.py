@@ -31,6 +31,10 @@ class CoupledPlants:
             values, least = stack(own.rate, equations.timed_terms), equations.least_scales
             slope = Slope(table, t, point, values, clock.accuracy, step.wanted, equations.terms, least=least)
             step.movers[part] = Mover(table, own.x, slope, step.t, step.dt)
+        self.join(loop, instruments)
+
+    def join(self, loop: Loop, instruments: Mapping[Part, Instruments]) -> None:
+        """Makes what joins the plants."""
         self.edges = loop.couple({part: (part.equations.t, part.equations.x) for part in instruments})
 
     def place(self, passes: Passes, share: SX | float, weights: Weights) -> None:

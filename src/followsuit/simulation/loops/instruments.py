@@ -84,6 +84,7 @@ class Instruments:
         self.x = part.own(lambda setup: setup.system.initial[:, :states], start, kept=True)
         if not part.exact:
             table.adopt(measurement, kept=True)
+        table.adopt(part.trace.wrench)
         self.u = table.adopt(part.equations.u)
         self.command = table.field(self.u.numel()) if structure.latency else self.u
         self.lag = Lag(part.wiring, table, part.equations) if structure.actuator_lag else None
@@ -100,9 +101,18 @@ class Instruments:
         return [draw, Assign((self.skew, error * (2 * self.skew - 1)))]
 
     def measure(self, tick: SX) -> list[Statement]:
-        part = self.part
-        if part.exact:
+        return [*([] if self.part.exact else self._measure_state(tick)), *self._measure_wrench(tick)]
+
+    def _measure_wrench(self, tick: SX) -> list[Statement]:
+        part, own = self.part, self.part.equations
+        if not (own.grip and part.trace.wrench.numel()):
             return []
+        draw, normal = gaussian(part.table, 6, [self.clock.seed, Stream.NOISE, -part.number, tick])
+        noise = part.wiring.shared(lambda setup: _sensors(setup).wrench_noise, 6) * normal
+        return [draw, Assign((part.trace.wrench, ca.substitute(own.grip.sensed, own.x, self.x) + noise))]
+
+    def _measure_state(self, tick: SX) -> list[Statement]:
+        part = self.part
         size, wiring = part.trace.measurement.numel(), part.wiring
         value, body = (
             ca.substitute(part.equations.measured[:size], part.equations.x, self.x),

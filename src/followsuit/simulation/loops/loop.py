@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from types import MappingProxyType
+from typing import TYPE_CHECKING
 
 import casadi as ca
 from casadi import SX
@@ -24,6 +25,9 @@ from followsuit.simulation.loops.recorder import Recorder
 from followsuit.simulation.loops.topology import Cycle, Neighbours, PhysicalEdges
 from followsuit.simulation.loops.wiring import Wiring
 from followsuit.simulation.structure import Structure
+
+if TYPE_CHECKING:
+    from followsuit.simulation.loops.carried import CarriedObject
 
 
 class Passes:
@@ -69,6 +73,7 @@ class Loop(ABC):
     retries: dict[Part, SX]
     messages: Mapping[Part, SX] = MappingProxyType({})
     """How many each agent has sent, if it sends only at events."""
+    carried: "CarriedObject | None" = None
     alarms: Sequence[SX] = ()
     """Fields of the hub, one of which is `Breakdown.STIFF` if a stiff plant has been reported."""
 
@@ -97,7 +102,7 @@ class Loop(ABC):
         """Offsets that follow the leader are known only once it has been evaluated."""
         self.rounds = max(1 + self.truth_round, *(part.trace.rounds for part in self.parts))
         self.mailboxes: list[Mailbox] = []
-        self.coupled = structure.cohorts[0].coupling is not None
+        self.coupled = structure.cohorts[0].terms.numel() > 0
         self.errors: dict[Part, SX] = {}
         """The true local errors, which the cost weighs."""
         wiring.program.entries |= self.entries()

@@ -49,7 +49,13 @@ class SampledLoop(Loop):
                 t, point = table.adopt(equations.t), table.adopt(equations.x)
                 self.steppers[part] = Stepper(table, own.x, t, point, own.rate, *how, equations.least_scales)
         self.retries = {part: stepper.tries for part, stepper in self.steppers.items()}
-        self.together = CoupledPlants(self, self.instruments, self.broken) if self.coupled else None
+        self.together: CoupledPlants | None = None
+        if self.parts[0].equations.grip:
+            from followsuit.simulation.loops.carried import CarriedObject
+
+            self.together = self.carried = CarriedObject(self, self.instruments, self.broken)
+        elif self.coupled:
+            self.together = CoupledPlants(self, self.instruments, self.broken)
 
         self.lags = {self.leader: SX(0)}
         if self.structure.lagged:
@@ -130,6 +136,8 @@ class SampledLoop(Loop):
             passes.hub(If(self.cycle.changed, self._measure_by_old_graph()))
         self.converse(passes, begin)
         passes.each(lambda part: self.act(part, tick))
+        if carried := self.carried:
+            passes.each(lambda part: carried.observe(part, tick)).hub(*carried.absorb(tick))
         if together := self.together:
             passes.hub(*together.advance(self.next))
             passes.each(lambda part: [Assign((self.retries[part], together.tries))])
@@ -166,7 +174,9 @@ class SampledLoop(Loop):
     def act(self, part: Part, tick: Tick) -> Body:
         """Runs the law. A plant that is not coupled then moves on to the next tick."""
         own, recorder, table = self.instruments[part], self.recorder, part.table
-        shown = recorder.law_signals(part, part.trace.shown)
+        shown = recorder.law_signals(
+            part, part.trace.shown | (self.carried.signals(part) if self.carried else {})
+        )
         fields = {name: table.field(value.numel()) for name, value in shown.items()}
         law = Assign(
             (own.command, part.equations.limited(part.trace.input)),
