@@ -261,3 +261,44 @@ def test_the_linear_model_moves_as_the_simulation_does(extrapolate):
     response = control.forced_response(system, result.time, np.tile(1e-4 * (result.time > 0.495), (5, 1)))
     assert system.input_labels[1] == "added_u_2" and system.state_labels[:3] == ["p_1", "v_1", "p_2"]
     assert response.outputs[system.find_output("p_3")] == pytest.approx(result.states[2, 0], abs=1e-9)
+
+
+@pytest.mark.parametrize("tick", [None, 0.05])
+def test_plants_that_are_physically_coupled(tick):
+    """Four generators on lines that are not the links, one of them heavier. They rest at equal angles."""
+    lines, mass, K = [[1, 3, 2.0], [2, 4, 1.0], [3, 4, 0.5]], np.array([1, 1, 2, 1.0]), np.array([[1.0, 2.0]])
+    plant = {
+        "kind": "equations",
+        "states": ["theta", "omega"],
+        "inputs": ["u"],
+        "dynamics": ["omega", "(flow + u - 0.5 * omega) / mass"],
+        "parameters": {"mass": mass.tolist()},
+    }
+    scenario = network(
+        CHAIN,
+        plant,
+        K.tolist(),
+        coupling={"edges": lines, "terms": {"flow": "weight * sin(other.theta - theta)"}},
+        leader={"trajectory": ["0", "0"]},
+        simulation={"sample_time": tick} if tick else {},
+    )
+    stiffness = np.zeros((4, 4))
+    for i, j, weight in lines:
+        stiffness[np.ix_([i - 1, j - 1], [i - 1, j - 1])] += weight * np.array([[1, -1], [-1, 1]])
+    B = np.kron(np.diag(1 / mass), [[0], [1]])
+    A = np.kron(np.eye(4), [[0, 1], [0, 0]]) - B @ (
+        np.kron(stiffness, [[1, 0]]) + np.kron(np.eye(4), [[0, 0.5]])
+    )
+    open_loop = control.ss(A, B, np.kron(laplacian(scenario), K), 0)
+    open_loop = open_loop.sample(tick) if tick else open_loop
+    feedback = -open_loop.B @ open_loop.C
+    found = fs.margins(scenario)
+    assert all(found.exact.values())
+    assert pytest.approx(open_loop.A + feedback, abs=1e-10) == fs.linearize(scenario).A
+    if tick:
+        high = first_loss(
+            lambda k: abs(np.linalg.eigvals(open_loop.A + k * feedback)).max() < 1, range(1, 99)
+        )
+        assert found.gain[1] == pytest.approx(high, rel=1e-4)
+    else:
+        assert found.delay == pytest.approx(delay_margin(A, feedback), rel=1e-4)

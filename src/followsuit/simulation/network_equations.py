@@ -14,6 +14,7 @@ from followsuit.engine.affine import affine_rows
 from followsuit.engine.arithmetic import clip
 from followsuit.engine.tape import stack
 from followsuit.laws.trace import Channel, Fold, Memory
+from followsuit.network.graph import Graph
 from followsuit.parameters import Array, Indices
 from followsuit.simulation.setup import Cohort, Setup
 from followsuit.simulation.symbolic_loop import Binding, Equation, Role, SymbolicLoop, Unsupported
@@ -24,7 +25,7 @@ RELAY, RELAYED = "relay", "_newest"
 
 _COVERED = {
     "System": "graph groups leader believed_leader initial offsets spread settings paths metrics links"
-    " sensors actuators capture designed_for",
+    " coupling sensors actuators capture designed_for",
     "Group": "agents plant model law cost",
     "Graph": "agents senders receivers weights",
     "Structure": "cohorts per_agent leader sampled pairs lagged signals metrics between_ticks links"
@@ -144,6 +145,11 @@ class NetworkEquations:
                 for fold in own.trace.folds:
                     if fold.round == round_:
                         self._fold(own, fold)
+        first = loop.size
+        if system.coupling:
+            self._couple(system.coupling.graph)
+        self.physical = np.arange(first, loop.size)
+        """The signals by which plants act on each other. Unlike the rest, they are not sampled."""
         for own in self.cohorts:
             self._act(own, gain)
 
@@ -276,8 +282,7 @@ class NetworkEquations:
         edges = self._edges(own, fold.channels)
         rows, result = self._rows(own, edges), self._signal(own, clip(fold.start, 1e100))
         if _adds(fold, stack(*(channel.weight for channel in own.trace.channels))):
-            term = ca.substitute(fold.step, fold.result, SX.zeros(fold.result.shape))
-            self.loop.add(term, result[rows], self._on(own, fold.channels, edges))
+            self.loop.add(_term(fold), result[rows], self._on(own, fold.channels, edges))
         else:
             result, turns = result.copy(), np.arange(len(rows)) - np.searchsorted(rows, rows)
             for now in (turns == turn for turn in np.unique(turns)):
@@ -285,6 +290,23 @@ class NetworkEquations:
                 targets = self.loop.variables(Role.SIGNAL, int(now.sum()), result.shape[1])
                 result[rows[now]] = self.loop.add(fold.step, targets, bindings)
         own.bindings.append((fold.result, result))
+
+    def _couple(self, graph: Graph) -> None:
+        """Sums the coupling's terms over each agent's physical edges."""
+        traces = {own: own.equations.coupling for own in self.cohorts if own.equations.coupling}
+        far = [self._signal(own, trace.channels[0].value) for own, trace in traces.items()]
+        sent = np.vstack(far)[np.argsort(np.concatenate([own.agents for own in traces]))]
+        for own, trace in traces.items():
+            (channel,), (fold,) = trace.channels, trace.folds
+            edges = np.flatnonzero(np.isin(graph.receivers, own.agents + 1))
+            rows = np.searchsorted(own.agents, graph.receivers[edges] - 1)
+            edge = (
+                (channel.heard, sent[graph.senders[edges] - 1]),
+                (channel.weight, graph.weights[edges, None]),
+            )
+            result = self._signal(own, fold.start)
+            self.loop.add(_term(fold), result[rows], [*own.at(rows), *edge])
+            own.bindings.append((fold.result, result))
 
     def _act(self, own: CohortVariables, gain: float) -> None:
         equations, trace, timing, u = own.equations, own.trace, self.setup.timing, own.equations.u
@@ -315,6 +337,11 @@ class NetworkEquations:
         for order, variables in enumerate(self.leader):
             w[:, variables], rates[:, variables] = motion[order], motion[order + 1]
         return w, rates
+
+
+def _term(fold: Fold) -> SX:
+    """What one edge adds to a sum."""
+    return ca.substitute(fold.step, fold.result, SX.zeros(fold.result.shape))
 
 
 def _adds(fold: Fold, weights: SX) -> bool:

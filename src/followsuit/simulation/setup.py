@@ -188,7 +188,7 @@ class Setup:
     @cached_property
     def bound(self) -> float:
         """A state this large has diverged."""
-        return 1e12 * float(np.clip(np.abs(self.system.initial).max(), 1, 1e100))
+        return self.system.bound or 1e12 * float(np.clip(np.abs(self.system.initial).max(), 1, 1e100))
 
     @cached_property
     def structure(self) -> Structure:

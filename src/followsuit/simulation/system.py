@@ -100,6 +100,8 @@ class System:
     """What the user's own code read from outside, when the scenario was built."""
     designed_for: tuple[Links | None, Actuators | None] | None = None
     """The links and actuators that the laws are told of, if the true ones are worse."""
+    bound: float | None = None
+    """The size of state at which a run is given up, if that is less than the usual."""
 
     @cached_property
     def sample_time(self) -> float | None:

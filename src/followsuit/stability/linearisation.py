@@ -5,6 +5,7 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 from scipy.linalg import expm
+from scipy.sparse.csgraph import connected_components
 
 from followsuit import limits
 from followsuit.parameters import Indices
@@ -19,6 +20,7 @@ from followsuit.stability.roots import roots_beyond
 from followsuit.stability.stress import Stress
 
 NEUTRAL = "it has a mode that neither grows nor decays"
+TOO_MANY = f"over {limits.COUPLED_STATES:,} states all affect each other"
 
 
 class Linearisation:
@@ -46,16 +48,25 @@ class Linearisation:
 
     def _held(self) -> sparse.csr_array:
         """Turns a plant's rate into its mean over a tick in which the input is held."""
-        size, tick = self.network.loop.size, self.network.tick
-        found = sparse.eye_array(size, format="csr")
-        for own in self.network.cohorts if tick else ():
-            x = np.hstack([own.x, own.lagged])
-            n, (rows, columns) = x.shape[1], np.broadcast_arrays(x[:, :, None], x[:, None, :])
+        symbolic, tick = self.network.loop, self.network.tick
+        found = sparse.eye_array(symbolic.size, format="csr")
+        if not tick:
+            return found
+        plants = np.flatnonzero(symbolic.roles == Role.PLANT)
+        physical = np.isin(np.arange(symbolic.size), self.network.physical)
+        A = (self.slopes @ eliminated(self.slopes, physical)).tocsr()
+        _, labels = connected_components(A[plants][:, plants], directed=False)
+        sizes, order = np.bincount(labels), np.argsort(labels, kind="stable")
+        for n in np.unique(sizes):  # All sets of so many states that move together.
+            if n > limits.COUPLED_STATES:
+                raise Unsupported(TOO_MANY)
+            x = plants[order][sizes[labels[order]] == n].reshape(-1, n)
+            rows, columns = np.broadcast_arrays(x[:, :, None], x[:, None, :])
             joined = np.zeros((len(x), 2 * n, 2 * n))
-            joined[:, :n, :n] = tick * self.slopes[rows.ravel(), columns.ravel()].reshape(rows.shape)
+            joined[:, :n, :n] = tick * A[rows.ravel(), columns.ravel()].reshape(rows.shape)
             joined[:, :n, n:] = np.eye(n)
             change = expm(joined)[:, :n, n:] - np.eye(n)
-            found = found + sparse.csr_array((change.ravel(), (rows.ravel(), columns.ravel())), (size, size))
+            found = found + sparse.csr_array((change.ravel(), (rows.ravel(), columns.ravel())), found.shape)
         return found
 
     def outputs(self) -> Indices:
@@ -71,7 +82,7 @@ class Linearisation:
         neutral: list[tuple[complex, float]] = []
         for block in self.loop.blocks:
             if block.states.sum() > limits.COUPLED_STATES:
-                raise Unsupported(f"over {limits.COUPLED_STATES:,} states all affect each other")
+                raise Unsupported(TOO_MANY)
             roots = block.undelayed_roots
             if not block.seconds.any():
                 if (roots.real > block.still).any():

@@ -19,6 +19,8 @@ ROUGHER = 10.0
 """Likewise for how much its inputs move."""
 FADING = 0.8
 """Or while these fall to this share from the middle third of the run to the last."""
+RUNAWAY = 100.0
+"""A run is given up once a state is so many times larger than any in the scenario's own run."""
 GAIN_RANGE = 256.0
 PROBES = 8
 """To a round of one search: they share the lanes of one run."""
@@ -68,6 +70,16 @@ class Judge:
             or _growth(tracking_errors(system, nominal)) < (FADING if max_error else 1 / FADING)
         )
         """Whether the nominal run stands. Unless an error is stated, it need only not grow."""
+        signals = [nominal.states, nominal.leader[None]]
+        signals += [nominal.inputs] if system.actuators and system.actuators.lag else []
+        size = max(float(np.linalg.norm(each, axis=1).max(initial=0)) for each in signals)
+        self._bound = RUNAWAY * max(size, self.max_error)
+
+    def trial(self, stress: Stress) -> System:
+        """An arm that spins ever faster takes ever shorter steps, so it is not followed far."""
+        system = stress.on(self.system)
+        # Under continuous feedback the bound would also cover the law's memory, whose size is not known.
+        return replace(system, bound=self._bound) if system.sample_time else system
 
     def notes(self) -> list[str]:
         settings, found = self.system.settings, []
@@ -155,7 +167,7 @@ def bisect(judge: Judge, open_: Sequence[Search], threads: int | None, progress:
             progress(f"Simulating, round {rounds}", share)
 
     while plans := [(search, amounts) for search in open_ if (amounts := search.amounts())]:
-        systems = [search.stress(amount).on(judge.system) for search, amounts in plans for amount in amounts]
+        systems = [judge.trial(search.stress(amount)) for search, amounts in plans for amount in amounts]
         rounds += 1
         faults = map(judge.fault, run_many(systems, threads=threads, progress=tell))
         for search, amounts in plans:
