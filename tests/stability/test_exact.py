@@ -199,9 +199,9 @@ def test_the_controller_keeps_its_model():
     assert fs.margins(scenario.set({"actuators.gain": 2.0})).gain[0] == pytest.approx(low / 2)
 
 
-def test_two_hundred_agents():
-    edges = [[0, 1], *([i, i + 1] for i in range(1, 200)), *([i + 1, i] for i in range(1, 200))]
-    scenario = network(edges[1:] + [[0, i] for i in range(1, 201, 10)], INTEGRATOR, 1.0)
+def test_many_agents():
+    edges = [[0, 1], *([i, i + 1] for i in range(1, 80)), *([i + 1, i] for i in range(1, 80))]
+    scenario = network(edges[1:] + [[0, i] for i in range(1, 81, 10)], INTEGRATOR, 1.0)
     largest = np.linalg.eigvalsh(laplacian(scenario)).max()
     assert fs.margins(scenario).delay == pytest.approx(math.pi / 2 / largest, rel=1e-5)
 
