@@ -125,6 +125,10 @@ class If:
         self.tape, self.body = Tape.of(condition), body
 
 
+class Rarely(If):
+    """An `If` whose body seldom runs, and so should cost the code round it no registers."""
+
+
 class While(If):
     """Repeats `body` while the condition holds in any lane of the block."""
 

@@ -84,10 +84,11 @@ class Assembly:
         return self.emit(f"{operation} i64 {a}, {b}")
 
     @contextmanager
-    def when(self, condition: str, then: str | None = None) -> Iterator[None]:
+    def when(self, condition: str, then: str | None = None, *, rare: bool = False) -> Iterator[None]:
         """Runs the enclosed code if `condition` holds, and goes on after it or at the label `then`."""
         body, end = self.name(), self.name()
-        self.do(f"br i1 {condition}, label %{body}, label %{end}\n{body}:")
+        odds = ', !prof !{!"branch_weights", i32 1, i32 2000}' * rare
+        self.do(f"br i1 {condition}, label %{body}, label %{end}{odds}\n{body}:")
         yield
         self.do(f"br label %{then or end}\n{end}:")
 

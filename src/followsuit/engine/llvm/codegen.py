@@ -16,6 +16,7 @@ from followsuit.engine.program import (
     If,
     Load,
     Random,
+    Rarely,
     Reduce,
     Routine,
     Statement,
@@ -108,7 +109,7 @@ class Function:
                 with code.repeat(lambda: frame.unless_stopped(self._any(tape))):
                     self.write(statement.body)
             case If():
-                with code.when(self._any(statement.tape)):
+                with code.when(self._any(statement.tape), rare=isinstance(statement, Rarely)):
                     self.write(statement.body)
             case Edges():
                 self._edges(statement)
