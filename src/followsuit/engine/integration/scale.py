@@ -11,6 +11,7 @@ from followsuit.engine.program import Assign, Table
 LEAST = 1e-24
 """A state that has never been larger than this counts as zero."""
 NOISE_MARGIN = 16
+PATIENCE = 100
 
 
 def _capped(size: SX) -> SX:
@@ -29,7 +30,7 @@ class Scale:
     def __init__(self, table: Table, size: int, accuracy: Accuracy, least: Sequence[float] = ()) -> None:
         """`least` gives the first floors of the leading states, where their units are known."""
         self._least = SX([max(floor, LEAST) for floor in (*least, *[0] * (size - len(least)))])
-        self.floor, self.accuracy = table.field(size), accuracy
+        self.floor, self.short, self.accuracy = table.field(size), table.field(), accuracy
         self.blur = SX.zeros(size)
         """How far the rates are known to be off in this step."""
 
@@ -47,16 +48,29 @@ class Scale:
 
         What the state covers in an instant is allowed too, or none could leave zero as a power of time.
         One that is larger than ever is measured against where `foresight` such steps would take it.
+        One that is still zero has no scale for a jump in its rate, so within an instant each is at least 1.
         """
         instant, change, scale = self.accuracy.instant(t), ca.fabs(end - y), self.of(end)
         if foresight:
             scale = ca.fmax(scale, ca.if_else(ca.fabs(end) > self.floor, ca.fmin(foresight * change, 1), 0))
+        scale += dt < instant
         allowed = self.accuracy.tolerance * scale + instant / (dt + instant) * change
         error = ca.sumsqr(estimate / (allowed + dt * self.blur))
         return ca.if_else(ca.logic_and(error < ca.inf, self.accuracy.bounded(end)), error, ca.inf)
 
     def _ceiling(self, y: SX) -> SX:
         return ca.fmax(1, 1e-3 * largest(ca.fabs(y)))
+
+    def relax(self, y: SX, end: SX, estimate: SX, dt: SX, where: SX) -> Assign:
+        """A root makes a state ever stiffer towards zero, so one that has hardly left rest would stall.
+
+        After PATIENCE steps that are shorter than brief, each step doubles the floors that hold it back.
+        """
+        abrupt = 2 * ca.fabs(end - y) > ca.fabs(y)
+        strained = ca.logic_or(abrupt, 20 * ca.fabs(estimate) > self.accuracy.tolerance * self.of(y))
+        short = ca.fmin(ca.fmax(self.short + 1 - dt / self.accuracy.brief, 0), PATIENCE)
+        raised = (short == PATIENCE) * strained * ca.fmin(2 * self.floor, self._ceiling(y))
+        return Assign((self.floor, ca.fmax(self.floor, raised)), (self.short, short), where=where)
 
     def may_be_noise(self, y: SX, estimate: SX) -> SX:
         """Whether a step fails on this `estimate`, but would pass with the highest floors."""

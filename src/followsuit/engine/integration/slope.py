@@ -43,6 +43,7 @@ class Slope:
         self.varies, self.instant = bool(ca.depends_on(values, t)), accuracy.instant(t)
         survey = Survey(values, t, y, others, self.scale.of(y), accuracy.tolerance)
         self.values, self.features, self._holds = survey.values, survey.features, survey.switches
+        self.steep = survey.steep
         self.switches = [switch for switch in survey.switches if not switch.is_base]
         self.located = [corner for corner in survey.corners if corner.located]
         self.loose = [corner for corner in survey.corners if not corner.located]
@@ -62,7 +63,7 @@ class Slope:
         """Whether sliding has begun or ended since `first`, which puts a corner in the slope."""
         self.chatter = table.field(len(self.loose))
         """For each loose corner, counts the recent steps in which its level wavered about zero."""
-        self.history = [self.scale.floor, self.chatter]
+        self.history = [self.scale.floor, self.chatter, *([self.scale.short] if self.steep else [])]
         self._surfaces: Surfaces | None = None
         count = len(self.switches) + len(self.located)
         self.begun, self.gaps = table.field(count), table.field(count)
@@ -114,7 +115,8 @@ class Slope:
     def jumped(self, levels: SX) -> SX:
         """Whether the last evaluation was across a jump from one that saw these `levels`."""
         jumps = [s.on_state for s in self.switches] + [c.jumps for c in (*self.located, *self.loose)]
-        return largest(*(ca.sign(levels[k]) != ca.sign(self.seen[k]) for k, jump in enumerate(jumps) if jump))
+        crossed = (ca.sign(levels[k]) != ca.sign(self.seen[k]) for k, jump in enumerate(jumps) if jump)
+        return largest(*crossed, self._surfaces.flipped if self._surfaces else SX(0))
 
     def unsettled(self, *parts: SX) -> SX:
         """Whether these may jump within the step."""

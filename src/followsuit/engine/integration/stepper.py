@@ -11,7 +11,7 @@ from followsuit.engine.integration.exponential import Exponential
 from followsuit.engine.integration.linear import affordable
 from followsuit.engine.integration.review import Review
 from followsuit.engine.integration.slope import Slope
-from followsuit.engine.program import Assign, Body, If, Routine, Table, While
+from followsuit.engine.program import Assign, Body, If, Rarely, Routine, Table, While
 from followsuit.engine.tape import stack
 
 FAST = 3
@@ -159,6 +159,7 @@ class Stepper:
         judged: Body = [
             slope.scale.note(y, where=hard),
             reviewed,
+            *([slope.scale.relax(y, point, estimate, dt, hard)] if slope.steep else []),
             *watch,
             Assign((weights, 1 / (accuracy.tolerance * slope.scale.floor)), where=hard),
             Assign(*changes, (self.step, step), (rejected, ca.logic_not(accepted)), where=hard),
@@ -187,7 +188,7 @@ class Stepper:
                 (eventful, ca.logic_and(active, ca.logic_not(uneventful))),
                 (rejected, 0),
             ),
-            If(hard, [*judged, If(rejected, self._allow_for_noise(estimate, rejected))]),
+            Rarely(hard, [*judged, If(rejected, self._allow_for_noise(estimate, rejected))]),
         ]
 
     def _allow_for_noise(self, estimate: SX, rejected: SX) -> Body:

@@ -57,7 +57,10 @@ class Surfaces:
 
         effects, gains = table.field(size * count), table.field(count * count)
         F, B = ca.reshape(effects, count, size).T, ca.reshape(gains, count, count).T
-        self._value, attracts, drift, status = (table.field(count) for _ in range(4))
+        self._value, self._began, attracts, drift, status = (table.field(count) for _ in range(5))
+        moved = self.touching * ca.logic_not(self._sliding) * (self._value != self._began)
+        self.flipped = ca.logic_or(self.cornered, largest(moved))
+        """Whether one has changed its side, or begun or ended sliding, since the step's start."""
         arguments, change = stack(*(switch.argument for switch in self.switches)), self._value - self._held
         self._grip, self._blur = (
             ca.fabs(B) @ self._sliding,
@@ -125,6 +128,7 @@ class Surfaces:
         far = largest(passes * (speed * (t - last) > 30 * fine))
         settled = Assign(
             (self._slid, sliding),
+            (self._began, self._value),
             (self.approach, approach),
             (width, ca.if_else(stays, error + ca.fmax(tolerance, 1e-8) * step * grip, crowded * fine)),
             (scale.blur, self._blur),

@@ -38,6 +38,8 @@ class Survey:
 
         self.switches: list[Switch] = []
         """Inner ones first."""
+        self.steep = False
+        """Whether there is a root of the state, whose slope has no bound at zero."""
         self._surfaces: set[frozenset[int]] = set()
         self._corners: dict[tuple[frozenset[int], bool, bool], Corner] = {}
         self._features: dict[tuple[Shape, int, bool], Feature] = {}
@@ -173,6 +175,8 @@ class Survey:
     def _root(self, place: int, a: SX, exponent: SX | None = None) -> SX | None:
         """A state that drains to zero ends up within its error of it, on either side."""
         (code, (base, *_), _), facts = self._operations[place], self._facts
+        whole = exponent is not None and exponent.is_constant() and not 0 < float(exponent) < 1
+        self.steep |= facts.varies[base] > on.TIME and not whole
         if facts.positive[base] or not 0 < facts.length[base] < on.LONG:
             return None
         near = a > -SLACK * self._tolerance * self._sizes.of(base)

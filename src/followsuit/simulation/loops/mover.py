@@ -74,6 +74,11 @@ class Mover:
             *([If(ca.logic_not(review.clear), eventful)] if slope.levels.numel() else []),
             slope.scale.note(self.y),
             Assign((self.error, ca.fmax(error, review.coarseness(crossed, longest)))),
+            *(
+                [slope.scale.relax(self.y, self.point, self._estimate(), self.dt, self.dt)]
+                if slope.steep
+                else []
+            ),
         ]
 
     def may_be_noise(self) -> SX:

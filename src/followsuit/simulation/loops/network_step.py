@@ -140,7 +140,15 @@ class NetworkStep:
         passes.each(lambda part: [Reduce("max", doubted, self.movers[part].may_be_noise())])
         failed = ca.logic_and(self.running, ca.logic_not(self.accepted))
         found = ca.logic_and(failed, largest(doubted, *(mover.may_be_noise() for mover in self.hub)))
-        return passes.hub(Assign((doubted, found)), If(doubted, probe.body)).body
+        return passes.hub(Assign((doubted, found)), If(doubted, probe.body), *self._pool_scales(failed)).body
+
+    def _pool_scales(self, failed: SX) -> Body:
+        """Where a root has made the steps short, agents that have hardly left rest take their cohort's."""
+        floors = {part: mover.slope.scale.floor for part, mover in self.movers.items() if mover.slope.steep}
+        pooled = {part: self.loop.hub.field(floor.numel()) for part, floor in floors.items()}
+        short = ca.logic_and(failed, self.dt < 100 * self.accuracy.brief)
+        passes = Passes(list(floors)).each(lambda part: [Reduce("max", pooled[part], floors[part])])
+        return passes.hub().each(lambda part: [Assign((floors[part], pooled[part]), where=short)]).body
 
     def _blame(self) -> Body:
         time, hopeless = self.t, self.hopeless
