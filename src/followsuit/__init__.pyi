@@ -13,6 +13,7 @@ from .games.critics.critic import Critic as Critic
 from .games.nash import solve_nash as solve_nash
 from .games.policy import Policy as Policy
 from .identification.estimator import Estimator as Estimator
+from .identification.fuzzy.outcome import PlantIdentification as PlantIdentification
 from .identification.outcome import Identification as Identification
 from .laws.agent import Agent as Agent
 from .laws.law import Design as Design

@@ -59,7 +59,7 @@ def _rates(part: Part, state: int) -> Chart:
     stretches = np.split(held, np.flatnonzero(np.diff(held) > 1) + 1)
     lines = [
         Line(time, equations.rates[state, first], "#b4bcc8", "logged", width=3),
-        Line(time, part.nominal[state, first], style.colour(3), "nominal", width=0.7),
+        Line(time, equations.nominal[state, first], style.colour(3), "nominal", width=0.7),
         Line(time, part.predicted[state, first], style.colour(0), "identified"),
     ]
     shaded = [Span(time[stretch[0]], time[stretch[-1]], "#fcf0e2") for stretch in stretches if len(stretch)]

@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from followsuit.laws.law import Law
 from followsuit.parameters import Array, Progress
+from followsuit.simulation.setup import Setup
 from followsuit.simulation.simulation import Simulation
 from followsuit.simulation.system import System
 
@@ -30,6 +31,10 @@ class Observed:
         """(agent, state). Continuous feedback measures exactly."""
         self.read: Callable[[str], Array] = lambda name: simulation.read(name)
         self.write: Callable[[str, ArrayLike], None] = lambda name, values: simulation.write(name, values)
+        self.extend: Callable[[System], None] = lambda believed: simulation.extend(
+            Setup.of(_with_laws(simulation.system, believed))
+        )
+        """Takes this system's laws, which must be such that they would have acted the same until now."""
 
 
 class Learner(Law):
@@ -71,6 +76,10 @@ def prepared(system: System, progress: Progress | None, threads: int | None = No
     """The system to run, with whatever had to be learned first."""
     if (learner := learner_of(system)) is None:
         return system
-    groups = learner.prepare(system.believed, progress, threads).groups
+    return _with_laws(system, learner.prepare(system.believed, progress, threads))
+
+
+def _with_laws(system: System, believed: System) -> System:
+    groups = believed.groups
     found = (replace(system.group_of(new.agents[0] + 1).select(new.agents), law=new.law) for new in groups)
     return replace(system, groups=tuple(found))

@@ -81,10 +81,18 @@ class Simulation:
         self._done.append(methodcaller("advance", until, progress))
         if any(Breakdown.STIFF in self.machine.read(alarm) for alarm in self.loop.alarms):
             across_runs, keep = self.loop.wiring.program.across_runs, self.loop.recorder.keep
-            self._start(loop_for(self._setups[0], across_runs, keep, Stiffness.TREAT))
-            calls, self._done = self._done, []
-            for call in calls:
-                call(self)
+            self._repeat(loop_for(self._setups[0], across_runs, keep, Stiffness.TREAT))
+
+    def extend(self, setup: Setup) -> None:
+        """Goes on under laws that can do more, but that would have acted just the same until now."""
+        self.system, self._setups = setup.system, [setup]
+        self._repeat(loop_for(setup))
+
+    def _repeat(self, loop: Loop) -> None:
+        self._start(loop)
+        calls, self._done = self._done, []
+        for call in calls:
+            call(self)
 
     def readout(self) -> Readout:
         return Readout(self.loop, self.machine, self.layout)

@@ -119,6 +119,11 @@ class Equations:
         with np.errstate(all="ignore"):
             return values.reshape(*values.shape[:2], -1, len(BUMP)) @ BUMP
 
+    @property
+    def nominal(self) -> Array:
+        """(state, window): the rates by the prior."""
+        return self.table[0, :, : len(self.rates)].T
+
     def candidates(self, state: int) -> list[Family]:
         """The families that this state's rate may have."""
         known = [Family(k, 1) for k, row in enumerate(self.prior.rows) if row == state]

@@ -28,11 +28,6 @@ class Part:
     data: dict[str, Any]
     """What makes a `FittedPlant`."""
 
-    @property
-    def nominal(self) -> Array:
-        """(state, window): the rates by the prior."""
-        return self.equations.table[0, :, : len(self.rates)].T
-
 
 def fit_part(equations: Equations, rules: bool, tell: Callable[[str, float], None]) -> Part:
     check_motion(equations)

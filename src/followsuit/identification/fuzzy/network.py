@@ -1,6 +1,6 @@
 """Fits a system's agents to their logs."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -12,11 +12,14 @@ from followsuit.identification.fuzzy.fitting import Part, fit_part
 from followsuit.identification.fuzzy.outcome import PlantIdentification
 from followsuit.identification.fuzzy.prior import Prior
 from followsuit.identification.log import Log
-from followsuit.parameters import Array, Progress
+from followsuit.parameters import Array, Indices, Progress
 from followsuit.phrases import count, listing, name_agents
 from followsuit.plants.leader import FreeLeader
 from followsuit.plants.plant import Plant
 from followsuit.simulation.system import Group, System
+
+SLIGHT = 0.03
+"""A share of a rate."""
 
 
 def fit_network(
@@ -28,25 +31,41 @@ def fit_network(
     progress: Progress | None = None,
 ) -> PlantIdentification:
     """`logs` are by agent, from zero. Agents with the same states and inputs are fitted together."""
-    if system.coupling:
-        raise ScenarioError(
-            "coupling", "Coupled plants cannot be identified.", "Record and fit them uncoupled."
+    parts, places = list[Part](), np.zeros(system.graph.agents, int)
+    with threadpool_limits(1, "blas"):
+        for members, equations in _kinds(system, logs, window):
+            places[members] = len(parts)
+            parts.append(fit_part(equations, rules, progress or (lambda *_: None)))
+    return PlantIdentification(parts, places.tolist())
+
+
+def unexplained(system: System, logs: Mapping[int, Log]) -> Array:
+    """For each state, the RMS error of the models' rate, or zero where it is slight or could be noise."""
+    found = []
+    for _, each in _kinds(system, logs, None):
+        error, size, noise = (
+            np.sqrt(np.mean(v**2, axis=1)) for v in (each.rates - each.nominal, each.rates, each.doubt)
         )
+        found.append(error * (error > np.maximum(SLIGHT * size, 2 * noise)))
+    return np.hstack(found)
+
+
+def _kinds(
+    system: System, logs: Mapping[int, Log], window: float | None
+) -> Iterator[tuple[Indices, Equations]]:
+    if system.coupling:
+        fix = "Record and fit them uncoupled."
+        raise ScenarioError("coupling", "Coupled plants cannot be identified.", fix)
     kinds: dict[tuple[tuple[str, ...], ...], list[Group]] = {}
     for group in system.groups:
         kinds.setdefault((tuple(group.model.states), tuple(group.model.inputs)), []).append(group)
-    parts, places = list[Part](), np.zeros(system.graph.agents, int)
-    with threadpool_limits(1, "blas"):
-        for groups in kinds.values():
-            members = np.sort(np.concatenate([group.agents for group in groups]))
-            places[members] = len(parts)
-            own = {i: logs[i] for i in members.tolist() if i in logs}
-            _check(groups[0].model, (members + 1).tolist(), len(own))
-            prior = Prior([(group.agents, group.model) for group in groups], system.graph.agents)
-            models = {i: system.model_of(i + 1) for i in own}
-            equations = Equations(models, own, prior, _rest(system, groups[0].model), window)
-            parts.append(fit_part(equations, rules, progress or (lambda *_: None)))
-    return PlantIdentification(parts, places.tolist())
+    for groups in kinds.values():
+        members = np.sort(np.concatenate([group.agents for group in groups]))
+        own = {i: logs[i] for i in members.tolist() if i in logs}
+        _check(groups[0].model, (members + 1).tolist(), len(own))
+        prior = Prior([(group.agents, group.model) for group in groups], system.graph.agents)
+        models = {i: system.model_of(i + 1) for i in own}
+        yield members, Equations(models, own, prior, _rest(system, groups[0].model), window)
 
 
 def _rest(system: System, model: Plant) -> Array:

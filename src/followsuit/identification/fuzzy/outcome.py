@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 from casadi import SX
-from numpy.typing import ArrayLike
+from numpy.typing import Array, IndicesLike
 
 from followsuit.display.table import Table
 from followsuit.display.text import for_json
@@ -19,7 +19,7 @@ from followsuit.identification.fuzzy.families import Family
 from followsuit.identification.fuzzy.fitting import Part
 from followsuit.identification.log import Log
 from followsuit.identification.outcome import POOR
-from followsuit.parameters import Array
+from followsuit.parameters import Array, Indices
 from followsuit.phrases import count, listing, name_agents
 from followsuit.plants.fitted import FittedPlant
 
@@ -50,7 +50,7 @@ class PlantIdentification:
         if model not in ("identified", "nominal"):
             raise ValueError(f'There is no model {model!r}. Use "identified" or "nominal".')
         return self._held_out(
-            [part.predicted if model == "identified" else part.nominal for part in self.parts]
+            [part.predicted if model == "identified" else part.equations.nominal for part in self.parts]
         )
 
     @property
@@ -67,14 +67,18 @@ class PlantIdentification:
         pairs = zip((part.equations for part in self.parts), predicted, strict=True)
         return np.hstack([np.sqrt(np.mean((e.rates - p)[:, e.held_out] ** 2, axis=1)) for e, p in pairs])
 
+    def plant_of(self, agents: Indices) -> FittedPlant:
+        """The model of some agents of one kind, counted from zero, with only its own parameters."""
+        part = self.parts[self.kinds[agents[0]]]
+        return FittedPlant(part.equations.plant.changed(parameters={}), part.data, len(self.kinds)).select(
+            agents
+        )
+
     def rate(self, x: ArrayLike, u: ArrayLike, agent: int = 1, t: ArrayLike = 0.0) -> Array:
         """The model's x' for one agent: (state, batch) and (input, batch) -> (state, batch)."""
         if agent not in range(1, len(self.kinds) + 1):
             raise ScenarioError("agent", f"There is no agent {agent}.", f"Choose 1 to {len(self.kinds)}.")
-        part = self.parts[self.kinds[agent - 1]]
-        plant = FittedPlant(part.equations.plant.changed(parameters={}), part.data, len(self.kinds)).select(
-            np.array([agent - 1])
-        )
+        plant = self.plant_of(np.array([agent - 1]))
         now, state, push = point = [
             SX.sym("point", size) for size in (1, len(plant.states), len(plant.inputs))
         ]
