@@ -10,7 +10,7 @@ from followsuit.display.picture import grid
 from followsuit.identification.fuzzy.fitting import Part
 from followsuit.identification.fuzzy.outcome import PlantIdentification
 from followsuit.parameters import Array
-from followsuit.report.section import Alert, Headline, Section
+from followsuit.report.section import Alert, Conclusion, Headline, Section
 
 MOST_DOTS = 600
 
@@ -22,6 +22,7 @@ def sections(found: PlantIdentification) -> list[Section]:
         ("Nominal model", f"{worst[1]:.1%}", "on the same data"),
         ("Logs", str(sum(len(part.equations.logs) for part in found.parts)), "one for each agent recorded"),
     ]
+    verdict = f"On data that it was not fitted to, the model misses no rate by over {worst[0]:.1%} (RMS)."
     states = [(part, state) for part in found.parts for state in range(len(part.rates))]
     rates, errors, coverage = (
         grid(name, caption, [partial(chart, *each) for each in states])
@@ -36,7 +37,16 @@ def sections(found: PlantIdentification) -> list[Section]:
         )
     )
     return [
-        Section("Summary", [Headline(headline), *map(Alert, found.warnings), found.summary(), *found.notes]),
+        Section(
+            "Summary",
+            [
+                Conclusion(verdict, not found.warnings),
+                Headline(headline),
+                *map(Alert, found.warnings),
+                found.summary(),
+                *found.notes,
+            ],
+        ),
         Section("Model", [found.terms()]),
         Section("Rates", [rates, errors]),
         Section("Region", [coverage]),

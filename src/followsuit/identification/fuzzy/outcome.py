@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 from casadi import SX
-from numpy.typing import Array, IndicesLike
+from numpy.typing import ArrayLike
 
 from followsuit.display.table import Table
 from followsuit.display.text import for_json
