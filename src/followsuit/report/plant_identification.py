@@ -8,7 +8,7 @@ from followsuit.display import style
 from followsuit.display.chart import TIME, Axis, Chart, Dots, Line, Span
 from followsuit.display.picture import grid
 from followsuit.identification.fuzzy.fitting import Part
-from followsuit.identification.fuzzy.outcome import PlantIdentification
+from followsuit.identification.fuzzy.outcome import PlantIdentification, percent
 from followsuit.parameters import Array
 from followsuit.report.section import Alert, Conclusion, Headline, Section
 
@@ -16,13 +16,13 @@ MOST_DOTS = 600
 
 
 def sections(found: PlantIdentification) -> list[Section]:
-    worst = [np.max(found.error(name) / np.maximum(found.size, 1e-300)) for name in ("identified", "nominal")]
+    worst = [percent(found.worst(name)) for name in ("identified", "nominal")]
     headline = [
-        ("Held-out error", f"{worst[0]:.1%}", "of the rate, for the worst state"),
-        ("Nominal model", f"{worst[1]:.1%}", "on the same data"),
+        ("Held-out error", worst[0], "of the rate, for the worst state"),
+        ("Nominal model", worst[1], "on the same data"),
         ("Logs", str(sum(len(part.equations.logs) for part in found.parts)), "one for each agent recorded"),
     ]
-    verdict = f"On data that it was not fitted to, the model misses no rate by over {worst[0]:.1%} (RMS)."
+    verdict = f"On data that it was not fitted to, the model misses no rate by over {worst[0]} (RMS)."
     states = [(part, state) for part in found.parts for state in range(len(part.rates))]
     rates, errors, coverage = (
         grid(name, caption, [partial(chart, *each) for each in states])

@@ -11,7 +11,7 @@ from casadi import SX
 from numpy.typing import ArrayLike
 
 from followsuit.display.table import Table
-from followsuit.display.text import for_json
+from followsuit.display.text import for_json, number
 from followsuit.engine.points import Points
 from followsuit.errors import ScenarioError
 from followsuit.identification import model_file
@@ -52,6 +52,10 @@ class PlantIdentification:
         return self._held_out(
             [part.predicted if model == "identified" else part.equations.nominal for part in self.parts]
         )
+
+    def worst(self, model: str = "identified") -> float:
+        """The greatest held-out error, as a share of its rate."""
+        return float(np.max(self.error(model) / np.maximum(self.size, 1e-300)))
 
     @property
     def size(self) -> Array:
@@ -150,8 +154,11 @@ class PlantIdentification:
         }
 
     def __repr__(self) -> str:
-        worst = np.max(self.error() / np.maximum(self.size, 1e-300))
-        return f"<Identification of {listing(self.states)}: held-out error up to {worst:.1%}>"
+        return f"<Identification of {listing(self.states)}: held-out error up to {percent(self.worst())}>"
+
+
+def percent(share: float) -> str:
+    return f"{number(100 * share)}%"
 
 
 def _terms(part: Part, state: int) -> list[str]:
