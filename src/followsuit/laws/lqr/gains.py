@@ -100,7 +100,7 @@ class _Designer:
         angles = np.concatenate([states[some], inputs[some]], axis=2)[
             :, :, np.r_[periodic[self.kept], periodic[n:-1]]
         ]
-        positions = np.isin(self.kept, self.problem.positions) * 1.0
+        positions = np.isin(self.kept, self.problem.positions).astype(float)
         if isinstance(self.design.plant, Arm) or not (angles.size and positions.any()):
             return np.zeros(len(self.kept))
         return turn_weights(np.concatenate((A - B @ K)[some]), np.concatenate(angles), positions)
