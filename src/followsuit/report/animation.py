@@ -96,7 +96,7 @@ def _arms(result: Result, system: System) -> Animation:
     view = _view(np.concatenate([chain.reshape(-1, 3) for chain in chains]))
     chains = [chain @ view for chain in chains]
     if not any("base" in arm.parameters for arm in arms):  # stand them in rows of five
-        pitch = np.ptp(np.concatenate([chain.reshape(-1, 2) for chain in chains]), axis=0) * [0.85, -1.1]
+        pitch = np.ptp(np.concatenate([chain.reshape(-1, 2) for chain in chains]), axis=0) * [1.05, -1.1]
         chains = [chain + pitch * divmod(k, 5)[::-1] for k, chain in enumerate(chains)]
 
     targets = [_track(chain[len(frames) :], "#c3cad5", ghost=True) for chain in chains]

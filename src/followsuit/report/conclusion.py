@@ -25,7 +25,8 @@ def conclusion(result: Result) -> list[Part]:
     if len(result.time):
         sentences.append(f"The largest tracking error was {_worst(result, 0)}.")
         if not result.failure and (first := signals.window_start(result)):
-            sentences.append(f"From {result.time[first]:.4g} s on, it was {_worst(result, first)}.")
+            window = min(result.description.settings.window, result.time[first])
+            sentences.append(f"From {window:.4g} s on, it was {_worst(result, first)}.")
     sentences += _stops_and_limits(result)
     return [Conclusion(" ".join(sentences), good), *map(Alert, result.alerts)]
 

@@ -12,7 +12,7 @@ from followsuit.display.text import number
 from followsuit.identification.outcome import Identification
 from followsuit.parameters import Array
 from followsuit.plants.plant import Units
-from followsuit.report.section import Alert, Headline, Listing, Section
+from followsuit.report.section import Alert, Conclusion, Headline, Listing, Section
 
 MOST_DOTS = 600
 
@@ -25,6 +25,10 @@ def sections(found: Identification) -> list[Section]:
         ("Nominal model", f"{number(errors[1])} {unit}", "on the same data"),
         ("Revealed", f"{total - len(found.unrevealed)} of {total}", "base parameters"),
     ]
+    verdict = (
+        f"On the part of the log that was held out of the fit, the identified model misses the torques by "
+        f"{number(errors[0])} {unit}, and the nominal model by {number(errors[1])} {unit}."
+    )
     sums = (
         f"{name} = " + " ".join(f"{factor:+.4g} [{part}]" for part, factor in estimate.parts.items())
         for name, estimate in found.parameters.items()
@@ -41,7 +45,16 @@ def sections(found: Identification) -> list[Section]:
     ]
     why = "A motion shows only these sums of the links' parameters. Each is named after its first part."
     return [
-        Section("Summary", [Headline(headline), *map(Alert, found.warnings), found.summary(), *found.notes]),
+        Section(
+            "Summary",
+            [
+                Conclusion(verdict, errors[0] <= errors[1]),
+                Headline(headline),
+                *map(Alert, found.warnings),
+                found.summary(),
+                *found.notes,
+            ],
+        ),
         Section("Torques", pictures[:2]),
         Section("Base parameters", [why, found.estimates(), Listing("What each one sums", "\n".join(sums))]),
         Section("Drives", [found.drives(), *pictures[2:3]]),

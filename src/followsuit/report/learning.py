@@ -30,33 +30,55 @@ def stages(training: Training) -> Table:
 
 
 def sections(policy: Policy) -> list[Section]:
-    training, states = policy.training, policy.learned_for.states
+    training = policy.training
     verdict, *notes = training.summary()
     parts: list[Part] = [
         Conclusion(verdict, not training.stages[training.chosen].diverged),
         *notes,
         stages(training),
     ]
-    if curves := [stage for stage in training.stages if stage.curve]:
-        caption = (
-            "What each stage minimised, at each iteration. Stages weigh late errors differently, "
-            "so a curve can be compared neither with another nor with the costs in the tables."
-        )
-        parts.append(grid("learning curve", caption, _curves(curves)))
+    return [Section("Learning", [*parts, *_curve(training)]), critics(policy)]
+
+
+def origin(policy: Policy) -> Section:
+    """For a verification, which measures the cost itself. It leaves out the stages' costs."""
+    done = f"The policy was learned by {policy.training.method}, on other starts than those above."
+    return Section(
+        "Learning",
+        [
+            f"{done} The report of the learn command shows its stages.",
+            *policy.training.notes,
+            *_curve(policy.training),
+        ],
+    )
+
+
+def critics(policy: Policy) -> Section:
+    states = policy.learned_for.states
     agents = np.unique(np.linspace(1, len(policy.feedbacks), MOST_AGENTS).round().astype(int)).tolist()
     caption = (
         "Each critic's value V against the local error, "
         "with the agent at the leader's start and its other errors at zero."
     )
-    if training.method != "policy iteration" and policy.system.graph.senders.any():
+    if policy.training.method != "policy iteration" and policy.system.graph.senders.any():
         caption += (
             " On a network only the slope that the input uses is fitted, so V does not predict the cost."
         )
-    critics: list[Part] = [grid("critics", caption, [partial(_surface, policy, agent) for agent in agents])]
-    critics += [
+    parts: list[Part] = [grid("critics", caption, [partial(_surface, policy, agent) for agent in agents])]
+    parts += [
         Listing(f"Rules of agent {agent}, on {', '.join(states)}", policy.rules(agent)) for agent in agents
     ]
-    return [Section("Learning", parts), Section("Critics", critics)]
+    return Section("Critics", parts)
+
+
+def _curve(training: Training) -> list[Part]:
+    if curves := [stage for stage in training.stages if stage.curve]:
+        caption = (
+            "What each stage minimised, at each iteration. Stages weigh late errors differently, "
+            "so a curve can be compared neither with another nor with a cost in a table."
+        )
+        return [grid("learning curve", caption, _curves(curves))]
+    return []
 
 
 def _curves(stages: list[Stage]) -> list[Panel]:

@@ -1,64 +1,125 @@
-"""A verification as tables and sentences, which say what is exact and what is estimated."""
+"""A verification as a verdict and tables, which say what is exact and what is estimated."""
 
 import numpy as np
 
 from followsuit.display.table import Cell, Table
 from followsuit.games.verifying.verification import Verification
 from followsuit.parameters import Array
+from followsuit.phrases import count, name_agents
 from followsuit.report import learning
-from followsuit.report.section import Alert, Headline, Part, Section
+from followsuit.report.section import Conclusion, Headline, Part, Section
+
+NEGLIGIBLE = 1e-6
+"""An exact gap under this is rounding error."""
+GAP = (
+    "An agent's Nash gap is the share of its own cost that it could save by changing its input alone, "
+    "knowing the whole network, while the others keep their feedback. At a Nash equilibrium all are zero."
+)
+PAPER = (
+    "Theorems and equations are numbered as in H. Zhang, J. Zhang, G.-H. Yang and Y. Luo, “Leader-based "
+    "Optimal Coordination Control for the Consensus Problem of Multi-agent Differential Games via Fuzzy "
+    "Adaptive Dynamic Programming”, arXiv:1711.11419."
+)
+
+
+def verdict(found: Verification) -> str:
+    share = f"Of the starts tried, {found.settled:.1%} settle and {found.diverged:.1%} diverge."
+    return " ".join([share, _gaps(found)])
+
+
+def _measured(found: Verification) -> list[int]:
+    """The agents that have a gap."""
+    return (np.flatnonzero(np.isfinite(found.nash_gap)) + 1).tolist()
+
+
+def _percent(share: float) -> str:
+    return f"{100 * share:.3g}%" if share >= 1e-4 else "under 0.01%"
+
+
+def _gaps(found: Verification) -> str:
+    if not (measured := _measured(found)):
+        return "No Nash gap could be measured."
+    agent, whole = int(np.nanargmax(found.nash_gap)), len(measured) == len(found.cost)
+    gap = found.nash_gap[agent]
+    if found.exact and whole and gap < NEGLIGIBLE:
+        return "The feedback is a Nash equilibrium: no agent can lower its cost by changing its input alone."
+    saving = f"{'at least ' * (not found.exact)}{_percent(gap)}" if gap >= 1e-4 else _percent(gap)
+    verb = "could" if found.exact or gap >= 1e-4 else "was found to"
+    text = f"By changing its input alone, agent {agent + 1} {verb} "
+    clear = gap > max(2 * found.gap_error[agent], NEGLIGIBLE if found.exact else 0.01)
+    text += f"save {saving} of its cost{', so the feedback is not at a Nash equilibrium' * bool(clear)}."
+    if len(measured) > 1:
+        text += f" Its gap is the largest of {'any agent' if whole else name_agents(measured)}."
+    left = len(found.cost) - len(measured)
+    return text if whole else f"{text} The gap was not measured for {count(left, 'other agent')}."
 
 
 def tables(found: Verification) -> list[Table]:
+    return [_costs(found), *_theory(found)]
+
+
+def findings(found: Verification) -> list[str]:
+    return [verdict(found), *found.notes, GAP, PAPER]
+
+
+def _costs(found: Verification) -> Table:
+    costs = {"Cost": found.cost}
     if found.exact:
         gaps = {"Nash gap (%)": 100 * found.nash_gap}
         caption = "Costs and gaps are exact, from Lyapunov and Riccati equations."
     else:
         gaps = {"Nash gap, at least (%)": 100 * found.nash_gap, "± (%)": 100 * found.gap_error}
         caption = f"Costs are estimates. Gaps are lower bounds on {found.starts} starts, ± a standard error."
-    observed = {"UUB |e|": found.error_bound, "CUUB |x - x0|": found.tracking_bound}
-    caption += f" UUB and CUUB are only the largest errors seen in the last third of {found.horizon:.3g} s."
-    made = [_table({"Cost": found.cost, **gaps, **observed}, caption)]
+    observed = {"Late local error": found.error_bound, "Late tracking error": found.tracking_bound}
+    caption += (
+        f" The late errors are the largest seen in the last third of {found.horizon:.3g} s. They estimate "
+        "the ultimate bounds UUB and CUUB, and guarantee nothing."
+    )
+    return _table({**costs, **gaps, **observed}, caption)
 
+
+def _theory(found: Verification) -> list[Table]:
     theory = {"max σ(Rjj⁻¹ Rij)": found.weight_ratio, "min σ(Rii)": found.least_effort}
-    caption = "Theorem 2 wants the first figure small and the second large. Both are exact."
+    caption = "Theorem 2 assumes that the first figure is small and the second large. Both are exact."
     if found.hj_residual is not None and found.learning_rate_limit is not None:
         theory |= {
             "HJ residual (%)": 100 * found.hj_residual,
             "Learning rate below": found.learning_rate_limit,
         }
         caption += (
-            " The residual of (22), relative to the running cost, and Remark 9's range for the rate of"
-            " law (24) are estimates over the box. The range is never wider than (0, 2)."
-            " In general no V(e) makes the residual zero for an agent that hears others."
+            " The residual is how far the critic misses the Hamilton-Jacobi equation (22), relative to the"
+            " running cost. For an agent that hears others, no critic of its own error makes that zero in"
+            " general. The rate is the most that Remark 9 allows for the update law (24). Both are estimates."
         )
-    made.append(_table(theory, caption))
+    made = [_table(theory, caption)]
     if bounds := found.bounds:
         columns = {"Rate a": bounds.learning_rate, "(31) weights": bounds.weights, "(32) error": bounds.error}
         columns |= {"(33) input": bounds.input, "Actual weight error": bounds.weight_error}
-        made.append(_table(columns, "Theorem 3's bounds for law (24), with suprema estimated over the box."))
+        made.append(
+            _table(columns, "Theorem 3's bounds for law (24), with suprema estimated over the starts.")
+        )
     return made
 
 
-def findings(found: Verification) -> list[str]:
-    share = f"Of the starts tried, {found.settled:.1%} settle and {found.diverged:.1%} diverge."
-    return [share, *found.notes]
-
-
 def sections(found: Verification) -> list[Section]:
-    kind, gaps = "exact" if found.exact else "estimate", found.nash_gap[np.isfinite(found.nash_gap)]
+    kind, measured = "exact" if found.exact else "estimate", _measured(found)
+    whose = "" if len(measured) in (0, len(found.cost)) else f" of {name_agents(measured)}"
     figures = [
-        ("Summed cost", f"{found.cost.sum():.4g}", kind),
+        ("Summed cost", f"{found.cost.sum():.4g}", f"mean over the starts, {kind}"),
         (
-            "Largest Nash gap",
-            f"{gaps.max():.1%}" if len(gaps) else "none",
+            f"{'Nash gap' if len(measured) == 1 else 'Largest Nash gap'}{whose}",
+            _percent(np.nanmax(found.nash_gap)) if measured else "-",
             "exact" if found.exact else "lower bound",
         ),
         ("Starts that settle", f"{found.settled:.1%}", "estimate"),
     ]
-    alerts = [Alert(findings(found)[0])] if found.settled < 0.95 else []
-    parts: list[Part] = [*alerts, Headline(figures), *found.notes, *tables(found)]
-    return [Section("Verification", parts), *(learning.sections(found.policy) if found.policy else [])]
+    conclusion = Conclusion(verdict(found), found.settled >= 0.95 and not found.diverged)
+    parts: list[Part] = [conclusion, Headline(figures), GAP, *found.notes, _costs(found)]
+    return [
+        Section("Verification", parts),
+        Section("The paper's conditions", [PAPER, *_theory(found)]),
+        *([learning.origin(found.policy), learning.critics(found.policy)] if found.policy else []),
+    ]
 
 
 def _table(columns: dict[str, Array], caption: str) -> Table:

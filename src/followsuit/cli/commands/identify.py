@@ -99,7 +99,7 @@ def identify(
             for line in lines:
                 term.say(f"{label}: {line}")
         path = output.write("model.json", found.save)
-        page.write(output, f"{scenario.name}: identification", about, sections)
+        page.write(output, f"{scenario.name}: identification", about, sections, scenario.description)
         settings = [f"plant.identified={path.resolve()}", *(f"plant.drive.{key}=" for key in stated)]
         kind = "arm" if isinstance(found, Identification) else "plant"
         term.say(f"To make it the {kind}: " + " ".join(f"--set {shlex.quote(each)}" for each in settings))

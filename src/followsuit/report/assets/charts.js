@@ -127,8 +127,7 @@ class Chart {
     if (!this.bare) {
       styleAxis(plot.below[0], plot.center[0], this.x, Math.min(8, Math.round(this.area.clientWidth / 85)));
       styleAxis(plot.left[0], plot.center[1], this.y, 4);
-      const zoom = new Bokeh.BoxZoomTool({ dimensions: this.timed ? "width" : "both" });
-      if (matchMedia("not (pointer: coarse)").matches) plot.add_tools(zoom); // a finger must still scroll the page
+      plot.add_tools(new Bokeh.BoxZoomTool({ dimensions: this.timed ? "width" : "both" }));
       listen(this);
     }
     for (const { start, end, colour } of this.spans.filter((span) => span.start !== null)) {
@@ -140,6 +139,7 @@ class Chart {
     for (const mark of this.marks) mark.renderer = drawMark(plot, mark, scale);
     if (this.timed) x_range.change.connect(() => this.fitting || zoomTo([x_range.start, x_range.end]));
     this.view = await Bokeh.Plotting.show(plot, this.area);
+    this.view.canvas_view.events_el.tabIndex = -1; // one stop of the Tab key for each chart
     await this.view.ready;
     this.fit();
     this.box.dataset.drawn = "";

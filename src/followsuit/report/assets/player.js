@@ -105,7 +105,8 @@ for (const figure of document.querySelectorAll("figure.player")) {
     }
     for (const { points, colour, label } of tracks.filter((track) => track.label)) {
       const [at] = place(between(points), centre);
-      dot(at, 8, colour);
+      const half = 3.5 * (label.length - 1);
+      stroke([[at[0] - half, at[1]], [at[0] + half + 0.01, at[1]]], colour, 17);
       write(label, at[0], at[1] + 1, "center", "#fff");
     }
   });
