@@ -12,6 +12,7 @@ from followsuit.identification.log import Log
 from followsuit.identification.model import Model
 from followsuit.parameters import Array
 from followsuit.phrases import count, listing
+from followsuit.plants.plant import Units
 
 POOR = 0.2
 """A held-out error above this share of the torque is worth a warning."""
@@ -48,13 +49,16 @@ class Identification(Model):
         columns |= {"Identified error": self.error()}
         columns |= {"On fitted data": _rms(self.measured - self.predicted["identified"], self.fitted)}
         rows = list(zip(self.arm.joints, *(column.tolist() for column in columns.values()), strict=True))
-        caption = f"RMS in SI units on the held-out quarter of the log, as means over {self.window:.3g} s."
-        return Table(["Joint", *columns], rows, caption)
+        caption = f"RMS on the held-out quarter of the log, as means over {self.window:.3g} s."
+        unit = Units.of_joints(self.arm.sliding).effort
+        return Table(["Joint", *(f"{name} ({unit})" for name in columns)], rows, caption)
 
     def drives(self) -> Table:
         """Each joint's drive."""
         rows = list(zip(self.arm.joints, *self.drive.values(), strict=True))
-        return Table(["Joint", "Rotor inertia", "Viscous", "Coulomb"], rows, "The drives, in SI units.")
+        header = ["Joint", "Rotor inertia (kg m²)", "Viscous (N m s/rad)", "Coulomb (N m)"]
+        sliding = " For a sliding joint, the units are kg, N s/m and N." * any(self.arm.sliding)
+        return Table(header, rows, f"The drives.{sliding}")
 
     def estimates(self) -> Table:
         """The base parameters."""
