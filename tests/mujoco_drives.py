@@ -21,7 +21,7 @@ DRIVES = {
 """Plausible values of `plant.drive`. They are not the makers' figures."""
 
 
-def mujoco_model(file, joints, drive, step):
+def arm_spec(file, joints, drive):
     """The URDF's links, with the other joints fixed. With springs, each rotor is a body on a tendon."""
     robot = ET.parse(file).getroot()
     for link in robot.findall("link"):
@@ -31,29 +31,44 @@ def mujoco_model(file, joints, drive, step):
         if joint.get("name") not in joints:
             joint.set("type", "fixed")
     spec = mujoco.MjSpec.from_string(ET.tostring(robot, encoding="unicode"))
+    for name in joints if "stiffness" in drive else ():
+        rotor = spec.worldbody.add_body(mass=1e-9, inertia=[1e-12] * 3, ipos=[0, 0, 0], explicitinertial=True)
+        rotor.add_joint(name=f"{name} rotor", axis=[0, 0, 1])
+        spring = spec.add_tendon(name=f"{name} spring")
+        spring.wrap_joint(f"{name} rotor", 1.0)
+        spring.wrap_joint(name, -1.0)
+    return spec
+
+
+def compiled(spec, step):
     spec.option.timestep = step
     spec.option.disableflags |= mujoco.mjtDisableBit.mjDSBL_LIMIT | mujoco.mjtDisableBit.mjDSBL_CONTACT
+    return spec.compile()
+
+
+def set_drive(model, joints, drive):
+    """Gives the places of the links and of the rotors among the model's degrees of freedom."""
     B, coulomb, viscous, K = (
         np.full(len(joints), drive.get(key, 0.0))
         for key in ("rotor_inertia", "coulomb", "viscous", "stiffness")
     )
-    for name in joints if K.any() else ():
-        rotor = spec.worldbody.add_body(mass=1e-9, inertia=[1e-12] * 3, ipos=[0, 0, 0], explicitinertial=True)
-        rotor.add_joint(name=f"{name} rotor", axis=[0, 0, 1])
-        spring = spec.add_tendon()
-        spring.wrap_joint(f"{name} rotor", 1.0)
-        spring.wrap_joint(name, -1.0)
-    model = spec.compile()
     links = np.array([model.joint(name).dofadr[0] for name in joints])
     rotors = np.array([model.joint(f"{name} rotor").dofadr[0] for name in joints]) if K.any() else links
     if K.any():
-        model.tendon_stiffness[:] = K
-        model.tendon_damping[:] = 2 * drive.get("damping_ratio", 0.03) * np.sqrt(K * B)
+        springs = [model.tendon(f"{name} spring").id for name in joints]
+        model.tendon_stiffness[springs] = K
+        model.tendon_damping[springs] = 2 * drive.get("damping_ratio", 0.03) * np.sqrt(K * B)
     model.dof_armature[rotors], model.dof_damping[rotors] = B, viscous
     model.dof_frictionloss[rotors] = coulomb
-    model.dof_solimp[:, :2], model.dof_solref[:, 0] = 0.9999, 2 * step  # Friction that holds a joint still.
+    # Friction that holds a joint still.
+    model.dof_solimp[:, :2], model.dof_solref[:, 0] = 0.9999, 2 * model.opt.timestep
     mujoco.mj_setConst(model, mujoco.MjData(model))
-    return model, links, rotors
+    return links, rotors
+
+
+def mujoco_model(file, joints, drive, step):
+    model = compiled(arm_spec(file, joints, drive), step)
+    return model, *set_drive(model, joints, drive)
 
 
 class MujocoPlant:

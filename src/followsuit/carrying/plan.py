@@ -16,6 +16,8 @@ from followsuit.plants.rigid.frames import poses
 
 MOST_STARTS = 6
 """That are tried for each arm."""
+AMPLE = 0.015
+"""With this much clearance (m), no further start is tried."""
 RESTING = 0.002
 """An object may seem to sink so far (m) into the floor, since it may rest there."""
 
@@ -69,9 +71,9 @@ def plan(arms: Sequence[Arm], given: Sequence[Array] | None, path: Array, around
             walk = walker.walk(start)
             gap, touch = _touching(arms, [*walks, walk], around)
             tried.append((walk, gap, touch or walk.problem))
-            if not tried[-1][2]:
+            if not tried[-1][2] and gap >= AMPLE:
                 break
-        walk, gap, problem = max(tried, key=lambda each: each[2].time if each[2] else np.inf)
+        walk, gap, problem = max(tried, key=lambda own: (own[2].time if own[2] else np.inf, round(own[1], 3)))
         walks.append(walk)
         problems += [(problem, index + 1)] if problem else []
         clearance = min(clearance, gap)

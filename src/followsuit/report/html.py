@@ -51,7 +51,11 @@ def report_sections(result: Result, extra: Sequence[Section] = ()) -> list[Secti
     with suppress(ScenarioError):  # a reopened result lacks the Python objects of its scenario
         system = result.scenario.system
     sections = [_summary(result), graph_section(result.description.graph, system.phases if system else ())]
-    if len(result.time) > 1:
+    if len(result.time) > 1 and system and system.carried:
+        from followsuit.report import carrying
+
+        sections.insert(1, carrying.section(result, system, system.carried))
+    elif len(result.time) > 1:
         sections.append(Section("Motion", [animation(result, system), *_plane(result)]))
     if len(result.time):
         sections += signal_sections(result)

@@ -42,6 +42,8 @@ def signal_sections(result: Result) -> list[Section]:
         *section("Inputs", inputs, panels(signals.inputs(result))),
     ]
     names = [name for name, values in result.signals.items() if values.size]
+    if "object_pose" in names:  # The section on carrying has these.
+        names = [name for name in names if name not in ("object_pose", "squeeze", "clearance")]
     if "status" in names:
         codes = np.union1d(result.signals["status"], [0, 1])
         if len(codes) <= MOST_LINES:  # else it is a law's own signal of that name

@@ -127,6 +127,13 @@ class Scenario:
                 changed = self._changed(tables, true)
                 read("plant", changed.get("plant"), Context())
                 tables = belief.keeping(tables, changed)
+            if isinstance(old := self._tables.get("object"), dict) and "object" in tables:
+                changed_keys = {
+                    path[1] for path in map(changes.split, values) if path[0] == "object" and path[1:]
+                }
+                kept = {key: old[key] for key in changed_keys & {"mass", "inertia", "grips"} & old.keys()}
+                model = kept | (tables["object"].get("model") or {})
+                tables["object"] = tables["object"] | ({"model": model} if model else {})
         return self._with(tables, self.name, dict(values))
 
     def _changed(self, tables: Mapping[str, Any], values: Mapping[str, Any]) -> dict[str, Any]:

@@ -43,6 +43,7 @@ def metrics_of(readout: Readout, run: int) -> dict[str, float | Array]:
         found["messages"] = float(system.graph.agents * (math.floor((sent - 1) * share + SLACK) + 1))
     if carried := readout.loop.carried:
         found["squeeze"] = float(readout.agents(carried.squeeze.__getitem__, run).max())
+        found["clearance"] = readout.layout.setups[run].carried.plan.clearance
         found |= {"object_error": readout.hub(carried.error, run)} if weight else {}
     found |= _own_metrics(readout, run, {True: weight, False: ticks})
     finite: dict[str, float | Array] = {name: value for name, value in found.items() if math.isfinite(value)}

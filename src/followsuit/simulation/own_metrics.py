@@ -16,6 +16,7 @@ REDUCTIONS = get_args(Reduction)
 BUILT_IN = (
     *("rms_error", "sync_error", "settling_time", "peak_error", "peak_input", "input_variation"),
     *("saturated_share", "cost", "messages", "tool_drift", "missed_deadlines"),
+    *("squeeze", "object_error"),
     *("run", "seed", "failed", "diverged", "failure_agent", "failure_time"),
 )
 """Names that a user's metric cannot take: the metrics here, and the other columns of a study's table."""

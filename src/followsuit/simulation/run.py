@@ -2,9 +2,12 @@
 
 from dataclasses import replace
 
+import numpy as np
+
 from followsuit.errors import ScenarioError
 from followsuit.laws.torque_limits import require_enough_torque
 from followsuit.parameters import Progress
+from followsuit.plants.arm import require_arm
 from followsuit.simulation.learner import Observed, learner_of, prepared, validation
 from followsuit.simulation.record import Record
 from followsuit.simulation.setup import Setup
@@ -25,8 +28,19 @@ def run(system: System, *, threads: int | None = None, progress: Progress | None
     learner = learner_of(system)
     notes = learner and [*validation(learner, system), *(learner.drive(Observed(simulation), progress) or ())]
     simulation.advance(progress=progress)
-    record = simulation.record()
+    record = _with_clearance(simulation.record(), system)
     return replace(record, notes=(*notes, *record.notes)) if notes else record
+
+
+def _with_clearance(record: Record, system: System) -> Record:
+    """That of the arms that carry an object, from their stored motion, in place of the planned one."""
+    if not (system.carried and "clearance" in record.metrics and "object_pose" in record.signals):
+        return record
+    arms = [require_arm(system.plant_of(agent + 1)) for agent in range(system.graph.agents)]
+    angles = [states[: len(arm.joints)] for states, arm in zip(record.states, arms, strict=True)]
+    gaps = system.carried.surroundings.clearance(arms, angles, record.signals["object_pose"][0])
+    signals = {**record.signals, "clearance": np.tile(gaps, (len(arms), 1, 1))}
+    return replace(record, signals=signals, metrics={**record.metrics, "clearance": float(gaps.min())})
 
 
 def _setup(system: System) -> Setup:
@@ -43,6 +57,5 @@ def check(system: System) -> list[str]:
     if learner := learner_of(system):
         return [*learner.check(system.believed), *validation(learner, system)]
     Simulation([_setup(system)], threads=1)
-    return list(
-        dict.fromkeys(note for group in system.groups for note in group.law.notes(system.design(group)))
-    )
+    notes = (note for group in system.groups for note in group.law.notes(system.design(group)))
+    return [*(system.carried.notes if system.carried else ()), *dict.fromkeys(notes)]

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from casadi import SX
 
+from followsuit.carrying.grips import SIGNALS
 from followsuit.deploy.live.telemetry import Telemetry
 from followsuit.engine.program import Body, Load, Statement
 from followsuit.laws.agent import Agent
@@ -65,6 +66,7 @@ def record(telemetry: Telemetry, last: int) -> Record:
     settings = system.settings.model_copy(update=changes)
     # A law's signals are not kept at every tick, so the metrics that use them are left out.
     plain = replace(system, groups=groups, settings=settings, links=None, sensors=None, actuators=None)
+    plain = replace(plain, carried=None)
     watched = {name for cohort in telemetry.setup.cohorts for name in cohort.equations.watched_names}
     setup = Setup(replace(plain, metrics=tuple(m for m in system.metrics if watched.isdisjoint(m.names))))
 
@@ -73,5 +75,6 @@ def record(telemetry: Telemetry, last: int) -> Record:
     found = playback.record()
     samples = telemetry.samples[1:, : len(found.time)].transpose(0, 2, 1)
     signals = {name: samples[:, rows] for name, rows in shape.signals.items()}
+    signals = {name: rows for name, rows in signals.items() if not (system.carried and name in SIGNALS)}
     signals["status"] = telemetry.rows[1:, np.rint(found.time / shape.dt).astype(int), 0][:, None]
     return replace(found, signals=signals)

@@ -81,6 +81,6 @@ def _steps(arm: Arm, state: Array, tick: float) -> int:
 def _outside_torques(arm: Arm) -> ca.Function | None:
     """What MuJoCo has no part for: (joint, 2), on the rotors and on the links, by the time and the state."""
     t, x, p, n = SX.sym("t"), SX.sym("x", len(arm.states)), arm.constants(), len(arm.joints)
-    on_links = arm.disturbances(t, x, p) if arm.disturbance else SX.zeros(n)
+    on_links = arm.resistance(t, x, p)
     torques = -ca.horzcat(residual_torque(x[-2 * n : -n], x[-n:], p), on_links)
     return None if torques.is_zero() else ca.Function("outside", [t, x], [torques])

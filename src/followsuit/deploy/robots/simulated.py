@@ -16,8 +16,9 @@ from followsuit.engine.tape import stack
 from followsuit.errors import DivergenceError
 from followsuit.network.conditions import Sensors
 from followsuit.parameters import Array
-from followsuit.plants.arm import require_arm
+from followsuit.plants.arm import Arm, require_arm
 from followsuit.plants.plant import LIMITS
+from followsuit.plants.tool import Tool, turned
 from followsuit.simulation.loops.instruments import Lag, process_noise
 
 
@@ -41,7 +42,13 @@ class Simulated(ABC):
             None if ca.is_equal(measured, x[: measured.numel()]) else ca.Function("y", [x], [measured])
         )
         self.input = np.zeros(len(self.plant.inputs))
-        self._measured, self._sensors = len(node.measured), seat.system.sensors or Sensors()
+        self._wrench = (
+            _wrist_sensor(require_arm(self.plant), x) if seat.equations.trace.wrench.numel() else None
+        )
+        self._measured, self._sensors = (
+            seat.equations.trace.measurement.numel(),
+            seat.system.sensors or Sensors(),
+        )
         self._random = np.random.default_rng([seat.system.settings.seed, seat.number])
         self._commands = deque[Array](maxlen=1 + seat.setup.timing.latency)
         if self.output == "torque-without-gravity":
@@ -56,6 +63,10 @@ class Simulated(ABC):
             value += self._random.normal(0, sensors.noise, self._measured)
         if step := sensors.encoder_step:
             value = step * np.floor(value / step + 0.5)
+        if self._wrench:
+            return np.append(
+                value, self._random.normal(self._wrench(self.state).nonzeros(), sensors.wrench_noise)
+            )
         return value
 
     def write(self, command: Array) -> None:
@@ -79,6 +90,12 @@ class Simulated(ABC):
         """The state a tick later, under `input`. None if it has blown up."""
 
 
+def _wrist_sensor(arm: Arm, x: SX) -> ca.Function:
+    """Of an arm that is simulated alone, and so feels just its share of the object's weight."""
+    tool = Tool(arm, x[: len(arm.joints)], arm.constants())
+    return ca.Function("wrench", [x], [turned(tool.rotation.T, tool.weight())])
+
+
 class _Motion(Blueprint):
     """One tick of the plant's own equations, by the simulator's integrator."""
 
@@ -91,6 +108,8 @@ class _Motion(Blueprint):
         given, take = self.take(x.numel() + u.numel())
         lag, started = Lag(self.wiring, table, equations) if seat.setup.timing.lag else None, table.field()
         rate = lag.rate if lag else equations.rate
+        if equations.grip:
+            rate = ca.substitute(rate, equations.terms, equations.grip.resting)
         # Ready for stiffness from the start: to compile for it during a run in real time would stall that.
         stepper = Stepper(
             table, x, t, point, rate, clock.accuracy, clock.dt, Stiffness.TREAT, equations.least_scales
