@@ -11,12 +11,11 @@ from scipy.integrate import solve_ivp
 import followsuit as fs
 from followsuit.engine.batch import Batch
 from followsuit.games.critics.critic import Critic
-from followsuit.games.critics.feedback import Feedback, Region
+from followsuit.games.critics.feedback import Region
 from followsuit.games.game import Game
-from followsuit.games.purpose import Purpose
+from followsuit.games.learned_for import LearnedFor
 from followsuit.games.rollouts.adjoint import Adjoint
 from followsuit.games.rollouts.quick_tanh import with_quick_tanh
-from followsuit.games.rollouts.rollout import Rollouts
 from followsuit.games.rollouts.time_grid import TimeGrid
 from followsuit.games.training import Stage, Training
 
@@ -55,15 +54,15 @@ def network():
     )
     game, rng = Game(scenario.system), np.random.default_rng(0)
     rules = fs.FuzzyModel.covering([-2, -2], [2, 2], 2, [-0.5, 0.5])
-    critic = Critic.quadratic([[1, 0.5], [0.5, 1]]).widened().with_state_rules(rules).with_error_rules(rules)
+    critic = Critic.quadratic([[1, 0.5], [0.5, 1]]).widened(4).with_state_rules(rules).with_error_rules(rules)
     region = Region(np.zeros(6), np.array([0, 0, 2, 2, 3, 3.0]), critic.P)
     feedbacks = [
-        Feedback(game.scale(i), critic.with_weights(rng.normal(critic.weights, 0.05)), region=region)
-        for i in range(3)
+        replace(blank, critic=critic.with_weights(rng.normal(critic.weights, 0.05)), region=region)
+        for blank in game.feedbacks(None, "neighbours")
     ]
     training = Training(method="by hand", seed=0, seconds=0, stages=[Stage(name="given")], chosen=0)
-    policy = fs.Policy(feedbacks, training, Purpose.of(scenario.system), scenario.system)
-    return scenario, policy, Rollouts.of(game, feedbacks, threads=1), game.starts(8, 0)
+    policy = fs.Policy(feedbacks, training, LearnedFor.of(game), scenario.system)
+    return scenario, policy, game.rollouts(feedbacks), game.starts(8, 0)
 
 
 def plain_costs(policy, t0, leader, x, emphasis):
@@ -108,8 +107,8 @@ def test_the_costate_is_the_slope_of_the_cost(network, agent):
     expected = [
         inputs(agent, x).T @ slope for x, slope in zip(starts.x[agent].T, np.transpose(slopes), strict=True)
     ]
-    pulls = Adjoint(rollouts, range(3)).pulls(history, GRID)[0, : len(R[agent]), agent]
-    np.testing.assert_allclose(pulls.T, expected, atol=0.01 * np.abs(expected).max())
+    found = Adjoint(rollouts, range(3)).gradients(history, GRID)[0, : len(R[agent]), agent]
+    np.testing.assert_allclose(found.T, expected, atol=0.01 * np.abs(expected).max())
 
 
 def test_the_value_has_the_gradient_that_the_policy_uses(network):
@@ -136,7 +135,7 @@ def test_control_says_what_is_missing(network):
 def test_adjoints_follow_only_short_cycles():
     scenario = fs.load("van-der-pol", {"plant.parameters.b": 1.0, "graph.agents": 40})
     game = Game(scenario.system)
-    rollouts = Rollouts.of(game, [Feedback(game.scale(i), Critic.quadratic(np.eye(2))) for i in range(40)], 1)
+    rollouts = game.rollouts(game.feedbacks(None))
     assert Adjoint(rollouts, range(40)).members.tolist() == list(range(40))
 
 

@@ -7,8 +7,7 @@ from followsuit.games.game import Game
 from followsuit.games.learning import learn_policy
 from followsuit.games.policy import Policy
 from followsuit.games.trained import Trained
-from followsuit.parameters import Progress
-from followsuit.simulation.system import System
+from followsuit.games.training import Clock
 
 
 class ActorCritic(Trained):
@@ -19,15 +18,5 @@ class ActorCritic(Trained):
     The actor does not use g(x).
     """
 
-    def learn(
-        self, system: System, start: Sequence[Critic] | None, threads: int | None, progress: Progress | None
-    ) -> Policy:
-        return learn_policy(
-            system,
-            Game(system),
-            neighbours=self.neighbours,
-            actors=True,
-            start=start,
-            threads=threads,
-            progress=progress,
-        )
+    def learn_on(self, game: Game, start: Sequence[Critic] | None, clock: Clock) -> Policy:
+        return learn_policy(game, clock, information=self.information, actors=True, start=start)

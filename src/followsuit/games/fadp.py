@@ -7,12 +7,15 @@ from pydantic import Field, model_validator
 
 from followsuit.errors import ScenarioError
 from followsuit.games.critics.critic import Critic
+from followsuit.games.frozen import with_law
 from followsuit.games.game import Game
 from followsuit.games.learning import Method, learn_policy
 from followsuit.games.methods.online import Online
-from followsuit.games.policy import Policy, with_law
-from followsuit.games.start import Start
+from followsuit.games.own_start import Start
+from followsuit.games.policy import Policy
+from followsuit.games.threads import rollout_threads
 from followsuit.games.trained import Trained
+from followsuit.games.training import Clock
 from followsuit.laws.probing import Probing
 from followsuit.parameters import Progress
 from followsuit.simulation.system import System
@@ -23,7 +26,8 @@ class Fadp(Trained):
 
     V_i is a quadratic form plus fuzzy hyperbolic rules (`Critic`). It is learned from the model on the
     box `agents.spread`, for the scenario's `[cost]`: raising Q makes the agents quicker, and raising R
-    makes them gentler. Learning is central, and the policy is local.
+    makes them gentler. If the formation takes an input to hold, this is added to the input of `lqr`, and the
+    cost counts what goes beyond the feedforward. Learning is central, and the policy is local.
     """
 
     method: Method = Field(default="auto", description="How the critics are learned.")
@@ -44,20 +48,9 @@ class Fadp(Trained):
     def learns(self) -> bool:
         return super().learns and not self.online
 
-    def learn(
-        self, system: System, start: Sequence[Critic] | None, threads: int | None, progress: Progress | None
-    ) -> Policy:
-        game = Game(system)
+    def learn_on(self, game: Game, start: Sequence[Critic] | None, clock: Clock) -> Policy:
         start = start or (self.start.critics(game) if self.start else None)
-        return learn_policy(
-            system,
-            game,
-            method=self.method,
-            neighbours=self.neighbours,
-            start=start,
-            threads=threads,
-            progress=progress,
-        )
+        return learn_policy(game, clock, method=self.method, information=self.information, start=start)
 
     def prepare(self, system: System, progress: Progress | None, threads: int | None = None) -> System:
         if self.online and self.of(system):
@@ -68,8 +61,7 @@ class Fadp(Trained):
         self, system: System, start: Sequence[Critic] | None, threads: int | None, progress: Progress | None
     ) -> Online:
         """The law that learns during a run of the true plant."""
-        game = Game(system)
-        start = start or (self.start.critics(game) if self.start else None)
-        return Online.begin(
-            system, game, start, self.method, self.neighbours, self.probing, threads, progress
-        )
+        with rollout_threads(threads) as threads:
+            game = Game(system, self.discount, threads)
+            start = start or (self.start.critics(game) if self.start else None)
+            return Online.begin(game, start, self.method, self.information, self.probing, progress)

@@ -6,12 +6,11 @@ from dataclasses import dataclass, replace
 import casadi as ca
 import numpy as np
 
-from followsuit.engine.batch import Batch
+from followsuit.games.critics.critic import half_gradient
 from followsuit.games.critics.feedback import Feedback
 from followsuit.games.game import Game
 from followsuit.games.model import Model
 from followsuit.games.regression import Features, ridge_step
-from followsuit.games.rollouts.closed_loop import Control, values
 from followsuit.games.starts import Starts
 from followsuit.parameters import Array
 
@@ -44,33 +43,29 @@ class HjEquations:
 
 
 class Hamiltonian:
-    """Evaluates (22) for feedbacks of one shape. Their fallbacks take no part."""
+    """Evaluates (22) for feedbacks of one shape, if it `applies`. Their fallbacks take no part."""
 
     def __init__(self, game: Game, feedbacks: Sequence[Feedback]) -> None:
-        self.game, plain = game, _plain(feedbacks)
-        self.hearing = game.hearing(plain[0].hears_neighbours)
-        self.inputs, self.features = {}, {}
-        for model in game.models:
-            control = Control.of(model, plain)
-            u = model.limited(control.u)
-            self.inputs[model] = Batch(control.arguments, [u, model.f + model.g @ u])
-            self.features[model] = _features(model, plain)
+        self.game, self.rollouts = game, game.rollouts(feedbacks)
+        plain = [replace(feedback, region=None, actor=None) for feedback in feedbacks]
+        self.features = {model: _features(model, plain) for model in game.models}
+
+    @staticmethod
+    def applies(game: Game, feedbacks: Sequence[Feedback] = ()) -> bool:
+        """The paper's game has no feedforward and no discount, and the critic gives its whole input."""
+        return not (game.tracking or game.discount or any(feedback.form.regulated for feedback in feedbacks))
 
     def equations(self, feedbacks: Sequence[Feedback], points: Starts) -> list[HjEquations]:
-        game, t, x = self.game, points.t, points.x
-        leader, leader_rate = game.leader(points)
-        y = x - game.system.offsets[..., None] - leader
-        heard = np.concatenate([_times(H, y) for H in self.hearing], axis=1)
-        laws = dict(zip(game.models, values(game.models, _plain(feedbacks)), strict=True))
-
-        def evaluate(i: int, model: Model, row: int) -> list[Array]:
-            numbers = model.parameters.values[:, [row]], laws[model][:, [row]]
-            return self.inputs[model](t, x[i], heard[i], *numbers)
-
-        u, rates = zip(*(evaluate(i, *place) for i, place in enumerate(game.places)), strict=True)
-        error_rates, found = _times(game.laplacian, np.array(rates) - leader_rate), []
-        for i, (model, row) in enumerate(game.places):
-            e, features = heard[i, : game.states], self.features[model]
+        game, t, rollouts = self.game, points.t, self.rollouts.tuned([*map(_unbounded, feedbacks)])
+        x, heard, padded = rollouts.signals(points, "x", "heard", "v")
+        u, rates, found = [], [], []
+        for i, (model, _) in enumerate(game.rows):
+            u.append(padded[i, : model.inputs])
+            local, in_place = game.at(i, t, points.x[i]), game.at(i, t, points.place[i])
+            rates.append(local.f + np.einsum("amk,mk->ak", local.g, u[i]) - in_place.f)
+        error_rates = (game.laplacian @ np.reshape(rates, (game.agents, -1))).reshape(x.shape)
+        for i, (model, row) in enumerate(game.rows):
+            e, features = heard[i, : model.states], self.features[model]
             r = _form(game.cost(i).Q, e) + sum(_form(R, u[j]) for j, R in game.efforts(i).items())
             sigma = features(row, t, x[i], heard[i], error_rates[i])[:, 0]
             size = ((e / game.sizes[:, None] / game.system.graph.degree[i]) ** 2).sum(axis=0)
@@ -81,22 +76,18 @@ class Hamiltonian:
 
 def _features(model: Model, feedbacks: Sequence[Feedback]) -> Features:
     """σ: the slopes of ∇Vᵀ de/dt."""
-    critic = feedbacks[0].critic
     return Features(
         model,
         feedbacks,
-        critic.basis(),
-        lambda p, heard, rate: 2 * ca.dot(critic.half_gradient(p, model.x, heard), rate),
+        feedbacks[model.group.agents[0]].critic.basis(),
+        lambda p, heard, rate: 2 * ca.dot(half_gradient(p, model.x, heard, model.states), rate),
         model.states,
     )
 
 
-def _plain(feedbacks: Sequence[Feedback]) -> list[Feedback]:
-    return [replace(feedback, region=None, actor=None) for feedback in feedbacks]
-
-
-def _times(matrix: Array, stack: Array) -> Array:
-    return (matrix @ stack.reshape(len(stack), -1)).reshape(stack.shape)
+def _unbounded(feedback: Feedback) -> Feedback:
+    region = feedback.region
+    return replace(feedback, region=region and replace(region, half_widths=0 * region.half_widths))
 
 
 def _form(W: Array, v: Array) -> Array:

@@ -1,82 +1,109 @@
 """Chooses how a system's policy is learned, and learns it."""
 
-import time
 from collections.abc import Sequence
-from functools import partial
+from dataclasses import replace
 from typing import Literal
 
 from followsuit.errors import LearningError, ScenarioError
+from followsuit.games import refusals
 from followsuit.games.critics.critic import Critic
 from followsuit.games.game import Game
+from followsuit.games.hamiltonian import Hamiltonian
+from followsuit.games.information import Information
+from followsuit.games.learned_for import LearnedFor
 from followsuit.games.methods import linear
-from followsuit.games.methods.course import Course
-from followsuit.games.methods.iteration import completed
-from followsuit.games.methods.ladder import Ladder
+from followsuit.games.methods.iteration import completed, policy_iteration
+from followsuit.games.methods.learning import Learning
+from followsuit.games.methods.stages import fit_in_stages
 from followsuit.games.policy import Policy
-from followsuit.games.purpose import Purpose
-from followsuit.games.threads import rollout_threads
-from followsuit.games.training import Training, ticker
-from followsuit.parameters import Progress
-from followsuit.simulation.system import System
+from followsuit.games.training import Clock
 
-Method = Literal["auto", "costate", "policy-iteration"]
+Method = Literal["auto", "costate", "policy-iteration", "exact"]
 SOLVED = 0.01
 """Policy iteration has solved the HJ equation if its relative residual is under this."""
 
 
-def uses_iteration(game: Game, method: Method, neighbours: bool) -> bool:
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C, with the best policy that had been validated by then."""
+
+    def __init__(self, policy: Policy) -> None:
+        self.policy = policy
+
+
+def uses_iteration(game: Game, method: Method, information: Information) -> bool:
     """V is a function of e alone for an agent that hears only a leader at rest."""
-    if method == "policy-iteration" and neighbours:
-        cause = "The paper's policy iteration has critics of the agent's own error only."
-        raise ScenarioError("controller.method", cause, 'Use "costate", or information = "own".')
-    return method == "policy-iteration" or (method == "auto" and not game.adjacency.nnz and game.at_rest)
+    alone, applies = not game.adjacency.nnz, Hamiltonian.applies(game)
+    if method == "policy-iteration" and not (applies and (alone or information in ("own", 0))):
+        cause = "The paper's policy iteration takes no feedforward, no discount and no other agent's error."
+        raise ScenarioError("controller.method", cause, 'Use "costate".')
+    return method == "policy-iteration" or (method == "auto" and applies and alone and game.at_rest)
 
 
 def learn_policy(
-    system: System,
     game: Game,
+    clock: Clock,
     *,
     method: Method = "auto",
-    neighbours: bool = False,
+    information: Information = "own",
     actors: bool = False,
     start: Sequence[Critic] | None = None,
-    threads: int | None = None,
-    progress: Progress | None = None,
 ) -> Policy:
     """The exact iteration for small linear networks, policy iteration for agents that hear only a leader
     at rest, and otherwise the costate fit. Raises LearningError if no policy passes validation.
     """
-    began, seed, alone = time.perf_counter(), system.settings.seed, not game.adjacency.nnz
-    neighbours = (neighbours and not alone) or bool(start and start[0].P.shape[1] > game.states)
-    iterating = uses_iteration(game, method, neighbours) and not actors
-    small = game.agents * game.states <= linear.MOST_STATES
+    if start and not game.tracking and information == "own" and start[0].P.shape[1] == 2 * game.states(0):
+        information = "neighbours"
     plain = not (actors or (start and start[0].has_rules))
-    with rollout_threads(threads) as threads:
-        if method == "auto" and game.linear and small and plain:
-            feedbacks, stage = linear.learn_exactly(
-                game, neighbours, start, partial(ticker(progress), "exact iteration")
-            )
-            seconds = time.perf_counter() - began
-            training = Training(
-                method="exact iteration", seed=seed, seconds=seconds, stages=[stage], chosen=0
-            )
-            return Policy(feedbacks, training, Purpose.of(system), system)
-        course = Course(game, start, neighbours=neighbours, actors=actors, threads=threads, progress=progress)
+    exact = game.linear and game.system.initial.size <= linear.MOST_STATES and plain
+    if method == "exact" and not exact:
+        cause = (
+            f"The exact iteration needs linear plants without limits, of {linear.MOST_STATES} states in all."
+        )
+        raise ScenarioError("controller.method", cause, "Leave controller.method out.")
+    if exact and method in ("auto", "exact"):
+        try:
+            chosen, training = linear.learn_exactly(game, information, start, clock, rival=method == "auto")
+            return Policy(chosen.feedbacks, training, LearnedFor.of(game), game.given)
+        except LearningError:
+            # A state that no output depends on may never decay, and sampling may need gentler gains.
+            if method == "exact" or not (game.tracking or game.given.sample_time):
+                raise
+    try:
+        return _from_rollouts(
+            Learning(game, start, information, actors, clock), "costate" if actors else method
+        )
+    except LearningError:
+        refusals.check_leader(game.system, 10 * game.system.settings.duration, nudge=1e-15)
+        raise
+
+
+def _from_rollouts(learning: Learning, method: Method) -> Policy:
+    game, validation, interrupted = learning.game, learning.validation, False
+    try:
         solved = False
-        if iterating:
-            trial = course.policy_iteration()
-            solved = trial is course.trials.best() and trial.stage.curve[-1] < SOLVED
-            if method == "policy-iteration" and not trial.passed:
+        if uses_iteration(game, method, learning.information):
+            found = policy_iteration(learning)
+            solved = [found] == validation.ranked()[:1] and found.stage.curve[-1] < SOLVED
+            if method == "policy-iteration" and not found.passed:
                 raise LearningError(
                     f"The paper's iteration failed validation, with an HJ residual of "
-                    f"{trial.stage.curve[-1]:.0%}. {trial.stage.verdict()} Leave controller.method out, so "
+                    f"{found.stage.curve[-1]:.0%}. {found.stage.verdict()} Leave controller.method out, so "
                     "that the costate fit is used."
                 )
-        if method != "policy-iteration" and not solved:
-            Ladder(course).climb()
-        winner = course.trials.winner()
-        if method == "policy-iteration" or winner.stage.name == "policy iteration":
-            used, feedbacks = "policy iteration", list(winner.feedbacks)
-        else:
-            used, feedbacks = "costate fit", completed(game, winner.feedbacks, course.starts)
-    return Policy(feedbacks, course.account(used, winner), Purpose.of(system), system)
+        if not (method == "policy-iteration" or solved or learning.clock.over):
+            fit_in_stages(learning)
+    except KeyboardInterrupt:
+        if not (interrupted := bool(validation.ranked())):
+            raise
+        learning.clock.notes.append("Learning was interrupted, so this is the best policy up to then.")
+    ranked = validation.ranked()
+    iterated = method == "policy-iteration" or any(
+        each.stage.name == "policy iteration" for each in ranked[:1]
+    )
+    chosen, training = learning.conclude("policy iteration" if iterated else "costate fit", ranked)
+    if not iterated and Hamiltonian.applies(game, chosen.feedbacks):
+        chosen = replace(chosen, feedbacks=completed(game, chosen.feedbacks, learning.starts))
+    policy = Policy(chosen.feedbacks, training, LearnedFor.of(game), game.given)
+    if interrupted:
+        raise Interrupted(policy)
+    return policy

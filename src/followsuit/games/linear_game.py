@@ -70,7 +70,7 @@ class LinearGame:
         return best
 
     def equilibrium(
-        self, start: Sequence[Array], tick: Callable[[], None] = lambda: None
+        self, start: Sequence[Array], go_on: Callable[[], bool] = lambda: True
     ) -> tuple[list[Array], Search]:
         """Gains at which every player's cost is stationary in its own gain, sought from a stabilising start.
 
@@ -83,8 +83,7 @@ class LinearGame:
             return [part.reshape(gain.shape) for part, gain in zip(np.split(flat, cuts), start, strict=True)]
 
         def improve(flat: Array) -> Improvement | None:
-            tick()
-            if (found := self.evaluate(gains(flat))) is None:
+            if not go_on() or (found := self.evaluate(gains(flat))) is None:
                 return None
             P, X = found
             targets = [

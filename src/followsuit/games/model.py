@@ -8,10 +8,9 @@ import numpy as np
 from casadi import SX
 
 from followsuit.engine.affine import affine_rows
-from followsuit.engine.arithmetic import between
-from followsuit.engine.batch import Batch
 from followsuit.engine.packing import Packed
-from followsuit.errors import ScenarioError
+from followsuit.engine.points import Points
+from followsuit.engine.tape import column, stack
 from followsuit.parameters import Array
 from followsuit.simulation.system import Group, System
 
@@ -24,6 +23,8 @@ class Local:
     g: Array
     A: Array
     """df/dx"""
+    C: Array
+    """The slopes of the signals that the agents share."""
 
 
 class Model:
@@ -33,58 +34,38 @@ class Model:
         self.parameters = Packed(plant.parameters, len(group.agents))
         self.t, self.x, self.u = SX.sym("t"), SX.sym("x", self.states), SX.sym("u", self.inputs)
         self.rate = plant.disturbed(self.t, self.x, self.u, self.parameters.symbols)
-        self.limits = plant.input_limits(self.parameters.symbols)
+        self.shared = plant.share(self.x, self.parameters.symbols)
+        self.limited = plant.input_limits(self.parameters.symbols) is not None
         slope = ca.jacobian(self.rate, self.u)
         self.f, self.g = ca.substitute([self.rate, slope], [self.u], [SX.zeros(self.inputs)])
-        self.A = ca.jacobian(self.f, self.x)
+        self.A, self.C = ca.jacobian(self.f, self.x), ca.jacobian(self.shared, self.x)
         self.driven = sorted(set(ca.sparsify(self.g).sparsity().row()))
         """The states that an input acts on directly."""
 
-    def limited(self, u: SX) -> SX:
-        return u if self.limits is None else between(u, *self.limits)
-
     @cached_property
-    def _formula(self) -> Batch:
-        return Batch([self.t, self.x, self.parameters.vector], [self.f, self.g, self.A])
+    def _formula(self) -> Points:
+        values = stack(*map(column, (self.f, self.g, self.A, self.C)))
+        return Points([self.t, self.x, self.parameters.vector], values)
 
     def at(self, row: int, t: Array, x: Array) -> Local:
         """For the group's agent number `row`, at times (batch,) and states (state, batch)."""
-        f, g, A = self._formula(t, x, self.parameters.values[:, [row]])
-        n = self.states
-        return Local(f, g.reshape(n, self.inputs, -1), A.reshape(n, n, -1))
-
-    def check_affine(self, row: int, t: Array, x: Array) -> None:
-        if not np.isfinite(self.at(row, t, x).f).all():
-            raise ScenarioError(
-                "agents.spread",
-                "The plant's rate is not finite everywhere in the box of starts.",
-                "Make the box smaller, so that it stays where the model holds.",
-            )
-        if not all(self._affine):
-            state = self.group.plant.states[self._affine.index(False)]
-            raise ScenarioError(
-                "plant",
-                f"The rate of {state} is not affine in the input, "
-                "and optimal consensus needs the form f(x) + g(x) u.",
-                "Take the nonlinear function of the input as a new input, or add an actuator state.",
-            )
-
-    def is_linear(self, local: Local, x: Array) -> bool:
-        """Whether f = A x and g is constant. The operations tell, and the samples show a constant term."""
-        exact = np.allclose(local.f, local.A[..., 0] @ x, rtol=1e-10, atol=1e-12 * np.abs(local.f).max())
-        return self.limits is None and self._constant_slopes and exact
+        n, found = (
+            self.states,
+            self._formula(len(t), t[None], x[: self.states], self.parameters.values[:, [row]]),
+        )
+        f, g, A, C = np.split(found, np.cumsum([n, n * self.inputs, n * n]))
+        return Local(f, g.reshape(n, -1, len(t)), A.reshape(n, n, -1), C.reshape(-1, n, len(t)))
 
     @cached_property
-    def _affine(self) -> list[bool]:
-        return affine_rows(self.rate, self.u)
-
-    @cached_property
-    def _constant_slopes(self) -> bool:
-        return all(affine_rows(self.rate, ca.vertcat(self.x, self.u), free_of=self.t))
+    def linear(self) -> bool:
+        """Whether the slopes are constant everywhere, and nothing is limited or wraps."""
+        constant = all(affine_rows(stack(self.rate, self.shared), stack(self.x, self.u)))
+        timeless = not ca.depends_on(ca.horzcat(self.A, self.g), self.t)
+        return constant and timeless and not (self.limited or self.group.model.angles)
 
     def curved(self, later: bool) -> Array:
         """1 for each state that the slopes of the dynamics depend on, now or, if asked, `later`; else 0."""
-        found = np.array(ca.which_depends(ca.vec(ca.horzcat(self.A, self.g)), self.x, 1, False))
+        found = np.array(ca.which_depends(stack(*map(column, (self.A, self.g, self.C))), self.x, 1, False))
         feeds = np.array(ca.DM(self.A.sparsity(), 1))
         for _ in range(self.states * later):
             found = found | (found @ feeds > 0)
@@ -94,5 +75,5 @@ class Model:
 def models_of(system: System) -> tuple[list[Model], list[tuple[Model, int]]]:
     """A model for each group, and each agent's model and row."""
     models = [Model(group) for group in system.groups]
-    places = {int(i): (model, row) for model in models for row, i in enumerate(model.group.agents)}
-    return models, [places[i] for i in range(len(places))]
+    rows = {int(i): (model, row) for model in models for row, i in enumerate(model.group.agents)}
+    return models, [rows[i] for i in range(len(rows))]

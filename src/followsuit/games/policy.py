@@ -1,76 +1,29 @@
 """A learned policy: one feedback for each agent, with the account of how it was learned."""
 
-import copy
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, cast
 
-import casadi as ca
 import numpy as np
 from casadi import SX
 from numpy.typing import ArrayLike
 
 from followsuit.engine.batch import Batch
+from followsuit.engine.packing import Packed
+from followsuit.engine.tape import stack
 from followsuit.files import write_text
 from followsuit.games.critics.critic import Critic
-from followsuit.games.critics.feedback import Feedback
-from followsuit.games.model import models_of
+from followsuit.games.formation import first_places
+from followsuit.games.frozen import Frozen
 from followsuit.games.policy_file import Saved
-from followsuit.games.purpose import Models
-from followsuit.games.rollouts.closed_loop import Control, stacked
 from followsuit.laws.agent import Agent
-from followsuit.laws.law import Design, Law
-from followsuit.parameters import Array, Parameters
+from followsuit.laws.trace import Trace
+from followsuit.parameters import Array, PerAgent
 from followsuit.phrases import count, name_agents
-from followsuit.plants.plant import Plant, Symbols
 from followsuit.simulation.system import Group, System
-
-MODEL = "model's "
-
-
-@dataclass(frozen=True, eq=False)
-class Frozen(Law):
-    """Runs a feedback for each of the network's agents, with a `model` of its own for those it serves."""
-
-    feedbacks: Sequence[Feedback]
-    model: Plant | None
-    """None to take the scenario's."""
-
-    def parameters(self, design: Design) -> Parameters:
-        own = {MODEL + name: value for name, value in self.model.parameters.items()} if self.model else {}
-        return {**stacked([self.feedbacks[i] for i in design.agents]), **own}
-
-    def control(self, agent: Agent) -> SX:
-        return self.input(agent, agent.parameters)
-
-    def input(self, agent: Agent, p: Symbols) -> SX:
-        shape = next(each for each in self.feedbacks if len(each.scale) == len(agent.plant.inputs))
-        heard = agent.error
-        if shape.hears_neighbours:
-            heard = ca.vertcat(heard, agent.neighbour_sum(heard))
-        return shape.control(p, agent.x, heard, self._believing(agent).affine()[1])
-
-    def _believing(self, agent: Agent) -> Agent:
-        if self.model is None:
-            return agent
-        own, p = copy.copy(agent), agent.parameters
-        own.plant = self.model
-        own.plant_parameters = {name.removeprefix(MODEL): p[name] for name in p if name.startswith(MODEL)}
-        return own
-
-
-def with_law(system: System, law: Law) -> System:
-    return replace(system, groups=tuple(replace(group, law=law) for group in system.groups))
-
-
-def by_model(group: Group, models: Models) -> list[tuple[Group, Plant | None]]:
-    """The group, split where its agents have different `models`, each part with its own."""
-    shares = [(np.flatnonzero(np.isin(agents, group.agents)), agents, plant) for agents, plant in models]
-    found = [(group.select(agents[rows]), plant.select(rows)) for rows, agents, plant in shares if len(rows)]
-    return [*found] or [(group, None)]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -84,6 +37,17 @@ class Policy(Saved):
         saved.check(system, strict)
         return cls(saved.feedbacks, saved.training, saved.learned_for, system)
 
+    def groups(self, group: Group) -> list[Group]:
+        """The group under this policy. It is split where its agents learned with different models or costs."""
+        found = []
+        for agents, plant, cost in self.learned_for.carried:
+            if len(rows := np.flatnonzero(np.isin(agents, group.agents))):
+                part, model = group.select(agents[rows]), plant.select(rows)
+                # lqr knows more of an arm than its equations, so the scenario's model serves if it is the same.
+                same = self.feedbacks[0].form.regulated and self.learned_for.knows(part)
+                found.append(replace(part, law=Frozen(self.feedbacks, None if same else model, cost)))
+        return found or [replace(group, law=Frozen(self.feedbacks))]
+
     def control(
         self,
         agent: int,
@@ -94,22 +58,32 @@ class Policy(Saved):
     ) -> Array:
         """The input for states x and local errors e: (state, batch) twice -> (input, batch).
 
-        A policy that uses its neighbours' local errors needs them: by agent number, or stacked as
-        (neighbour, state, batch) in ascending order. `t` matters only if g depends on time.
+        A policy that uses other agents' local errors needs them: by agent number, or stacked as
+        (agent, state, batch) in ascending order. `t` matters only if g depends on time.
         """
-        feedback, heard = self.feedbacks[self._index(agent)], self._columns("e", e)
-        if feedback.hears_neighbours:
-            heard = np.vstack([heard, self._neighbour_sum(agent, neighbours, heard.shape)])
-        evaluate, plant, law = self._formulas[agent - 1]
-        (u,) = evaluate(np.ravel(t), self._columns("x", x), heard, plant, law)
+        if self.feedbacks[self._index(agent)].form.tracking:
+            raise ValueError(
+                "This policy has a feedforward, so its input also depends on the leader's motion. "
+                "Run it with fs.simulate or fs.Node."
+            )
+        errors, (evaluate, numbers) = self._columns("e", e), self._formulas[agent - 1]
+        (u,) = evaluate(
+            np.ravel(t), self._columns("x", x), errors, self._others(agent, neighbours, errors), numbers
+        )
         return np.pad(u, ((0, max(len(group.plant.inputs) for group in self.system.groups) - len(u)), (0, 0)))
+
+    def place(self, agent: int) -> Array:
+        """The state in which the agent is in formation at time zero."""
+        return first_places(self.system, self.feedbacks[0].form.tracking)[
+            agent - 1, : len(self.critic(agent).P)
+        ]
 
     def critic(self, agent: int) -> Critic:
         return self.feedbacks[self._index(agent)].critic
 
     def rules(self, agent: int) -> str:
         """The agent's critic, as IF-THEN rules."""
-        return "\n".join(self.critic(agent).describe(self.learned_for.states))
+        return "\n".join(self.critic(agent).describe(self.system.model_of(agent).states))
 
     @property
     def weights(self) -> int:
@@ -131,16 +105,29 @@ class Policy(Saved):
         return f"<Policy for {count(len(self.feedbacks), 'agent')}, by {self.training.method}>"
 
     @cached_property
-    def _formulas(self) -> list[tuple[Batch, Array, Array]]:
-        parts = (part for group in self.system.groups for part in by_model(group, self.learned_for.carried))
-        groups = tuple(replace(group, model=model or group.model) for group, model in parts)
-        models, places = models_of(replace(self.system, groups=groups))
-        controls = {model: Control.of(model, self.feedbacks) for model in models}
-        formulas = {model: Batch(control.arguments, [control.u]) for model, control in controls.items()}
-        return [
-            (formulas[model], model.parameters.values[:, [row]], controls[model].parameters.values[:, [row]])
-            for model, row in places
-        ]
+    def _formulas(self) -> dict[int, tuple[Batch, Array]]:
+        """For each agent, its group's input from (t, x, e, the others' errors, numbers), and its own numbers."""
+        found = {}
+        for group in (part for whole in self.system.groups for part in self.groups(whole)):
+            design, (n, columns) = self.system.design(group), self.critic(group.agents[0] + 1).P.shape
+            degrees = {" degree": PerAgent(self.system.graph.degree[group.agents])}
+            law, model = (
+                Packed(own, len(group.agents))
+                for own in ({**group.law.parameters(design), **degrees}, group.model.parameters)
+            )
+            t, x, others = SX.sym("t"), SX.sym("x", n), SX.sym("others", columns - n)
+            agent = Agent(
+                Trace(t, None, x, law.symbols[" degree"]),
+                group.model,
+                law.symbols,
+                model.symbols,
+                SX.zeros(n),
+            )
+            u = agent.limited(cast(Frozen, group.law).input(agent, law.symbols, others))
+            evaluate = Batch([t, x, agent.error, others, stack(law.vector, model.vector)], [u])
+            numbers = np.vstack([law.values, model.values])
+            found |= {int(i): (evaluate, numbers[:, [row]]) for row, i in enumerate(group.agents)}
+        return found
 
     def _index(self, agent: int) -> int:
         if agent not in range(1, len(self.feedbacks) + 1):
@@ -155,19 +142,22 @@ class Policy(Saved):
             )
         return array.reshape(n, -1)
 
-    def _neighbour_sum(self, agent: int, errors: Any, shape: tuple[int, ...]) -> Array:
-        graph = self.system.graph
-        edges = np.flatnonzero((graph.receivers == agent) & (graph.senders > 0))
-        edges = edges[graph.senders[edges].argsort()]
-        senders = graph.senders[edges].tolist()
+    def _others(self, agent: int, errors: Any, own: Array) -> Array:
+        """What the relay would bring."""
+        feedback, graph = self.feedbacks[agent - 1], self.system.graph
+        if not feedback.routes:
+            return own[:0]
+        edges = (graph.receivers == agent) & (graph.senders > 0)
+        summed = dict(zip(graph.senders[edges].tolist(), graph.weights[edges], strict=True))
+        rows = [{j: 1.0} if j else {} for j in feedback.sources] or [summed]
+        senders = sorted({j for row in rows for j in row})
         if isinstance(errors, Mapping):
             errors = [errors[j] for j in senders if j in errors]
-        stack = np.asarray([] if errors is None else errors, dtype=float)
-        if senders and stack.size != len(senders) * np.prod(shape):
+        given = np.asarray([] if errors is None or not senders else errors, dtype=float)
+        if given.size != len(senders) * own.size:
             raise ValueError(
                 f"Agent {agent} also uses the local errors of {name_agents(senders)}. "
                 f"Pass neighbours={{{senders[0]}: e{senders[0]}, ...}}, each shaped like e."
             )
-        if not senders:
-            return np.zeros(shape)
-        return np.tensordot(graph.weights[edges], stack.reshape(-1, *shape), 1)
+        weights = np.array([[row.get(j, 0.0) for j in senders] for row in rows])
+        return (weights @ given.reshape(len(senders), own.size)).reshape(-1, own.shape[1])

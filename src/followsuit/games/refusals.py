@@ -1,62 +1,73 @@
 """Refuses systems for which the game is not defined, or in which every cost is infinite."""
 
+import copy
 from collections.abc import Sequence
 
 import numpy as np
 
+from followsuit.engine.affine import affine_rows
 from followsuit.errors import ScenarioError
-from followsuit.games.leader_samples import LeaderSamples
-from followsuit.games.model import Model
+from followsuit.games.model import Local, Model
+from followsuit.laws.feedforward import plan
 from followsuit.limits import GAME_STATES
-from followsuit.parameters import Array
-from followsuit.phrases import name_agents
 from followsuit.simulation.system import System
 
+RUNAWAY = 1e6
+"""A leader has run away once its state is this many times as large as it was."""
 
-def check_scope(system: System) -> None:
-    for key, used, what in (
-        ("graph.phases", system.phases, "a switching graph"),
-        ("agents.offsets", system.paths, "offsets that move"),
-        ("plant.outputs", any(group.model.output_map for group in system.groups), "outputs"),
-        ("plant.angles", system.wrapped, "angles that wrap"),
-        ("leader.file", system.leader.pieces, "a recorded leader"),
-    ):
-        if used:
-            fix = "Learn without it. To run with it, name the saved policy in controller.file."
-            raise ScenarioError(key, f"The game is not defined for {what}.", fix)
+
+def check_scope(system: System, models: Sequence[Model]) -> None:
+    if system.phases:
+        fix = "Learn without it. To run with it, name the saved policy in controller.file."
+        raise ScenarioError("graph.phases", "The game is not defined for a switching graph.", fix)
     if system.initial.size > GAME_STATES:
         cause = f"The network has {system.initial.size:,} states in all."
         raise ScenarioError("graph", cause, f"Learning and verification take at most {GAME_STATES:,}.")
     if not system.spread.any():
         cause = "The box of starts has no width."
         raise ScenarioError("agents.spread", cause, "Give it a positive half-width.")
+    for model in models:
+        if not all(affine := affine_rows(model.rate, model.u)):
+            raise ScenarioError(
+                "plant",
+                f"The rate of {model.group.model.states[affine.index(False)]} is not affine in the input, "
+                "and optimal consensus needs the form f(x) + g(x) u.",
+                "Write a limit as plant.input_limit. Take any other function of the input as a new input.",
+            )
 
 
-def check_formation(
-    places: Sequence[tuple[Model, int]], leader: LeaderSamples, offsets: Array, sizes: Array
-) -> None:
-    """Zero input must keep zero error, or else every policy has an infinite cost."""
+def check_held(system: System) -> None:
+    """Some input must keep the error at zero. A model that was fitted to logs may miss by a little."""
+    for group in system.groups:
+        if (missed := plan(system.design(group)).course.missed) and not group.model.plausible():
+            cause, fix = missed.split(" s. ", 1)
+            raise ScenarioError("agents.offsets", f"{cause} s, so the cost is infinite.", fix)
 
-    def drift(place: tuple[Model, int], offset: Array) -> float:
-        """How fast an agent would leave this place under zero input, or 0 if that is only rounding."""
-        local = place[0].at(place[1], leader.t, leader.x + offset[:, None])
-        size = np.abs(leader.rate) + np.abs(np.nan_to_num(local.A)).transpose(0, 2, 1) @ sizes
-        missed = np.abs(local.f - leader.rate)
-        return (missed * (missed > 1e-6 * size + 1e-12)).max()
 
-    drifts = np.array([*map(drift, places, offsets)])
-    if drifts.any():
+def check_finite(local: Local) -> None:
+    if not np.isfinite(local.f).all():
         raise ScenarioError(
-            "leader" if any(map(drift, places, 0 * offsets)) else "agents.offsets",
-            f"Zero input cannot hold the formation: in place, {name_agents(np.flatnonzero(drifts) + 1)} "
-            f"would drift from the leader at up to {drifts.max():.3g} per second. Holding it takes input "
-            "for ever, so the cost is infinite.",
-            "Let the leader follow the plant (leader.state), and count the input from the value that "
-            "holds an agent in place: to cruise at 20, write u - drag * (v^2 - 20^2) for u - drag * v^2.",
+            "agents.spread",
+            "The plant's rate is not finite everywhere in the box of starts.",
+            "Make the box smaller, so that it stays where the model holds.",
         )
 
 
-def check_bounded(leader: LeaderSamples) -> None:
-    if leader.escapes:
-        cause = f"The leader grows without bound after {leader.t[-1]:.3g} s."
-        raise ScenarioError("leader", cause, "Start it where its path stays bounded.")
+def check_leader(system: System, span: float, nudge: float = 0.0) -> None:
+    """Refuses a leader that runs away within `span` seconds, once its start is moved by `nudge`."""
+    leader, t = copy.copy(system.leader), np.linspace(0, span, 513)
+    leader.initial = leader.initial + nudge * (1 + np.abs(leader.initial))
+    with np.errstate(all="ignore"):
+        z = leader.own_states(t)
+        value, rate = leader.motion(t, 2, z)
+        # Where the integrator gave up, the state is held although its rate would take it far away.
+        reach = np.abs(np.vstack([value, rate * t[1]])).max(axis=0)
+        stuck = (np.diff(z) == 0).all(axis=0) & (np.abs(rate[:, 1:]).max(axis=0) * t[1] > 1) & bool(len(z))
+    lost = ~(reach < RUNAWAY * (1 + reach[0])) | np.r_[False, stuck]
+    if lost.any():
+        how = "starts on an unstable path, which rounding makes it leave. It then " if nudge else ""
+        raise ScenarioError(
+            "leader",
+            f"The leader {how}grows without bound, by {t[lost.argmax()]:.3g} s.",
+            "Start it where its path stays bounded, or give its path as leader.trajectory.",
+        )

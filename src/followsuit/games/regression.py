@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import casadi as ca
 import numpy as np
@@ -9,11 +10,13 @@ from casadi import SX
 
 from followsuit.engine.batch import Batch
 from followsuit.engine.packing import Packed
-from followsuit.games.critics.feedback import Feedback
+from followsuit.games.critics.feedback import Feedback, stacked
 from followsuit.games.model import Model
-from followsuit.games.rollouts.closed_loop import stacked
 from followsuit.parameters import Array
 from followsuit.plants.plant import Symbols
+
+if TYPE_CHECKING:
+    from scipy.sparse import csc_array
 
 
 class Features:
@@ -26,18 +29,20 @@ class Features:
         self,
         model: Model,
         feedbacks: Sequence[Feedback],
-        basis: Array,
+        basis: "csc_array",
         expression: Callable[[Symbols, SX, SX], SX],
         extra: int = 0,
     ) -> None:
         own = [feedbacks[i] for i in model.group.agents]
-        fixed = Packed({k: v for k, v in stacked(own).items() if k != "weights"}, len(own))
-        weights, more = SX.sym("w", len(basis)), SX.sym("v", extra)
-        heard = SX.sym("s", own[0].critic.P.shape[1])
-        value = expression({**fixed.symbols, "weights": weights}, heard, more)
-        slopes = ca.sparsify(ca.jacobian(value, weights) @ ca.sparsify(SX(basis)))
+        numbers = stacked([feedback.parameters() for feedback in own])
+        fixed = Packed({name: value for name, value in numbers.items() if name != "weights"}, len(own))
+        free, more = SX.sym("w", basis.shape[1]), SX.sym("v", extra)
+        heard, pattern = SX.sym("s", own[0].critic.P.shape[1]), basis.tocoo()
+        spread = ca.DM.triplet(pattern.row.tolist(), pattern.col.tolist(), ca.DM(pattern.data), *basis.shape)
+        value = expression({**fixed.symbols, "weights": ca.densify(spread @ free)}, heard, more)
+        slopes = ca.sparsify(ca.jacobian(value, free))
         used = sorted(set(slopes.sparsity().get_col()))
-        self.basis, self.fixed = basis[:, used], np.vstack([model.parameters.values, fixed.values])
+        self.basis, self.fixed = basis[:, used].toarray(), np.vstack([model.parameters.values, fixed.values])
         self.ruled: Array = (np.count_nonzero(self.basis[: own[0].acting.P.size], axis=0) == 0).astype(float)
         """1 for each free weight that belongs to a rule, else 0."""
         inputs = [model.t, model.x, heard, more, ca.vertcat(model.parameters.vector, fixed.vector)]

@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal, Self
+from typing import Self
 
 from casadi import SX
 from pydantic import Field
@@ -11,8 +11,12 @@ from pydantic import Field
 from followsuit.errors import ScenarioError
 from followsuit.games import policy_file
 from followsuit.games.critics.critic import Critic
+from followsuit.games.frozen import Frozen, with_law
 from followsuit.games.game import Game
-from followsuit.games.policy import Frozen, Policy, by_model, with_law
+from followsuit.games.information import Information, relays
+from followsuit.games.policy import Policy
+from followsuit.games.threads import rollout_threads
+from followsuit.games.training import Clock
 from followsuit.laws.agent import Agent
 from followsuit.options import Options
 from followsuit.parameters import Progress
@@ -23,8 +27,15 @@ from followsuit.simulation.system import Group, System
 class Trained(Options, Learner):
     """`prepare` replaces it with the law of a policy: a saved one, or one that it learns."""
 
-    information: Literal["own", "neighbours"] = Field(
-        default="own", description="Whose local errors the policy uses, besides the agent's own state."
+    information: Information = Field(
+        default="own",
+        description='Whose errors the policy uses: "own", "neighbours", so many hops, or "network".',
+    )
+    discount: float = Field(
+        default=0.0, ge=0, le=1e6, description="The cost is weighted by exp(-discount t)."
+    )
+    budget: float | None = Field(
+        default=None, gt=0, description="Seconds, after which learning stops with its best validated policy."
     )
     file: str | None = Field(
         default=None, description="A saved policy, which is run in place of learning one."
@@ -35,10 +46,15 @@ class Trained(Options, Learner):
     )
 
     @abstractmethod
+    def learn_on(self, game: Game, start: Sequence[Critic] | None, clock: Clock) -> Policy: ...
+
     def learn(
         self, system: System, start: Sequence[Critic] | None, threads: int | None, progress: Progress | None
     ) -> Policy:
         """A new policy, whether or not one is saved."""
+        clock = Clock(progress, self.budget)
+        with rollout_threads(threads) as threads:
+            return self.learn_on(Game(system, self.discount, threads), start, clock)
 
     @staticmethod
     def of(system: System) -> "Trained | None":
@@ -50,10 +66,6 @@ class Trained(Options, Learner):
             fix = "Remove the controller overrides, or learn without them and set controller.file."
             raise ScenarioError("agents.overrides", cause, fix)
         return found
-
-    @property
-    def neighbours(self) -> bool:
-        return self.information == "neighbours"
 
     @property
     def learns(self) -> bool:
@@ -74,7 +86,7 @@ class Trained(Options, Learner):
         if self.saved is not None:
             self.prepare(system, None)
             return []
-        self.of(system), Game(system)
+        self.of(system), relays(Game(system).adjacency, self.information, system.initial.shape[1])
         return ["A run first learns a policy. `followsuit learn` saves one, for controller.file."]
 
     def validation(self, system: System) -> list[str]:
@@ -84,14 +96,10 @@ class Trained(Options, Learner):
         if self.saved is None:
             self.of(system)
             policy = self.learn(system, None, threads, progress)
-            return with_law(system, _JustLearned(policy.feedbacks, None, policy.training.summary()))
+            return with_law(system, _JustLearned(policy.feedbacks, summary=policy.training.summary()))
         policy, groups = self.saved_policy(system), list[Group]()
         for group in system.groups:
-            if group.law != self:
-                groups.append(group)
-                continue
-            for part, model in by_model(group, policy.learned_for.carried):
-                groups.append(replace(part, law=Frozen(policy.feedbacks, model)))
+            groups += policy.groups(group) if group.law == self else [group]
         rest = next((group.law for group in groups if isinstance(group.law, Trained)), None)
         system = replace(system, groups=tuple(groups))
         return rest.prepare(system, progress) if rest else system
@@ -101,7 +109,7 @@ class Trained(Options, Learner):
         raise ScenarioError("controller", cause, "Run `followsuit learn`, and set controller.file.")
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class _JustLearned(Frozen, Learner):
     summary: Sequence[str]
 

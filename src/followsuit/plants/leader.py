@@ -47,18 +47,23 @@ class Leader(ABC):
         """x_0, or one of its derivatives, as (signal, time). The times ascend, from zero or later."""
         return self.motion(times, order + 1)[-1]
 
-    def motion(self, times: ArrayLike, depth: int) -> Array:
-        """x_0 and its derivatives below the order `depth`, as (order, signal, time)."""
+    def own_states(self, times: Array) -> Array:
+        """z, as (state, time)."""
+        if not (len(self.initial) and times[-1] > 0):
+            return np.repeat(self.initial[:, None], len(times), axis=1)
+        t, z = SX.sym("t"), SX.sym("z", len(self.initial))
+        rate = ca.densify(self.rate(t, z, constants(self.parameters)))
+        return _preview(ca.Function("rate", [ca.vertcat(z, t)], [rate]), self.initial, times)
+
+    def motion(self, times: ArrayLike, depth: int, own: Array | None = None) -> Array:
+        """x_0 and its derivatives below the order `depth`, as (order, signal, time). `own` replaces z."""
         times = np.asarray(times, dtype=float)
         p = constants(self.parameters)
         piece = self.pieces.at(times) if self.pieces else np.zeros((0, len(times)))
         t, z, p["piece"] = SX.sym("t"), SX.sym("z", len(self.initial)), SX.sym("piece", len(piece))
-        values, own = [self.state(t, z, p)], np.repeat(self.initial[:, None], len(times), axis=1)
+        values, own = [self.state(t, z, p)], self.own_states(times) if own is None else own
         for _ in range(depth - 1):
             values.append(ca.cse(self.derivative(values[-1], t, z, p)))
-        if len(own) and times[-1] > 0:
-            rate = ca.Function("rate", [ca.vertcat(z, t)], [ca.densify(self.rate(t, z, p))])
-            own = _preview(rate, self.initial, times)
         found = Points([t, z, p["piece"]], ca.vertcat(*values))(len(times), times[None], own, piece)
         return found.reshape(depth, -1, len(times))
 

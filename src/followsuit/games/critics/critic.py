@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import casadi as ca
 import numpy as np
@@ -14,19 +14,22 @@ from followsuit.parameters import Array
 from followsuit.plants.fuzzy import FuzzyModel, numbers
 from followsuit.plants.plant import Symbols
 
+if TYPE_CHECKING:
+    from scipy.sparse import csc_array
+
 
 @dataclass(frozen=True, eq=False)
 class Critic:
     """V = eᵀ [P + S(x)] e + F(e), less F's value and tangent at e = 0.
 
-    S and F are fuzzy models. S has rules on the agent's own state and a matrix as its output; F has rules
-    on the local error. With neighbours' errors m = Σ a_ij e_j, the matrices have n more columns, which add
-    2 eᵀ [...] m. The policy uses ½ ∂V/∂e = [P + S(x)] (e, m) + ½ ∇F. With several inputs the matrices
-    may have a skew part, which V does not show but the best local gain needs.
+    S and F are fuzzy models. S has rules on the agent's own state, or on that and e, and a matrix as its
+    output. F has rules on e. Whatever else the agent hears, m, has more columns in P, which add 2 eᵀ [...] m.
+    S may have those columns too. The policy uses ½ ∂V/∂e = [P + S(x)] (e, m) + ½ ∇F. With several inputs the
+    matrices may have a skew part, which V does not show but the best local gain needs.
     """
 
     P: Array
-    """(state, state), or (state, 2 state) with neighbours' errors."""
+    """(state, signal heard)"""
     state_rules: FuzzyModel
     error_rules: FuzzyModel
     printed: bool = False
@@ -53,40 +56,44 @@ class Critic:
         return replace(
             self,
             P=P.reshape(self.P.shape),
-            state_rules=replace(self.state_rules, weights=on_state.reshape(-1, self.P.size)),
+            state_rules=replace(self.state_rules, weights=on_state.reshape(self.state_rules.weights.shape)),
             error_rules=replace(self.error_rules, weights=on_error),
         )
 
-    def with_state_rules(self, rules: FuzzyModel) -> Self:
-        """The same V, with these rules added at zero weight."""
-        blank = replace(rules, weights=np.zeros((len(rules), self.P.size)))
-        return replace(self, state_rules=_joined(self.state_rules, blank))
+    def with_state_rules(self, rules: FuzzyModel, columns: int | None = None) -> Self:
+        """The same V, if it had no such rules, with these at zero weight on the first `columns` of P."""
+        return replace(
+            self, state_rules=replace(rules, weights=np.zeros((len(rules), self.P[:, :columns].size)))
+        )
 
     def with_error_rules(self, rules: FuzzyModel) -> Self:
-        return replace(self, error_rules=_joined(self.error_rules, rules))
+        names = ("directions", "translations", "phi", "weights")
+        joined = (np.concatenate([getattr(self.error_rules, name), getattr(rules, name)]) for name in names)
+        return replace(self, error_rules=FuzzyModel(*joined))
 
-    def widened(self) -> Self:
-        """The same V, with columns of zeros for the neighbours' errors if it has none."""
-        n, rules = len(self.P), self.state_rules
-        spare = 2 * n - self.P.shape[1]
-        matrices = np.pad(rules.weights.reshape(len(rules), *self.P.shape), ((0, 0), (0, 0), (0, spare)))
-        rules = replace(rules, weights=matrices.reshape(len(rules), 2 * n * n))
-        return replace(self, P=np.pad(self.P, ((0, 0), (0, spare))), state_rules=rules)
+    def widened(self, columns: int) -> Self:
+        """The same V, with zeros in P for further signals."""
+        return replace(self, P=np.pad(self.P, ((0, 0), (0, columns - self.P.shape[1]))))
 
-    def basis(self, skew: Sequence[int] = ()) -> Array:
+    def basis(self, skew: Sequence[int] = ()) -> "csc_array":
         """Orthonormal columns that span the weights with symmetric matrices, but for the rows in `skew`."""
-        rows, columns = self.P.shape
-        unit = np.eye(self.P.size).reshape(rows, columns, -1)
-        free = [
-            unit[a, b] if b >= rows or (a in skew and b in skew) else unit[a, b] + unit[b, a]
-            for a, b in itertools.product(range(rows), range(columns))
-            if a <= b or (a in skew and b in skew)
-        ]
-        block = np.kron(np.eye(1 + len(self.state_rules)), np.transpose(free) / np.linalg.norm(free, axis=1))
-        block, extra = block[:, :0] if self.printed else block, len(self.error_rules)
-        return np.block(
-            [[block, np.zeros((len(block), extra))], [np.zeros((extra, block.shape[1])), np.eye(extra)]]
-        )
+        from scipy import sparse
+
+        def block(size: int) -> "csc_array":
+            rows = len(self.P)
+            unit = np.eye(size).reshape(rows, size // rows, -1)
+            free = [
+                unit[a, b] if b >= rows or (a in skew and b in skew) else unit[a, b] + unit[b, a]
+                for a, b in itertools.product(range(rows), range(size // rows))
+                if a <= b or (a in skew and b in skew)
+            ]
+            return sparse.csc_array(
+                (np.transpose(free) / np.linalg.norm(free, axis=1))[:, : 0 if self.printed else None]
+            )
+
+        ruled = [block(self.state_rules.weights.shape[1])] * len(self.state_rules)
+        blocks = [block(self.P.size), *ruled, sparse.csc_array(np.eye(len(self.error_rules)))]
+        return sparse.csc_array(sparse.block_diag(blocks))
 
     def parameters(self) -> dict[str, Array]:
         """The numbers that `half_gradient` reads."""
@@ -99,44 +106,42 @@ class Critic:
             found["error_tangents"] = np.maximum(np.tanh(rules.phi * rules.translations) ** 2, self.printed)
         return found
 
-    def half_gradient(self, p: Symbols, x: SX, heard: SX) -> SX:
-        """½ ∂V/∂e, for any critic of this shape. `heard` is e, or e above m."""
-        rows, columns = self.P.shape
-        count = self.P.size * (1 + len(self.state_rules))
-        matrix = p["weights"][: self.P.size]
-        if len(self.state_rules):
-            degrees = ca.tanh(p["state_rules"] @ ca.vertcat(x, 1))
-            matrix += p["weights"][self.P.size : count].reshape((self.P.size, -1)) @ degrees
-        found = matrix.reshape((columns, rows)).T @ heard
-        if len(self.error_rules):
-            rules = p["error_rules"]
-            slopes = p["error_tangents"] - ca.tanh(rules @ ca.vertcat(heard[:rows], 1)) ** 2
-            found += rules[:, :-1].T @ (p["weights"][count:] * slopes) / 2
-        return found
-
     def value(self, x: ArrayLike, e: ArrayLike) -> Array:
-        """V with the neighbours' errors at zero: (state, batch) twice -> (batch,)."""
+        """V with all else that is heard at zero: (state, batch) twice -> (batch,)."""
         n, rules = len(self.P), self.error_rules
-        e = np.reshape(e, (n, -1))
+        x, e = np.broadcast_arrays(np.reshape(x, (n, -1)), np.reshape(e, (n, -1)))
         if self.printed:
             return rules(e)
-        matrices = (self.P.reshape(-1, 1) + self.state_rules(x)).reshape(n, self.P.shape[1], -1)
+        added = self.state_rules(np.vstack([x, e])[: self.state_rules.directions.shape[1]])
+        matrices = self.P[:, :n, None] + added.reshape(n, -1, e.shape[1])[:, :n]
         tangent = rules.weights * rules.phi / np.cosh(rules.phi * rules.translations) ** 2 @ rules.directions
-        quadratic = (e[:, None] * matrices[:, :n] * e).sum(axis=(0, 1))
-        return quadratic + rules(e) - rules(np.zeros(n)) - tangent @ e
+        return (e[:, None] * matrices * e).sum(axis=(0, 1)) + rules(e) - rules(np.zeros(n)) - tangent @ e
 
     def describe(self, states: Sequence[str] | None = None) -> list[str]:
         """The critic as text: P, then a line for each generalised input."""
-        states = states or [f"x{k + 1}" for k in range(len(self.P))]
-        shaped = replace(self.state_rules, weights=self.state_rules.weights.reshape(-1, *self.P.shape))
-        errors = self.error_rules.describe([f"e_{name}" for name in states], "V")
-        lines = [f"V = e'Me, where M starts at {numbers(self.P)}", *shaped.describe(states, "M"), *errors]
-        return lines + ["Take off the value and tangent at e = 0 of what was added to V"] * bool(errors)
+        states, rules = states or [f"x{k + 1}" for k in range(len(self.P))], self.state_rules
+        errors, shape = [f"e_{name}" for name in states], (len(self.P), rules.weights.shape[1] // len(self.P))
+        shaped = replace(rules, weights=rules.weights.reshape(len(rules), *shape))
+        on_state = shaped.describe([*states, *errors][: rules.directions.shape[1]], "M")
+        on_error = self.error_rules.describe(errors, "V")
+        lines = [f"V = e'Me, where M starts at {numbers(self.P)}", *on_state, *on_error]
+        return lines + ["Take off the value and tangent at e = 0 of what was added to V"] * bool(on_error)
 
     def __str__(self) -> str:
         return "\n".join(self.describe())
 
 
-def _joined(first: FuzzyModel, second: FuzzyModel) -> FuzzyModel:
-    names = ("directions", "translations", "phi", "weights")
-    return FuzzyModel(*(np.concatenate([getattr(first, name), getattr(second, name)]) for name in names))
+def half_gradient(p: Symbols, x: SX, heard: SX, rows: int) -> SX:
+    """½ ∂V/∂e, for the critic whose `parameters` are p and whose P has so many `rows`. `heard` starts with e."""
+    weights, size = p["weights"], rows * heard.numel()
+    end = weights.numel() - (p["error_rules"].size1() if "error_rules" in p else 0)
+    matrix = weights[:size].reshape((-1, rows)).T
+    if (rules := p.get("state_rules")) is not None:
+        degrees = ca.tanh(rules @ ca.vertcat(ca.vertcat(x, heard)[: rules.size2() - 1], 1))
+        added = (weights[size:end].reshape((-1, rules.size1())) @ degrees).reshape((-1, rows)).T
+        matrix[:, : added.size2()] += added
+    found = matrix @ heard
+    if (rules := p.get("error_rules")) is not None:
+        slopes = p["error_tangents"] - ca.tanh(rules @ ca.vertcat(heard[:rows], 1)) ** 2
+        found += rules[:, :-1].T @ (weights[end:] * slopes) / 2
+    return found

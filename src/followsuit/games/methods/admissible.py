@@ -7,8 +7,9 @@ import numpy as np
 
 from followsuit.errors import LearningError
 from followsuit.games.critics.critic import Critic
+from followsuit.games.critics.feedback import Feedback
 from followsuit.games.game import Game
-from followsuit.games.methods.candidates import GAINS, families, feedbacks_of
+from followsuit.games.methods.candidates import GAINS, families
 from followsuit.games.rollouts.pacing import explore, settling_time
 from followsuit.games.rollouts.rollout import Rollouts
 from followsuit.games.starts import Starts
@@ -20,31 +21,38 @@ SLOWEST = 10
 
 @dataclass(frozen=True, eq=False)
 class _Tried:
-    critics: list[Critic]
+    feedbacks: Sequence[Feedback]
     cost: float
     settling_time: float
 
 
-def admissible(game: Game, starts: Starts, threads: int, tick: Callable[[], None]) -> list[Sequence[Critic]]:
+def admissible(
+    game: Game,
+    rollouts: Rollouts,
+    feedbacks_of: Callable[[Sequence[Critic]], Sequence[Feedback]],
+    starts: Starts,
+    tick: Callable[[], None],
+) -> list[Sequence[Feedback]]:
     """Multiples of the Riccati critics under which these starts settle, the most promising first.
 
     That is the quickest of the nearly cheapest. One that settles within the scenario's duration comes
     before them, if it is affordable. If none settles, they are those that at least do not diverge, since
-    learning may still succeed from there.
+    learning may still succeed from there. Under a feedforward they are added to `lqr`, unless that settles.
     """
     riccati = families(game)
-    rollouts = Rollouts.of(game, feedbacks_of(game, [*map(Critic.quadratic, riccati[0])]), threads)
     settling: list[_Tried] = []
     bounded: list[_Tried] = []
     for family in riccati:
         last = np.inf
         for gain in (0, *GAINS) if family is riccati[0] else GAINS:
             tick()
-            critics = [Critic.quadratic(gain * P) for P in family]
-            outcome = explore(rollouts.tuned(feedbacks_of(game, critics)), starts)
-            tried = _Tried(critics, outcome.total, settling_time(outcome))
+            feedbacks = feedbacks_of([Critic.quadratic(gain * P) for P in family])
+            outcome = explore(rollouts.tuned(feedbacks), starts)
+            tried = _Tried(feedbacks, outcome.total, settling_time(outcome))
             if np.isfinite(tried.cost):
                 (settling if np.isfinite(tried.settling_time) else bounded).append(tried)
+            if game.tracking and not gain and settling:
+                return [feedbacks]
             if tried.cost > last:
                 break
             last = tried.cost if np.isfinite(tried.settling_time) else last
@@ -62,4 +70,4 @@ def admissible(game: Game, starts: Starts, threads: int, tick: Callable[[], None
         timely = tried.settling_time <= soon and tried.cost <= AFFORDABLE * least
         return not timely, max(tried.cost, NEARLY_CHEAPEST * least), tried.settling_time
 
-    return [tried.critics for tried in sorted(settling or bounded, key=rank)]
+    return [tried.feedbacks for tried in sorted(settling or bounded, key=rank)]

@@ -1,11 +1,7 @@
 """Quadratic critics to start from, made from each agent's own Riccati equation."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
-from followsuit.games.critics.critic import Critic
-from followsuit.games.critics.feedback import Feedback
 from followsuit.games.game import Game
 from followsuit.laws.riccati import care, check_stabilisable
 from followsuit.parameters import Array
@@ -23,16 +19,17 @@ def families(game: Game) -> list[list[Array]]:
     """
     own, averages = [], []
     for i, degree in enumerate(game.system.graph.degree):
-        cost, states = game.cost(i), game.places[i][0].group.plant.states
+        cost, states = game.cost(i), game.rows[i][0].group.plant.states
         t, x = game.samples(i)
-        middle = game.at(i, t[:1], (game.path.x.mean(axis=1) + game.system.offsets[i])[:, None])
+        middle = game.at(i, t[:1], game.formation.x[i].mean(axis=1, keepdims=True))
         A, B = np.nan_to_num(middle.A[..., 0]), np.nan_to_num(middle.g[..., 0])
-        if game.at_rest:
+        if game.at_rest and not game.tracking:
             check_stabilisable(A, B, states, "plant", margin=-1e-9 if game.linear else 1e-9)
-        box = game.at(i, t, x)
+        box, C = game.at(i, t, x), np.nan_to_num(middle.C[..., 0])
+        Q = C.T @ cost.Q @ C
         authority = np.einsum("amk,mn,bnk->ab", box.g, np.linalg.inv(cost.R), box.g) / len(t)
-        averages.append((np.nan_to_num(box.A).mean(axis=-1), authority, cost.Q))
-        own.append(_root(A, degree**2 * B @ np.linalg.solve(cost.R, B.T), cost.Q))
+        averages.append((np.nan_to_num(box.A).mean(axis=-1), authority, Q))
+        own.append(_root(A, degree**2 * B @ np.linalg.solve(cost.R, B.T), Q))
     traces = np.array([np.trace(S) for _, S, _ in averages])
     boosts = np.divide(traces.mean(), traces, out=np.zeros_like(traces), where=traces > 0)
     even = [
@@ -52,8 +49,3 @@ def _root(A: Array, S: Array, Q: Array) -> Array:
         return care(A, vectors * np.sqrt(values.clip(0)), Q, np.eye(len(A)))
     except np.linalg.LinAlgError:
         return Q
-
-
-def feedbacks_of(game: Game, critics: Sequence[Critic], neighbours: bool = False) -> list[Feedback]:
-    """Equation (25) for each critic, with room for the neighbours' errors if they are to be used."""
-    return [Feedback(game.scale(i), c.widened() if neighbours else c) for i, c in enumerate(critics)]

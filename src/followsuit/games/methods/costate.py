@@ -10,8 +10,9 @@ from functools import partial
 
 import numpy as np
 
-from followsuit.games.critics.feedback import Feedback
+from followsuit.games.critics.feedback import Feedback, learned_input
 from followsuit.games.fixed_point import Improvement, Search, accelerate
+from followsuit.games.game import Game
 from followsuit.games.methods.grams import Grams
 from followsuit.games.model import Model
 from followsuit.games.regression import Features, ridge_step
@@ -28,8 +29,8 @@ TIMES = 64
 class CostateFit:
     """For feedbacks of one shape, whose weights are the only thing that changes."""
 
-    def __init__(self, rollouts: Rollouts, feedbacks: Sequence[Feedback]) -> None:
-        self.rollouts, self.game = rollouts, rollouts.game
+    def __init__(self, game: Game, rollouts: Rollouts, feedbacks: Sequence[Feedback]) -> None:
+        self.rollouts, self.game = rollouts, game
         self.adjoint = Adjoint(rollouts, range(self.game.agents))
         plain = [replace(feedback, region=None) for feedback in feedbacks]
         networks = [[replace(feedback, actor=None) for feedback in plain], plain][: 1 + bool(plain[0].actor)]
@@ -48,7 +49,7 @@ class CostateFit:
         grid: TimeGrid,
         ridge: float,
         limit: int,
-        tick: Callable[[], None],
+        go_on: Callable[[], bool],
     ) -> tuple[list[Feedback], Search]:
         """Iterate to the feedbacks that are their own fit, or else give the cheapest that were met.
 
@@ -62,8 +63,7 @@ class CostateFit:
             return [f.with_weights(part) for f, part in zip(near, np.split(weights, cuts), strict=True)]
 
         def improve(weights: Array) -> Improvement | None:
-            tick()
-            if (found := self.step(at(weights, feedbacks), starts, grid, ridge)) is None:
+            if not go_on() or (found := self.step(at(weights, feedbacks), starts, grid, ridge)) is None:
                 return None
             fitted[weights.tobytes()], cost, roots = found
 
@@ -90,7 +90,7 @@ class CostateFit:
             if part is None:
                 return None
             cost, sums = cost + part[0] / len(starts), [*map(np.add, sums, part[1])]
-        grams = [sums[self.game.models.index(model)][row] for model, row in self.game.places]
+        grams = [sums[self.game.models.index(model)][row] for model, row in self.game.rows]
         fitted, roots = zip(*(self._fit(i, feedbacks[i], G, ridge) for i, G in enumerate(grams)), strict=True)
         return list(fitted), cost, list(roots)
 
@@ -102,16 +102,18 @@ class CostateFit:
         if outcome.diverged.any():
             return None
         steps = np.unique((np.linspace(0, 1, self.times) ** 2 * grid.steps).round().astype(int))
-        growth = grid.weights(steps)[:, None]
+        growth = (grid.weights(steps) * np.exp(-self.game.discount * grid.times(steps)))[:, None].clip(1e-100)
         weight = np.sqrt(growth * np.convolve(np.diff(grid.times(steps)), [0.5, 0.5])[:, None])
-        t, pulls = starts.t[some] + grid.times(steps)[:, None], self.adjoint.pulls(history, grid)
-        sums = [grams(history, pulls, steps, t, weight, growth) for grams in self.grams]
+        t, gradients = starts.t[some] + grid.times(steps)[:, None], self.adjoint.gradients(history, grid)
+        sums = [grams(history, gradients, steps, t, weight, growth) for grams in self.grams]
         return (float(outcome.cost.sum()), sums) if all(np.isfinite(G).all() for G in sums) else None
 
     def _fit(self, i: int, feedback: Feedback, gram: Array, ridge: float) -> tuple[Feedback, Array]:
         """The critic follows the ideal input, and an actor follows the critic."""
-        wanted, first = gram[:, -1], 0
-        for name, features in zip(("critic", "actor"), self.features[self.game.places[i][0]], strict=False):
+        networks, first = self.features[self.game.rows[i][0]], 0
+        acting = networks[-1].basis.T @ feedback.acting.weights
+        wanted = gram[:, -1] + gram[:, -1 - len(acting) : -1] @ acting
+        for name, features in zip(("critic", "actor"), networks, strict=False):
             network, own = getattr(feedback, name), slice(first, first + len(features.ruled))
             theta = features.basis.T @ network.weights
             change = ridge_step(gram[own, own], wanted[own], theta, ridge * features.ruled)
@@ -125,13 +127,17 @@ class CostateFit:
 
 
 def _features(model: Model, feedbacks: Sequence[Feedback]) -> Features:
-    """The slopes of the input, in units in which its cost is its square."""
-    first, root = feedbacks[model.group.agents[0]], np.linalg.cholesky(model.group.cost.R).T
+    """The slopes of the input."""
+    from scipy import sparse
+
+    first = feedbacks[model.group.agents[0]]
     driven = model.driven if model.inputs > 1 else []
-    basis = np.eye(len(first.actor.weights)) if first.actor else first.critic.basis(driven)
-    return Features(
-        model, feedbacks, basis, lambda p, heard, _: root @ first.control(p, model.x, heard, model.g)
+    basis = (
+        sparse.csc_array(sparse.eye_array(len(first.actor.weights)))
+        if first.actor
+        else first.critic.basis(driven)
     )
+    return Features(model, feedbacks, basis, lambda p, heard, _: learned_input(p, model.x, heard, model.g))
 
 
 def _flat(feedbacks: Sequence[Feedback]) -> Array:

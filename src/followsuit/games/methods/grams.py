@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import casadi as ca
 import numpy as np
+from casadi import SX
 
 from followsuit.engine.machine import Compiled, Machine, aligned
 from followsuit.engine.program import Body, Buffer, Each, Load, Program, Store
@@ -15,54 +16,62 @@ from followsuit.parameters import Array, Indices
 
 
 class Grams:
-    """For one group. The rows are each network's features and then the ideal input -½ R⁻¹ gᵀ λ, all in
-    units in which an input's cost is its square. The kernel has a lane for each sample of one agent.
+    """For one group. The rows are each network's features, and then what the input lacks of the ideal one,
+    -½ R⁻¹ gᵀ λ. All are in units in which an input's cost is its square. An input that is at its limit, and
+    would ideally go beyond, is left out. The kernel has a lane for each sample of one agent.
     """
 
     def __init__(self, rollouts: Rollouts, model: Model, networks: Sequence[Features]) -> None:
-        self.rollouts, self.model, n = rollouts, model, model.states
+        self.rollouts, self.model, R = rollouts, model, model.group.cost.R
         self.fixed = np.vstack([features.fixed for features in networks])
         program = Program()
         self.table = table = program.table()
-        self.history, self.pulls, self.rows = Buffer(), Buffer(), Buffer()
+        self.history, self.gradients, self.rows = Buffer(), Buffer(), Buffer()
         self.samples = table.field(5)
-        t, weight, growth, history_lane, pull_lane = ca.vertsplit(self.samples)
+        t, weight, growth, history_lane, gradient_lane = ca.vertsplit(self.samples)
         self.agent = program.hub.field(2 + len(self.fixed))
-        """Where its history and its pulls begin, and then its parameters."""
-        seen, pull = table.field(rollouts.slopes.rows["heard"].stop), table.field(model.inputs)
+        """Where its history and its gradients begin, and then its parameters."""
+        seen, gradient = table.field(rollouts.rows["v"].stop), table.field(model.inputs)
+
+        def recorded(name: str, size: int) -> SX:
+            return seen[rollouts.rows[name]][:size]
 
         cuts = np.cumsum([2, *(len(features.fixed) for features in networks)]).tolist()
+        x, heard = recorded("x", model.states), recorded("heard", networks[0].function.numel_in(2))
         slopes = [
-            features.function(t, seen[:n], seen[n:], ca.SX(0, 1), self.agent[first:end])
+            features.function(t, x, heard, SX(0, 1), self.agent[first:end])
             for features, first, end in zip(networks, cuts, cuts[1:], strict=False)
         ]
-        ideal = np.linalg.inv(-2 * np.linalg.cholesky(model.group.cost.R)) @ pull / growth
-        rows = weight * ca.vertcat(*slopes, ideal.T)
+        lacking = np.linalg.inv(-2 * R) @ gradient / growth - recorded("v", model.inputs)
+        counts = (
+            recorded("saturated", model.inputs) * lacking <= 0 if model.limited else SX.ones(model.inputs)
+        )
+        rows = ca.vertcat(*slopes, lacking.T) @ (ca.diag(weight * counts) @ np.linalg.cholesky(R))
         self.size = rows.shape[0]
         body: Body = [
             Load(seen, self.history, history_lane + self.agent[0], dense=True),
-            Load(pull, self.pulls, pull_lane + self.agent[1], dense=True),
+            Load(gradient, self.gradients, gradient_lane + self.agent[1], dense=True),
             Store(self.rows, table.position, with_quick_tanh(rows), dense=True),
         ]
         program.entries["sample"] = [Each({table: body})]
         self.compiled = Compiled(program)
 
     def __call__(
-        self, history: Array, pulls: Array, steps: Indices, t: Array, weight: Array, growth: Array
+        self, history: Array, gradients: Array, steps: Indices, t: Array, weight: Array, growth: Array
     ) -> Array:
         """(agent, row, row), over these steps of each start. The last three broadcast to (step, start)."""
-        count, agents, step = pulls.shape[-1], self.model.group.agents, steps[:, None]
-        history_lanes = step * history[0].size + self.rollouts.history_lanes(np.arange(1), count)
-        pull_lanes = step * pulls[0].size + np.arange(count)
-        machine = Machine(self.compiled, {self.table: pull_lanes.size})
-        samples = np.broadcast_arrays(t, weight, growth, history_lanes, pull_lanes)
+        count, agents, step = gradients.shape[-1], self.model.group.agents, steps[:, None]
+        history_lanes = step * history[0, 0].size + self.rollouts.history_lanes(np.arange(1), history)
+        gradient_lanes = step * gradients[0].size + np.arange(count)
+        machine = Machine(self.compiled, {self.table: gradient_lanes.size})
+        samples = np.broadcast_arrays(t, weight, growth, history_lanes, gradient_lanes)
         machine.write(self.samples, np.reshape(samples, (len(samples), -1)))
-        rows = aligned(self.size, self.model.inputs * pull_lanes.size)
+        rows = aligned(self.size, self.model.inputs * gradient_lanes.size)
         machine.bind(self.history, history, self.rollouts.width)
-        machine.bind(self.pulls, pulls, pulls[0, 0].size)
-        machine.bind(self.rows, rows, pull_lanes.size)
+        machine.bind(self.gradients, gradients, gradients[0, 0].size)
+        machine.bind(self.rows, rows, gradient_lanes.size)
         grams = np.empty((len(agents), self.size, self.size))
-        numbers = np.vstack([agents * history[0, 0].size, agents * count, self.fixed])
+        numbers = np.vstack([agents * history[0, 0, 0].size, agents * count, self.fixed])
         with np.errstate(all="ignore"):
             for gram, own in zip(grams, numbers.T, strict=True):
                 machine.write(self.agent, own[:, None])

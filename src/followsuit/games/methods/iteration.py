@@ -9,13 +9,29 @@ from followsuit.games.critics.feedback import Feedback
 from followsuit.games.fixed_point import Search
 from followsuit.games.game import Game
 from followsuit.games.hamiltonian import Hamiltonian
+from followsuit.games.methods.learning import Learning
+from followsuit.games.methods.validation import Candidate
 from followsuit.games.starts import Starts
 
 
-def iterate(game: Game, feedbacks: Sequence[Feedback], points: Starts) -> tuple[Sequence[Feedback], Search]:
+def policy_iteration(learning: Learning) -> Candidate:
+    """From the start, with rules on the errors that its rollouts reach."""
+    game = learning.game
+    learning.clock.tick("policy iteration")
+    first, scale = learning.placement(learning.start.feedbacks).on_errors()
+    count = max(1024, 2 ** int(np.ceil(np.log2(8 * len(first[0].critic.weights)))))
+    hamiltonian = Hamiltonian(game, first)
+    feedbacks, search = _iterate(
+        hamiltonian, first, game.starts(count, (learning.seed, 2), reach=scale * game.sizes)
+    )
+    return learning.validation.add("policy iteration", hamiltonian.rollouts, feedbacks, search, patience=4)
+
+
+def _iterate(
+    hamiltonian: Hamiltonian, feedbacks: Sequence[Feedback], points: Starts
+) -> tuple[Sequence[Feedback], Search]:
     """Steps 1 and 2 until the residual stops changing. `Search.costs` holds the worst agent's residual."""
-    hamiltonian, search = Hamiltonian(game, feedbacks), Search(np.zeros(0))
-    equations = hamiltonian.equations(feedbacks, points)
+    search, equations = Search(np.zeros(0)), hamiltonian.equations(feedbacks, points)
     for _ in range(20):
         changes = [each.change(1e-10) for each in equations]
         improved = [f.with_weights(f.critic.weights + c) for f, c in zip(feedbacks, changes, strict=True)]
@@ -39,7 +55,7 @@ def completed(game: Game, feedbacks: Sequence[Feedback], points: Starts) -> list
     for i, each in enumerate(Hamiltonian(game, feedbacks).equations(feedbacks, points)):
         critic, basis = feedbacks[i].critic, each.features.basis
         used = np.zeros(critic.P.shape)
-        used[game.places[i][0].driven] = 1
+        used[game.rows[i][0].driven] = 1
         free = (each.features.ruled == 0) & ~basis[: used.size][used.ravel() > 0].any(axis=0)
         residual = (each.theta @ each.sigma + each.r) * each.importance
         change = np.linalg.lstsq((each.sigma[free] * each.importance).T, -residual)[0]

@@ -1,7 +1,7 @@
 """Learning during a run: probe, store the states visited, and update the weights between chunks of it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NoReturn, Self
 
 import casadi as ca
@@ -11,25 +11,27 @@ from casadi import SX
 from followsuit.errors import LearningError
 from followsuit.games.critics.critic import Critic
 from followsuit.games.fixed_point import Search
+from followsuit.games.formation import SAMPLES, beside_leader
+from followsuit.games.frozen import HEARD, Frozen
 from followsuit.games.game import Game
+from followsuit.games.information import Information
+from followsuit.games.learned_for import LearnedFor
 from followsuit.games.learning import Method, uses_iteration
-from followsuit.games.methods.course import Course
-from followsuit.games.methods.trials import Trial
+from followsuit.games.methods.candidates import families
+from followsuit.games.methods.learning import Learning
 from followsuit.games.methods.updates import CoordinatedUpdate, LocalUpdate, Update
-from followsuit.games.policy import Frozen, Policy
-from followsuit.games.purpose import Purpose
+from followsuit.games.methods.validation import Candidate
+from followsuit.games.policy import Policy
 from followsuit.games.starts import Starts
 from followsuit.games.threads import rollout_threads
+from followsuit.games.training import Clock
 from followsuit.laws.agent import Agent
 from followsuit.laws.law import Design
 from followsuit.laws.probing import FREQUENCIES, Probing
 from followsuit.parameters import Array, Parameters, PerAgent, Progress
 from followsuit.phrases import name_agents
 from followsuit.simulation.learner import MEASURED, Learner, Observed
-from followsuit.simulation.system import System
 
-STORED = 500
-"""How many states a run stores, evenly spaced in time."""
 EXCITED = 0.01
 """The least excitation at which the weights are updated."""
 FADE = 1.1
@@ -37,43 +39,33 @@ PROBED = 0.6
 """The share of the run that is probed by default."""
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Online(Frozen, Learner):
     """The weights are a memory of the law's, which `drive` rewrites."""
 
-    system: System
     update: Update
     probing: Probing
     pace: float
     amplitudes: Array
-    endings: list[tuple[Trial, Array]] = field(default_factory=list)
+    endings: list[tuple[Candidate, Array]] = field(default_factory=list)
 
     @classmethod
     def begin(
         cls,
-        system: System,
         game: Game,
         start: Sequence[Critic] | None,
         method: Method,
-        neighbours: bool,
+        information: Information,
         probing: Probing | None,
-        threads: int | None,
         progress: Progress | None,
     ) -> Self:
-        neighbours = neighbours and bool(game.adjacency.nnz)
-        local = uses_iteration(game, method, neighbours)
-        with rollout_threads(threads) as threads:
-            course = Course(
-                game, start, neighbours=neighbours, actors=False, threads=threads, progress=progress
-            )
-            update = LocalUpdate(course) if local else CoordinatedUpdate(course)
+        local = uses_iteration(game, method, information)
+        learning = Learning(game, start, information, False, Clock(progress))
+        update = LocalUpdate(learning) if local else CoordinatedUpdate(learning)
         pace, amplitudes = _probing_for(update)
-        if probing:
-            return cls(
-                update.first, None, system, update, probing, pace, np.full(game.agents, probing.amplitude)
-            )
-        default = Probing(amplitude=1, until=PROBED * system.settings.duration)
-        return cls(update.first, None, system, update, default, pace, amplitudes)
+        amplitudes = np.full(game.agents, probing.amplitude) if probing else amplitudes
+        probing = probing or Probing(amplitude=1, until=PROBED * game.system.settings.duration)
+        return cls(update.first, update=update, probing=probing, pace=pace, amplitudes=amplitudes)
 
     def __reduce__(self) -> NoReturn:
         raise TypeError("An online law holds machine code, and serves one run.")
@@ -93,10 +85,12 @@ class Online(Frozen, Learner):
             agent.memory(MEASURED, agent.x)
             agent.update(MEASURED, agent.x)
         weights = agent.memory("weights", agent.parameters["weights"])
-        p, size = agent.parameters, ca.sumsqr((agent.error / agent.degree / agent.parameters["spread"]) ** 4)
+        p = agent.parameters
+        u = self.input(agent, {**p, "weights": weights})
+        error = agent.trace.shown[HEARD][: agent.x.numel()] / agent.degree / p["spread"][: agent.x.numel()]
         # The probing fades beyond the box, outside which the start may not hold the plant.
-        probing = self.probing.signal(agent) / (1 + size / FADE**8)
-        return self.input(agent, {**p, "weights": weights}) + probing
+        agent.parameters = p
+        return u + self.probing.signal(agent) / (1 + ca.sumsqr(error**4) / FADE**8)
 
     def drive(self, run: Observed, progress: Progress | None) -> Sequence[str]:
         self.endings.append(self._run(run, progress))
@@ -104,47 +98,56 @@ class Online(Frozen, Learner):
 
     def policy(self) -> Policy:
         """That which its run ended with. Raises LearningError if unexcited, or if it fails validation."""
-        trial, excitation = self.endings[-1]
-        notes = _notes(trial, excitation)
-        if excitation.min() < EXCITED or not trial.passed:
+        candidate, excitation = self.endings[-1]
+        notes = _notes(candidate, excitation)
+        if excitation.min() < EXCITED or not candidate.passed:
             raise LearningError(" ".join(notes))
-        training = self.update.course.account(self.update.name, trial)
+        chosen, training = self.update.learning.conclude(self.update.name, [candidate])
         training = training.model_copy(update={"notes": [*training.notes, notes[0]]})
-        return Policy(trial.feedbacks, training, Purpose.of(self.system), self.system)
+        return Policy(chosen.feedbacks, training, LearnedFor.of(self.update.game), self.update.game.given)
 
-    def _run(self, run: Observed, progress: Progress | None) -> tuple[Trial, Array]:
+    def _run(self, run: Observed, progress: Progress | None) -> tuple[Candidate, Array]:
         """The final weights, validated, and the greatest excitation of each agent."""
         update, feedbacks = self.update, self.feedbacks
-        game, trials = update.game, update.course.trials
+        game, validation = update.game, update.learning.validation
         seen, search, excitation = [], Search(np.zeros(0)), np.zeros(game.agents)
-        times = np.linspace(0, self.system.settings.duration, STORED, endpoint=False)
-        with rollout_threads(update.course.threads):
-            for count, time in enumerate(times):
+        with rollout_threads(game.threads):
+            for count, time in enumerate(game.formation.t):
                 run.advance(time)
                 if run.failed():
                     break
                 seen.append((run.time(), run.leader(), run.measured()))
-                if count < STORED // 10 or count % (STORED // update.count):
+                if count < SAMPLES // 10 or count % (SAMPLES // update.count):
                     continue
                 if progress:
-                    progress("Learning online", count / STORED)
-                stored = game.placed(Starts(*(np.stack(part, axis=-1) for part in zip(*seen, strict=True))))
+                    progress("Learning online", count / SAMPLES)
+                stored = _stored(game, *(np.stack(part, axis=-1) for part in zip(*seen, strict=True)))
                 now = update.excitation(stored)
                 excitation = np.maximum(excitation, now)
                 run.write("excitation", now[:, None])
                 if now.min() >= EXCITED:
                     improved, measure = update.improve(feedbacks, stored)
                     # The plant is running, so weights are tried on the model before they are applied.
-                    if np.isfinite(measure + trials.quick_cost(update.rollouts.tuned(improved))):
+                    if np.isfinite(measure + validation.quick_cost(update.rollouts.tuned(improved))):
                         feedbacks = improved
                         search.costs.append(measure)
                         run.write("weights", [feedback.critic.weights for feedback in feedbacks])
-            rollouts = update.rollouts.tuned(feedbacks)
-            return trials.add(update.name, rollouts, feedbacks, search, update.patience), excitation
+            return validation.add(
+                update.name, update.rollouts, feedbacks, search, update.patience
+            ), excitation
 
 
-def _notes(trial: Trial, excitation: Array) -> list[str]:
-    stage, weak = trial.stage, np.flatnonzero(excitation < EXCITED) + 1
+def _stored(game: Game, t: Array, z: Array, x: Array) -> Starts:
+    """The states of a run at the formation's first times, as states of the game."""
+    expected = game.formation[: len(t)]
+    if game.tracking:
+        return replace(expected, x=x)
+    seen = replace(beside_leader(game.given, t, z), x=x)
+    return replace(expected, x=expected.place + x - seen.place) if game.linear else seen
+
+
+def _notes(candidate: Candidate, excitation: Array) -> list[str]:
+    stage, weak = candidate.stage, np.flatnonzero(excitation < EXCITED) + 1
     if len(weak):
         return [
             f"There was too little excitation to learn from, for {name_agents(weak)}: "
@@ -154,24 +157,28 @@ def _notes(trial: Trial, excitation: Array) -> list[str]:
     return [
         f"Online learning made {len(stage.curve)} updates, with an excitation of {excitation.min():.2g} "
         "(states spread over the box give 1).",
-        f"The final weights {'passed' if trial.passed else 'failed'} validation. {stage.verdict()}",
+        f"The final weights {'passed' if candidate.passed else 'failed'} validation. {stage.verdict()}",
     ]
 
 
 def _probing_for(update: Update) -> tuple[float, Array]:
     """A pace that suits the agents' own closed loops, and for each an amplitude that moves it by `reach`."""
-    game, n, loops = update.game, update.game.states, []
+    game, loops = update.game, []
+    regulators = families(game)[0]
     for i, feedback in enumerate(update.first):
         model = game.at(i, *game.samples(i))
         feeding = np.einsum("amk,ml,blk->ab", model.g, feedback.scale, model.g) / model.g.shape[-1]
-        closed = model.A.mean(axis=-1) - game.system.graph.degree[i] * feeding @ feedback.critic.P[:, :n]
+        P = feedback.critic.P[:, : len(feeding)] + game.tracking * regulators[i]
+        closed = model.A.mean(axis=-1) - game.system.graph.degree[i] * feeding @ P
         by_size = np.argsort((model.g**2).sum(axis=(0, 1)))
         loops.append((closed, model.g[..., by_size[len(by_size) // 2]]))
-    rates = np.abs(np.linalg.eigvals([closed for closed, _ in loops])).clip(1e-9)
+    rates = np.abs(np.concatenate([np.linalg.eigvals(closed) for closed, _ in loops])).clip(1e-9)
     pace = max(float(np.exp(np.log(rates).mean())) / 4, 20 / game.system.settings.duration)
     amplitudes = []
     for closed, g in loops:
-        responses = np.linalg.solve(1j * pace * FREQUENCIES[:, None, None] * np.eye(n) - closed, g[None])
-        moved = np.sqrt((np.abs(responses) ** 2).sum(axis=(0, 2)) / 2) / len(FREQUENCIES) / game.sizes
+        responses = np.linalg.solve(1j * pace * FREQUENCIES[:, None, None] * np.eye(len(g)) - closed, g[None])
+        moved = (
+            np.sqrt((np.abs(responses) ** 2).sum(axis=(0, 2)) / 2) / len(FREQUENCIES) / game.sizes[: len(g)]
+        )
         amplitudes.append(update.reach / (moved.max() or 1))
     return pace, np.array(amplitudes)

@@ -1,4 +1,4 @@
-"""Adds rules to feedbacks, where their rollouts go."""
+"""Adds rules to feedbacks, where their rollouts go and the closed loop is nonlinear."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -6,69 +6,117 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from followsuit.games.critics.feedback import Feedback, Region
-from followsuit.games.critics.rule_bases import error_rules, state_rules
-from followsuit.games.methods.trials import MARGIN
+from followsuit.games.critics.rule_bases import along, error_rules, side_by_side, state_rules
+from followsuit.games.game import Game
+from followsuit.games.methods.validation import MARGIN
 from followsuit.games.rollouts.rollout import Rollouts
 from followsuit.games.rollouts.time_grid import TimeGrid
 from followsuit.games.starts import Starts
 from followsuit.parameters import Array
+from followsuit.plants.fuzzy import FuzzyModel
+
+MOST_WEIGHTS = 500
+"""In one agent's rules on its state. The fit's time grows with their square."""
 
 
 @dataclass(frozen=True, eq=False)
 class Placement:
+    game: Game
     rollouts: Rollouts
     feedbacks: Sequence[Feedback]
     starts: Starts
     grid: TimeGrid
     fallbacks: Sequence[Feedback] | None
-    """What the rules give way to, outside the region that they cover."""
+    """What the learned weights give way to, outside the region that they cover."""
 
     def on_errors(self) -> tuple[list[Feedback], Array]:
         """The feedbacks with rules on their errors, and the rules' reach in units of the box."""
-        game, n = self.rollouts.game, self.rollouts.game.states
+        game, n = self.game, len(self.game.sizes)
         scale = np.ones((game.agents, n))
         if not game.adjacency.nnz:
-            low, high = self._extent()
-            seen = np.maximum(-low, high)[:, n : 2 * n] / game.system.graph.degree[:, None]
-            scale = np.maximum(scale, seen / game.sizes)
+            seen = np.array([np.maximum(-low, high)[n : 2 * n] for low, high in self._extents()])
+            scale = np.maximum(scale, seen / game.system.graph.degree[:, None] / game.sizes)
         found, reaches = [], abs(game.laplacian) @ scale * game.sizes
         for i, (feedback, reach) in enumerate(zip(self.feedbacks, reaches, strict=True)):
             ruled = replace(feedback, critic=feedback.critic.with_error_rules(error_rules(reach)))
             found.append(self._bounded(i, ruled, np.zeros(2 * n), np.r_[np.zeros(n), reach]))
         return found, scale
 
+    def bounded(self) -> list[Feedback]:
+        """The feedbacks with a region around all that they hear."""
+        return [
+            self._bounded(i, self.feedbacks[i], 0 * low, MARGIN * np.maximum(-low, high) * heard)
+            for i, (low, high) in enumerate(self._extents())
+            for heard in [np.arange(len(low)) >= self.game.states(i)]
+        ]
+
     def on_states(self, few: bool) -> list[Feedback]:
         """The feedbacks with rules on the states in which the plant is curved, unless they have some.
 
         With `few`, those that only feed such states are left out.
         """
-        n, found = self.rollouts.game.states, []
-        curved = np.max([model.curved(later=not few) for model in self.rollouts.game.models], axis=0)
-        curved = curved if curved.any() else np.ones(n)
-        for i, (feedback, low, high) in enumerate(zip(self.feedbacks, *self._extent(), strict=True)):
+        found = []
+        for i, (feedback, (low, high)) in enumerate(zip(self.feedbacks, self._extents(), strict=True)):
+            model, n = self.game.rows[i][0], self.game.states(i)
+            curved = model.curved(later=not few)
             centre = np.r_[(low + high)[:n] / 2, np.zeros(len(low) - n)]
             widths = np.maximum(high - centre, centre - low) * np.r_[curved, np.ones(len(low) - n)]
-            rules = state_rules((centre - widths)[:n], (centre + widths)[:n])
             if not len(feedback.critic.state_rules):
-                actor = feedback.actor and feedback.actor.with_state_rules(rules)
-                feedback = replace(feedback, critic=feedback.critic.with_state_rules(rules), actor=actor)
+                rules, columns = self._rules(i, centre[:n], widths[:n], curved)
+                actor = feedback.actor and feedback.actor.with_state_rules(rules, columns)
+                feedback = replace(
+                    feedback, critic=feedback.critic.with_state_rules(rules, columns), actor=actor
+                )
             found.append(self._bounded(i, feedback, centre, MARGIN * widths))
         return found
+
+    def _rules(self, i: int, centre: Array, widths: Array, curved: Array) -> tuple[FuzzyModel, int]:
+        """With the number of P's columns that they act on. Both are the same throughout a group."""
+        game, feedback, model = self.game, self.feedbacks[i], self.game.rows[i][0]
+        n, columns, degree = model.states, feedback.critic.P.shape[1], game.system.graph.degree[i]
+        widths = np.maximum(widths, 1e-3 * game.sizes[:n] * curved)
+        own = state_rules(centre - widths, centre + widths)
+        parts = [(own, 1.0, 0.0)] if len(own) else []
+        if parts and feedback.sources and not game.tracking:
+            parts.append((own, 1.0, -1 / degree))  # On the mean of its neighbours' states.
+        if model.limited or not parts:
+            reach = 2 * degree * game.sizes[:n]
+            parts.append((state_rules(-reach, reach), 0.0, 1.0))
+        rules = side_by_side(parts)
+        if len(rules) * len(model.driven) * columns <= MOST_WEIGHTS:
+            return rules, columns
+        if len(rules) * len(model.driven) * n <= MOST_WEIGHTS or not curved.any():
+            return rules, n
+        count = max(MOST_WEIGHTS // (2 * len(model.driven) * n), 1)
+        return along(self._most_curved(i, widths)[: min(count, int(curved.sum()))], centre, widths), n
+
+    def _most_curved(self, i: int, widths: Array) -> Array:
+        """Directions in units of `widths`, in the order of how much the model's slopes change along them."""
+        game, (t, x), changes = self.game, self.game.samples(i), []
+        sizes = game.sizes[: len(x), None]
+        inputs = np.sqrt(game.cost(i).Q.diagonal().max() / game.cost(i).R.diagonal())[:, None] * sizes.max()
+        for nudge in np.diag(0.1 * widths):
+            ahead, behind = game.at(i, t, x + nudge[:, None]), game.at(i, t, x - nudge[:, None])
+            slopes = np.hstack([(ahead.A - behind.A) * sizes, (ahead.g - behind.g) * inputs])
+            changes.append(np.nan_to_num(slopes / sizes[:, None]).ravel())
+        return np.linalg.svd(changes, full_matrices=False)[0].T.round(1)
 
     def _bounded(self, i: int, feedback: Feedback, centre: Array, widths: Array) -> Feedback:
         region = Region(centre, widths, self.fallbacks[i].acting.P) if self.fallbacks else None
         return replace(feedback, region=region)
 
-    def _extent(self) -> tuple[Array, Array]:
-        """The least and greatest (x, e, m) on the rollouts that do not diverge: (agent, signal)."""
+    def _extents(self) -> list[tuple[Array, Array]]:
+        """For each agent, the least and the greatest of x and of what it hears, where nothing diverges."""
         rollouts = self.rollouts.tuned(self.feedbacks)
 
         def extent(some: slice) -> tuple[Array, Array]:
             outcome, history = rollouts.roll(self.starts[some], self.grid)
-            seen = history[:, :, :, : rollouts.slopes.rows["heard"].stop]
-            lost = outcome.diverged.reshape(-1, 1, rollouts.width)
-            low, high = (np.where(lost, seen[0], end) for end in (seen.min(axis=0), seen.max(axis=0)))
-            return low.min(axis=(1, 3)), high.max(axis=(1, 3))
+            seen = history[:, :, :, : rollouts.rows["heard"].stop]
+            lost = outcome.diverged.reshape(-1, 1, 1, rollouts.width)
+            low, high = (np.where(lost, seen[:, 0], end) for end in (seen.min(axis=1), seen.max(axis=1)))
+            return low.min(axis=(0, 3)), high.max(axis=(0, 3))
 
         lows, highs = zip(*rollouts.in_parts(extent, len(self.starts), self.grid.steps), strict=True)
-        return np.min(lows, axis=0), np.max(highs, axis=0)
+        first, shapes = rollouts.rows["heard"].start, (feedback.critic.P.shape for feedback in self.feedbacks)
+        rows = [np.r_[:n, first : first + columns] for n, columns in shapes]
+        return [(np.min(lows, axis=0)[i, own], np.max(highs, axis=0)[i, own]) for i, own in enumerate(rows)]

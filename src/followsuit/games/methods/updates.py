@@ -9,9 +9,8 @@ import numpy as np
 from followsuit.games.critics.feedback import Feedback
 from followsuit.games.hamiltonian import Hamiltonian, HjEquations
 from followsuit.games.methods.costate import CostateFit
-from followsuit.games.methods.course import Course
-from followsuit.games.methods.ladder import EMPHASES, RIDGES
-from followsuit.games.rollouts.rollout import Rollouts
+from followsuit.games.methods.learning import Learning
+from followsuit.games.methods.stages import SCHEDULE
 from followsuit.games.starts import Starts
 from followsuit.parameters import Array
 
@@ -26,9 +25,9 @@ class Update(ABC):
     """The RMS error, in units of the box, that the probing would cause if it did not fade. A large one
     holds the agent against the sides of the box, which fills its corners."""
 
-    def __init__(self, course: Course, feedbacks: Sequence[Feedback]) -> None:
-        self.course, self.game, self.first = course, course.game, feedbacks
-        self.rollouts = Rollouts.of(self.game, feedbacks, course.threads)
+    def __init__(self, learning: Learning, feedbacks: Sequence[Feedback]) -> None:
+        self.learning, self.game, self.first = learning, learning.game, feedbacks
+        self.rollouts = self.game.rollouts(feedbacks)
 
     @abstractmethod
     def improve(self, feedbacks: Sequence[Feedback], stored: Starts) -> tuple[Sequence[Feedback], float]:
@@ -40,20 +39,19 @@ class Update(ABC):
         """
         from scipy.linalg import eigh
 
-        pairs = zip(self._information(stored), self._information(self.course.starts), strict=True)
+        pairs = zip(self._information(stored), self._information(self.learning.starts), strict=True)
         return np.array([max(eigh(seen, box, eigvals_only=True)[0], 0) for seen, box in pairs])
 
     def _gaps(self, points: Starts) -> Array:
         """How far each agent is from its place, in units of the box."""
-        game = self.game
-        return (points.x - game.system.offsets[..., None] - game.leader(points)[0]) / game.sizes[:, None]
+        return (points.x - points.place) / self.game.sizes[:, None]
 
     def _information(self, points: Starts) -> Array:
-        game, (a, b) = self.game, np.triu_indices(self.game.states)
+        game, (a, b) = self.game, np.triu_indices(min(map(self.game.states, range(self.game.agents))))
         y, degree = self._gaps(points), game.system.graph.degree[:, None, None]
         e = (game.laplacian @ y.reshape(game.agents, -1)).reshape(y.shape) / degree
         products = e[:, a] * e[:, b] / ((e**2).sum(axis=1, keepdims=True) + 0.02)
-        return products @ products.mT / max(len(points), len(self.course.starts))
+        return products @ products.mT / max(len(points), len(self.learning.starts))
 
 
 class LocalUpdate(Update):
@@ -61,8 +59,8 @@ class LocalUpdate(Update):
 
     name, count, patience, reach = "online policy iteration", 50, 4.0, 4.0
 
-    def __init__(self, course: Course) -> None:
-        super().__init__(course, course.with_error_rules()[0])
+    def __init__(self, learning: Learning) -> None:
+        super().__init__(learning, learning.placement(learning.start.feedbacks).on_errors()[0])
         self.hamiltonian = Hamiltonian(self.game, self.first)
 
     def improve(self, feedbacks: Sequence[Feedback], stored: Starts) -> tuple[Sequence[Feedback], float]:
@@ -84,10 +82,13 @@ class CoordinatedUpdate(Update):
     name, count, patience, reach = "online costate fit", 10, 2.0, 0.4
     REPLAYED = 64
 
-    def __init__(self, course: Course) -> None:
-        start = course.start.feedbacks
-        super().__init__(course, start if course.game.linear else course.with_state_rules(start))
-        self.fit = CostateFit(self.rollouts, self.first)
+    def __init__(self, learning: Learning) -> None:
+        start = learning.start.feedbacks
+        super().__init__(
+            learning,
+            start if learning.game.linear else learning.placement(start).on_states(learning.nearly_linear),
+        )
+        self.fit = CostateFit(self.game, self.rollouts, self.first)
 
     def improve(self, feedbacks: Sequence[Feedback], stored: Starts) -> tuple[Sequence[Feedback], float]:
         game, y = self.game, self._gaps(stored)
@@ -97,8 +98,11 @@ class CoordinatedUpdate(Update):
         if not len(useful):
             return feedbacks, np.nan
         chosen = useful[np.linspace(0, len(useful) - 1, self.REPLAYED).astype(int)]
-        grid = self.course.grid_for(
-            self.rollouts.tuned(feedbacks), EMPHASES[2] if game.adjacency.nnz else EMPHASES[0]
+        grid = self.learning.grid_for(
+            self.rollouts.tuned(feedbacks),
+            SCHEDULE.emphases[2 if game.adjacency.nnz and not game.tracking else 0],
         )
-        improved, search = self.fit.solve(feedbacks, stored[chosen], grid, RIDGES[1], 4, lambda: None)
+        improved, search = self.fit.solve(
+            feedbacks, stored[chosen], grid, SCHEDULE.safe_ridge, 4, lambda: True
+        )
         return improved, search.costs[-1] if search.costs else np.nan

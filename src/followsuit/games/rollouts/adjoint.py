@@ -1,10 +1,12 @@
 """The costate dJ_i/dx_i along a rollout, by sweeping the closed loop's adjoint backwards.
 
-With λ_j = dJ_i/dx_j, s_j what agent j hears, and w the time weight:
+With λ_j = dJ_i/dx_j, w the time weight, and s_j the weighted sum of the messages m_k that agent j hears:
 
-    ν_j = g_jᵀ λ_j + 2 w R_ij u_j                      dJ_i/du_j
-    μ_j = (du_j/ds_j)ᵀ ν_j + 2 w Q e_j (if j = i)      dJ_i/ds_j
-    -dλ_j/dt = (df_j/dx_j)ᵀ λ_j + (du_j/dx_j)ᵀ ν_j + Σ_k (ds_k/dx_j)ᵀ μ_k
+    ν_j = g_jᵀ λ_j + 2 w R_ij v_j                              dJ_i/dv_j
+    ε_j = 2 w Q e_j if j = i, else 0                           dJ_i/de_j
+    μ_j = Σ_k a_kj dJ_i/ds_k                                   dJ_i/dm_j
+    dJ_i/dq = (dv_j/dq)ᵀ ν_j + (de_j/dq)ᵀ ε_j + (dm_j/dq)ᵀ μ_j      for q = s_j or x_j, from the last round back
+    -dλ_j/dt = (df_j/dx_j)ᵀ λ_j + dJ_i/dx_j
 
 Only agents on a cycle through i carry its influence back to its cost. Keeping the few on the shortest
 cycles makes the work linear in the number of agents.
@@ -18,9 +20,12 @@ import numpy as np
 
 from followsuit.engine.machine import Compiled, Machine, aligned
 from followsuit.engine.program import Assign, Body, Buffer, Each, If, Load, Program, Store, While
-from followsuit.games.rollouts.closed_loop import Slopes
+from followsuit.engine.tape import stack
+from followsuit.games.players import Players
 from followsuit.games.rollouts.lanes import EdgeLanes, EdgeSums, item_lanes
+from followsuit.games.rollouts.loop import Kept, RolloutLoop
 from followsuit.games.rollouts.rollout import Rollouts
+from followsuit.games.rollouts.slopes import Slopes
 from followsuit.games.rollouts.time_grid import Stages, TimeGrid
 from followsuit.parameters import Array, Indices
 
@@ -34,56 +39,65 @@ class Adjoint:
     def __init__(self, rollouts: Rollouts, owners: Sequence[int]) -> None:
         from scipy import sparse
 
-        game, inputs, n = rollouts.game, rollouts.program.inputs, rollouts.game.states
+        players, inputs = rollouts.players, rollouts.loop.inputs
         self.rollouts, self.owners = rollouts, owners
-        circles = _circles(rollouts, owners)
+        circles = _circles(players, owners)
         self.members = np.concatenate(circles)
         self.places = np.concatenate([np.r_[k, [-1] * (len(circle) - 1)] for k, circle in enumerate(circles)])
-        backwards = [
-            sparse.block_diag([H[c][:, c].T for c in circles], format="csr") for H in rollouts.hearing
-        ]
-        self._edges = functools.cache(
-            lambda count: EdgeLanes.of([*map(sparse.csr_array, backwards)], count, rollouts.width)
-        )
         weights = []
         for i, circle in zip(owners, circles, strict=True):
-            efforts = game.efforts(i)
+            efforts = players.efforts(i)
             for j in circle:
                 R = efforts.get(j, np.zeros((0, 0)))
                 padded = np.pad(R, (0, inputs - len(R)))
-                weights.append(np.r_[(j == i) * game.cost(i).Q.ravel(), padded.ravel()])
+                weights.append(np.r_[(j == i) * players.cost(i).Q.ravel(), padded.ravel()])
         self.weights = np.transpose(weights)
-        self.kernel = _kernel(n, len(rollouts.hearing), inputs)
 
-    def pulls(self, history: Array, grid: TimeGrid) -> Array:
+        pairs = [np.flatnonzero(np.isin(self.members, agents)) for agents, _ in rollouts.cohorts]
+        self.pairs = [own for own in pairs if len(own)]
+        """For each cohort that has any."""
+        self.kernel = _kernel(rollouts.loop, tuple(len(own) > 0 for own in pairs))
+        backwards = sparse.csr_array(sparse.block_diag([players.adjacency[c][:, c].T for c in circles]))
+        self._edges = functools.cache(
+            lambda count: [EdgeLanes.of(backwards[own], count, rollouts.width) for own in self.pairs]
+        )
+
+    def gradients(self, history: Array, grid: TimeGrid) -> Array:
         """g_iᵀ dJ_i/dx_i, as (step, input, owner, start)."""
-        rollouts, kernel, count = self.rollouts, self.kernel, history.shape[2] * history.shape[4]
-        lanes, edges = len(self.members) * count, self._edges(count)
-        machine = Machine(kernel.compiled, {kernel.table: lanes}, {kernel.table: edges.slots})
-        passed = aligned(len(rollouts.hearing) * rollouts.game.states, lanes)
-        pulls = aligned(grid.steps + 1, rollouts.program.inputs, len(self.owners), count)
+        rollouts, kernel, count = self.rollouts, self.kernel, len(history) * self.rollouts.width
+        laid, lanes = (
+            list(zip(kernel.cohorts, self.pairs, self._edges(count), strict=True)),
+            len(self.members),
+        )
+        machine = Machine(
+            kernel.compiled,
+            {cohort.table: len(own) * count for cohort, own, _ in laid},
+            {cohort.table: edges.slots for cohort, _, edges in laid},
+        )
+        found = aligned(grid.steps + 1, rollouts.loop.inputs, len(self.owners), count)
         machine.bind(kernel.history, history, rollouts.width)
-        machine.bind(kernel.passed, passed, lanes)
-        machine.bind(kernel.pulls, pulls, len(self.owners) * count)
-        kernel.stages.write(machine, grid)
-        kernel.neighbours.write(machine, edges)
-        machine.write(kernel.settings, np.c_[[history[0].size, pulls[0].size]])
-        machine.write(kernel.history_lane, rollouts.history_lanes(self.members, count))
-        machine.write(kernel.pull_lane, item_lanes(self.places, count))
-        machine.write(kernel.weights, self.weights.repeat(count, axis=1))
+        machine.bind(kernel.found, found, len(self.owners) * count)
+        for buffer, rows in zip(kernel.passed, rollouts.cohorts[0][1].rounds, strict=True):
+            machine.bind(buffer, aligned(rows.stop - rows.start, lanes * count), lanes * count)
+        kernel.stages.write(machine, grid, rollouts.players.discount)
+        machine.write(kernel.settings, np.c_[[history[0, 0].size, found[0].size]])
+        for cohort, own, edges in laid:
+            cohort.neighbours.write(machine, edges)
+            machine.write(cohort.lane, item_lanes(own, count))
+            machine.write(cohort.history_lane, rollouts.history_lanes(self.members[own], history))
+            machine.write(cohort.found_lane, item_lanes(self.places[own], count))
+            machine.write(cohort.weights, self.weights[:, own].repeat(count, axis=1))
         machine.run("sweep", brief=True)
-        return pulls
+        return found
 
 
-def _circles(rollouts: Rollouts, owners: Sequence[int]) -> list[Indices]:
+def _circles(players: Players, owners: Sequence[int]) -> list[Indices]:
     """For each owner, itself and then the agents on the shortest cycles through it."""
     from scipy.sparse.csgraph import dijkstra
 
-    reach = abs(rollouts.hearing[0]) + abs(rollouts.hearing[-1])
-    circles = []
+    ways, circles = (players.adjacency, players.adjacency.T.tocsr()), []
     for i in owners:
-        out, back = (dijkstra(way, indices=i, unweighted=True, limit=CIRCLE) for way in (reach, reach.T))
-        cycle = out + back
+        cycle = sum(dijkstra(way, indices=i, unweighted=True, limit=CIRCLE) for way in ways)
         nearest = np.argsort(cycle, kind="stable")[:CIRCLE]
         circles.append(nearest[np.isfinite(cycle[nearest])])
     return circles
@@ -92,43 +106,62 @@ def _circles(rollouts: Rollouts, owners: Sequence[int]) -> list[Indices]:
 class _Kernel:
     """RK4 on the recorded slopes, which are taken as linear in time within a step."""
 
-    def __init__(self, n: int, kinds: int, inputs: int) -> None:
-        program = Program()
-        self.table = table = program.table()
-        self.stages = stages = Stages(program, backwards=True)
-        self.history, self.passed, self.pulls = Buffer(), Buffer(), Buffer()
-        self.settings, weight = program.hub.field(2), stages.weight
-        history_step, pull_step = ca.vertsplit(self.settings)
-        self.history_lane, self.pull_lane, self.weights = (table.field(k) for k in (1, 1, n * n + inputs**2))
-        Q, R = self.weights[: n * n].reshape((n, n)), self.weights[n * n :].reshape((inputs, inputs))
-        self.neighbours = edges = EdgeSums(table, kinds, kinds * n)
-        slopes = Slopes(n, kinds * n, inputs)
-        later, earlier = table.field(slopes.size), table.field(slopes.size)
-        costate, local, heard, passing = (table.field(k) for k in (n, n, n, kinds * n))
+    def __init__(self, loop: RolloutLoop, used: tuple[bool, ...]) -> None:
+        self.program, self.loop = Program(), loop
+        self.stages = stages = Stages(self.program, backwards=True)
+        self.history, self.found, self.settings = Buffer(), Buffer(), self.program.hub.field(2)
+        slopes = [member.slopes for member, on in zip(loop.members.values(), used, strict=True) if on]
+        self.passed = [Buffer() for _ in slopes[0].rounds]
+        self.cohorts = [_Cohort(self, each) for each in slopes]
+        passes = zip(*(cohort.passes for cohort in self.cohorts), strict=True)
+        tables = [cohort.table for cohort in self.cohorts]
+        stage = [
+            stages.timing,
+            *(Each(dict(zip(tables, each, strict=True))) for each in passes),
+            stages.count(),
+        ]
+        self.program.entries["sweep"] = [While(stages.index + stages.stage / 4 <= stages.steps, stage)]
+        self.compiled = Compiled(self.program, loop.compiled.target)
 
-        step = stages.steps - stages.index
-        now = slopes.split(later + stages.within * (earlier - later))
-        pull = now["g"].T @ costate
-        through = now["gain"].T @ (pull + 2 * weight * R @ now["u"])
-        own = ca.vertcat(2 * weight * Q @ now["heard"][:n], ca.SX((kinds - 1) * n, 1))
-        send: Body = [
-            Load(later, self.history, self.history_lane + step * history_step, dense=True),
-            Load(earlier, self.history, self.history_lane + ca.fmax(step - 1, 0) * history_step, dense=True),
-            Assign((local, now["drift"].T @ costate + through[:n]), (passing, through[n:] + own)),
-            Store(self.passed, table.position, passing, dense=True),
+
+class _Cohort:
+    def __init__(self, kernel: _Kernel, slopes: Slopes) -> None:
+        table = self.table = kernel.program.table()
+        stages, rows, inputs = kernel.stages, kernel.loop.rows[Kept.SLOPES], kernel.loop.inputs
+        n, errors, first = slopes.states, rows["error"].stop - rows["error"].start, rows["v"].start
+        self.lane, self.history_lane, self.found_lane = (table.field() for _ in range(3))
+        self.weights, self.neighbours = table.field(errors**2 + inputs**2), EdgeSums(table)
+        Q, R = (
+            self.weights[: errors**2].reshape((errors, -1)),
+            self.weights[errors**2 :].reshape((inputs, -1)),
+        )
+        later, earlier = (table.field(inputs + errors + slopes.entries.numel()) for _ in range(2))
+        now = later + stages.within * (earlier - later)
+        own, costate = slopes.symbols(now[inputs + errors :, 0]), table.field(n)
+        gradient, m = own.g.T @ costate, own.g.size2()
+        total = own.input.T @ (gradient + 2 * stages.weight * R[:m, :m] @ now[:m])
+        total += own.error.T @ (2 * stages.weight * Q @ now[inputs : inputs + errors])
+        total[:n] += own.drift.T @ costate
+        sums, message = table.field(total.numel()), table.field(own.message.nnz())
+
+        history_step, found_step = ca.vertsplit(kernel.settings)
+        step, start = stages.steps - stages.index, self.history_lane + first * kernel.loop.compiled.width
+        body: Body = [
+            Load(later, kernel.history, start + step * history_step, dense=True),
+            Load(earlier, kernel.history, start + ca.fmax(step - 1, 0) * history_step, dense=True),
+            Assign((sums, total), (message, stack(*map(ca.SX, own.message.nonzeros())))),
             If(
-                ca.logic_and(stages.first, self.pull_lane >= 0),
-                [Store(self.pulls, self.pull_lane + step * pull_step, pull, dense=True)],
+                ca.logic_and(stages.first, self.found_lane >= 0),
+                [Store(kernel.found, self.found_lane + step * found_step, gradient, dense=True)],
             ),
         ]
-        term = edges.value.reshape((n, kinds)) @ edges.weights
-        receive: Body = [
-            *edges.gather(heard, term, self.passed, 0),
-            stages.advance(table, costate, local + heard)[1],
-        ]
-        stage: Body = [stages.timing, Each({table: send}), Each({table: receive}), stages.count()]
-        program.entries["sweep"] = [While(stages.index + stages.stage / 4 <= stages.steps, stage)]
-        self.compiled = Compiled(program)
+        self.passes: list[Body] = []
+        for sent, buffer in zip(slopes.rounds[::-1], kernel.passed[::-1], strict=True):
+            self.passes.append([*body, Store(buffer, self.lane, sums[n:, 0][sent], dense=True)])
+            heard, known = table.field(sent.stop - sent.start), n + sent.start
+            change = ca.SX(own.message.sparsity(), message)[sent, :known].T @ heard
+            body = [*self.neighbours.gather(heard, buffer), Assign((sums[:known], sums[:known] + change))]
+        self.passes.append([*body, stages.advance(table, costate, sums[:n])[1]])
 
 
-_kernel = functools.cache(_Kernel)
+_kernel = functools.lru_cache(maxsize=32)(_Kernel)

@@ -1,7 +1,7 @@
-"""How rollouts use the engine: a lane for each start of each agent, and sums over sparse rows."""
+"""How an adjoint uses the engine: a lane for each start of each item, and sums over sparse rows."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 from casadi import SX
@@ -10,21 +10,21 @@ from followsuit.engine.machine import Machine
 from followsuit.engine.program import Assign, Body, Buffer, Edges, Load, Table
 from followsuit.parameters import Array, Indices
 
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
 
 class EdgeSums:
     """Each item's weighted edges to other items, whose values a stage reads from a buffer."""
 
-    def __init__(self, table: Table, weights: int, size: int) -> None:
-        self.table, self.source, self.weights = table, table.edges.field(), table.edges.field(weights)
-        self.value = table.edges.field(size)
+    def __init__(self, table: Table) -> None:
+        self.table, self.source, self.weights = table, table.edges.field(), table.edges.field()
 
-    def gather(self, total: SX, term: SX, buffer: Buffer, offset: SX) -> Body:
-        """Sets `total` to the sum of `term`, an expression of the edge's `weights` and `value`."""
-        body: Body = [
-            Load(self.value, buffer, self.source + offset, dense=True),
-            Assign((total, total + term)),
-        ]
-        return [Assign((total, 0)), Edges(self.table, body)]
+    def gather(self, total: SX, buffer: Buffer) -> Body:
+        """Sets `total` to the weighted sum of the values."""
+        value = self.table.edges.field(total.numel())
+        add = Load(value, buffer, self.source, dense=True), Assign((total, total + self.weights * value))
+        return [Assign((total, 0)), Edges(self.table, add)]
 
     def write(self, machine: Machine, edges: "EdgeLanes") -> None:
         machine.write(self.source, edges.sources)
@@ -40,17 +40,16 @@ class EdgeLanes:
     weights: Array
 
     @classmethod
-    def of(cls, matrices: Sequence, starts: int, width: int) -> "EdgeLanes":
-        """From sparse matrices whose rows are a table's items. Item j's starts begin at lane j * starts."""
-        pattern = sum(abs(matrix) for matrix in matrices).tocoo()  # type: ignore[union-attr]
+    def of(cls, matrix: "csr_array", starts: int, width: int) -> "EdgeLanes":
+        """The matrix's rows are a table's items. Item j's starts begin at lane j * starts."""
+        pattern = matrix.tocoo()
         row, column, blocks = pattern.row, pattern.col, starts // width
         edge, block = np.divmod(np.arange(len(row) * blocks), blocks)
         order = np.lexsort((edge, block, row[edge]))
         edge, block = edge[order], block[order]
         sources = (column[edge] * starts + block * width)[:, None] + np.arange(width)
-        weights = np.array([matrix[row, column][edge] for matrix in matrices])
         slots = np.bincount(row, minlength=pattern.shape[0]).repeat(blocks)
-        return cls(slots, sources.ravel(), weights.repeat(width, axis=1))
+        return cls(slots, sources.ravel(), pattern.data[edge].repeat(width))
 
 
 def item_lanes(items: Indices, starts: int) -> Indices:

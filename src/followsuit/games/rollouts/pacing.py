@@ -1,12 +1,14 @@
 """Chooses the step and the horizon of rollouts, from the closed loop itself."""
 
+from functools import partial
+
 import numpy as np
 
 from followsuit.errors import LearningError
 from followsuit.games.rollouts.rollout import Outcome, Rollouts
 from followsuit.games.rollouts.time_grid import TimeGrid
 from followsuit.games.starts import Starts
-from followsuit.parameters import Array
+from followsuit.laws.feedforward.online import CONVERGENCE
 
 SETTLED = 0.95
 """The share of starts that must settle."""
@@ -18,21 +20,17 @@ def stable_step(rollouts: Rollouts, starts: Starts) -> float:
 
     Oscillations get half the step, or RK4 would damp them and they would seem to settle.
     """
-    n, history = rollouts.game.states, rollouts.roll(starts, TimeGrid(1.0, 0))[1]
-
-    def matrices(name: str) -> Array:
-        rows = rollouts.recorded(history, name)[:, :, 0].transpose(0, 2, 1)
-        return rows.reshape(*rows.shape[:2], *rollouts.slopes.shapes[name][::-1]).swapaxes(2, 3)
-
-    drift, g, gain = np.nan_to_num(matrices("drift")), matrices("g"), matrices("gain")
-    # By Gershgorin's theorem, the graph multiplies a gain by at most the absolute sum of its row.
-    total = gain[..., :n] + sum(
-        abs(H).sum(axis=1)[:, None, None, None] * gain[..., (k + 1) * n : (k + 2) * n]
-        for k, H in enumerate(rollouts.hearing)
-    )
-    modes = np.linalg.eigvals([drift, drift + np.nan_to_num(g @ total)])
-    rate = max(np.abs(modes).max(), 2 * np.abs(modes.imag).max())
-    return float(1.5 / max(rate, 1 / rollouts.game.system.settings.duration))
+    players, fastest = rollouts.players, CONVERGENCE * any(part.trace.memory for part in rollouts.loop.parts)
+    heard = players.adjacency.sum(axis=1)
+    for (agents, slopes), own in zip(rollouts.cohorts, rollouts.linearised(starts), strict=True):
+        weights = heard[agents].repeat(len(starts))[:, None, None]
+        state = np.broadcast_to(np.eye(slopes.states), own.drift.shape)
+        # The extremes are neighbours that move with the agent, and neighbours that move against it.
+        chains = [slopes.closed(own.message, state, partial(np.multiply, way * weights)) for way in (1, -1)]
+        loops = [own.drift, *(own.drift + own.g @ own.input @ chain for chain in chains)]
+        modes = np.linalg.eigvals(np.nan_to_num(loops))
+        fastest = max(fastest, np.abs(modes).max(), 2 * np.abs(modes.imag).max())
+    return float(1.5 / max(fastest, 1 / players.system.settings.duration))
 
 
 def accurate_grid(rollouts: Rollouts, starts: Starts, horizon: float, tolerance: float = 5e-3) -> TimeGrid:

@@ -65,8 +65,8 @@ class Stages:
 
     def __init__(self, program: Program, *, backwards: bool = False) -> None:
         hub = program.hub
-        self.settings, self.stage, self.index = hub.field(4), hub.field(), hub.field()
-        longest, self.steps, emphasis, ramp = ca.vertsplit(self.settings)
+        self.settings, self.stage, self.index = hub.field(5), hub.field(), hub.field()
+        longest, self.steps, emphasis, ramp, discount = ca.vertsplit(self.settings)
         self.first, self.last = self.stage < 0.5, self.stage > 2.5
         self.parity = remainder(self.stage, 2)
         self.within = ca.floor((self.stage + 1) / 2) / 2
@@ -84,15 +84,15 @@ class Stages:
         onward = ca.if_else(self.stage > 1.5, 1, 0.5)
         self.timing = Assign(
             (self.time, time),
-            (self.weight, ca.exp(emphasis * (time / ca.fmax(self.horizon, 1e-300)) ** 2)),
+            (self.weight, ca.exp(emphasis * (time / ca.fmax(self.horizon, 1e-300)) ** 2 - discount * time)),
             (self.share, length / 3 - length / 6 * (self.first + self.last)),
             (self.reach, onward * length),
             (self.next_time, begin + onward * (end - begin)),
             (self.step_end, end),
         )
 
-    def write(self, machine: Machine, grid: TimeGrid) -> None:
-        machine.write(self.settings, np.c_[[grid.step, grid.steps, grid.emphasis, grid.ramp]])
+    def write(self, machine: Machine, grid: TimeGrid, discount: float) -> None:
+        machine.write(self.settings, np.c_[[grid.step, grid.steps, grid.emphasis, grid.ramp, discount]])
 
     def count(self) -> Assign:
         return Assign((self.stage, (self.stage + 1) * (1 - self.last)), (self.index, self.index + self.last))

@@ -37,17 +37,23 @@ def best_costs(rollouts: Rollouts, agent: int, starts: Starts, grid: TimeGrid, h
 
 def _descend(rollouts: Rollouts, adjoint: Adjoint, agent: int, starts: Starts, grid: TimeGrid) -> Array:
     """An extra input (step, input, start), held over each step. L-BFGS runs on all starts side by side."""
-    R, inputs = rollouts.game.cost(agent).R, rollouts.program.inputs
+    R, inputs = rollouts.players.cost(agent).R, rollouts.loop.inputs
     R = np.pad(R, (0, inputs - len(R)))
     lengths = np.diff(grid.times(np.arange(grid.steps + 1)))[:, None, None]
-    inverse = np.linalg.pinv(2 * R) / lengths
+    weights = np.exp(-rollouts.players.discount * grid.times(np.arange(grid.steps + 1)))[:, None, None].clip(
+        1e-6
+    )
+    inverse = np.linalg.pinv(2 * R) / (lengths * weights[:-1])
 
     def evaluate(push: Array) -> tuple[Array, Array]:
         held = np.concatenate([push, np.zeros_like(push[:1])])
         outcome, history = rollouts.roll(starts, grid, push=(agent, held))
-        u = rollouts.recorded(history[:, agent : agent + 1], "u")[0].swapaxes(0, 1)
-        ends = adjoint.pulls(history, grid)[:, :, 0] + 2 * R @ (u - held)
-        slope = lengths * ((ends[1:] + ends[:-1]) / 2 + 2 * R @ push)
+        own = history[:, :, agent : agent + 1]
+        v, saturated = (rollouts.recorded(own, name)[0].swapaxes(0, 1) for name in ("v", "saturated"))
+        ends = adjoint.gradients(history, grid)[:, :, 0] + 2 * weights * R @ (v - held)
+        slope = lengths * ((ends[1:] + ends[:-1]) / 2 + 2 * weights[:-1] * R @ push)
+        if saturated.size:
+            slope *= saturated[:-1] * slope >= 0
         return outcome.cost[agent], np.where(np.isfinite(slope), slope, 0)
 
     push, length = np.zeros((grid.steps, inputs, len(starts))), np.full(len(starts), 0.5)

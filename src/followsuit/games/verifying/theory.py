@@ -66,9 +66,13 @@ def bounds(
     critics = [feedback.critic for feedback in feedbacks]
     learned = np.array([critic.weights for critic in critics])
     true = np.array([_weights_in(critic, wanted) for critic, wanted in zip(critics, ideal, strict=True)])
-    best = [replace(f, actor=None).with_weights(weights) for f, weights in zip(feedbacks, true, strict=True)]
+    best = [
+        replace(f, actor=None, region=None).with_weights(weights)
+        for f, weights in zip(feedbacks, true, strict=True)
+    ]
     models = [game.at(i, points.t, points.x[i]) for i in range(game.agents)]
-    drift = np.array([((model.f - game.leader(points)[1]) ** 2).sum(axis=0) for model in models])
+    in_place = [game.at(i, points.t, points.place[i]) for i in range(game.agents)]
+    drift = np.array([((a.f - b.f) ** 2).sum(axis=0) for a, b in zip(models, in_place, strict=True)])
     beta = [np.linalg.norm(model.g, 2, axis=(0, 1)).max() for model in models]
     found = []
     for i, equations in enumerate(Hamiltonian(game, best).equations(best, points)):

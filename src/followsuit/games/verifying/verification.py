@@ -10,6 +10,13 @@ from followsuit.parameters import Array
 
 
 @dataclass(frozen=True, eq=False)
+class Baseline:
+    name: str
+    cost: Array
+    settled: float
+
+
+@dataclass(frozen=True, eq=False)
 class Verification:
     """Arrays run over the agents. Costs are means over the box of starts. NaN marks what is undefined."""
 
@@ -35,6 +42,11 @@ class Verification:
     starts: int
     """How many the gaps were measured on."""
     notes: tuple[str, ...]
+    feedforward: bool
+    """Whether the costs count only the input beyond the feedforward that holds the formation."""
+    discount: float
+    baseline: Baseline | None
+    """`lqr` on the same starts. None if it cannot be designed, or is itself what was measured."""
     hj_residual: Array | None = None
     """RMS of (22) over the box, relative to that of the running cost. None for a law without a critic."""
     learning_rate_limit: Array | None = None
@@ -46,4 +58,8 @@ class Verification:
     def to_dict(self) -> dict[str, Any]:
         """Plain data for JSON, with None for what is undefined or infinite."""
         training = self.policy and self.policy.training.model_dump()
-        return for_json(vars(self) | {"policy": training, "bounds": self.bounds and vars(self.bounds)})
+        parts = {
+            "bounds": self.bounds and vars(self.bounds),
+            "baseline": self.baseline and vars(self.baseline),
+        }
+        return for_json(vars(self) | {"policy": training, **parts})

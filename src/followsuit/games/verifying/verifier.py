@@ -5,65 +5,60 @@ from dataclasses import replace
 
 import numpy as np
 
+from followsuit.errors import ScenarioError
 from followsuit.games.critics.critic import Critic
 from followsuit.games.critics.feedback import Feedback
+from followsuit.games.frozen import BesideFeedforward
 from followsuit.games.game import Game
 from followsuit.games.hamiltonian import Hamiltonian
+from followsuit.games.linear_loop import LinearLoop, linear_loop
 from followsuit.games.methods.candidates import families
-from followsuit.games.methods.linear import linear_game
-from followsuit.games.rollouts.closed_loop import Control
 from followsuit.games.rollouts.pacing import MOST_STEPS, accurate_grid, explore, settling_time, stable_step
-from followsuit.games.rollouts.rollout import Rollouts
+from followsuit.games.rollouts.rollout import Outcome, Rollouts
 from followsuit.games.rollouts.time_grid import TimeGrid
+from followsuit.games.training import counted
 from followsuit.games.verifying import theory
 from followsuit.games.verifying.response import best_costs
-from followsuit.games.verifying.static_law import gains, traced
-from followsuit.games.verifying.verification import Verification
+from followsuit.games.verifying.verification import Baseline, Verification
+from followsuit.laws.lqr import Lqr
 from followsuit.parameters import Array, Progress
+from followsuit.simulation.system import Group
 
 MOST_EXACT_STATES = 240
 STARTS = 256
 
 
 class Verifier:
-    """Rolls out `feedbacks`, or else the system's own laws, from starts that no learning has seen."""
+    """Rolls out the laws of `groups`, from starts that no learning has seen."""
 
-    def __init__(
-        self, game: Game, feedbacks: Sequence[Feedback] | None, starts: int | None, threads: int
-    ) -> None:
-        self.game, self.feedbacks, settings = game, feedbacks, game.system.settings
-        controls = [Control.of(m, feedbacks) if feedbacks else traced(game.system, m) for m in game.models]
-        self.rollouts = rollouts = Rollouts(game, controls, threads)
+    def __init__(self, game: Game, groups: Sequence[Group], starts: int | None) -> None:
+        self.game, self.groups, settings = game, groups, game.system.settings
+        self.rollouts = rollouts = self._rollouts(groups)
         self.count = -(-(starts or (128 if game.agents <= 12 else 16)) // 8) * 8
         self.starts = game.starts(max(self.count, STARTS), (settings.seed, 3))
         self.step = stable_step(rollouts, self.starts[:64]) / 2
         self.settling = max(settling_time(explore(rollouts, self.starts[:64], 20_000)), 20 * self.step)
         horizon = max(2 * self.settling if np.isfinite(self.settling) else 0, settings.duration)
         self.horizon = min(horizon, 4 * MOST_STEPS * self.step)
-        grid = TimeGrid.over(self.horizon, min(self.step, self.horizon / 400))
-        self.outcome = rollouts.outcome(self.starts, grid, floor=0)
 
     def measure(self, agents: Sequence[int], progress: Progress | None) -> Verification:
         """Everything that needs no critic. Gaps are measured for `agents`, counted from zero."""
-        game, outcome, K = self.game, self.outcome, self._gains()
-        cost, (gap, error) = outcome.cost.mean(axis=1), np.full((2, game.agents), np.nan)
-        if K is None:
-            gaps = self._sampled_gaps(agents)
-        else:
-            linear = linear_game(game, len(self.rollouts.hearing) > 1)
-            cost = linear.costs(K)
+        game, (outcome, cost, settled, linear) = self.game, self._costs(self.rollouts)
+        gap, error = np.full((2, game.agents), np.nan)
+        if linear:
             finite = agents if np.isfinite(cost).all() else ()
-            gaps = (_ratio(cost[[i]], np.array([linear.best_response(i, K)])) for i in finite)
+            gaps = (_ratio(cost[[i]], np.array([linear.game.best_response(i, linear.gains)])) for i in finite)
+        else:
+            gaps = self._sampled_gaps(agents, outcome)  # type: ignore[assignment]
         for done, (i, found) in enumerate(zip(agents, gaps, strict=False), 1):
             gap[i], error[i] = found
             if progress:
                 progress("Seeking best responses", done / len(agents))
-        settled = float((outcome.settling_time <= 0.8 * self.horizon).mean())
         return Verification(
-            exact=K is not None,
+            exact=linear is not None,
             cost=cost,
             nash_gap=gap,
-            gap_error=error * (K is None),
+            gap_error=error * (linear is None),
             weight_ratio=theory.weight_ratios(game),
             least_effort=np.array([np.linalg.eigvalsh(game.cost(i).R)[0] for i in range(game.agents)]),
             error_bound=np.where(outcome.diverged, np.inf, outcome.late_error).max(axis=1),
@@ -72,14 +67,21 @@ class Verifier:
             diverged=float(outcome.diverged.mean()),
             horizon=self.horizon,
             starts=self.count,
-            notes=tuple(self._notes(cost, 0 if K else 1 - settled)),
+            notes=tuple(self._notes(cost, 0 if linear else 1 - settled)),
+            feedforward=game.tracking,
+            discount=game.discount,
+            baseline=self._baseline(),
         )
 
     def with_critics(
-        self, found: Verification, ideal: Sequence[Critic] | None, learning_rate: float | None
+        self,
+        found: Verification,
+        feedbacks: Sequence[Feedback] | None,
+        ideal: Sequence[Critic] | None,
+        learning_rate: float | None,
     ) -> Verification:
-        """Adds what the paper says about critics, if there are any."""
-        if not (feedbacks := self.feedbacks):
+        """Adds what the paper says about critics, if there are any and the game is the paper's."""
+        if not (feedbacks and Hamiltonian.applies(self.game, feedbacks)):
             return found
         game, points = self.game, self.game.starts(1024, (self.game.system.settings.seed, 4))
         equations = Hamiltonian(game, feedbacks).equations(feedbacks, points)
@@ -92,17 +94,42 @@ class Verifier:
             bounds=theory.bounds(game, feedbacks, ideal, points, learning_rate) if ideal else None,
         )
 
-    def _gains(self) -> list[Array] | None:
-        """Each agent's K, if the whole loop is linear and small enough for matrix equations."""
-        game, controls = self.game, {control.model: control for control in self.rollouts.controls}
-        if not game.linear or game.agents * game.states > MOST_EXACT_STATES:
-            return None
-        found = [K for model, row in game.places if (K := gains(controls[model], row)) is not None]
-        return found if len(found) == game.agents else None
+    def _rollouts(self, groups: Sequence[Group]) -> Rollouts:
+        game = self.game
+        if game.tracking:
+            groups = [replace(group, law=BesideFeedforward(group.law)) for group in groups]
+        return Rollouts(game, replace(game.system, groups=tuple(groups)), game.error_sizes, game.threads)
 
-    def _sampled_gaps(self, agents: Sequence[int]) -> Iterator[tuple[float, float]]:
-        if not self.outcome.diverged.all():
-            kept = self.starts[np.resize(np.flatnonzero(~self.outcome.diverged), self.count)]
+    def _costs(self, rollouts: Rollouts) -> tuple[Outcome, Array, float, LinearLoop | None]:
+        """With each agent's mean cost, the share that settle, and the matrices if those costs are exact."""
+        game, step = self.game, stable_step(rollouts, self.starts[:64]) / 2
+        grid = TimeGrid.over(self.horizon, np.clip(step, self.horizon / MOST_STEPS / 4, self.horizon / 400))
+        outcome, linear = rollouts.outcome(self.starts, grid, floor=0), None
+        if game.linear and game.system.initial.size <= MOST_EXACT_STATES and rollouts.loop.linear:
+            at_rest, moved = (
+                np.abs(rollouts.signals(each, "v")[0]).max() for each in (game.formation, self.starts)
+            )
+            linear = linear_loop(game, rollouts) if at_rest <= 1e-7 * moved else None
+        if linear:
+            linear = linear._replace(game=replace(linear.game, C=[np.eye(len(linear.game.A))] * game.agents))
+        cost = linear.game.costs(linear.gains) if linear else outcome.cost.mean(axis=1)
+        settled = float((outcome.settling_time <= 0.8 * self.horizon).mean())
+        if settled == 1 and not np.isfinite(cost).all():  # A state that no output depends on does not decay.
+            cost, linear = outcome.cost.mean(axis=1), None
+        return outcome, cost, settled, linear
+
+    def _baseline(self) -> Baseline | None:
+        if all(isinstance(group.law, Lqr) for group in self.groups):
+            return None
+        try:
+            rollouts = self.game.rollouts(self.game.feedbacks(None, regulated=True))
+        except ScenarioError:  # The plant has no such regulator.
+            return None
+        return Baseline("lqr", *self._costs(rollouts)[1:3])
+
+    def _sampled_gaps(self, agents: Sequence[int], outcome: Outcome) -> Iterator[tuple[float, float]]:
+        if not outcome.diverged.all():
+            kept = self.starts[np.resize(np.flatnonzero(~outcome.diverged), self.count)]
             grid = accurate_grid(self.rollouts, kept[:16], min(self.settling, self.horizon))
             # A response is held over each step, so long steps would hide some of its gain.
             grid = grid.halved() if 2 * grid.steps <= MOST_STEPS else grid
@@ -114,7 +141,8 @@ class Verifier:
             yield "The closed loop is unstable or some starts diverge, so the mean costs are infinite."
         elif cut_off:
             yield f"{cut_off:.1%} of the starts had not settled, so their costs end at {self.horizon:.3g} s."
-        if self.game.system.sample_time:
+        yield from counted(self.game.tracking, self.game.discount)
+        if self.game.given.sample_time:
             yield "These figures are for continuous feedback on the model, with ideal links and sensors."
 
 

@@ -16,11 +16,11 @@ def learned(plan: Plan, threads: int | None, progress: Progress | None) -> Plan:
     if not learner_of(system) or any(key.startswith(DESIGN) for key in (*plan.grid, *plan.random)):
         return plan
     from followsuit.games.trained import Trained
-    from followsuit.tasks.learning import learn
+    from followsuit.tasks.learning import learn_or_stop
 
     with plan.base.blame():
         law = Trained.of(system)
     if law is None or not law.learns:
         return plan
-    policy = learn(plan.base, seed=plan.seed, threads=threads, progress=progress)
+    policy = learn_or_stop(plan.base, seed=plan.seed, threads=threads, progress=progress)
     return replace(plan, base=plan.base.replace(controller=policy.table()), learned_once=True)

@@ -1,6 +1,6 @@
 """What a policy was learned for, and whether another system is the same problem."""
 
-from collections.abc import Sequence
+import math
 from functools import cache, cached_property
 from typing import Any, Self
 
@@ -12,18 +12,18 @@ from pydantic import Field
 from followsuit.engine.fingerprint import fingerprint
 from followsuit.engine.packing import Packed, constants
 from followsuit.engine.tape import column, stack
-from followsuit.games.leader_samples import follow
+from followsuit.games.formation import beside_leader, first_places
+from followsuit.games.game import Game
 from followsuit.games.model import models_of
+from followsuit.laws.law import Cost
 from followsuit.options import Options
 from followsuit.parameters import Array, Indices
 from followsuit.plants.leader import Leader
 from followsuit.plants.plant import Plant
 from followsuit.plants.stored import StoredPlant
-from followsuit.simulation.system import System
+from followsuit.simulation.system import Group, System
 
 Rows = list[list[float]]
-Models = Sequence[tuple[Indices, Plant]]
-"""Agents, counted from zero, with the model that they have."""
 
 
 class StoredModel(Options):
@@ -42,9 +42,11 @@ class Scope(Options):
     """How far from its place in the formation an agent may start: the box, or the scenario's own starts."""
     places: Rows
     """The least and the greatest of each state, over the leader's path and the formation."""
+    conditions: str = ""
+    """The sample time, links, sensors and actuators, if there are any."""
 
 
-class Purpose(Options):
+class LearnedFor(Options):
     """Lists run over the agents."""
 
     states: list[str]
@@ -62,31 +64,43 @@ class Purpose(Options):
     """Each agent's f and g at the `points`."""
 
     @classmethod
-    def of(cls, system: System) -> Self:
+    def of(cls, game: Game) -> Self:
+        system = game.given
         models = [
             StoredModel(agents=(g.agents + 1).tolist(), plant=StoredPlant.data_of(g.model, len(g.agents)))
             for g in system.groups
         ]
         return cls(
-            states=list(system.groups[0].model.states),
+            states=list(max((group.model.states for group in system.groups), key=len)),
             edges=sorted(system.graph.edges()),
             costs=_costs(system),
             offsets=system.offsets.tolist(),
             spread=system.spread.tolist(),
             leader=system.leader.start().tolist(),
             models=models,
-            scope=_scope(system),
+            scope=_scope(game),
         )
 
     @cached_property
-    def carried(self) -> Models:
-        """The models that the policy was learned on."""
-        return [(np.array(m.agents) - 1, StoredPlant(m.plant, len(m.agents))) for m in self.models]
+    def carried(self) -> list[tuple[Indices, Plant, Cost]]:
+        """The groups of agents that learned, counted from zero, each with its model and its cost."""
+        found = []
+        for stored in self.models:
+            agents, plant = np.array(stored.agents) - 1, StoredPlant(stored.plant, len(stored.agents))
+            weights = np.split(
+                np.array(self.costs[agents[0]]), np.cumsum([len(plant.shared) ** 2, len(plant.inputs) ** 2])
+            )
+            found.append((agents, plant, Cost(*(W.reshape(math.isqrt(len(W)), -1) for W in weights))))
+        return found  # type: ignore[return-value]
+
+    def knows(self, group: Group) -> bool:
+        """Whether the group's model is the one that it learned on."""
+        return _fingerprints(group.agents, group.model).items() <= self._fingerprints.items()
 
     def differences(self, system: System) -> list[str]:
         """Which of the graph, the model and the cost differ."""
         if self.models:
-            known = self._fingerprints == _fingerprints([(g.agents, g.model) for g in system.groups])
+            known = all(map(self.knows, system.groups))
         else:
             known = _same(self.plants, self._probed(system))
         same = {
@@ -96,10 +110,10 @@ class Purpose(Options):
         }
         return [name for name, equal in same.items() if not equal]
 
-    def outside(self, system: System) -> list[int]:
+    def outside(self, system: System, tracking: bool) -> list[int]:
         """The agents, counted from 1, that start where the policy was not validated."""
         reach = (1 + 1e-9) * np.array(self.scope.reach if self.scope else self.spread)
-        beyond = _distances(system) > np.where(reach > 0, reach, np.inf)
+        beyond = _distances(system, tracking) > np.where(reach > 0, reach, np.inf)
         if self.scope:
             low, high = np.array(self.scope.places)
             slack = np.where(reach > 0, reach, np.inf) + 1e-2 * (high - low)  # The path is known by samples.
@@ -110,8 +124,8 @@ class Purpose(Options):
         """Whether it is known to be the problem on which the policy was validated, but for the starts."""
         return bool(
             self.scope
-            and not (self.differences(system) or system.phases or system.paths)
-            and not (system.links or system.sensors or system.actuators)
+            and not (self.differences(system) or system.phases or system.paths or system.leader.pieces)
+            and self.scope.conditions == _conditions(system)
             and self.scope.leader == _leader(system.leader)
             and _same(self.offsets, system.offsets.tolist())
             and (system.spread <= (1 + 1e-9) * np.array(self.spread)).all()
@@ -119,7 +133,9 @@ class Purpose(Options):
 
     @cached_property
     def _fingerprints(self) -> dict[int, str]:
-        return _fingerprints(self.carried)
+        return {
+            i: name for agents, plant, _ in self.carried for i, name in _fingerprints(agents, plant).items()
+        }
 
     def _probed(self, system: System) -> Rows:
         t, x = np.array(self.points)[:, 0], np.array(self.points)[:, 1:]
@@ -133,39 +149,45 @@ def _costs(system: System) -> Rows:
     return [costs[i] for i in range(len(costs))]
 
 
-def _scope(system: System) -> Scope:
-    path, offsets = follow(system.leader, system.settings.duration).x[: len(system.spread)], system.offsets
+def _scope(game: Game) -> Scope:
+    system = game.given
+    places = (
+        game.formation.x if game.system.leader is system.leader else beside_leader(system, game.formation.t).x
+    )
+    places = np.nan_to_num(places)
     return Scope(
         leader=_leader(system.leader),
-        reach=np.maximum(system.spread, _distances(system).max(axis=0)).tolist(),
-        places=[
-            (path.min(axis=1) + offsets.min(axis=0)).tolist(),
-            (path.max(axis=1) + offsets.max(axis=0)).tolist(),
-        ],
+        reach=np.maximum(system.spread, _distances(system, game.tracking).max(axis=0)).tolist(),
+        places=[places.min(axis=(0, 2)).tolist(), places.max(axis=(0, 2)).tolist()],
+        conditions=_conditions(system),
     )
 
 
-def _distances(system: System) -> Array:
+def _conditions(system: System) -> str:
+    return (
+        repr((system.sample_time, system.links, system.sensors, system.actuators))
+        if system.sample_time
+        else ""
+    )
+
+
+def _distances(system: System, tracking: bool) -> Array:
     """(agent, state), from each start to its place in the formation."""
-    return np.abs(system.initial - system.offsets - system.leader.start()[: len(system.spread)])
+    return np.abs(system.initial - first_places(system, tracking))
 
 
-def _fingerprints(models: Models) -> dict[int, str]:
+def _fingerprints(agents: Indices, plant: Plant) -> dict[int, str]:
     """For each agent, that of its equations, outputs and input limits, with its numbers put in."""
+    p = Packed(plant.parameters, len(agents))
+    t, x, u = SX.sym("t"), SX.sym("x", len(plant.states)), SX.sym("u", len(plant.inputs))
+    limits = plant.input_limits(p.symbols) or ()
+    equations = stack(plant.disturbed(t, x, u, p.symbols), plant.share(x, p.symbols), *limits)
 
-    def of_group(agents: Indices, plant: Plant) -> dict[int, str]:
-        p = Packed(plant.parameters, len(agents))
-        t, x, u = SX.sym("t"), SX.sym("x", len(plant.states)), SX.sym("u", len(plant.inputs))
-        limits = plant.input_limits(p.symbols) or ()
-        equations = stack(plant.disturbed(t, x, u, p.symbols), plant.share(x, p.symbols), *limits)
+    @cache
+    def named(*values: float) -> str:
+        return fingerprint(ca.substitute(equations, p.vector, stack(*values)), stack(t, x, u))
 
-        @cache
-        def named(*values: float) -> str:
-            return fingerprint(ca.substitute(equations, p.vector, stack(*values)), stack(t, x, u))
-
-        return {int(i): named(*values) for i, values in zip(agents, p.values.T.tolist(), strict=True)}
-
-    return {i: name for model in models for i, name in of_group(*model).items()}
+    return {int(i): named(*values) for i, values in zip(agents, p.values.T.tolist(), strict=True)}
 
 
 def _leader(leader: Leader) -> str:

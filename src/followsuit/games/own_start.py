@@ -1,16 +1,14 @@
 """A user's own start for learning: the `controller.start` table."""
 
-from dataclasses import replace
-
 import numpy as np
 from pydantic import Field
 
 from followsuit.errors import ScenarioError
 from followsuit.games.critics.critic import Critic
-from followsuit.games.critics.fuzzy import FuzzyModel
 from followsuit.games.game import Game
 from followsuit.games.methods.candidates import families
 from followsuit.options import Options
+from followsuit.plants.fuzzy import FuzzyModel
 
 
 class StartRule(Options):
@@ -30,7 +28,9 @@ class Start(Options):
     rules: list[StartRule] = Field(default=[], max_length=1000)
 
     def critics(self, game: Game) -> list[Critic]:
-        n, key = game.states, "controller.start"
+        n, key = game.states(0), "controller.start"
+        if (self.P is not None or self.rules) and any(model.states != n for model in game.models):
+            raise ScenarioError(key, "The agents differ in their number of states.", "Give only a gain.")
         if self.P is not None and [len(row) for row in self.P] != [n] * n:
             raise ScenarioError(
                 f"{key}.P", f"It must be {n} by {n}.", "Give a row and a column for each state."
@@ -42,4 +42,5 @@ class Start(Options):
         columns = [[getattr(rule, name) for rule in self.rules] for name in StartRule.model_fields]
         rules = FuzzyModel(np.reshape(columns[0], (-1, n)), *map(np.array, columns[1:]))
         matrices = families(game)[0] if self.P is None else [np.array(self.P)] * game.agents
-        return [replace(Critic.quadratic(self.gain * (P + P.T) / 2), error_rules=rules) for P in matrices]
+        critics = [Critic.quadratic(self.gain * (P + P.T) / 2) for P in matrices]
+        return [critic.with_error_rules(rules) if self.rules else critic for critic in critics]

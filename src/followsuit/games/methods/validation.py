@@ -2,12 +2,11 @@
 
 import itertools
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
 
-from followsuit.errors import LearningError
 from followsuit.games.critics.feedback import Feedback
 from followsuit.games.fixed_point import Search
 from followsuit.games.game import Game
@@ -25,7 +24,7 @@ TIE = 1.001
 
 
 @dataclass(frozen=True, eq=False)
-class Trial:
+class Candidate:
     feedbacks: Sequence[Feedback]
     stage: Stage
 
@@ -39,7 +38,7 @@ class Trial:
 
 
 @dataclass(eq=False)
-class Trials:
+class Validation:
     """A policy passes if no start diverges and 95% have settled by the deadline."""
 
     game: Game
@@ -48,25 +47,21 @@ class Trials:
     """The box that they fill, in units of the scenario's."""
     horizon: float
     """How long the starting policy takes to settle."""
-    notes: list[str] = field(default_factory=list)
-    tried: list[Trial] = field(default_factory=list)
+    tried: list[Candidate] = field(default_factory=list)
 
     @classmethod
-    def begin(cls, rollouts: Rollouts, candidates: Sequence[Sequence[Feedback]], seed: int) -> Self:
-        """Trials that open with the first candidate that settles: in the wider box if any does."""
-        game, duration = rollouts.game, rollouts.game.system.settings.duration
+    def begin(cls, game: Game, rollouts: Rollouts, candidates: Sequence[Sequence[Feedback]]) -> Self:
+        """Opens with the first of the candidates that settles: in the wider box if any does."""
         for margin, feedbacks in itertools.product((MARGIN, 1.0), candidates):
-            starts = game.starts(STARTS, (seed, 1), margin)
+            starts = _starts(game, margin)
             outcome = explore(rollouts.tuned(feedbacks), starts, 32_000 if len(candidates) == 1 else 12_000)
             if np.isfinite(outcome.total + settling_time(outcome)):
-                trials = cls(game, starts, margin, settling_time(outcome))
+                validation = cls(game, starts, margin, settling_time(outcome))
                 break
         else:
-            feedbacks, trials = candidates[0], cls(game, starts, margin, duration)
-        if margin < MARGIN:
-            trials.notes.append("It was validated in the box of starts only: a wider box did not settle.")
-        trials.add("start", rollouts.tuned(feedbacks), feedbacks)
-        return trials
+            feedbacks, validation = candidates[0], cls(game, starts, margin, game.system.settings.duration)
+        validation.add("start", rollouts, feedbacks)
+        return validation
 
     @property
     def deadline(self) -> float:
@@ -79,6 +74,24 @@ class Trials:
             return duration
         return max(1.5 * self.horizon, min(duration / 2, 3 * self.horizon))
 
+    def judge(
+        self, name: str, rollouts: Rollouts, feedbacks: Sequence[Feedback], patience: float = 1.0
+    ) -> Candidate:
+        """`patience` stretches the deadline, for a method that cannot be asked to hurry."""
+        deadline, rollouts = patience * self.deadline, rollouts.tuned(feedbacks)
+        horizon = 1.25 * deadline  # The extra quarter shows that the errors stay in the band.
+        # Shorter steps than those that found the horizon, so that RK4's own damping cannot pass for settling.
+        step = min(0.75 * stable_step(rollouts, self.starts[:32]), horizon / 200)
+        outcome = rollouts.outcome(self.starts, TimeGrid.over(horizon, max(step, horizon / MOST_STEPS / 8)))
+        stage = Stage(
+            name=name,
+            cost=None if outcome.diverged.any() else outcome.total,
+            settled=float((outcome.settling_time <= deadline).mean()),
+            deadline=deadline,
+            diverged=float(outcome.diverged.mean()),
+        )
+        return Candidate(feedbacks, stage)
+
     def add(
         self,
         name: str,
@@ -86,43 +99,29 @@ class Trials:
         feedbacks: Sequence[Feedback],
         search: Search | None = None,
         patience: float = 1.0,
-    ) -> Trial:
-        """`patience` stretches the deadline, for a method that cannot be asked to hurry."""
-        deadline = patience * self.deadline
-        horizon = 1.25 * deadline  # The extra quarter shows that the errors stay in the band.
-        # Shorter steps than those that found the horizon, so that RK4's own damping cannot pass for settling.
-        step = min(0.75 * stable_step(rollouts, self.starts[:32]), horizon / 200)
-        grid = TimeGrid.over(horizon, max(step, horizon / MOST_STEPS / 8))
-        outcome = rollouts.outcome(self.starts, grid)
-        stage = Stage(
-            name=name,
-            curve=search.costs if search else [],
-            step=search.step if search and np.isfinite(search.step) else None,
-            cost=None if outcome.diverged.any() else outcome.total,
-            settled=float((outcome.settling_time <= deadline).mean()),
-            deadline=deadline,
-            diverged=float(outcome.diverged.mean()),
-        )
-        self.tried.append(Trial(feedbacks, stage))
-        return self.tried[-1]
+    ) -> Candidate:
+        found = self.judge(name, rollouts, feedbacks, patience)
+        if search:
+            learned = {"curve": search.costs, "step": search.step if np.isfinite(search.step) else None}
+            found = replace(found, stage=found.stage.model_copy(update=learned))
+        self.tried.append(found)
+        return found
 
     def quick_cost(self, rollouts: Rollouts) -> float:
         """The summed cost on a few of the starts, which is infinite if any diverges."""
         few = self.starts[:32]
         return rollouts.outcome(few, TimeGrid.over(self.horizon, stable_step(rollouts, few))).total
 
-    def best(self, *, plain: bool = False) -> Trial | None:
-        """The cheapest that passed. With `plain`, among those without rules."""
-        passed = [t for t in self.tried if t.passed and not (plain and t.feedbacks[0].acting.has_rules)]
-        least = min((trial.cost for trial in passed), default=0)
-        return next((trial for trial in reversed(passed) if trial.cost <= TIE * least), None)
+    def ranked(self) -> list[Candidate]:
+        """Those that passed, the best first."""
+        passed = [candidate for candidate in reversed(self.tried) if candidate.passed]
+        least = min((candidate.cost for candidate in passed), default=0)
+        return sorted(passed, key=lambda candidate: max(candidate.cost, TIE * least))
 
-    def winner(self) -> Trial:
-        if best := self.best():
-            return best
-        nearest = max((trial.stage for trial in self.tried), key=lambda s: (-s.diverged, s.settled))
-        raise LearningError(
-            f"No policy passed validation, in which {SETTLED:.0%} of the starts must settle and none may "
-            f"diverge. The stage '{nearest.name}' came nearest. {nearest.verdict()} Make agents.spread "
-            "smaller, pin more agents, or give a controller.start that works."
-        )
+
+def _starts(game: Game, margin: float) -> Starts:
+    """Under a feedforward the box may not hold the scenario's own start, so that is the first."""
+    starts = game.starts(STARTS, (game.system.settings.seed, 1), margin)
+    if not game.tracking:
+        return starts
+    return replace(game.formation[:1], x=game.system.initial[..., None]).then(starts[1:])

@@ -1,1 +1,0 @@
-from followsuit.plants.fuzzy import FuzzyModel as FuzzyModel

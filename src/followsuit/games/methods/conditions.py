@@ -1,0 +1,119 @@
+"""Validates a policy in the simulator: with the scenario's sampling, links, sensors and actuators, and on
+each plant that a fitted model's logs do not rule out.
+
+Noise, delay or a plant that differs leaves some error for good. So one run starts in formation, and a start
+has settled once it moves as that run does.
+"""
+
+import copy
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+
+import numpy as np
+
+from followsuit.games.critics.feedback import Feedback
+from followsuit.games.frozen import Frozen, with_law
+from followsuit.games.game import Game
+from followsuit.games.methods.validation import Candidate
+from followsuit.games.rollouts.loop import BAND
+from followsuit.games.rollouts.rollout import DIVERGED
+from followsuit.games.training import Stage
+from followsuit.laws.feedforward import HELD_INPUT
+from followsuit.network.graph import wrapped
+from followsuit.parameters import Array
+from followsuit.simulation.record import Record
+from followsuit.simulation.samples import record_of
+from followsuit.simulation.setup import Setup
+from followsuit.simulation.simulation import Simulation, loop_for
+from followsuit.simulation.system import System
+from followsuit.simulation.timing import Timing
+
+RUNS = 32
+
+
+def conditions(game: Game) -> Iterator[System]:
+    """The systems to simulate. There are none under continuous feedback on an exact model."""
+    given = game.given
+    draws = [group.model.plausible() for group in given.groups]
+    if given.sample_time and not any(draws):
+        yield given
+    for k in range(max(map(len, draws))):
+        plants = (own[k] if own else group.model for group, own in zip(given.groups, draws, strict=True))
+        yield replace(
+            given, groups=tuple(replace(g, plant=p) for g, p in zip(given.groups, plants, strict=True))
+        )
+
+
+def simulated(game: Game, systems: Sequence[System], candidate: Candidate, deadline: float) -> Candidate:
+    """How the candidate does from starts in the box at time zero, over all the systems."""
+    runs = RUNS if len(systems) == 1 else RUNS // 4
+    starts = game.starts(runs * len(systems), (game.system.settings.seed, 2))
+    gaps = np.split((starts.x - starts.place).transpose(2, 0, 1), len(systems))
+    place = game.given.initial - game.system.initial + game.formation.x[..., 0]
+    found = []
+    for system, own in zip(systems, gaps, strict=True):
+        calm, *records = _runs(
+            game, system, candidate.feedbacks, [place, *(place + own[1:])], 1.25 * deadline
+        )
+        found += [_judged(game, record, calm, deadline) for record in records]
+    costs, settled = np.transpose(found)
+    stage = Stage(
+        name=f"{candidate.stage.name}, simulated",
+        cost=float(costs.mean()) if np.isfinite(costs).all() else None,
+        settled=float(settled.mean()),
+        deadline=deadline,
+        diverged=float(np.isinf(costs).mean()),
+    )
+    return Candidate(candidate.feedbacks, stage)
+
+
+def _runs(
+    game: Game, system: System, feedbacks: Sequence[Feedback], starts: Sequence[Array], duration: float
+) -> list[Record]:
+    """The law is designed once, for the scenario's own start and duration."""
+    tick = system.sample_time
+    changes = {"record_signals": [HELD_INPUT] * game.tracking, "record_time": None, "metrics_from": None}
+    settings = system.settings.model_copy(update=changes)
+    designed = Setup(with_law(replace(system, settings=settings, metrics=()), Frozen(feedbacks)))
+    spacing = tick * max(round(duration / 1000 / tick), 1) if tick else duration / 1000
+    changes = {"duration": spacing * np.ceil(duration / spacing), "record_time": spacing}
+    setups = [copy.copy(designed) for _ in starts]
+    for setup, start in zip(setups, starts, strict=True):
+        setup.system = replace(designed.system, initial=start, settings=settings.model_copy(update=changes))
+        setup.timing = Timing(setup.system, 1)
+    loop, width = loop_for(setups[0], across_runs=True), setups[0].structure.target.width
+
+    def together(first: int) -> list[Record]:
+        simulation = Simulation(some := setups[first : first + width], loop, threads=1)
+        simulation.advance()
+        return [record_of(simulation.readout(), lane) for lane in range(len(some))]
+
+    with ThreadPoolExecutor(game.threads) as pool:
+        return [record for some in pool.map(together, range(0, len(setups), width)) for record in some]
+
+
+def _judged(game: Game, record: Record, calm: Record, deadline: float) -> tuple[float, bool]:
+    """A run's summed cost, and whether it settled. The run from the formation must stay within the box."""
+    if record.failure or calm.failure:
+        return np.inf, False
+    system, sizes, t = game.given, game.error_sizes[:, None], record.time
+    y, calm_y = (
+        (run.states if run.shared is None else run.shared)[:, : len(sizes)] for run in (record, calm)
+    )
+    apart = np.abs(wrapped(y - calm_y, system.wrapped) / sizes)
+    if apart[..., -1].max() > DIVERGED:
+        return np.inf, False
+    e = record.local_errors
+    e = (
+        system.graph.local_errors(y, record.leader[: len(sizes)], system.offsets, system.wrapped)
+        if e is None
+        else e
+    )
+    v, weights = record.inputs - record.signals.get(HELD_INPUT, 0), np.exp(-game.discount * t)
+    running = sum((e[i] * (game.cost(i).Q @ e[i])).sum(axis=0) for i in range(game.agents))
+    running = running + game.input_costs(np.einsum("iat,ibt->abit", v, v).reshape(-1, *v[:, 0].shape)).sum(
+        axis=0
+    )
+    settled = apart[..., t >= deadline].max() <= BAND and calm.metrics["peak_error"] <= sizes.max()
+    return float(np.trapezoid(weights * running, t)), bool(settled)
