@@ -107,3 +107,50 @@ def random_linear(seed):
         cost={"Q": rng.uniform(0.5, 2, n), "R": rng.uniform(0.5, 2), "R_neighbour": rng.uniform(0, 0.3)},
         controller="fadp",
     )
+
+
+def scalar_agents(**tables):
+    """Unlike drifts and an input gain that depends on the state, at offsets from a leader that decays."""
+    plant = {
+        "kind": "equations",
+        "states": ["x"],
+        "inputs": ["u"],
+        "dynamics": ["a * x + b * x^2 + (cos(2 * x) + 2) * u"],
+        "parameters": {"a": [1.0, -0.5, 0.5, 0.8, -1.0], "b": [0.2, -0.3, 0.4, 0.1, -0.2]},
+    }
+    tables = {"controller": "fadp", "simulation": {"duration": 20.0}, "cost": {"R_neighbour": 0.1}, **tables}
+    agents = {"spread": 1.0, "offsets": [[0.5], [-0.5], [1.0], [-1.0], [0.2]]}
+    return fs.Scenario(graph=RING, plant=plant, leader={"trajectory": ["2 * exp(-t)"]}, agents=agents, **tables)
+
+
+def spatial_quadrotors(**tables):
+    """Four with 12 states, in a square around a leader that circles, from tilts of up to 45 degrees."""
+    dynamics = {
+        "x": "vx",
+        "y": "vy",
+        "z": "vz",
+        "roll": "p + (q * sin(roll) + r * cos(roll)) * tan(pitch)",
+        "pitch": "q * cos(roll) - r * sin(roll)",
+        "yaw": "(q * sin(roll) + r * cos(roll)) / cos(pitch)",
+        "vx": "thrust / m * (cos(roll) * sin(pitch) * cos(yaw) + sin(roll) * sin(yaw))",
+        "vy": "thrust / m * (cos(roll) * sin(pitch) * sin(yaw) - sin(roll) * cos(yaw))",
+        "vz": "thrust / m * cos(roll) * cos(pitch) - 9.81",
+        "p": "(tx + (Jy - Jz) * q * r) / Jx",
+        "q": "(ty + (Jz - Jx) * p * r) / Jy",
+        "r": "(tz + (Jx - Jy) * p * q) / Jz",
+    }
+    plant = {
+        "kind": "equations",
+        "states": list(dynamics),
+        "inputs": ["thrust", "tx", "ty", "tz"],
+        "dynamics": list(dynamics.values()),
+        "parameters": {"m": [1.0, 1.2, 0.9, 1.1], "Jx": 0.02, "Jy": 0.02, "Jz": 0.04},
+        "outputs": {name: name for name in ("x", "y", "z", "yaw")},
+    }
+    agents = {
+        "spread": [1, 1, 1, np.pi / 4, np.pi / 4, 0.5, *[0.5] * 6],
+        "offsets": [[x, y, 0, 0] for x in (-1, 1) for y in (-1, 1)],
+    }
+    leader = {"trajectory": ["2 * cos(0.3 * t)", "2 * sin(0.3 * t)", "2", "0"]}
+    tables = {"controller": "fadp", "simulation": {"duration": 20.0}, "leader": leader, **tables}
+    return fs.Scenario(graph={"kind": "chain", "agents": 4, "pinned": [1]}, plant=plant, agents=agents, **tables)

@@ -17,8 +17,17 @@ def linear(plant, graph=ALONE, **tables):
 def test_no_agent_has_a_better_local_gain(seed):
     scenario = random_linear(seed)
     network = LinearNetwork(scenario)
-    K = network.gains(fs.learn(scenario))
+    K = network.gains(fs.learn(scenario.set({"controller.method": "exact"})))
     assert max(network.local_gap(i, K) for i in range(network.agents)) < 1e-6
+
+
+def test_an_equilibrium_that_costs_more_than_lqr_gives_way_to_it():
+    scenario = random_linear(6)
+    network, policy = LinearNetwork(scenario), fs.learn(scenario)
+    exact = fs.learn(scenario.set({"controller.method": "exact"}))
+    costs = [sum(network.own_cost(i, K, K[i]) for i in range(len(K))) for K in map(network.gains, (policy, exact))]
+    assert costs[0] < costs[1] and "the policy is lqr" in policy.training.notes[0]
+    np.testing.assert_allclose(*(fs.simulate(scenario.replace(controller=c)).inputs for c in (policy, "lqr")))
 
 
 @pytest.mark.parametrize("seed", [0, 3, 5])

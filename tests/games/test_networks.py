@@ -41,7 +41,7 @@ def test_a_coordinator_improves_the_ring_online(best_linear):
 
 
 def pair(**tables):
-    return equations(["x2", "-sin(x1) - x2 / 2 + (2 + cos(x1)) * u"], leader=[2.0, 0.0], graph=PAIR, **tables)
+    return equations(["x2", "(1 - x1^2) * x2 - x1 + (2 + cos(x1)) * u"], leader=[2.0, 0.0], graph=PAIR, **tables)
 
 
 def test_learning_repeats_whatever_the_threads():
@@ -56,7 +56,8 @@ def test_an_actor_adds_weights_and_saves_no_cost():
 
 
 def test_the_papers_iteration_is_an_option_on_networks():
-    scenario = pair(controller={"kind": "fadp", "method": "policy-iteration"}).set({"leader.state": [0, 0]})
+    controller = {"kind": "fadp", "method": "policy-iteration"}
+    scenario = equations(["x2", "-sin(x1) - x2 / 2 + (2 + cos(x1)) * u"], graph=PAIR, controller=controller)
     stages = fs.learn(scenario.set({"agents.spread": 0.3})).training.stages
     assert stages[1].name == "policy iteration" and stages[1].settled >= 0.95
     assert stages[1].curve[-1] > 0.05  # No function of e_i solves the coupled equations.

@@ -19,7 +19,7 @@ STARTS = np.array([[0.5, -0.3], [-0.4, 0.6]])
 
 def pendulums(b, **tables):
     return equations(
-        ["x2", "-sin(x1) - x2 / 2 + b * (2 + cos(x1)) * u"],
+        ["x2", "2 * sin(x1) - x2 / 2 + b * (2 + cos(x1)) * u"],
         graph=PAIR,
         parameters={"b": b},
         agents={"spread": 1.0, "initial": STARTS},
@@ -30,7 +30,9 @@ def pendulums(b, **tables):
 
 @pytest.fixture(scope="module")
 def policy():
-    return fs.learn(pendulums(1.0))
+    learned = fs.learn(pendulums(1.0))
+    assert learned.critic(1).has_rules
+    return learned
 
 
 def scipy_cost(policy, b):
@@ -47,7 +49,7 @@ def scipy_cost(policy, b):
                 out = np.clip(2 * (np.abs((np.r_[x[i], e[i]] - region.centre) / sizes).max() - 1), 0, 1)
                 M = M + out**2 * (3 - 2 * out) * (region.fallback - M)
             u[i] = -degree * g[i] * M[1] @ e[i]
-        rates = np.c_[x[:, 1], -np.sin(x[:, 0]) - x[:, 1] / 2 + b * g * u]
+        rates = np.c_[x[:, 1], 2 * np.sin(x[:, 0]) - x[:, 1] / 2 + b * g * u]
         return np.r_[rates.ravel(), (e**2).sum() + u @ u]
 
     return solve_ivp(rate, (0, 1.5), np.r_[STARTS.ravel(), 0], rtol=1e-9, atol=1e-11).y[-1, -1]

@@ -92,9 +92,9 @@ def test_a_newer_file_asks_for_an_upgrade(learned, saved):
         (["x2", "u + sign(u)"], {}, "not affine"),
         (["x2", "u"], {"cost": {"Q": [1, -1]}}, "indefinite"),
         (
-            ["x2", "-x1 + u"],
+            ["-x1", "u"],
             {"agents": {"offsets": [[1, 0]]}},
-            "agents.offsets: Zero input cannot hold the formation",
+            "No input keeps x1 of agent 1 on target",
         ),
         (["x2", "log(x1 + 0.5) - log(0.5) + u"], {}, "not finite everywhere"),
         (["1 + x1^2", "u"], {}, "leader grows without bound"),
