@@ -33,6 +33,8 @@ STORED = 5 * 10**8
 """Numbers in one result, or in flight between the agents: 4 GB."""
 GAME_STATES = 4000
 """Agents times states, for learning and verification."""
+POLICY_SIGNALS = 120
+"""Numbers that are relayed to one agent's policy."""
 MARGIN_AGENTS = 1000
 COUPLED_STATES = 2500
 COUPLED_SIGNALS = 600

@@ -120,7 +120,9 @@ def scalar_agents(**tables):
     }
     tables = {"controller": "fadp", "simulation": {"duration": 20.0}, "cost": {"R_neighbour": 0.1}, **tables}
     agents = {"spread": 1.0, "offsets": [[0.5], [-0.5], [1.0], [-1.0], [0.2]]}
-    return fs.Scenario(graph=RING, plant=plant, leader={"trajectory": ["2 * exp(-t)"]}, agents=agents, **tables)
+    return fs.Scenario(
+        graph=RING, plant=plant, leader={"trajectory": ["2 * exp(-t)"]}, agents=agents, **tables
+    )
 
 
 def spatial_quadrotors(**tables):
@@ -153,4 +155,6 @@ def spatial_quadrotors(**tables):
     }
     leader = {"trajectory": ["2 * cos(0.3 * t)", "2 * sin(0.3 * t)", "2", "0"]}
     tables = {"controller": "fadp", "simulation": {"duration": 20.0}, "leader": leader, **tables}
-    return fs.Scenario(graph={"kind": "chain", "agents": 4, "pinned": [1]}, plant=plant, agents=agents, **tables)
+    return fs.Scenario(
+        graph={"kind": "chain", "agents": 4, "pinned": [1]}, plant=plant, agents=agents, **tables
+    )

@@ -25,7 +25,9 @@ def test_an_equilibrium_that_costs_more_than_lqr_gives_way_to_it():
     scenario = random_linear(6)
     network, policy = LinearNetwork(scenario), fs.learn(scenario)
     exact = fs.learn(scenario.set({"controller.method": "exact"}))
-    costs = [sum(network.own_cost(i, K, K[i]) for i in range(len(K))) for K in map(network.gains, (policy, exact))]
+    costs = [
+        sum(network.own_cost(i, K, K[i]) for i in range(len(K))) for K in map(network.gains, (policy, exact))
+    ]
     assert costs[0] < costs[1] and "the policy is lqr" in policy.training.notes[0]
     np.testing.assert_allclose(*(fs.simulate(scenario.replace(controller=c)).inputs for c in (policy, "lqr")))
 

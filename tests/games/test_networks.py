@@ -41,7 +41,9 @@ def test_a_coordinator_improves_the_ring_online(best_linear):
 
 
 def pair(**tables):
-    return equations(["x2", "(1 - x1^2) * x2 - x1 + (2 + cos(x1)) * u"], leader=[2.0, 0.0], graph=PAIR, **tables)
+    return equations(
+        ["x2", "(1 - x1^2) * x2 - x1 + (2 + cos(x1)) * u"], leader=[2.0, 0.0], graph=PAIR, **tables
+    )
 
 
 def test_learning_repeats_whatever_the_threads():

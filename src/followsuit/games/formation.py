@@ -47,4 +47,4 @@ def held(system: System, rollouts: Rollouts) -> Starts:
     every = math.ceil(2 * spacing / stable_step(rollouts, first))
     found = rollouts.formation(first, TimeGrid(spacing / every, every * (SAMPLES - 1), ramp=0), every)
     z, memory, places = (found[name][..., 0] for name in ("z", "memory", "state"))
-    return Starts(spacing * np.arange(SAMPLES), z[0], places, places, memory)
+    return Starts(np.arange(SAMPLES, dtype=float) * spacing, z[0], places, places, memory)

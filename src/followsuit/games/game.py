@@ -39,7 +39,7 @@ class Game(Players):
         self.tracking = formation.needs_feedforward(given)
         refusals.check_held(given)
 
-        changes = {"sample_time": None, "record_signals": [], "record_time": None}
+        changes: dict[str, object] = {"sample_time": None, "record_signals": [], "record_time": None}
         settings = given.settings.model_copy(update=changes)
         system = replace(given, links=None, sensors=None, actuators=None, metrics=(), settings=settings)
         if self.linear and not self.tracking:
@@ -75,7 +75,7 @@ class Game(Players):
     def feedbacks(
         self, critics: Sequence[Critic] | None, information: Information = "own", regulated: bool = False
     ) -> list[Feedback]:
-        """Equation (25) for each critic, with zeros for whatever else its agent hears. None stands for zero."""
+        """Equation (25) for each critic, or for V = 0, with zeros for whatever else its agent hears."""
         given, width, found = self.given, self.system.initial.shape[1], []
         lag = (given.sample_time or 0.0) / 2 + (given.actuators.latency if given.actuators else 0.0)
         form = Form(regulated=regulated or self.tracking, tracking=self.tracking, lag=lag, width=width)

@@ -71,7 +71,7 @@ class LearnedFor(Options):
             for g in system.groups
         ]
         return cls(
-            states=list(max((group.model.states for group in system.groups), key=len)),
+            states=max([list(group.model.states) for group in system.groups], key=len),
             edges=sorted(system.graph.edges()),
             costs=_costs(system),
             offsets=system.offsets.tolist(),

@@ -7,6 +7,7 @@ import numpy as np
 from followsuit.games.game import Game
 from followsuit.games.linear_game import LinearGame
 from followsuit.games.rollouts.rollout import Rollouts
+from followsuit.games.rollouts.slopes import Matrices
 from followsuit.parameters import Array
 
 
@@ -22,9 +23,9 @@ class LinearLoop(NamedTuple):
 def linear_loop(game: Game, rollouts: Rollouts) -> LinearLoop:
     from scipy.linalg import block_diag
 
-    agents, found = range(game.agents), {}
+    agents, found = range(game.agents), dict[int, Matrices]()
     for (members, _), matrices in zip(rollouts.cohorts, rollouts.linearised(game.formation[:1]), strict=True):
-        found |= {i: type(matrices)(*(part[k] for part in matrices)) for k, i in enumerate(members)}
+        found |= {i: Matrices(*(part[k] for part in matrices)) for k, i in enumerate(members)}
     sizes = [game.states(i) for i in agents]
     states = known = np.split(np.eye(sum(sizes)), np.cumsum(sizes)[:-1])
     for rows in rollouts.cohorts[0][1].rounds:

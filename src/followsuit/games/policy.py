@@ -38,12 +38,12 @@ class Policy(Saved):
         return cls(saved.feedbacks, saved.training, saved.learned_for, system)
 
     def groups(self, group: Group) -> list[Group]:
-        """The group under this policy. It is split where its agents learned with different models or costs."""
+        """The group under this policy, split where its agents learned with different models or costs."""
         found = []
         for agents, plant, cost in self.learned_for.carried:
             if len(rows := np.flatnonzero(np.isin(agents, group.agents))):
                 part, model = group.select(agents[rows]), plant.select(rows)
-                # lqr knows more of an arm than its equations, so the scenario's model serves if it is the same.
+                # lqr uses more of an arm than its equations, so it gets the scenario's if that is the same.
                 same = self.feedbacks[0].form.regulated and self.learned_for.knows(part)
                 found.append(replace(part, law=Frozen(self.feedbacks, None if same else model, cost)))
         return found or [replace(group, law=Frozen(self.feedbacks))]
@@ -106,8 +106,8 @@ class Policy(Saved):
 
     @cached_property
     def _formulas(self) -> dict[int, tuple[Batch, Array]]:
-        """For each agent, its group's input from (t, x, e, the others' errors, numbers), and its own numbers."""
-        found = {}
+        """For each agent: its group's input from (t, x, e, others' errors, numbers), and its numbers."""
+        found: dict[int, tuple[Batch, Array]] = {}
         for group in (part for whole in self.system.groups for part in self.groups(whole)):
             design, (n, columns) = self.system.design(group), self.critic(group.agents[0] + 1).P.shape
             degrees = {" degree": PerAgent(self.system.graph.degree[group.agents])}

@@ -20,6 +20,9 @@ def check_scope(system: System, models: Sequence[Model]) -> None:
     if system.phases:
         fix = "Learn without it. To run with it, name the saved policy in controller.file."
         raise ScenarioError("graph.phases", "The game is not defined for a switching graph.", fix)
+    if system.coupling or system.carried:
+        cause = "Learning and verification do not cover agents that are joined physically."
+        raise ScenarioError("coupling" if system.coupling else "object", cause, "Choose another law.")
     if system.initial.size > GAME_STATES:
         cause = f"The network has {system.initial.size:,} states in all."
         raise ScenarioError("graph", cause, f"Learning and verification take at most {GAME_STATES:,}.")

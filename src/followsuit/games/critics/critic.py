@@ -132,7 +132,7 @@ class Critic:
 
 
 def half_gradient(p: Symbols, x: SX, heard: SX, rows: int) -> SX:
-    """½ ∂V/∂e, for the critic whose `parameters` are p and whose P has so many `rows`. `heard` starts with e."""
+    """½ ∂V/∂e, for the critic with the `parameters` p and so many `rows` in P. `heard` starts with e."""
     weights, size = p["weights"], rows * heard.numel()
     end = weights.numel() - (p["error_rules"].size1() if "error_rules" in p else 0)
     matrix = weights[:size].reshape((-1, rows)).T

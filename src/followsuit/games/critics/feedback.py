@@ -25,7 +25,8 @@ class Form(Options):
     regulated: bool = False
     """Whether the learned input is added to that of `lqr`."""
     tracking: bool = False
-    """Whether a feedforward holds the agents. The critic's e is then h (x - x_ref), and the local error follows."""
+    """Whether a feedforward holds the agents. The critic's e is then h (x - x_ref), and its m starts
+    with the local error."""
     lag: float = Field(default=0.0, ge=0)
     """The seconds of sampling and latency that `lqr` allows for."""
     width: int = Field(default=0, ge=0, le=10**6)

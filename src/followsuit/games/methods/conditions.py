@@ -73,7 +73,11 @@ def _runs(
 ) -> list[Record]:
     """The law is designed once, for the scenario's own start and duration."""
     tick = system.sample_time
-    changes = {"record_signals": [HELD_INPUT] * game.tracking, "record_time": None, "metrics_from": None}
+    changes: dict[str, object] = {
+        "record_signals": [HELD_INPUT] * game.tracking,
+        "record_time": None,
+        "metrics_from": None,
+    }
     settings = system.settings.model_copy(update=changes)
     designed = Setup(with_law(replace(system, settings=settings, metrics=()), Frozen(feedbacks)))
     spacing = tick * max(round(duration / 1000 / tick), 1) if tick else duration / 1000

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -40,20 +41,18 @@ def learn_exactly(
         linear, base = linear_loop(game, game.rollouts(game.feedbacks(None, information))).game, []
     blank = game.feedbacks(None if game.tracking else [*map(Critic.quadratic, riccati[0])], information)
     maps = [game.scale(i) @ game.at(i, *game.samples(i, 1)).g[..., 0].T for i in range(game.agents)]
-    fixed = base if game.tracking else [0] * game.agents
+    fixed = base if game.tracking else [np.zeros(())] * game.agents
 
     def gains(critics: Sequence[Critic]) -> list[Array]:
         found = zip(fixed, maps, critics, linear.C, strict=True)
         return [K + D @ critic.widened(len(C)).P for K, D, critic, C in found]
 
-    def candidate(
-        name: str, feedbacks: Sequence[Feedback], K: Sequence[Array], **learned: object
-    ) -> Candidate:
+    def candidate(name: str, feedbacks: Sequence[Feedback], K: Sequence[Array], **learned: Any) -> Candidate:
         stable = (rate := _decay(linear, K) - game.discount / 2) > 0
         cost = float(linear.costs(K).sum()) if stable else None
         found = Candidate(
             feedbacks, Stage(name=name, cost=cost, settled=stable, diverged=not stable, **learned)
-        )  # type: ignore[arg-type]
+        )
         deadlines[found] = TIME_CONSTANTS / max(rate, 1e-300)
         return found
 

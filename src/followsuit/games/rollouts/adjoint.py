@@ -5,7 +5,7 @@ With λ_j = dJ_i/dx_j, w the time weight, and s_j the weighted sum of the messag
     ν_j = g_jᵀ λ_j + 2 w R_ij v_j                              dJ_i/dv_j
     ε_j = 2 w Q e_j if j = i, else 0                           dJ_i/de_j
     μ_j = Σ_k a_kj dJ_i/ds_k                                   dJ_i/dm_j
-    dJ_i/dq = (dv_j/dq)ᵀ ν_j + (de_j/dq)ᵀ ε_j + (dm_j/dq)ᵀ μ_j      for q = s_j or x_j, from the last round back
+    dJ_i/dq = (dv_j/dq)ᵀ ν_j + (de_j/dq)ᵀ ε_j + (dm_j/dq)ᵀ μ_j      for each round's s_j, and then x_j
     -dλ_j/dt = (df_j/dx_j)ᵀ λ_j + dJ_i/dx_j
 
 Only agents on a cycle through i carry its influence back to its cost. Keeping the few on the shortest
@@ -97,7 +97,7 @@ def _circles(players: Players, owners: Sequence[int]) -> list[Indices]:
 
     ways, circles = (players.adjacency, players.adjacency.T.tocsr()), []
     for i in owners:
-        cycle = sum(dijkstra(way, indices=i, unweighted=True, limit=CIRCLE) for way in ways)
+        cycle = np.add(*(dijkstra(way, indices=i, unweighted=True, limit=CIRCLE) for way in ways))
         nearest = np.argsort(cycle, kind="stable")[:CIRCLE]
         circles.append(nearest[np.isfinite(cycle[nearest])])
     return circles
@@ -115,7 +115,7 @@ class _Kernel:
         self.cohorts = [_Cohort(self, each) for each in slopes]
         passes = zip(*(cohort.passes for cohort in self.cohorts), strict=True)
         tables = [cohort.table for cohort in self.cohorts]
-        stage = [
+        stage: Body = [
             stages.timing,
             *(Each(dict(zip(tables, each, strict=True))) for each in passes),
             stages.count(),

@@ -222,7 +222,7 @@ class Rollouts:
         return [self.recorded(history, name)[:, :, 0, : len(starts)] for name in names]
 
     def linearised(self, starts: Starts) -> list[Matrices]:
-        """For each cohort, the slopes at these starts. The batch runs over its agents, and then the starts."""
+        """Each cohort's slopes at these starts. The batch runs over its agents, and then the starts."""
         entries = self.signals(starts, "slopes")[0].swapaxes(1, 2)
         return [
             slopes.numbers(np.nan_to_num(np.vstack(list(entries[agents, :, : slopes.entries.numel()]))))

@@ -19,7 +19,7 @@ from followsuit.simulation.loops.folding import Folding
 class Matrices(NamedTuple):
     """Slopes, as symbols or as numbers with the batch first.
 
-    The last four have a column for each state, and then for each row of Σ_j a_ij (j's message), round by round.
+    The last four have a column for each state, and then for each row of each round's Σ_j a_ij m_j.
     """
 
     drift: Any
