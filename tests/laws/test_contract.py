@@ -62,8 +62,8 @@ def test_renumbering_changes_nothing(scenario):
     new = [0, 3, 1, 2]
     edges, order = [[new[j], new[i], weight] for j, i, weight in CHAIN], np.argsort(new[1:])
     renumbered = scenario.set({"graph.edges": edges, "agents.initial": STARTS[order]})
-    if learner := learner_of(scenario.system):
-        policy = learner.policy(scenario.system.believed, None, None)
+    if learner_of(scenario.system):
+        policy = fs.learn(scenario)
         renumbered = renumbered.replace(
             controller=replace(policy, feedbacks=[policy.feedbacks[k] for k in order])
         )
