@@ -1,7 +1,7 @@
 """64 Pandas with springs, friction, latency and lag under `neural-smc`, on one thread, against MuJoCo.
 
-MuJoCo has the law in NumPy, over all arms at once. That law reads the model which MuJoCo has worked out anyway,
-and MuJoCo takes the fewest steps a tick that give our tracking error to within 10%.
+MuJoCo has the law in NumPy, over all arms at once. That law reads the model that MuJoCo works out anyway.
+MuJoCo takes the fewest steps a tick that give our tracking error to within 10%.
 """
 
 import os

@@ -7,7 +7,7 @@ It pins old packages, so give the Python of an environment of its own:
     python benchmarks/franka.py /tmp/franka-sim/bin/python
 
 Everything runs on loopback, in a network namespace that this makes for itself. So it needs Linux,
-`unshare` and `ip`.
+`unshare` and `ip`. It also needs a quiet machine, since the simulator has to keep to real time.
 """
 
 import json
@@ -117,7 +117,11 @@ def main(python: str) -> None:
             launch(*common, agent, "--franka", f"127.0.0.{agent}", "--no-realtime", stdout=subprocess.PIPE)
             for agent in (1, 2)
         ]
-        reports = [json.loads(node.communicate()[0]) for node in nodes]
+        reports = [{}]
+        for node in nodes[1:]:
+            reports.append(json.loads(node.communicate(timeout=5 * DURATION)[0]))
+            if error := reports[-1].get("error"):
+                sys.exit(error["message"])
         for agent, server in enumerate(servers, 1):
             server.send_signal(signal.SIGINT)
             server.wait()

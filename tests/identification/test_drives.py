@@ -106,6 +106,14 @@ def test_heavier_links_and_a_gripper_do_not_pass_for_rotors(name):
     found = fs.identify(scenario, (time, q, torque))
     np.testing.assert_allclose(found.drive["rotor_inertia"], B[:, 0], rtol=0.05)
     np.testing.assert_allclose(found.torque(q, v, a)[:, 1:], torque[:, 1:], atol=0.01)
+    assert "no rotors" not in str(found.warnings)
+
+
+def test_torques_from_behind_the_gears_get_a_warning():
+    scenario, time = robot("ur5_robot"), np.arange(0, 30, 0.02)
+    q, v, a = motion(fs.excite(scenario), time)
+    torque = pinocchio_torque(pin.buildModelFromUrdf(str(robot_file("ur5_robot"))), q, v, a)
+    assert "no rotors" in str(fs.identify(scenario, (time, q, torque)).warnings)
 
 
 def test_wrong_masses_give_a_direct_arm_no_rotors():

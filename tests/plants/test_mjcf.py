@@ -127,3 +127,9 @@ def test_what_an_arm_cannot_have_is_refused_unless_its_joint_is_locked(text, cau
 def test_a_faulty_model_is_refused_in_the_words_of_mujoco(tmp_path):
     with pytest.raises(fs.ScenarioError, match=r"plant\.file: MuJoCo cannot load arm\.xml.*amature"):
         arm_of(tmp_path, ARM.replace('armature="0.1"', 'amature="0.1"'))
+
+
+def test_torques_need_an_armature_at_every_joint(tmp_path):
+    assert fs.node(scenario_of(tmp_path, ARM), 1, output="torque").output == "torque"
+    with pytest.raises(fs.ScenarioError, match=r"plant\.drive"):
+        fs.node(scenario_of(tmp_path, ARM.replace('armature="0.3" ', "")), 1, output="torque")

@@ -18,6 +18,8 @@ POOR = 0.2
 """A held-out error above this share of the torque is worth a warning."""
 MARGIN = 0.1
 """And so is an angle this far (rad) past a joint's limit."""
+GEARED = 0.01
+"""And so is a robot with no rotor as large as this (kg m²), which any geared arm has."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -88,6 +90,11 @@ class Identification(Model):
         if len(one_way := joints[(speeds > 0).any(axis=1) != (speeds < 0).any(axis=1)]):
             warnings.append(
                 f"The log moves {listing(one_way)} one way only, so friction can pass for gravity."
+            )
+        if self.arm.urdf and max(self.drive["rotor_inertia"]) < GEARED:
+            warnings.append(
+                "The log shows no rotors. If the arm has gears, these torques come from sensors behind them,"
+                " and the model is not safe for a torque mode. Log the motors' torques instead."
             )
         if self.unrevealed:
             warnings.append(

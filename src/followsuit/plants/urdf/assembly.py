@@ -89,7 +89,7 @@ def _assemble(text: str, chosen: tuple[str, ...] | None, tool: str | None, gravi
         torque_limit=[joint.largest("effort") for joint in free],
         limits=Limits(lower, upper, velocity, acceleration),
     )
-    arm.has_drive = bool(armature.any())
+    arm.has_drive = bool(armature.all())
     arm.tool_rotation = tuple(map(tuple, without_rounding(local[tool][:3, :3]).tolist()))
     arm.urdf, arm.notes = text, tree.notes
     arm.continuous = tuple(index for index, joint in enumerate(free) if joint.kind == "continuous")
