@@ -241,3 +241,12 @@ def test_the_command_takes_a_log_for_each_agent(tmp_path):
     assert json.loads(done.stdout)["held_out_error"]["identified"] == pytest.approx(fitted().error())
     assert "Rate of x2" in (tmp_path / "fit" / "report.html").read_text(encoding="utf-8")
     fs.load(scenario).set({"plant.model": tmp_path / "fit" / "model.json"}).check()
+
+
+def test_inputs_that_matter_only_together_are_found():
+    rotors = DUFFING._replace(rate=lambda x, u, b: [x[1], -x[0] - x[1] + 10 * (u[0] - u[1])], inputs=2)
+    time, states, (common, apart) = log_of(
+        rotors._replace(rate=lambda x, u, b: rotors.rate(x, [0.1 * u[1], 0], b))
+    )
+    found = fs.identify(scenario_of(rotors, 1), (time, states, [5 + common + 0.1 * apart, 5 + common]))
+    assert found.rate([0, 0], [5.1, 5]).ravel() == pytest.approx([0, 1], abs=0.01) and not found.warnings

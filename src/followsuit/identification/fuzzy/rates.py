@@ -61,11 +61,31 @@ def fit_rate(
     for base in [first.base] if first else _bases(equations, state):
         rest = rate - equations.table[0][:, list(base)] @ np.array([*base.values()])
         size = float(np.sqrt(np.mean(rate**2)))
-        fits.append(Rate(base, select(design, rest, size, candidates, first.fit.widths if first else {})))
+        fits.append(
+            Rate(
+                base,
+                select(
+                    design,
+                    rest,
+                    size,
+                    candidates,
+                    first.fit.widths if first else _linear(equations, design, size),
+                ),
+            )
+        )
         if not fits[-1].fit.families and fits[-1].fit.inflation < 2:
             return fits[-1]
     price = min(each.fit.price for each in fits)
     return max(fits, key=lambda each: each.fit.evidence - price * len(each.fit.families))
+
+
+def _linear(equations: Equations, design: Design, size: float) -> dict[Family, float]:
+    """Where a search starts. Some terms matter only together, as two opposed thrusts do."""
+    inputs = [Family(equations.constant, 1, factor=k + 1) for k in range(len(equations.inputs))]
+    terms = [Family(k, 1) for k in range(equations.constant, equations.first_rule)] + inputs
+    sizes = {family: np.sqrt(np.mean(design.shared(family) ** 2)) for family in terms}
+    sizes |= {family._replace(own=True): sizes[family] for family in inputs if len(equations.logs) > 1}
+    return {family: size / own for family, own in sizes.items() if own}
 
 
 def _bases(equations: Equations, state: int) -> list[dict[int, float]]:

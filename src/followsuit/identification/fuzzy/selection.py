@@ -20,7 +20,7 @@ MOST_OWN = 400
 """The most weights that a family may have, over all agents."""
 TRIED = 3
 """Of each kind of family of rules, how many are tried at each step."""
-STEPS, ROUNDS = 30, 5
+STEPS, ROUNDS = 12, 5
 
 
 class Design:
@@ -135,32 +135,36 @@ class Fit:
 def select(
     design: Design, y: Array, size: float, candidates: Sequence[Family], first: Mapping[Family, float]
 ) -> Fit:
-    """Adds the best family while one is worth its price: single terms first, then also rules.
+    """Adds the best family while one is worth its price: single terms before any rules.
 
     `y` has a value for each window, and `size` is that of the signal that it is a part of.
     """
     fit, agents = Fit(design, design.whitened(y), first, (FLOOR * size) ** 2 + 1e-100), len(design.members)
     candidates = [family for family in candidates if design.shared(family).any()]
     candidates += [each._replace(own=True) for each in candidates if 1 < agents <= MOST_OWN / each.size]
-    for with_rules in (False, True):
-        added = set[Family]()
-        for _ in range(STEPS):
-            fresh = [each for each in candidates if each not in fit.widths and each not in added]
-            tried = [each for each in fresh if not each.reads] + (
-                _promising(fit, fresh) if with_rules else []
-            )
-            gains = {family: fit.gain(family) for family in tried}
-            best = max(gains, key=lambda family: gains[family][0], default=None)
-            if best is None or gains[best][0] < PRICE:
-                break
-            added.add(best)
-            fit = fit.refitted(fit.widths | {best: gains[best][1]}).pruned(PRICE)
+    singles, rules = ([each for each in candidates if bool(each.reads) == kind] for kind in (False, True))
+    for _ in range(STEPS):
+        # Some terms matter only together, so none is dropped until all that help are in.
+        while grown := _grown(fit, singles):
+            fit = grown
+        fit = fit.pruned(PRICE)
+        if not (grown := _grown(fit, _promising(fit, rules))):
+            break
+        rules.remove(grown.families[-1])
+        fit = grown
     return fit.pooled(fit.price).pruned(fit.price)
+
+
+def _grown(fit: Fit, families: Sequence[Family]) -> Fit | None:
+    """With the best of the families, if that is worth its price."""
+    gains = {family: fit.gain(family) for family in families if family not in fit.widths}
+    best = max(gains, key=lambda family: gains[family][0], default=None)
+    return fit.refitted(fit.widths | {best: gains[best][1]}) if best and gains[best][0] >= PRICE else None
 
 
 def _promising(fit: Fit, families: Sequence[Family]) -> list[Family]:
     kinds, misses = defaultdict(list), fit.misses / np.sqrt(fit.variance)
     for family in families:
-        if family.reads:
+        if family not in fit.widths:
             kinds[family.size, family.own].append((-fit.design.promise(family, misses), family))
     return [family for kind in kinds.values() for _, family in sorted(kind)[:TRIED]]
