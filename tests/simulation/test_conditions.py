@@ -218,3 +218,21 @@ def test_poor_conditions_share_lanes_bit_for_bit():
     for system, record in zip(systems, run_many(systems), strict=True):
         np.testing.assert_array_equal(record.states, run(system).states)
         np.testing.assert_equal(dict(record.metrics), dict(run(system).metrics))
+
+
+def test_a_long_delay_is_no_worse_than_a_late_copy_unless_it_is_extrapolated():
+    ring = fs.Scenario(
+        graph={"kind": "ring", "agents": 4},
+        plant=([[0.0, 1.0], [-1.0, 0.0]], [0.0, 1.0]),
+        leader={"state": [1.0, 0.0]},
+        controller={"kind": "linear", "K": [4.0, 6.0]},
+        links={"rate": 50.0, "delay": 0.2},
+        simulation={"duration": 30.0},
+    )
+    s, H = 1j, ring.system.graph.pinned_laplacian().toarray()
+    late, degree = np.exp(-s * 0.21), np.diag(H.diagonal())  # A held message is half a period older.
+    lags = np.linalg.solve(degree + late * (H - degree), late * ring.system.graph.pinning) - 1
+    rms = np.sqrt(np.mean(abs(lags) ** 2) / 2)
+    assert fs.simulate(ring).metrics["rms_error"] == pytest.approx(rms, rel=0.02)
+    with pytest.raises(fs.DivergenceError):
+        fs.simulate(ring.set({"links.extrapolate": True}))
