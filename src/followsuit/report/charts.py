@@ -5,13 +5,12 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+from jinja2.utils import htmlsafe_json_dumps
 
 from followsuit.display.chart import TIME, Chart, Mark
 from followsuit.display.text import for_json, printable
 from followsuit.parameters import Array
 
-BUDGET = 3_100_000
-"""Characters for the numbers of all charts together. With the library, a page then stays under 5 MB."""
 FEWEST_SLICES = 50
 
 
@@ -26,11 +25,11 @@ class Columns:
 
     @property
     def size(self) -> int:
-        return sum(len(data) for _, data in self.places) * 4 // 3
+        return sum(len(data) * 4 // 3 + 8 for _, data in self.places)
 
-    def texts(self) -> list[str]:
+    def to_json(self) -> str:
         """Each is one digit, the bytes to a number, and then those bytes in Base64."""
-        return [f"{width}{b64encode(data).decode()}" for width, data in self.places]
+        return "[" + ",".join(f'"{width}{b64encode(data).decode()}"' for width, data in self.places) + "]"
 
 
 def packed(values: Array, resolution: float) -> tuple[int, bytes]:
@@ -46,16 +45,17 @@ def packed(values: Array, resolution: float) -> tuple[int, bytes]:
     return 3, short.view([("dropped", "V1"), ("kept", "V3")])["kept"].tobytes()
 
 
-def page_data(figures: Sequence[Sequence[Chart]]) -> dict[str, Any]:
-    """Every sample if they fit in the budget, and else the extremes of as many slices as do."""
+def page_data(figures: Sequence[Sequence[Chart]], room: int) -> str:
+    """JSON of at most `room` characters: every sample if they fit, and else the extremes of fewer slices."""
     long = sum(np.size(mark.x) > FEWEST_SLICES for charts in figures for c in charts for mark in c.marks)
-    slices = max(BUDGET // (6 * long + 1), FEWEST_SLICES)
+    slices = room // (6 * long + 1)
     while True:
-        columns = Columns()
+        columns, slices = Columns(), max(slices, FEWEST_SLICES)
         data = [[_chart(chart, columns, slices) for chart in charts] for charts in figures]
-        if columns.size <= BUDGET or slices <= FEWEST_SLICES:
-            return {"figures": data, "columns": columns.texts()}
-        slices = int(slices * min(0.4, BUDGET / columns.size))
+        text = str(htmlsafe_json_dumps(data, separators=(",", ":")))
+        if (size := len(text) + columns.size) <= room or slices == FEWEST_SLICES:
+            return f'{{"figures":{text},"columns":{columns.to_json()}}}'
+        slices = int(slices * min(0.4, room / size))
 
 
 def _chart(chart: Chart, columns: Columns, slices: int) -> dict[str, Any]:

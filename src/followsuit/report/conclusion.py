@@ -23,7 +23,8 @@ def conclusion(result: Result) -> list[Part]:
     good = "settling_time" in result.metrics and not (result.failure or result.alerts)
     sentences = [_settling(result)]
     if len(result.time):
-        sentences.append(f"The largest tracking error was {_worst(result, 0)}.")
+        stored = " that was stored" * bool(result.failure)
+        sentences.append(f"The largest tracking error{stored} was {_worst(result, 0)}.")
         if not result.failure and (first := signals.window_start(result)):
             window = min(result.description.settings.window, result.time[first])
             sentences.append(f"From {window:.4g} s on, it was {_worst(result, first)}.")

@@ -18,6 +18,10 @@ from followsuit.report.charts import page_data
 from followsuit.report.section import Section
 
 ASSETS = Path(__file__).with_name("assets")
+LARGEST = 4_950_000
+"""Bytes of a page. The charts get what its other parts leave."""
+CHARTS = '<script type="application/json" id="charts">'
+"""Where the template takes their data."""
 
 
 def write_page(
@@ -34,11 +38,14 @@ def write_page(
         subtitle=subtitle,
         description=description,
         sections=sections,
-        charts=page_data([[panel() for panel in grid.panels] for grid in grids]),
+        has_charts=bool(grids),
         colours={name: getattr(style, name) for name in ("INK", "MUTED", "EDGE", "RULE")},
         scripts=[file.read_text(encoding="utf-8") for file in _scripts(library=bool(grids))],
     )
-    return write_text(path, page)
+    before, _, after = page.rpartition(CHARTS)
+    room = max(LARGEST - len(page.encode()), LARGEST // 5)  # A user's own pictures may leave none.
+    data = page_data([[panel() for panel in grid.panels] for grid in grids], room)
+    return write_text(path, "".join([before, CHARTS, data, after]))
 
 
 def _scripts(library: bool) -> list[Path]:

@@ -114,6 +114,16 @@ def law_panels(result: "Result", name: str) -> list[Panel]:
     return panels(result, [Signal(f"{name} {k + 1}", values[:, k]) for k in range(values.shape[1])])
 
 
+def edge_panel(result: "Result", name: str) -> Chart:
+    """What the law keeps on each edge, or its norm if that has several rows."""
+    values, edges = result.edge_signals[name], result.edges[:, :2].astype(int).tolist()
+    title, values = (name, values[:, 0]) if values.shape[1] == 1 else (f"‖{name}‖", size(values))
+    if len(edges) > MOST_LINES:
+        return Chart(title, envelope(result.time, values, "edges"))
+    lines = enumerate(zip(values, edges, strict=True))
+    return Chart(title, [Line(result.time, row, style.colour(k), f"{a} → {b}") for k, (row, (a, b)) in lines])
+
+
 def tracking(result: "Result") -> Picture:
     caption = (
         "The size of each agent's tracking error, over all its outputs. The window of the metrics is shaded."

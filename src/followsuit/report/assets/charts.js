@@ -45,6 +45,14 @@ function styleAxis(axis, grid, given, most) {
   const labels = new Map(given.ticks ?? []), shortened = (text) => (text.length > 22 ? `${text.slice(0, 21)}…` : text);
   if (given.ticks) axis.ticker = grid.ticker = new Bokeh.FixedTicker({ ticks: [...labels.keys()] });
   else axis.ticker.setv({ desired_num_ticks: most, ...(given.whole && { min_interval: 1 }) });
+  if (given.log) {
+    // Within two decades Bokeh spaces its ticks evenly, which leaves the lower half of the axis bare.
+    const usual = axis.ticker.get_ticks_no_defaults.bind(axis.ticker);
+    axis.ticker.get_ticks_no_defaults = (low, high, ...rest) => {
+      const round = [1, 2, 5, 10, 20, 50, 100, 200, 500].map((m) => m * 10 ** Math.floor(Math.log10(low)));
+      return high > 8 * low && high < 100 * low ? { major: round, minor: [] } : usual(low, high, ...rest);
+    };
+  }
   axis.formatter = plain((tick) => shortened(labels.get(tick) ?? number(tick, 12)));
   axis.setv({ axis_line_color: EDGE, major_tick_line_color: null, minor_tick_line_color: null, major_tick_out: 0 });
   axis.setv({ major_label_text_color: MUTED, major_label_text_font: "system-ui", major_label_text_font_size: "12px" });
