@@ -118,7 +118,9 @@ def test_a_formation_is_drawn_in_its_own_plane():
 def test_memory_on_the_edges_is_drawn():
     result = fs.simulate(decay())
     gains = np.arange(3.0)[:, None, None] + result.time
-    sections = report_sections(fs.Result(replace(result.record, edge_signals={"gain": gains}), result.scenario))
+    sections = report_sections(
+        fs.Result(replace(result.record, edge_signals={"gain": gains}), result.scenario)
+    )
     (chart,) = (panel() for each in sections if each.title == "Edges" for panel in each.parts[0].panels)
     assert [(line.label, line.y[0]) for line in chart.marks] == [("0 → 1", 0), ("0 → 2", 1), ("0 → 3", 2)]
 

@@ -61,7 +61,9 @@ def signal_sections(result: Result) -> list[Section]:
     caption = (
         "The rest of what the law keeps or shows. Double bars mark the norm of a signal with several rows."
     )
-    return sections + section("Other signals", caption, others)
+    sections += section("Other signals", caption, others)
+    edges: list[Panel] = [partial(pictures.edge_panel, result, name) for name in result.edge_signals]
+    return sections + section("Edges", "What the law keeps on each edge, from sender to receiver.", edges)
 
 
 def _status(result: Result, codes: np.ndarray) -> Chart:
