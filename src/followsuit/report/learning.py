@@ -26,6 +26,8 @@ def stages(training: Training) -> Table:
         "The stage in bold became the policy. Its validation cost is the agents' summed cost, "
         "averaged over the starts on which the stages were compared."
     )
+    if any(stage.name.endswith("simulated") for stage in training.stages):
+        caption += " Simulated stages have other starts and conditions, so compare them only with each other."
     return Table(header, rows, caption, bold)
 
 
@@ -54,19 +56,28 @@ def origin(policy: Policy) -> Section:
 
 
 def critics(policy: Policy) -> Section:
-    states = policy.learned_for.states
+    form = policy.feedbacks[0].form
     agents = np.unique(np.linspace(1, len(policy.feedbacks), MOST_AGENTS).round().astype(int)).tolist()
-    caption = (
-        "Each critic's value V against the local error, "
-        "with the agent at the leader's start and its other errors at zero."
+    error = (
+        "the state's error from its reference, times the agent's degree"
+        if form.tracking
+        else "the local error"
     )
+    caption = (
+        f"Each critic's value V against {error}, with the agent in its place and its other errors at zero."
+    )
+    caption += " The critic holds only what is added to lqr." * form.regulated
     if policy.training.method != "policy iteration" and policy.system.graph.senders.any():
         caption += (
             " On a network only the slope that the input uses is fitted, so V does not predict the cost."
         )
     parts: list[Part] = [grid("critics", caption, [partial(_surface, policy, agent) for agent in agents])]
     parts += [
-        Listing(f"Rules of agent {agent}, on {', '.join(states)}", policy.rules(agent)) for agent in agents
+        Listing(
+            f"Rules of agent {agent}, on {', '.join(policy.system.model_of(agent).states)}",
+            policy.rules(agent),
+        )
+        for agent in agents
     ]
     return Section("Critics", parts)
 
@@ -98,11 +109,11 @@ def _curves(stages: list[Stage]) -> list[Panel]:
 
 
 def _surface(policy: Policy, agent: int) -> Chart:
-    system, names = policy.system, [f"e_{name}" for name in policy.learned_for.states]
+    system, names = policy.system, [f"e_{name}" for name in policy.system.model_of(agent).states]
     shown = min(len(names), 2)
     lines = [np.linspace(-half, half, 41) for half in system.graph.degree[agent - 1] * system.sizes[:shown]]
     e = np.pad(np.reshape(np.meshgrid(*lines), (shown, -1)), ((0, len(names) - shown), (0, 0)))
-    value = policy.critic(agent).value(system.leader.start() + system.offsets[agent - 1], e).ravel()
+    value = policy.critic(agent).value(policy.place(agent), e).ravel()
     if shown == 1:
         return Chart(f"Agent {agent}", [Line(lines[0], value)], Axis(names[0]), Axis("V"))
     heat = cells(lines[0], lines[1], value, (value.min(), value.max()))

@@ -24,7 +24,7 @@ PAPER = (
 
 def verdict(found: Verification) -> str:
     share = f"Of the starts tried, {found.settled:.1%} settle and {found.diverged:.1%} diverge."
-    return " ".join([share, _gaps(found)])
+    return " ".join([share, *_against_baseline(found), _gaps(found)])
 
 
 def _measured(found: Verification) -> list[int]:
@@ -34,6 +34,21 @@ def _measured(found: Verification) -> list[int]:
 
 def _percent(share: float) -> str:
     return f"{100 * share:.3g}%" if share >= 1e-4 else "under 0.01%"
+
+
+def _against_baseline(found: Verification) -> list[str]:
+    if not found.baseline or not np.isfinite(cost := found.cost.sum()):
+        return []
+    name, other = found.baseline.name, found.baseline.cost.sum()
+    if not 0 < other < np.inf:
+        return [f"Under {name}, {found.baseline.settled:.1%} of the same starts settle."]
+    change = cost / other - 1
+    amount = (
+        f"{abs(change):.1%} {'above' if change > 0 else 'below'}"
+        if abs(change) >= 0.001
+        else "within 0.1% of"
+    )
+    return [f"The summed cost is {amount} that of {name} on the same starts."]
 
 
 def _gaps(found: Verification) -> str:
@@ -64,6 +79,8 @@ def findings(found: Verification) -> list[str]:
 
 def _costs(found: Verification) -> Table:
     costs = {"Cost": found.cost}
+    if found.baseline:
+        costs[f"Cost under {found.baseline.name}"] = found.baseline.cost
     if found.exact:
         gaps = {"Nash gap (%)": 100 * found.nash_gap}
         caption = "Costs and gaps are exact, from Lyapunov and Riccati equations."
@@ -113,6 +130,9 @@ def sections(found: Verification) -> list[Section]:
         ),
         ("Starts that settle", f"{found.settled:.1%}", "estimate"),
     ]
+    if other := found.baseline:
+        remark = f"on the same starts, of which {other.settled:.1%} settle"
+        figures.insert(1, (f"Summed cost under {other.name}", f"{other.cost.sum():.4g}", remark))
     conclusion = Conclusion(verdict(found), found.settled >= 0.95 and not found.diverged)
     parts: list[Part] = [conclusion, Headline(figures), GAP, *found.notes, _costs(found)]
     return [

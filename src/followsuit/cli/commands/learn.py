@@ -41,5 +41,7 @@ def learn(
             for line in ("", f"Agent {agent}", *policy.rules(agent).splitlines()):
                 term.say(line)
         path = output.write("policy.json", policy.save)
-        page.write(output, f"{scenario.name}: learning", "", lambda: learning.sections(policy))
+        page.write(
+            output, f"{scenario.name}: learning", "", lambda: learning.sections(policy), scenario.description
+        )
         term.say(f"To use it: --set controller.file={path.resolve()}")
