@@ -5,8 +5,10 @@ import numpy as np
 from followsuit.errors import ScenarioError
 from followsuit.laws.law import Design
 from followsuit.laws.neural_smc import defaults
+from followsuit.laws.neural_smc.gains import Gains
 from followsuit.laws.neural_smc.options import NeuralSmcOptions
-from followsuit.laws.neural_smc.supervisor import CAUSES
+from followsuit.laws.neural_smc.target import tracked_joints
+from followsuit.laws.torque_limits import require_enough_torque
 from followsuit.network.graph import Graph
 from followsuit.network.reach import hops
 from followsuit.parameters import Array
@@ -23,7 +25,7 @@ MOST_NOTES = 6
 def require_within_limits(design: Design) -> None:
     """Refuses a start, an offset or a path that is beyond the arm's limits."""
     arm = require_arm(design.plant)
-    limits, n = arm.limits, len(arm.joints)
+    limits, n, joints = arm.limits, len(arm.joints), tracked_joints(arm, arm.constants())
     bounds = (limits.lower, limits.upper), *((-top, top) for top in (limits.velocity, limits.acceleration))
     times = np.linspace(0, design.duration, min(int(design.duration / SPACING), MOST_SAMPLES) + 2)
     for order, (lower, upper) in enumerate(bounds):
@@ -35,18 +37,20 @@ def require_within_limits(design: Design) -> None:
                 subject = f"Agent {design.agents[found[0]] + 1} starts with"
                 raise _refusal("agents.initial", subject, starts[found], arm, found[1], order, lower, upper)
 
-        leader = design.leader.states(times, order)[:n]
+        leader = design.leader.states(times, order)[: len(joints)]
         if design.paths is None:
             # With fixed offsets, only the leader's extremes matter.
             when = np.unique([leader.argmin(axis=1), leader.argmax(axis=1)])
-            targets = leader[:, when] + (order == 0) * design.offsets[:, :n, None]
+            targets = leader[:, when] + (order == 0) * design.offsets[:, : len(joints), None]
         else:
             when, targets = np.arange(len(times)), design.targets(times, order)
-        if found := _beyond(targets, lower, upper):
-            agent, joint, sample = found
+        if found := _beyond(targets, lower[joints], upper[joints]):
+            agent, output, sample = found
             subject = f"At {times[when[sample]]:.3g} s, agent {design.agents[agent] + 1} would need"
-            key = "leader" if _beyond(leader[None, :, when[[sample]]], lower, upper) else "agents.offsets"
-            raise _refusal(key, subject, targets[found], arm, joint, order, lower, upper)
+            own = _beyond(leader[None, :, when[[sample]]], lower[joints], upper[joints])
+            key = "leader" if own else "agents.offsets"
+            raise _refusal(key, subject, targets[found], arm, joints[output], order, lower, upper)
+    require_enough_torque(design)
 
 
 def _beyond(values: Array, lower: Array, upper: Array) -> tuple[int, ...] | None:
@@ -68,13 +72,20 @@ def _refusal(
 
 
 def notes(options: NeuralSmcOptions, design: Design) -> list[str]:
-    gap = defaults.max_error(options, require_arm(design.plant))
+    gains = Gains(options, design)
+    gap, force = defaults.max_error(options, gains.arm), defaults.max_force(options, gains)
     gaps = " to ".join(f"{value:.3g}" for value in sorted({gap.min(), gap.max()}))
     found = [
-        f"The bandwidth is {defaults.bandwidth(options, design):.3g} rad/s.",
+        f"The bandwidth is {gains.bandwidth:.3g} rad/s, with the gains of {_drive(gains)}.",
         f"An arm stops if the leader is silent for {defaults.timeout(options, design):.3g} s, "
         f"or if, once settled, it is {gaps} rad from its reference.",
     ]
+    if force:
+        found.append(f"It also stops at an unexplained force of {force:.3g} N at its tool.")
+    if gains.arm.urdf and not gains.arm.has_drive:
+        found.append(
+            "No plant.drive is set, so the arm has no rotors. A real one has, and would behave otherwise."
+        )
     if options.on_fault == "continue":
         found.append("A fault stops only the arm that has it.")
     else:
@@ -82,6 +93,12 @@ def notes(options: NeuralSmcOptions, design: Design) -> list[str]:
     if options.model == "none" and options.torque_rate_limit:
         found.append("With no model the torque starts at zero, and a rate limit may then let the arm fall.")
     return found + _staleness(options, design)
+
+
+def _drive(gains: Gains) -> str:
+    if gains.share < 0.01:
+        return "a geared arm"
+    return "a direct drive" if gains.share > 0.99 else "an arm whose rotors are too light to damp it alone"
 
 
 def fault_reach(graph: Graph) -> list[str]:
@@ -99,27 +116,13 @@ def fault_reach(graph: Graph) -> list[str]:
     return [*found, "For a stop to reach every arm, add edges that lead back, as in a ring."] if found else []
 
 
-def stops(time: Array, status: Array | None) -> list[str]:
-    """Which arms stopped in a run, when and why, from the stored `status` (agent, 1, time)."""
-    if status is None:
-        return []
-    found = []
-    for cause, reason in CAUSES.items():
-        agents, samples = np.nonzero(status[:, 0] == cause)
-        if len(agents):
-            named = name_agents((np.unique(agents) + 1).tolist()).capitalize()
-            first = time[samples.min()]
-            found.append((first, f"{named} stopped, from {first:.3g} s: {reason}."))
-    return [text for _, text in sorted(found)]
-
-
 def _staleness(options: NeuralSmcOptions, design: Design) -> list[str]:
     """Each hop costs the delay and, on average, the wait for a message that gets through."""
-    if design.links is None or design.links.loss == 1:
+    if design.links is None or design.links.worst_loss == 1:
         return []
     links, depth = design.links, int(hops(design.graph).max())
-    period = max(design.sample_time or 0.0, 1 / (links.rate or np.inf))
-    age = depth * (links.delay + period / (1 - links.loss))
+    period = links.longest_period(design.sample_time or 0.0)
+    age = depth * (links.longest_delay + period / (1 - links.worst_loss))
     if age <= options.playout + 0.2:
         return []
     return [

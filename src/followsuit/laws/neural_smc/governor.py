@@ -6,6 +6,7 @@ from casadi import SX
 from followsuit.engine.arithmetic import between, clip, reciprocal
 from followsuit.laws.agent import Agent
 from followsuit.laws.neural_smc.signals import Motion
+from followsuit.laws.neural_smc.supervisor import Supervisor
 
 STOPPING = 0.9
 
@@ -19,11 +20,12 @@ class Governor:
     within the arm's limits on position, velocity and acceleration.
     """
 
-    def __init__(self, agent: Agent) -> None:
-        self.agent = agent
-        q, v = ca.vertsplit(agent.x, len(agent.plant.outputs))
+    def __init__(self, agent: Agent, supervisor: Supervisor) -> None:
+        self.agent, self.supervisor = agent, supervisor
+        q, v = ca.vertsplit(agent.x, len(agent.plant.inputs))
         self.position = agent.memory("reference", q)
         self.velocity = agent.memory("_reference_velocity", clip(v, agent.parameters["velocity_limit"]))
+        self._next = self.position, self.velocity
 
     def follow(self, target: Motion, stopping: SX) -> Motion:
         """The reference at this tick. While `stopping`, it brakes with nearly all of A instead of half."""
@@ -31,8 +33,9 @@ class Governor:
         w, A = p["bandwidth"], p["catch_up_acceleration"]
         d = self.position - target.position
         speed = approach_speed(ca.fabs(d), ca.if_else(stopping, STOPPING, 0.5) * A, w / 2)
-        closing = ca.sign(d) * ca.fmin(speed, p["catch_up_speed"])
-        wanted = target.acceleration + clip(2 * w * (target.velocity - self.velocity - closing), A)
+        most = ca.if_else(stopping, p["catch_up_speed"], self.supervisor.catch_up_speed)
+        closing = ca.sign(d) * ca.fmin(speed, most)
+        wanted = target.acceleration + clip(ca.fmin(2 * w, 1 / h) * (target.velocity - self.velocity - closing), A)
 
         ahead = self.position + h * self.velocity
         backward, forward = (
@@ -41,16 +44,35 @@ class Governor:
         )
         allowed = between(self.velocity + h * wanted, -backward, forward)
         acceleration = clip((allowed - self.velocity) * reciprocal(h), p["acceleration_limit"])
-        self.agent.update("reference", ahead + h * h / 2 * acceleration)
-        self.agent.update("_reference_velocity", self.velocity + h * acceleration)
+        self._next = ahead + h * h / 2 * acceleration, self.velocity + h * acceleration
         return Motion(self.position, self.velocity, acceleration)
 
-    def stopping_distance(self, velocity: SX) -> SX:
-        """The distance at which `follow`, while stopping, asks for this velocity."""
-        p = self.agent.parameters
-        return velocity * (
-            ca.fabs(velocity) / (2 * STOPPING * p["catch_up_acceleration"]) + 2 / p["bandwidth"]
-        )
+    def hold(self, holding: SX, q: SX, v: SX) -> Motion:
+        """The place where the arm comes to rest, fixed as `holding` begins.
+
+        It is measured from the arm and not from its reference, so a blocked arm stays where it is.
+        """
+        agent, p = self.agent, self.agent.parameters
+        onward = between(v, ca.fmin(self.velocity, 0), ca.fmax(self.velocity, 0))
+        braking = onward * (ca.fabs(onward) / (2 * STOPPING * p["catch_up_acceleration"]) + 2 / p["bandwidth"])
+        place = ca.if_else(agent.memory("_holding"), agent.memory("_hold", q), q + braking)
+        place = ca.if_else(self.supervisor.letting_go, self.position, place)
+        agent.update("_holding", holding)
+        agent.update("_hold", place)
+        return Motion.at_rest(place)
+
+    def advance(self, e: SX) -> tuple[SX, SX]:
+        """Moves on a tick. While the arm lets go, the reference is at rest and goes where the arm does.
+
+        Gives how far that makes it jump, and how much speed it loses.
+        """
+        supervisor, (position, velocity) = self.supervisor, self._next
+        yielded = supervisor.yielded(self.position + e)
+        following = ca.if_else(supervisor.letting_go, yielded, position)
+        slowed = ca.if_else(supervisor.letting_go, velocity, 0)
+        self.agent.update("reference", following)
+        self.agent.update("_reference_velocity", velocity - slowed)
+        return ca.if_else(supervisor.letting_go, yielded - self.position, 0), slowed
 
 
 def approach_speed(distance: SX, braking: SX, rate: SX) -> SX:

@@ -1,109 +1,130 @@
 """The law: its parts, joined."""
 
-from collections.abc import Mapping
 from typing import ClassVar
 
 import casadi as ca
 from casadi import SX
 
-from followsuit.engine.arithmetic import clip, reciprocal
+from followsuit.engine.arithmetic import clip
+from followsuit.engine.tape import stack
 from followsuit.laws.agent import Agent
-from followsuit.laws.law import Design, Law, require_state_outputs
+from followsuit.laws.law import Design, Law
 from followsuit.laws.neural_smc import checks, defaults
-from followsuit.laws.neural_smc.features import NODES
+from followsuit.laws.neural_smc.contact import Contact
 from followsuit.laws.neural_smc.governor import Governor
-from followsuit.laws.neural_smc.models import MODELS
-from followsuit.laws.neural_smc.network import Network
+from followsuit.laws.neural_smc.network import NODES, Network
 from followsuit.laws.neural_smc.options import NeuralSmcOptions
 from followsuit.laws.neural_smc.signals import Motion
 from followsuit.laws.neural_smc.supervisor import Supervisor
-from followsuit.laws.neural_smc.surface import Surface, filtered_error
+from followsuit.laws.neural_smc.surface import ErrorFilter, Surface
 from followsuit.laws.neural_smc.switching import SWITCHING
-from followsuit.laws.neural_smc.target import Coupling, relayed
+from followsuit.laws.neural_smc.target import Coupling, for_joints, relayed, tracked_joints
 from followsuit.laws.relay import relay
-from followsuit.parameters import Array, Parameters
+from followsuit.laws.supervision import InputParts
+from followsuit.parameters import Parameters
+from followsuit.plants.arm import require_arm
 
 
 class NeuralSmc(NeuralSmcOptions, Law):
-    """Sliding mode with a learning network, for arms that hear the leader only through each other.
+    """Passive sliding mode with a learning network, for arms that hear the leader only through each other.
 
     Each arm turns the relayed leader into a reference r that keeps to its limits. With e = q - r:
 
-        s = e' + 0.4ω e + 0.02ω² ∫e
-        a = r'' - 0.4ω e' - 0.02ω² e - 0.3ω s
-        τ = D a + C q' + G + friction - M (k ω s + switch(s)) + W φ(q, r', a)
+        s  = e' + λ e + μ ∫e
+        a  = r'' - κ s
+        τ  = D(q) a + C(q, r') r' + G(q) + B r'' + friction(r') - K s - P e - M switch(s) + Φ w
+        w' = -Γ Φᵀ s
 
-    M is the least inertia of each joint, and with no model the first four terms are M a. The network W φ
-    learns the rest, errors in D included. It develops the law of Nguyen Trong and Nguyen Duc, and has no
-    stability proof. To replace a part, override its method.
+    D is the links' inertia and B the rotors'. K, P, M and Γ are diagonal, and `gains.py` sets them from the
+    bandwidth ω and the drive: κ is zero for a geared arm, and K and P follow its rotors. Φ w is the `Network`.
+    With no model, only -κ D(q) s is left of the first five terms. The structure is Slotine and Li's, with
+    features of the reference. docs/neural-smc.md has the Lyapunov argument. To replace a part, override it.
     """
 
     sampled: ClassVar[bool] = True
 
     def parameters(self, design: Design) -> Parameters:
-        require_state_outputs(design.plant)
         checks.require_within_limits(design)
         return defaults.numbers(self, design)
 
     def notes(self, design: Design) -> list[str]:
         return checks.notes(self, design)
 
-    def remarks(self, time: Array, signals: Mapping[str, Array]) -> list[str]:
-        return checks.stops(time, signals.get("status"))
-
     def lag(self) -> float:
         return self.playout
 
     def control(self, agent: Agent) -> SX:
-        q, governor = agent.x[: len(agent.plant.outputs)], Governor(agent)
-        e, e_rate = filtered_error(agent, q - governor.position)
-        v = governor.velocity + e_rate
-        reference = self.reference(agent, governor, q, v, e)
-        return self.torque(agent, q, v, reference, self.sliding_surface(agent, e, e_rate))
+        supervisor = Supervisor(agent, relays=self.on_fault == "stop-all")
+        governor, measured = Governor(agent, supervisor), agent.x[: len(agent.plant.inputs)]
+        twist = agent.memory("_twist_of_gears", SX.zeros(measured.shape))
+        q = measured if agent.parameters["compliance"].is_zero() else measured - twist
+        error = ErrorFilter(agent, q - governor.position)
+        reference = self.reference(agent, governor, q, governor.velocity + error.rate, error.e)
+        torque = self.torque(agent, supervisor, q, reference, self.sliding_surface(agent, error.e, error.rate))
+        error.advance(*governor.advance(error.e))
+        supervisor.declare(stack(governor.position + measured - q, governor.velocity), _pausable(agent))
+        return torque
 
     def reference(self, agent: Agent, governor: Governor, q: SX, v: SX, e: SX) -> Motion:
         """What the arm tracks: its place beside the leader, or a place to hold before and after."""
-        p = agent.parameters
-        leader = relay(agent, p["playout"] if self.playout else None, p["horizon"])
-        supervisor = Supervisor(agent, relays=self.on_fault == "stop-all")
+        p, supervisor = agent.parameters, governor.supervisor
+        joints = tracked_joints(require_arm(agent.plant), agent.plant_parameters)
+        leader = relay(agent, p["playout"] if self.playout else None, p["horizon"], pausable=_pausable(agent))
         coupling = Coupling(agent) if self.coupling else None
 
         # The message is the same whatever the options, so arms with different ones can share a network.
-        deviation = (e + coupling.shift if coupling else e) * (supervisor.latched == 0)
+        deviation = (e[joints] + coupling.shift if coupling else e[joints]) * (supervisor.latched == 0)
         neighbours = agent.neighbour_mean(ca.vertcat(supervisor.alarm, deviation))
+        supervisor.channel = agent.trace.channels[-1].name
         target = relayed(agent, leader)
         if coupling:
             target = coupling.shifted(target, neighbours[1:])
+        target = for_joints(agent, target, joints, q, waiting=ca.logic_not(leader.heard))
 
-        stopped = supervisor.stopped(leader, e, governor.position - target.position, alarmed=neighbours[0])
-        holding = ca.logic_or(stopped, ca.logic_not(leader.heard))
-        return governor.follow(supervisor.hold(holding, governor, q, v).chosen(holding, target), holding)
+        supervisor.listen(leader, e, v, governor.position - target.position, alarmed=neighbours[0])
+        holding = ca.logic_or(supervisor.stopped, ca.logic_not(leader.heard))
+        return governor.follow(governor.hold(holding, q, v).chosen(holding, target), holding)
 
-    def torque(self, agent: Agent, q: SX, v: SX, reference: Motion, surface: Surface) -> SX:
-        s, w, M = surface.s, agent.parameters["bandwidth"], agent.parameters["least_inertia"]
-        model = MODELS[self.model](agent, q, v, reference)
-        # A large demand on one joint would saturate those coupled to it, so the excess acts joint by joint.
-        feedback = surface.sliding - 0.3 * w * s
-        coupled = clip(feedback, model.reach)
-        a = reference.acceleration + coupled
-        direct = feedback - coupled - model.gain * w * s - self.switch(agent, s)
-        wanted = model.torque(a, v - s) + M * direct
+    def torque(self, agent: Agent, supervisor: Supervisor, q: SX, reference: Motion, surface: Surface) -> SX:
+        arm, p, s, known = require_arm(agent.plant), agent.parameters, surface.s, self.model == "nominal"
+        own = {**agent.plant_parameters, "rotor_inertia": SX.zeros(q.shape)}
+        # The torque acts a little later, so the model looks that far ahead.
+        pose, v = q + p["lead"] * reference.velocity, reference.velocity + p["lead"] * reference.acceleration
+        a, sign = reference.acceleration - p["coupled"] * s, clip(v / p["creep"], 1)
+        J = _tool_jacobian(agent, pose)
+
+        links = p["mass_scale"] * arm.inverse_dynamics(pose, v, v, a, own)
+        coupled = p["mass_scale"] * arm.inertial_torque(pose, p["coupled"] * s, own)
+        friction = own["viscous"] * v + own["coulomb"] * sign
+        believed = links + coupled + agent.plant_parameters["rotor_inertia"] * reference.acceleration + friction
+        model = believed if known else SX.zeros(q.shape)
+        feedback = coupled + p["K"] * s + p["P"] * surface.e
+        learned = SX.zeros(q.shape)
         if self.network:
-            nodes = self.hidden(agent, q)
-            network = Network(agent, model, model.features(nodes, a))
-            wanted += network.torque
+            payload = J.T @ (J @ a - own["gravity"])
+            nodes = self.hidden(agent, reference.position)
+            network = Network(agent, sign, v, reference.acceleration, nodes, known * links, known * payload)
+            learned = network.torque
 
-        last = agent.memory("_torque", model.at_rest)
+        at_rest = known * p["mass_scale"] * arm.gravity_torque(q, own)
+        last = agent.memory("_torque", at_rest)
+        contact = Contact(agent, last - agent.memory("_model", at_rest), believed, supervisor.age, supervisor.let_go)
+        learned = ca.if_else(supervisor.let_go, contact.holding, learned)
+        wanted = model - feedback - p["M"] * self.switch(agent, s) + learned
         torque = self.limited(agent, wanted, last)
         agent.update("_torque", torque)
-        unsaturated = ca.mmax(ca.fabs(wanted - torque)) < 1e-9
-        surface.advance(unsaturated)
+        agent.update("_model", model)
+        agent.rate("_twist_of_gears", p["bandwidth"] * (p["compliance"] * (links + coupled) - agent.trace.memory["_twist_of_gears"].symbols))
+
+        saturated = ca.mmax(ca.fabs(wanted - agent.limited(wanted))) > 0
+        slewing = ca.mmax(ca.fabs(wanted - torque) - 5 * agent.dt * p["torque_rate_limit"]) > 0
+        learning = ca.logic_not(supervisor.stopped + saturated + (slewing if self.torque_rate_limit else 0))
+        surface.advance(learning, kept=ca.logic_not(supervisor.let_go))
         if self.network:
-            measured = (v - agent.memory("_last_velocity", agent.x[q.numel() :])) * reciprocal(agent.dt)
-            agent.update("_last_velocity", v)
-            # Feedback biases the demanded acceleration one way, and noise the measured one the other way.
-            seen = model.features(nodes, a).halfway(model.features(nodes, measured))
-            network.learn(last - model.torque(measured, v), seen, unsaturated * s)
+            network.learn(learning * s)
+        supervisor.watch(contact, J, feedback + p["bandwidth"] * p["M"] * s, saturated)
+        rate_limit = p["torque_rate_limit"] if self.torque_rate_limit else None
+        agent.trace.input_parts = InputParts(at_rest, known * friction, rate_limit)
         return torque
 
     def limited(self, agent: Agent, torque: SX, last: SX) -> SX:
@@ -122,5 +143,15 @@ class NeuralSmc(NeuralSmcOptions, Law):
         return SWITCHING[self.switching](agent, s, p["switching_gain"], p["bandwidth"])
 
     def hidden(self, agent: Agent, q: SX) -> SX:
-        """The network's functions of the angles."""
+        """The network's functions of the reference's angles."""
         return NODES[self.features](q, self.nodes, agent.parameters) if self.nodes else SX(0, 1)
+
+
+def _pausable(agent: Agent) -> bool:
+    return not (agent.path and agent.path.follows)
+
+
+def _tool_jacobian(agent: Agent, q: SX) -> SX:
+    angles = SX.sym("q", q.numel())
+    tool = require_arm(agent.plant).tool_position(angles, agent.plant_parameters)
+    return ca.densify(ca.substitute(ca.jacobian(tool, angles), angles, q))

@@ -1,44 +1,72 @@
-"""The network's output layer, and how it learns."""
+"""What the law learns: a network of fixed features for each joint, and two masses for the whole arm."""
+
+from collections.abc import Callable
 
 import casadi as ca
+import numpy as np
 from casadi import SX
 
+from followsuit.engine.arithmetic import between, clip
+from followsuit.engine.tape import column, stack
 from followsuit.laws.agent import Agent
-from followsuit.laws.neural_smc.features import Features
-from followsuit.laws.neural_smc.models import Model
-from followsuit.laws.neural_smc.signals import low_pass
+from followsuit.parameters import Array
+from followsuit.plants.plant import Symbols
+
+FULL_SPEED, FULL_ACCELERATION = 2.0, 6.0
+"""rad/s and rad/s² at which those features reach 1, and stop growing."""
+RATES = (0.04, 0.14, 0.36, 1.0)
+"""How quickly the weights of 1, the velocity's sign, the velocity and the acceleration learn."""
+NODE_RATE = 0.01
+MASS_ERROR = (-0.7, 1.5)
+"""The learned masses stay within 0.3 to 2.5 times the model's."""
+
+
+def directions(count: int, joints: int) -> Array:
+    """Fixed random rows of about unit length. The scenario's seed does not change the law."""
+    return np.random.default_rng(0).normal(size=(count, joints)) / np.sqrt(joints)
+
+
+def fourier(q: SX, count: int, p: Symbols) -> SX:
+    """√(3/count) cos(u·q + b), for random directions u and phases b."""
+    phases = np.random.default_rng(1).uniform(0, 2 * np.pi, count)
+    return np.sqrt(3 / count) * ca.cos(SX(directions(count, q.numel())) @ q + phases)
+
+
+def gaussian(q: SX, count: int, p: Symbols) -> SX:
+    """The paper's Gaussian nodes, at random places in the joints' travel, normalised."""
+    centres = np.random.default_rng(0).uniform(-1, 1, (count, q.numel()))
+    place = (q - p["middle"]) / p["half_travel"]
+    distances = ca.vertcat(*(ca.sumsqr(place - centre) for centre in centres)) * (4 / q.numel())
+    nodes = ca.exp(ca.mmin(distances) - distances)
+    return nodes * (1.2 / ca.norm_2(nodes))
+
+
+NODES: dict[str, Callable[[SX, int, Symbols], SX]] = {"fourier": fourier, "gaussian": gaussian}
 
 
 class Network:
-    """τ_j = W_j·φ_j, from W = 0. Composite learning uses both the prediction error and s:
+    """The torque Φ w = m links + p payload + (W_j·φ_j for each joint j), and w' = -Γ Φᵀ s, from w = 0.
 
-        W_j' = ω (0.8 (y_j - W_j·f_j) - 0.15ω M_j s_j) f_j / ‖f_j‖²  -  leak W_j
-
-    y is the torque that the model does not explain, and f the features, both low-passed at 2.5ω.
-    The term in s stops while a joint saturates, and ‖W_j‖ is held to the joint's torque limit.
+    φ_j is [1, sign(r'_j), r'_j, r''_j, nodes], with every entry bounded. `links` is the model's torque, and
+    `payload` that of 1 kg at the tool. The memory `weights` holds W row by row, in N m, and then m and p.
     """
 
-    def __init__(self, agent: Agent, model: Model, features: Features) -> None:
-        self.agent, self.model, phi = agent, model, features.matrix()
-        self.W = agent.memory("weights", SX.zeros(phi.shape))
-        self.torque = ca.sum2(self.W * phi)
+    def __init__(self, agent: Agent, sign: SX, v: SX, a: SX, nodes: SX, links: SX, payload: SX) -> None:
+        n = v.numel()
+        motion = sign, clip(v * (1 / FULL_SPEED), 1), clip(a * (1 / FULL_ACCELERATION), 1)
+        self.agent, self.loads = agent, ca.horzcat(links, payload)
+        self.phi = ca.horzcat(SX.ones(n), *motion, ca.repmat(nodes.T, n, 1))
+        self.rates = [*RATES, *[NODE_RATE] * nodes.numel()]
+        weights = agent.memory("weights", SX.zeros(self.phi.numel() + 2))
+        self.W, self.masses = ca.reshape(weights[:-2], len(self.rates), n).T, weights[-2:]
+        self.torque = ca.sum2(self.W * self.phi) + self.loads @ self.masses
 
-    def learn(self, unexplained: SX, seen: Features, s: SX) -> None:
-        """`seen` are the features that go with `unexplained`. Pass s = 0 while a joint saturates."""
-        agent, W = self.agent, self.W
-        h, w = SX(agent.dt), agent.parameters["bandwidth"]
-        share = 1 - agent.parameters["decay"]
-        y = low_pass(agent, "_unexplained", unexplained, share)
-        f = Features(
-            *(low_pass(agent, f"_{name}", part, share) for name, part in seen._asdict().items())
-        ).matrix()
-
-        predicting = 0.8 * (y - ca.sum2(W * f))
-        tracking = -0.15 * w * agent.parameters["least_inertia"] * s
-        step = h * w * (predicting + tracking) / ca.fmax(ca.sum2(f**2), 1)
-        kept = SX.ones(s.shape) * (1 - self.model.leak * h)
-        if (limits := agent.plant.input_limits(agent.plant_parameters)) is not None:
-            limit = ca.fmax(-limits[0], limits[1])
-            kept *= ca.fmin(limit**2 / (ca.sum2(W**2) + 1e-12), 1)
-        W = ca.diag(kept) @ W + ca.diag(step) @ f
-        agent.update("weights", self.model.bounded(W))
+    def learn(self, s: SX) -> None:
+        """Each weight is kept within its bounds. Pass s = 0 to pause."""
+        p, step = self.agent.parameters, self.agent.dt * s
+        W = self.W - ((p["learning"] * step) @ SX(self.rates).T) * self.phi
+        m, payload = ca.vertsplit(
+            self.masses - stack(p["mass_learning"], p["payload_learning"]) * (self.loads.T @ step)
+        )
+        W = clip(W, ca.repmat(p["torque_limit"], 1, len(self.rates)))
+        self.agent.update("weights", stack(column(W), between(m, *MASS_ERROR), ca.fmax(payload, 0)))

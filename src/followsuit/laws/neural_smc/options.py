@@ -37,8 +37,14 @@ class NeuralSmcOptions(Options):
     """The silence of the leader (s) that is a fault."""
     max_error: PositiveFloat | list[PositiveFloat] | None = None
     """The gap between a settled arm and its reference (rad) that is a fault."""
+    max_force: PositiveFloat | None = None
+    """The unexplained force at the tool (N) that is a fault."""
+    max_shake: PositiveFloat = 0.02
+    """The quick part of the feedback, as a share of the torque limit, that is a fault if it lasts."""
     on_fault: Literal["stop-all", "continue"] = "stop-all"
     torque_rate_limit: PositiveFloat | list[PositiveFloat] | None = None
     """N m/s."""
     output: Literal["torque", "torque-without-gravity", "reference"] | None = None
     """What a deployed node hands to the robot. A simulation always applies the whole torque."""
+    robot_cancels_friction: bool | None = None
+    """Whether the node leaves friction to the robot. Default: yes if it leaves gravity to it."""

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import lru_cache
 
+import casadi as ca
 import numpy as np
 from casadi import SX
 
@@ -18,15 +19,23 @@ POSES = 64
 DAMPING_TIME = 0.005
 """Over so short a time (s), a joint's damping resists a torque as inertia would."""
 WIDEST_RANGE = 45
-"""M is at least a joint's mean inertia over this. Lower gains lose the arm; these ring in a few poses."""
+"""The least inertia counts as at least a joint's mean inertia over this."""
 CATCH_UP = (2.0, 6.0)
 """The least and the most acceleration (rad/s²) with which an arm joins its path."""
 
 
 @dataclass(frozen=True, eq=False)
 class Scales:
+    inertia: Array
+    """(pose, joint, joint): D, of the links alone."""
+    gravity: Array
+    """(pose, joint)"""
+    jacobian: Array
+    """(pose, 3, joint): of the tool's point."""
+    reach: float
+    """The furthest that a radian of any joint moves the tool (m)."""
     least_inertia: Array
-    """M (joint,): the least inertia that each joint's motor meets. The gains are in proportion to it."""
+    """(joint,): the least inertia that each joint's motor meets."""
     mean_inertia: Array
     """(joint,): the mean of D's diagonal."""
     acceleration: float
@@ -34,39 +43,43 @@ class Scales:
 
 
 def scales(arm: Arm, mass_scale: float) -> Scales:
-    names = "origins", "moments", "gravity", "viscous"
-    armature = arm.value("rotor_inertia")
-    return _scales(
-        arm.bodies, mass_scale, *arm.limits.travel, armature, *map(arm.value, names), arm.torque_limit
-    )
+    numbers = map(arm.value, ("origins", "moments", "gravity", "tool", "rotor_inertia", "viscous"))
+    return _scales(arm.bodies, arm.tool_body, mass_scale, *arm.limits.travel, arm.torque_limit, *numbers)
 
 
 @by_value
 def _scales(
     bodies: tuple[Body, ...],
+    tool_body: int,
     mass_scale: float,
     middle: Array,
     half: Array,
-    armature: Array,
+    torque_limit: Array,
     origins: Array,
     moments: Array,
     gravity: Array,
-    damping: Array,
-    torque_limit: Array,
+    tool: Array,
+    rotors: Array,
+    viscous: Array,
 ) -> Scales:
     poses, n = _poses(middle, half), len(middle)
-    numbers = (values.reshape(-1, 1) for values in (origins, moments, gravity))
-    found = mass_scale * _inertia_and_gravity(bodies, n)(len(poses), poses.T, *numbers).T
-    D, G = found[:, : n * n].reshape(-1, n, n) + mass_scale * np.diag(armature), found[:, n * n :]
+    numbers = (values.reshape(-1, 1) for values in (origins, mass_scale * moments, gravity, tool))
+    found = _mechanics(bodies, tool_body, n)(len(poses), poses.T, *numbers).T.reshape(len(poses), -1, n)
+    D, G, J = found[:, :n], found[:POSES, n], found[:POSES, n + 1 :]
 
-    inverse = np.linalg.pinv(D, hermitian=True)
-    M = 1 / np.diagonal(inverse, axis1=1, axis2=2).max(axis=0)
+    whole = D + np.diag(rotors)
+    inverse = np.linalg.pinv(whole, hermitian=True)
+    least = 1 / np.diagonal(inverse, axis1=1, axis2=2).max(axis=0)
     # Joints that push on one light link add their gains. More than a doubling is scaled down.
-    M /= max(1.0, np.linalg.eigvalsh(inverse * np.sqrt(np.outer(M, M))).max() / 2)
+    least /= max(1.0, np.linalg.eigvalsh(inverse * np.sqrt(np.outer(least, least))).max() / 2)
     mean = D[:POSES].mean(axis=0).diagonal()
-    spare = (torque_limit - np.abs(G[:POSES])) / np.abs(D[:POSES]).sum(axis=2)
+    spare = (torque_limit - np.abs(G)) / np.abs(whole[:POSES]).sum(axis=2)
     return Scales(
-        least_inertia=np.maximum(M + DAMPING_TIME * damping, mean / WIDEST_RANGE),
+        inertia=D[:POSES],
+        gravity=G,
+        jacobian=J,
+        reach=float(np.linalg.norm(J, axis=1).max()),
+        least_inertia=np.maximum(least + DAMPING_TIME * viscous, mean / WIDEST_RANGE),
         mean_inertia=mean,
         acceleration=float(np.clip(np.median(spare.min(axis=1)) / 2, *CATCH_UP)),
     )
@@ -80,10 +93,11 @@ def _poses(middle: Array, half: Array) -> Array:
 
 
 @lru_cache(maxsize=32)
-def _inertia_and_gravity(bodies: tuple[Body, ...], joints: int) -> Points:
-    """(q, origins, moments, gravity) -> D, then G. Matrices run row by row."""
-    q, gravity, rest = SX.sym("q", joints), SX.sym("gravity", 3), SX.zeros(joints)
+def _mechanics(bodies: tuple[Body, ...], tool_body: int, joints: int) -> Points:
+    """(q, origins, moments, gravity, tool) -> D, G and the tool's Jacobian. Matrices run row by row."""
+    q, gravity, tool, rest = SX.sym("q", joints), SX.sym("gravity", 3), SX.sym("tool", 3), SX.zeros(joints)
     origins, moments = (SX.sym("body", size, len(bodies)).T for size in (3, 10))
     posture = Posture(bodies, origins, q)
-    found = column([column(posture.inertia(moments)), posture.torques(moments, gravity, rest, rest)])
-    return Points([q, column(origins), column(moments), gravity], found)
+    D, G = posture.inertia(moments), posture.torques(moments, gravity, rest, rest)
+    J = ca.densify(ca.jacobian(posture.locate(tool_body, tool), q))
+    return Points([q, column(origins), column(moments), gravity, tool], column([column(D), G, column(J)]))

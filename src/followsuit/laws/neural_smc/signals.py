@@ -24,9 +24,16 @@ class Motion(NamedTuple):
         return cls(position, SX.zeros(position.shape), SX.zeros(position.shape))
 
 
-def low_pass(agent: Agent, name: str, value: SX, share: SX) -> SX:
-    """A first-order filter that starts at zero and closes `share` of its gap to `value` each tick."""
+def low_pass(agent: Agent, name: str, value: SX, rate: SX | float) -> SX:
+    """A first-order filter that starts at zero, with its pole at `rate` (rad/s)."""
     last = agent.memory(name, SX.zeros(value.shape))
-    filtered = last + share * (value - last)
+    filtered = last + ca.fmin(rate * agent.dt, 1) * (value - last)
     agent.update(name, filtered)
     return filtered
+
+
+def duration(agent: Agent, name: str, condition: SX) -> SX:
+    """Seconds for which the condition has held, less those for which it has not since. Never below zero."""
+    seconds = ca.fmax(agent.memory(name) + (2 * condition - 1) * agent.dt, 0)
+    agent.update(name, seconds)
+    return seconds

@@ -1,36 +1,44 @@
 """The tracking error, estimated from angles alone, and the sliding surface on it."""
 
+import casadi as ca
 from casadi import SX
 
 from followsuit.laws.agent import Agent
 
 
-def filtered_error(agent: Agent, measured: SX) -> tuple[SX, SX]:
-    """e and e', from an alpha-beta filter with a double pole at 5ω.
+class ErrorFilter:
+    """e and e', from an alpha-beta filter with a double pole.
 
     Filtering the error rather than the angle means that the reference's own motion causes no lag.
     """
-    h, pole = agent.dt, agent.parameters["decay"] ** 2
-    e, rate = (agent.memory(name, SX.zeros(measured.shape)) for name in ("_error", "_error_rate"))
-    surprise = measured - (e + h * rate)
-    e, rate = measured - pole**2 * surprise, rate + (1 - pole) ** 2 / h * surprise
-    agent.update("_error", e)
-    agent.update("_error_rate", rate)
-    return e, rate
+
+    def __init__(self, agent: Agent, measured: SX) -> None:
+        self.agent, h = agent, SX(agent.dt)
+        step = h * agent.parameters["pole"]
+        pole = 1 / (1 + step * (1 + step / 2))
+        e, rate = (agent.memory(name, SX.zeros(measured.shape)) for name in ("_error", "_error_rate"))
+        surprise = measured - (e + h * rate)
+        self.e, self.rate = measured - pole**2 * surprise, rate + (1 - pole) ** 2 / h * surprise
+
+    def advance(self, moved: SX, slowed: SX) -> None:
+        """The reference is about to jump by `moved`, and its velocity to fall by `slowed`."""
+        self.agent.update("_error", self.e - moved)
+        self.agent.update("_error_rate", self.rate + slowed)
 
 
 class Surface:
-    """s = e' + 0.4ω e + 0.02ω² ∫e, or without the integral. `sliding` is the e'' that keeps s as it is."""
+    """s = e' + λ e + μ ∫e, or without the integral."""
 
     def __init__(self, agent: Agent, e: SX, rate: SX, integral: bool) -> None:
-        self.agent, self.e, self.integral = agent, e, integral
-        w = agent.parameters["bandwidth"]
-        self.s, self.sliding = rate + 0.4 * w * e, -0.4 * w * rate
-        if integral:
-            self.s += 0.02 * w**2 * agent.memory("_integral", SX.zeros(e.shape))
-            self.sliding -= 0.02 * w**2 * e
+        self.agent, self.e, self.integral, p = agent, e, integral, agent.parameters
+        self.s = rate + p["slope"] * e
+        if integral:  # It is stored in proportion to the gains, so that lowering those keeps its torque.
+            self.s += agent.memory("_integral", SX.zeros(e.shape)) / p["lowered"]
         agent.show("surface", self.s)
 
-    def advance(self, unsaturated: SX) -> None:
+    def advance(self, learning: SX, kept: SX) -> None:
+        """The integral grows while `learning`, and is dropped unless it is `kept`."""
         if self.integral:
-            self.agent.rate("_integral", unsaturated * self.e)
+            agent, p = self.agent, self.agent.parameters
+            grown = agent.trace.memory["_integral"].symbols + learning * agent.dt * p["integral"] * self.e
+            agent.update("_integral", ca.if_else(kept, grown, 0))

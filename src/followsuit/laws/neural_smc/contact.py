@@ -1,0 +1,39 @@
+"""The force at the tool that neither the model nor its recent errors explain."""
+
+import casadi as ca
+from casadi import SX
+
+from followsuit.engine.arithmetic import clip
+from followsuit.laws.agent import Agent
+from followsuit.laws.neural_smc.signals import low_pass
+from followsuit.plants.rigid.posture import solve_definite
+
+QUICK, RECENT, LASTING = 0.015, 0.5, 3.0
+"""The time constants (s) of the means of the torque."""
+NEAR_SINGULAR = 0.08
+"""A force is not looked for along which the joints have less than this share of the reach as a lever."""
+
+
+class Contact:
+    """`extra` is the torque beyond the model's, and `believed` the model's own.
+
+    A change of `extra` from its lasting mean is unexplained as far as it exceeds the change of `believed`,
+    since a model that has half the true masses is off by that much.
+    """
+
+    def __init__(self, agent: Agent, extra: SX, believed: SX, age: SX, frozen: SX) -> None:
+        def mean(name: str, value: SX, time: float) -> SX:
+            # Young means cover the later half of the time so far, and so forget the start.
+            return low_pass(agent, name, value, (1 - frozen) / ca.fmin(age / 3 + agent.dt, time))
+
+        self.agent, usual = agent, mean("_usual_torque", extra, LASTING)
+        allowed = ca.fabs(believed - mean("_usual_model", believed, LASTING))
+        change = low_pass(agent, "_quick_torque", extra, 1 / QUICK) - usual
+        self.unexplained = change - clip(change, allowed)
+        self.holding = usual + clip(mean("_recent_torque", extra, RECENT) - usual, allowed)
+        """The torque, beyond the model's, that would hold the arm if it touched nothing."""
+
+    def force(self, J: SX) -> SX:
+        """Its size (N), by damped least squares through the tool's Jacobian."""
+        damping = (NEAR_SINGULAR * self.agent.parameters["reach"]) ** 2
+        return ca.norm_2(solve_definite(J @ J.T + damping * SX.eye(3), J @ self.unexplained))
