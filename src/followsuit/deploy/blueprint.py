@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from followsuit.deploy.seat import Seat
 from followsuit.engine.llvm.target import Target
 from followsuit.engine.machine import Compiled, Machine
-from followsuit.engine.program import Assign, Buffer, Load, Statement
+from followsuit.engine.program import Assign, Buffer, Each, Load, Statement, Store
 from followsuit.engine.tape import stack
 from followsuit.parameters import Array
 from followsuit.simulation.loops.clock import Clock
@@ -23,6 +23,10 @@ LARGEST = 1e30
 """A number beyond this counts as not finite: its square would soon overflow."""
 GIVEN = ("t", "stop", "measured")
 """What comes before the measurement in the port `given`."""
+
+
+KEPT = ("lasting", "override")
+"""The ports that a reset leaves as they are."""
 
 
 def finite(values: SX) -> SX:
@@ -89,6 +93,13 @@ class Blueprint:
             Load(given, self.port("given", given.numel()), 0),
             Assign((self.t, t), (origin, ca.if_else(self.stepped, origin + ca.fmin(t - self.t, 0), t))),
             Assign((stack(self.now, self.stepped), stack(self.t - origin, SX(1)))),
+        ]
+
+    def set_step(self, body: list[Statement], lasting: SX) -> None:
+        """Makes the entry "step". The fields in `lasting` start at zero, and outlive a reset."""
+        port = self.port("lasting", lasting.numel())
+        self.program.entries["step"] = [
+            Each({self.table: [Load(lasting, port, 0), *body, Store(port, 0, lasting)]})
         ]
 
     @cached_property

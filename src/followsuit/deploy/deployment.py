@@ -8,9 +8,9 @@ from weakref import WeakKeyDictionary
 
 from followsuit.caching import remember
 from followsuit.deploy.drives import require_drive
-from followsuit.deploy.follower import Follower, stops_all
+from followsuit.deploy.follower import Follower
 from followsuit.deploy.leader import LeaderNode
-from followsuit.deploy.outputs import choose_output
+from followsuit.deploy.outputs import Handover
 from followsuit.deploy.seat import Seat
 from followsuit.deploy.wire import Wire
 from followsuit.errors import ScenarioError
@@ -72,7 +72,6 @@ class Deployment:
     def blueprint(self, seat: Seat, output: str | None = None) -> Follower | LeaderNode:
         if seat.number == 0:
             return self.shared(None, lambda: LeaderNode(seat, self.wire))
-        if (chosen := choose_output(seat, output)) != "reference":
+        if (handover := Handover.of(seat, output)).output != "reference":
             require_drive(seat.group.model)
-        key = seat.index, chosen, stops_all(seat)
-        return self.shared(key, lambda: Follower(seat, self.wire, chosen))
+        return self.shared((seat.index, handover), lambda: Follower(seat, self.wire, handover))

@@ -59,6 +59,7 @@ class Endpoints:
     def settings(self, agent: int, senders: Sequence[int]) -> dict[str, Any]:
         """Zenoh's, by their paths."""
         listen, connect = _listed(self.listen), _listed(self.connect)
+        senders = senders if agent else ()  # The leader hears over the links that others open to it.
         if secure := any(endpoint.startswith(SECURE) for endpoint in listen + connect):
             _require_own_authority(listen, connect, senders)
         else:

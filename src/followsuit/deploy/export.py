@@ -12,16 +12,18 @@ from pathlib import Path
 import jinja2
 import numpy as np
 
-from followsuit.deploy.blueprint import GIVEN
+from followsuit.deploy.blueprint import GIVEN, KEPT
 from followsuit.deploy.deployment import Deployment, require_agent
 from followsuit.deploy.inbox import slots
 from followsuit.deploy.node import Node
-from followsuit.deploy.status import CODES, Count, reason
+from followsuit.deploy.path_clock import OVERRIDE
+from followsuit.deploy.status import Count
 from followsuit.deploy.tap import Tap
 from followsuit.deploy.wire import Wire
 from followsuit.engine.c99 import Source, literal
 from followsuit.errors import ComputationError, ScenarioError
 from followsuit.files import write_text
+from followsuit.laws.supervision import Status, reason
 from followsuit.laws.trace import EVENT
 from followsuit.parameters import Array, Progress
 from followsuit.plants.arm import Arm
@@ -98,9 +100,11 @@ def sources(
         "message_size": wire.size(agent),
         "longest": max(wire.size(0), wire.size(1)),
         "slots": [(sender, slots(wire, seat)[sender], wire.size(sender)) for sender in node.senders],
-        "codes": [(code, reason(code)) for code in CODES],
+        "codes": [(code, reason(code)) for code in Status],
         "counts": list(Count),
         "given": GIVEN,
+        "override": OVERRIDE,
+        "kept": [name for name in KEPT if name in source.members],
         "source": source,
         "bytes": 8 * sum(source.members.values()),
         "start": seat.system.initial[agent - 1, : len(node.measured)],

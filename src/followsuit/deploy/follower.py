@@ -9,23 +9,31 @@ from casadi import SX
 from followsuit.deploy.blueprint import LARGEST, Blueprint, finite
 from followsuit.deploy.brake import Brake, Idle
 from followsuit.deploy.inbox import Inbox
-from followsuit.deploy.outputs import Output, command
+from followsuit.deploy.outputs import Handover
 from followsuit.deploy.seat import Seat
-from followsuit.deploy.status import Fault
+from followsuit.deploy.ticks import Ticks
 from followsuit.deploy.wire import Wire, sent
-from followsuit.engine.program import Assign, Each, If, Statement, Store, walk
+from followsuit.engine.program import Assign, If, Statement, Store, walk
 from followsuit.engine.storage import reads
 from followsuit.engine.tape import keys, stack
+from followsuit.laws.supervision import Status, Supervision
 from followsuit.laws.trace import Memory, Trace
 from followsuit.plants.arm import Arm
 
 
-def stops_all(seat: Seat) -> bool:
-    return getattr(seat.group.law, "on_fault", None) == "stop-all"
+def supervision_of(trace: Trace) -> Supervision | None:
+    """What the law declares. A user's law need only have the memory `stop`, and show `status`."""
+    if trace.supervision is None and "stop" in trace.memory and "status" in trace.shown:
+        return Supervision(trace.memory["stop"], trace.shown["status"][0])
+    return trace.supervision
 
 
-def _needed(trace: Trace, roots: SX) -> dict[str, Memory]:
-    """The memory on which the roots, the messages and the steps depend, now or later."""
+def _needed(trace: Trace, supervision: Supervision, reference: Memory) -> dict[str, Memory]:
+    """The memory on which the reference, the status, the messages and the steps depend, now or later."""
+    roots = stack(reference.symbols, supervision.status)
+    memory = {
+        k: Memory(m.symbols, m.initial) if m in supervision.of_input else m for k, m in trace.memory.items()
+    }
     used = {key for step in trace.steps for statement in walk(step.body) for key in reads(statement)}
     found, pending = (
         dict[str, Memory](),
@@ -33,27 +41,30 @@ def _needed(trace: Trace, roots: SX) -> dict[str, Memory]:
     )
     while pending.numel():
         used |= set(keys(stack(*ca.symvar(pending))))
-        new = {k: m for k, m in trace.memory.items() if k not in found and used & set(keys(m.symbols))}
-        pending = stack(*(stack(memory.after(trace.dt), memory.initial) for memory in new.values()))
+        new = {k: m for k, m in memory.items() if k not in found and used & set(keys(m.symbols))}
+        pending = stack(*(stack(m.after(trace.dt), m.initial) for m in new.values()))
         found |= new
-    return {name: memory for name, memory in trace.memory.items() if name in found}
+    return {name: own for name, own in memory.items() if name in found}
 
 
 class Follower(Blueprint):
-    """A law is *supervised* if it has the memory `stop` and shows `status`. A fault is then written there,
-    and the law brings the agent to rest. For any other law the node does, and freezes what it has learned.
+    """If the law has a `Supervision`, a fault is written to its `stop`, and it brings the agent to rest.
+
+    For any other law the node does, and freezes what it has learned.
     """
 
-    def __init__(self, example: Seat, wire: Wire, output: Output) -> None:
+    def __init__(self, example: Seat, wire: Wire, handover: Handover) -> None:
         super().__init__(example)
         equations, table = example.equations, self.table
-        self.equations, self.output, self.trace = equations, output, equations.trace
+        self.equations, self.handover, self.trace = equations, handover, equations.trace
         trace, plant = equations.trace, example.group.model
-        self.supervised = "stop" in trace.memory and "status" in trace.shown
-        self.memory, self.shown = trace.memory, trace.shown
-        if output == "reference":  # The torque, and all that is learned for it, would go nowhere.
-            self.shown = {name: value for name, value in trace.shown.items() if name == "status"}
-            self.memory = _needed(trace, stack(trace.memory["reference"].symbols, *self.shown.values()))
+        self.supervision = supervision = supervision_of(trace)
+        self.memory, self.shown, self.reference = trace.memory, trace.shown, None
+        if handover.output == "reference":  # The torque, and all that is learned for it, would go nowhere.
+            assert supervision is not None
+            assert supervision.reference is not None
+            self.shown, self.reference = {"status": supervision.status}, supervision.reference
+            self.memory = _needed(trace, supervision, supervision.reference)
         self._adopt(example)
 
         self.running, self.fault, self.braking, self.continued, self.status = (
@@ -66,8 +77,10 @@ class Follower(Blueprint):
         given, take = self.take(trace.measurement.numel())
         self.inbox = Inbox(self, example, wire, trace)
         self.brake = Brake(self, equations, plant) if isinstance(plant, Arm) else Idle(self, equations)
+        self.ticks = Ticks(self, trace.dt) if isinstance(plant, Arm) else None
 
-        body = [*take, Assign((trace.t, self.t)), *self.inbox.open, *self._measure(example, given)]
+        body = [*take, Assign((trace.t, self.t)), *([self.ticks.watch] if self.ticks else [])]
+        body += [*self.inbox.open, *self._measure(given)]
         body += trace.statements(0)
         for round_ in range(trace.rounds):
             body += [*self.inbox.receive(round_), *trace.statements(round_ + 1)]
@@ -76,7 +89,8 @@ class Follower(Blueprint):
             *self._act(example, message),
             Assign((self.running, ca.logic_or(self.running, finite(given)))),
         ]
-        self.program.entries["step"] = [Each({table: body})]
+        # The rate limit reaches across a reset, and the last status says whether it followed a stop.
+        self.set_step(body, stack(self.command, self.continued, self.status))
 
     def _adopt(self, example: Seat) -> None:
         trace = self.trace
@@ -93,22 +107,26 @@ class Follower(Blueprint):
         for buffer, length in trace.stores.items():
             self.array(partial(lambda length, _: np.zeros(length), length), buffer)
 
-    def _measure(self, example: Seat, given: SX) -> list[Statement]:
+    def _measure(self, given: SX) -> list[Statement]:
         """Gives the law a measurement that is finite, starts its memory, and tells it of any fault."""
         memory, measurement, guess = self.memory, self.trace.measurement, self.brake.guess
-        if self.supervised and {"reference", "_reference_velocity"} <= memory.keys():
+        supervision = self.supervision
+        if supervision and supervision.expected is not None:
             # With no error to act on, the law brakes by its model and by what it has learned.
-            planned = stack(memory["reference"].symbols, memory["_reference_velocity"].symbols)
-            guess = ca.if_else(self.braking, guess, planned[: guess.numel()])
+            guess = ca.if_else(self.braking, guess, supervision.expected[: guess.numel()])
         guess = ca.if_else(self.running, guess, measurement)
         start = [
             If(ca.logic_not(self.inherited[name]), [Assign((own.symbols, own.initial))])
             for name, own in memory.items()
         ]
+        if supervision and supervision.rejoining:
+            start.append(
+                If(self.status > Status.TRACKING.value, [Assign((supervision.rejoining.symbols, 1))])
+            )
         body: list[Statement] = [
             Assign(
                 (measurement, ca.if_else(ca.fabs(given) < LARGEST / given.numel(), given, guess)),
-                (self.fault, ca.if_else(self.fault, self.fault, self._fault(example, given))),
+                (self.fault, ca.if_else(self.fault, self.fault, self._fault(given))),
             ),
             *self.brake.watch(self.running, self.braking),
             If(
@@ -116,32 +134,34 @@ class Follower(Blueprint):
                 [*self.trace.statements(0, pure=True), *start, *self.inbox.initialise()],
             ),
         ]
-        if self.supervised:
-            stop = memory["stop"].symbols
+        if supervision:
+            stop = supervision.stop.symbols
             return [*body, Assign((stop, ca.if_else(stop > 0, stop, self.fault)))]
         return [*body, Assign((self.braking, self.fault > 0))]
 
-    def _fault(self, example: Seat, given: SX) -> SX:
+    def _fault(self, given: SX) -> SX:
         inbox, fault = self.inbox, SX(0)
-        if self.supervised and stops_all(example):
-            timeout = self.equations.p["law"].get("timeout", inbox.lifetime)
-            fault = (inbox.most_quiet > timeout) * Fault.NEIGHBOUR_SILENT.value
-        elif not self.supervised and isinstance(self.brake, Brake) and self.trace.channels:
-            fault = ca.logic_or(inbox.deaf, inbox.leader.quiet > inbox.lifetime) * Fault.CUT_OFF.value
-        fault = ca.if_else(self.asked, Fault.ASKED.value, fault)
-        fault = ca.if_else(self.timely, fault, Fault.BAD_TIME.value)
+        if not self.supervision and isinstance(self.brake, Brake) and self.trace.channels:
+            fault = ca.logic_or(inbox.deaf, inbox.leader.quiet > inbox.lifetime) * Status.CUT_OFF.value
+        if self.ticks:
+            fault = ca.if_else(self.ticks.wrong, Status.WRONG_TICK.value, fault)
+        fault = ca.if_else(self.asked, Status.ASKED.value, fault)
+        fault = ca.if_else(self.timely, fault, Status.BAD_TIME.value)
         sound = ca.mmin(ca.fabs(given) < LARGEST / given.numel())
-        return ca.if_else(sound, fault, Fault.BAD_MEASUREMENT.value)
+        return ca.if_else(sound, fault, Status.BAD_MEASUREMENT.value)
 
     def _act(self, example: Seat, message: SX) -> list[Statement]:
         """Evaluates the law, and lets out only what is finite."""
         table, trace, memory = self.table, self.trace, self.memory
         following = {name: table.field(own.symbols.numel()) for name, own in memory.items()}
         said, wanted = table.field(message.numel()), table.field(self.command.numel())
-        positions = self.output == "reference"
+        reported, friction = table.field(), table.field(wanted.numel())
+        cancelled = trace.input_parts.friction if self.handover.leaves_friction else 0
         law = Assign(
-            (wanted, memory["reference"].after(trace.dt) if positions else trace.input),
+            (wanted, self.reference.after(trace.dt) if self.reference else trace.input),
+            (reported, self._status()),
             (said, message),
+            (friction, cancelled + SX.zeros(wanted.shape)),
             *((self.signals[name], value) for name, value in self.shown.items()),
             *((following[name], own.after(trace.dt)) for name, own in memory.items()),
         )
@@ -151,14 +171,16 @@ class Follower(Blueprint):
             return Assign(*((memory[name].symbols, following[name]) for name in names))
 
         broken = Assign(
-            (self.fault, ca.if_else(self.fault, self.fault, Fault.LAW_NOT_FINITE.value)), (self.braking, 1)
+            (self.fault, ca.if_else(self.fault, self.fault, Status.LAW_NOT_FINITE.value)), (self.braking, 1)
         )
-        if positions:
+        if self.reference:
             rest = ca.if_else(self.continued, self.command, trace.measurement[: wanted.numel()])
             handed = wanted
         else:
             rest = self.brake.input
-            handed = command(example, self.output, wanted, self.command, self.continued)
+            handed = self.handover.command(
+                example, wanted, self.command, self.continued, self.braking, friction
+            )
         sound = table.field()
         return [
             law,
@@ -169,7 +191,7 @@ class Follower(Blueprint):
             Assign((wanted, handed)),
             Assign(
                 (self.command, ca.if_else(finite(wanted), wanted, self.command)),
-                (self.status, ca.if_else(self.braking, self.fault, self._status())),
+                (self.status, ca.if_else(self.braking, self.fault, reported)),
                 (self.continued, 1),
             ),
             If(finite(said), [Store(self.port("message", said.numel()), 0, said)]),
@@ -177,8 +199,8 @@ class Follower(Blueprint):
         ]
 
     def _status(self) -> SX:
-        if self.supervised:
-            return self.signals["status"][0]
+        if self.supervision:
+            return self.supervision.status
         if not self.trace.channels:
             return SX(1)
-        return ca.if_else(self.inbox.deaf, Fault.CUT_OFF.value, self.inbox.heard)
+        return ca.if_else(self.inbox.deaf, Status.CUT_OFF.value, self.inbox.heard)

@@ -4,13 +4,14 @@ import casadi as ca
 from casadi import SX
 
 from followsuit.deploy.blueprint import Blueprint, finite
+from followsuit.deploy.path_clock import PathClock, hear_stops
 from followsuit.deploy.seat import Seat
-from followsuit.deploy.status import Fault
-from followsuit.deploy.wire import Wire
+from followsuit.deploy.wire import Wire, pausable
 from followsuit.engine.integration.stepper import Stepper
-from followsuit.engine.program import Assign, Each, If, Statement, Store
+from followsuit.engine.program import Assign, If, Statement, Store
 from followsuit.engine.tape import stack
-from followsuit.laws.neural_smc.supervisor import Status
+from followsuit.laws.leader_samples import CHANNEL, slowed_sample
+from followsuit.laws.supervision import Status
 from followsuit.simulation.loops.members import LeaderTrack
 
 SMOOTHING = 0.01
@@ -34,15 +35,20 @@ class LeaderNode(Blueprint):
         self.outputs, self.shared = len(example.system.outputs), len(example.system.shared)
         given, take = self.take(track.state.numel())
         live, fault, fresh, time = (self.hub.field() for _ in range(4))
+        path, begun, held = PathClock(self), table.field(), table.field()
+        timing: list[Statement] = [] if wire.alarm is None else hear_stops(self, wire, wire.alarm, held)
+        if pausable(setup):
+            timing += [*path.advance(begun, fault + held), Assign((begun, 1))]
+        delay = [ca.if_else(live + self.measured, 0, each) for each in path.delay]
 
         clock = self.clock
         stepper = Stepper(self.hub, track.y, track.t, track.point, track.rate, clock.accuracy, clock.dt)
-        far = ca.logic_and(track.y.numel() > 0, self.t - stepper.now > MOST_TICKS * clock.dt)
+        far = ca.logic_and(track.y.numel() > 0, self.t - delay[0] - stepper.now > MOST_TICKS * clock.dt)
         cause = ca.if_else(
-            ca.logic_and(self.measured, ca.logic_not(finite(given))), Fault.BAD_MEASUREMENT.value, 0
+            ca.logic_and(self.measured, ca.logic_not(finite(given))), Status.BAD_MEASUREMENT.value, 0
         )
         lost = ca.logic_or(ca.logic_not(self.timely), ca.logic_and(far, ca.logic_not(live + self.measured)))
-        cause = ca.if_else(lost, Fault.BAD_TIME.value, ca.if_else(self.asked, Fault.ASKED.value, cause))
+        cause = ca.if_else(lost, Status.BAD_TIME.value, ca.if_else(self.asked, Status.ASKED.value, cause))
         by_scenario = [
             Assign((stepper.end, time)),
             stepper.advance,
@@ -52,24 +58,30 @@ class LeaderNode(Blueprint):
         ]
 
         says = {
-            c.name: track.says(trace, c, time)
+            c.name: track.says(trace, c, self.t)
             for trace in traces
             for c in trace.channels
             if c.leader is not None
         }
-        message = wire.message(SX(0), time, [says[channel.name] for channel in wire.spoken])
+        if pausable(setup):
+            says[CHANNEL] = slowed_sample(says[CHANNEL], self.outputs, delay)
+        message = wire.message(SX(0), self.t, [says[channel.name] for channel in wire.spoken])
         broken = ca.logic_or(stepper.breakdown, ca.logic_not(finite(message)))
-        self.signals = {"state": track.state}
+        self.signals = {"state": track.state, "path_time": time}
         body = [
             *take,
-            Assign((fault, ca.if_else(fault, fault, cause)), (fresh, 0), (time, self.t)),
+            Assign((fault, ca.if_else(fault, fault, cause)), (fresh, 0)),
+            *timing,
+            Assign((time, self.t - delay[0])),
             If(ca.logic_and(ca.logic_not(fault), self.measured), self._by_planner(given, live, fresh)),
             If(ca.logic_not(fault + live), by_scenario),
-            If(ca.logic_and(fresh, broken), [Assign((fault, Fault.LAW_NOT_FINITE.value), (fresh, 0))]),
+            If(ca.logic_and(fresh, broken), [Assign((fault, Status.LAW_NOT_FINITE.value), (fresh, 0))]),
             If(fresh, [Store(self.port("message", message.numel()), 0, message)]),
             Store(self.port("result", 1), 0, ca.if_else(fault, fault, Status.TRACKING.value)),
         ]
-        self.program.entries["step"] = [Each({table: body})]
+        self.planned = live
+        """1 once a planner has spoken."""
+        self.set_step(body, path.lasting)
 
     def _by_planner(self, state: SX, live: SX, fresh: SX) -> list[Statement]:
         """Derivatives that the state itself does not hold come from the rate of its samples, or are zero."""

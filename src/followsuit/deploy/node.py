@@ -1,6 +1,7 @@
 """One agent's controller as a call for the user's own loop."""
 
 from collections.abc import Iterable, Mapping
+from numbers import Real
 from os import PathLike
 from typing import Any
 
@@ -8,13 +9,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from followsuit.deploy import snapshots
-from followsuit.deploy.blueprint import GIVEN
+from followsuit.deploy.blueprint import GIVEN, KEPT
 from followsuit.deploy.deployment import Deployment, require_agent
 from followsuit.deploy.follower import Follower
 from followsuit.deploy.inbox import slots
+from followsuit.deploy.leader import LeaderNode
+from followsuit.deploy.path_clock import OVERRIDE
 from followsuit.deploy.seat import Seat
-from followsuit.deploy.status import Count, Status, reason
+from followsuit.deploy.status import Count, Status
 from followsuit.errors import ScenarioError
+from followsuit.laws.supervision import reason
 from followsuit.parameters import Array, Progress
 from followsuit.phrases import listing, quote, suggest
 from followsuit.scenario.scenario import Scenario
@@ -48,12 +52,13 @@ class Node:
         seat = self.seat = Seat(deployment.setup, agent)
         blueprint = self.blueprint = deployment.blueprint(seat, output)
         self.machine = blueprint.machine(seat)
-        graph, wire = seat.system.graph, deployment.wire
-        self.sample_time, self.senders = seat.dt, tuple(seat.senders)
-        self.receivers = tuple(sorted(graph.receivers[graph.senders == agent].tolist()))
-        self.output = blueprint.output if isinstance(blueprint, Follower) else None
+        wire = deployment.wire
+        self.sample_time, self.senders = seat.dt, tuple(seat.senders or seat.followers)
+        self.receivers = tuple(seat.receivers)
+        self.output = blueprint.handover.output if isinstance(blueprint, Follower) else None
 
         ports = {name: self.machine.buffers[buffer] for name, buffer in blueprint.ports.items()}
+        self._kept = {name: ports[name] for name in KEPT if name in ports}
         self._given: Any = ports["given"].data
         self._measurement = ports["given"][len(GIVEN) :]
         self._shape, self._message = self._measurement.shape, ports["message"].data
@@ -162,8 +167,36 @@ class Node:
         """A fault from outside, such as an operator's button. It acts from the next step, until `reset`."""
         self._given[1] = 1.0
 
+    def pause(self) -> None:
+        """For the leader: slows its path to rest, in about a second. The arms keep tracking it."""
+        self._override("paused", 1.0)
+
+    def resume(self) -> None:
+        """For the leader: carries on from where `pause` left the path."""
+        self._override("paused", 0.0)
+
+    def set_speed(self, speed: float) -> None:
+        """For the leader: plays its path at this share of the full speed, from 0 to 1."""
+        if not (isinstance(speed, Real) and 0 <= speed <= 1):
+            raise ScenarioError("speed", f"It is {quote(speed)}.", "Use 0 to 1. The limits are checked at 1.")
+        self._override("slowness", 1 - speed)
+
+    def _override(self, name: str, value: float) -> None:
+        if not isinstance(self.blueprint, LeaderNode):
+            raise ScenarioError("", "Only the leader's node keeps the path's time.", "Call this on node 0.")
+        if self.machine.read(self.blueprint.planned).any():
+            raise ScenarioError("", "The leader follows a planner, which keeps its own time.", "Slow that.")
+        if "override" not in self._kept:
+            cause = "The agents do not all go by the leader's clock."
+            fix = "Use neural-smc, with offsets that do not depend on the leader's state."
+            raise ScenarioError("controller", cause, fix)
+        self._kept["override"][OVERRIDE.index(name)] = value
+
     def reset(self, keep: Iterable[str] = ()) -> None:
-        """Starts afresh from the next measurement, with any stop cleared. The memories in `keep` stay."""
+        """Starts afresh from the next measurement, with any stop cleared. The memories in `keep` stay.
+
+        After a stop, an arm rejoins its path slowly, and the leader carries on from where it paused.
+        """
         self._start_with(self.memory, keep)
 
     def save(self, path: str | PathLike[str] | None = None) -> bytes:
@@ -193,16 +226,12 @@ class Node:
                 raise ScenarioError(
                     "", f"There is no memory {quote(name)} that fits.", suggest(name, fitting)
                 )
-        # The rate limit reaches across a fresh start.
-        lasting = (blueprint.command, blueprint.continued) if isinstance(blueprint, Follower) else ()
-        values = [(field, self.machine.read(field)) for field in lasting]
         for array, blank in zip(self._arrays, self._blank, strict=True):
-            array[...] = blank
-        if isinstance(blueprint, Follower):
-            for name in names:
-                values += [(own[name], memory[name][:, None]), (blueprint.inherited[name], np.ones(1))]
-        for field, value in values:
-            self.machine.write(field, value)
+            if not any(array is kept for kept in self._kept.values()):
+                array[...] = blank
+        for name in names if isinstance(blueprint, Follower) else ():
+            self.machine.write(own[name], memory[name][:, None])
+            self.machine.write(blueprint.inherited[name], np.ones(1))
 
     def __repr__(self) -> str:
         return f"<Node {self.agent}, {self.status}: {self.reason}>"

@@ -1,6 +1,6 @@
 """What a node hands to its robot, and the limits that always hold on it."""
 
-from typing import Literal, TypeAlias, cast, get_args
+from typing import NamedTuple, Self, cast, get_args
 
 import casadi as ca
 from casadi import SX
@@ -8,10 +8,10 @@ from casadi import SX
 from followsuit.deploy.seat import Seat
 from followsuit.engine.arithmetic import between, clip
 from followsuit.errors import ScenarioError
+from followsuit.laws.supervision import Output, RobotOptions
 from followsuit.phrases import quote, suggest
 from followsuit.plants.arm import Arm, require_arm
 
-Output: TypeAlias = Literal["torque", "torque-without-gravity", "reference"]
 KEY = "controller.output"
 CHOICES = (
     '"torque" if the robot applies just what it is sent, "torque-without-gravity" if it adds '
@@ -19,13 +19,49 @@ CHOICES = (
 )
 
 
-def choose_output(seat: Seat, given: str | None) -> Output:
+class Handover(NamedTuple):
+    output: Output
+    leaves_friction: bool
+    """Whether the robot cancels its own friction, so that the node must not."""
+
+    @classmethod
+    def of(cls, seat: Seat, given: str | None) -> Self:
+        law = seat.group.law
+        options = law if isinstance(law, RobotOptions) else None
+        output, cancels = _output(seat, given, options), options.robot_cancels_friction if options else False
+        return cls(
+            output,
+            output == "torque-without-gravity" if cancels is None else cancels and output != "reference",
+        )
+
+    def command(self, seat: Seat, torque: SX, last: SX, continued: SX, braking: SX, friction: SX) -> SX:
+        """The torque as the robot takes it, within the rate limit of `last` if the node has `continued`.
+
+        The robot's own gravity torque counts towards the limit, which wins over the rate limit. A robot that
+        adds it is at rest under a command of zero, so under a rate limit that is the first.
+        """
+        trace, model, gravity = seat.equations.trace, seat.group.model, SX.zeros(torque.shape)
+        p, parts, adds = seat.equations.p["model"], trace.input_parts, self.output == "torque-without-gravity"
+        if adds:
+            arm = require_arm(model)
+            gravity = arm.gravity_torque(trace.measurement[: len(arm.joints)], p)
+        torque = ca.if_else(braking, torque, torque - friction + (not parts.gravity) * gravity)
+        u = model.limited(torque, p) - gravity
+        if parts.rate_limit is not None:
+            step = parts.rate_limit * ca.fmin(trace.dt, seat.dt)
+            limited = ca.if_else(ca.fabs(u - last) > step, last + clip(u - last, step), u)
+            u = ca.if_else(continued, limited, 0 if adds else u)
+            if (limits := model.input_limits(p)) is not None:
+                u = between(u, limits[0] - gravity, limits[1] - gravity)
+        return model.limited(u, p)
+
+
+def _output(seat: Seat, given: str | None, options: RobotOptions | None) -> Output:
     """The caller's choice, or else the law's. A URDF arm has no default, as a wrong one could drop it."""
-    law, plant = seat.group.law, seat.group.model
-    output = given or getattr(law, "output", None)
+    plant, supervision = seat.group.model, seat.equations.trace.supervision
+    output = given or (options.output if options else None)
     if output is None and isinstance(plant, Arm) and plant.urdf:
-        elsewhere = "This law has no such key, so pass output= or --output:"
-        way = "Set it to" if hasattr(law, "output") else elsewhere
+        way = "Set it to" if options else "This law has no such key, so pass output= or --output:"
         raise ScenarioError(KEY, "A URDF arm is not deployed without it.", f"{way} {CHOICES}.")
     if output is None or output == "torque":
         return "torque"
@@ -34,25 +70,7 @@ def choose_output(seat: Seat, given: str | None) -> Output:
         raise ScenarioError(KEY, f"There is no output {quote(output)}.", fix)
     if not isinstance(plant, Arm):
         raise ScenarioError(KEY, f'"{output}" is for arms, and the plant is not one.', "Remove it.")
-    if output == "reference" and "reference" not in seat.equations.trace.memory:
-        raise ScenarioError(KEY, "This law makes no reference to hand over.", 'Use the law "neural-smc".')
+    if output == "reference" and not (supervision and supervision.reference):
+        fix = "Choose a torque, or a law that has a reference governor, such as neural-smc."
+        raise ScenarioError(KEY, "This law makes no reference to hand over.", fix)
     return cast(Output, output)
-
-
-def command(seat: Seat, output: Output, torque: SX, last: SX, continued: SX) -> SX:
-    """The torque as the robot takes it. Where `continued` holds, it is within the rate limit of `last`.
-
-    The robot's own gravity torque counts towards the limit, which wins over the rate limit.
-    """
-    equations, model, gravity = seat.equations, seat.group.model, SX.zeros(torque.shape)
-    p = equations.p["model"]
-    if output == "torque-without-gravity":
-        arm = require_arm(model)
-        gravity = arm.gravity_torque(equations.trace.measurement[: len(arm.joints)], p)
-    u = model.limited(torque, p) - gravity
-    if (rate := equations.p["law"].get("torque_rate_limit")) is not None:
-        step = rate * equations.trace.dt
-        u = ca.if_else(ca.logic_and(continued, ca.fabs(u - last) > step), last + clip(u - last, step), u)
-        if (limits := model.input_limits(p)) is not None:
-            u = between(u, limits[0] - gravity, limits[1] - gravity)
-    return model.limited(u, p)

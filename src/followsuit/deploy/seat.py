@@ -4,6 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
+from followsuit.deploy.wire import shared_alarm
 from followsuit.network.conditions import Links
 from followsuit.parameters import Array
 from followsuit.simulation.equations import Name
@@ -29,6 +30,10 @@ class Seat(Layout):
         self.senders: list[int] = graph.senders[self.edges].tolist()
         """Whom it hears, in ascending order."""
         self.followers = [sender for sender in self.senders if sender]
+        self.receivers: list[int] = sorted(graph.receivers[graph.senders == number].tolist())
+        if shared_alarm(setup):  # The leader hears the agents that hear it, to pause when they stop.
+            self.followers = self.followers if number else self.receivers
+            self.receivers = [0] * (0 in self.senders) + self.receivers
         if number:
             self.index, self.row = self.place(number)
             self.equations = setup.cohorts[self.index].equations

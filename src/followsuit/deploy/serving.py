@@ -35,6 +35,9 @@ class Server:
     A follower with no `start` holds still and sends nothing, until a message tells it the leader's.
     """
 
+    hears_stops = True
+    """Whether the leader hears the agents, to pause when they stop."""
+
     def __init__(
         self, node: Node, robot: Robot | None, endpoints: Endpoints, start: float | None, speed: float
     ) -> None:
@@ -53,7 +56,8 @@ class Server:
         self.pace = HostPace(node.sample_time, speed, skips=real)
         if isinstance(robot, PacingRobot):
             self.pace = RobotPace(node.sample_time, speed, robot)
-        self.transport = Transport(node.agent, node.senders, node.receivers, endpoints)
+        self.senders = node.senders if node.agent or self.hears_stops else ()
+        self.transport = Transport(node.agent, self.senders, node.receivers, endpoints)
 
     def __enter__(self) -> Self:
         self._froze = not gc.get_freeze_count()
@@ -78,7 +82,7 @@ class Server:
     def newest(self) -> dict[int, bytes]:
         self.transport.gather()
         inbox = {}
-        for sender in self.node.senders:
+        for sender in self.senders:
             while (message := self.receive(sender)) is not None:
                 inbox[sender] = message
         return inbox

@@ -24,6 +24,17 @@ def sent(trace: Trace) -> list[Channel]:
     return _ordered([channel for channel in trace.channels if channel.sent])
 
 
+def pausable(setup: Setup) -> bool:
+    """Whether every law follows the leader's clock."""
+    return all((own := cohort.equations.trace.supervision) and own.pausable for cohort in setup.cohorts)
+
+
+def shared_alarm(setup: Setup) -> str | None:
+    """The channel in which every agent says that it has stopped, if the path can be paused for that."""
+    alarms = {(own := cohort.equations.trace.supervision) and own.alarm for cohort in setup.cohorts}
+    return alarms.pop() if pausable(setup) and len(alarms) == 1 else None
+
+
 class Wire:
     """The messages of one network. `tag` is a whole number that differs wherever their layout does."""
 
@@ -38,10 +49,12 @@ class Wire:
         self.spoken = _ordered([c for trace in traces for c in trace.channels if c.leader is not None])
         """The channels in the leader's message."""
         ends = accumulate((channel.heard.numel() for channel in self.sent), initial=len(HEADER))
-        self.event = next(
-            (k for channel, k in zip(self.sent, ends, strict=False) if channel.name == EVENT), None
-        )
+        places = {channel.name: k for channel, k in zip(self.sent, ends, strict=False)}
+        self.event = places.get(EVENT)
         """If the agents send only at events, the place in a message of the number that counts those."""
+        alarm = shared_alarm(setup)
+        self.alarm = places[alarm] if alarm else None
+        """The place of the number by which an agent says that it has stopped, if the leader heeds that."""
         described = repr((VERSION, shape, shape_of(self.spoken)))
         self.tag = int.from_bytes(hashlib.sha256(described.encode()).digest()[:6])
 

@@ -1,7 +1,6 @@
 """What every control law provides."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, ClassVar
@@ -88,10 +87,6 @@ class Law(ABC):
 
     def notes(self, design: Design) -> list[str]:
         """What `followsuit check` should say about the law on this network."""
-        return []
-
-    def remarks(self, time: Array, signals: Mapping[str, Array]) -> list[str]:
-        """What the user should be told after a run, from the stored signals of all agents."""
         return []
 
     def lag(self) -> float:

@@ -2,19 +2,17 @@
 
 from dataclasses import dataclass, field
 from enum import IntEnum
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal, TypeAlias
 
-import casadi as ca
 from casadi import SX
+from pydantic import PositiveFloat
+
+from followsuit.options import Options
 
 if TYPE_CHECKING:
-    from followsuit.laws.agent import Agent
     from followsuit.laws.trace import Memory
 
-FIRST_STOP = "_first_stop"
-"""The memory that holds the cause and the time of an agent's first stop."""
-SHAKING = "_shaking"
-"""The memory that holds the time at which an arm's gains were first lowered for shaking, or zero."""
+Output: TypeAlias = Literal["torque", "torque-without-gravity", "reference"]
 
 
 class Status(IntEnum):
@@ -81,8 +79,8 @@ class Supervision:
     """Set to 1 when the agent starts afresh after a stop."""
     alarm: str | None = None
     """The channel whose first number tells others that the agent has stopped."""
-    timeout: SX | None = None
-    """The silence (s) after which those others take it to have stopped."""
+    history: "Memory | None" = None
+    """The cause and the time of its first stop, and the time at which it first shook. Zero until then."""
     pausable: bool = False
     """Whether the law follows the leader's clock, so that its path may be slowed and paused."""
 
@@ -91,16 +89,20 @@ class Supervision:
 class InputParts:
     """What a node needs to know of a law's input, to hand it to a robot that adds some of it itself."""
 
-    at_rest: SX | None = None
-    """What the law believes to hold the plant still, before it has learned anything."""
+    gravity: bool = True
+    """Whether it has the gravity torque of the model."""
     friction: SX = field(default_factory=lambda: SX(0))
     """The part that cancels friction."""
     rate_limit: SX | None = None
     """For each input, per second."""
 
 
-def note_first_stop(agent: "Agent", status: SX) -> None:
-    """Keeps the first stop in `FIRST_STOP`, where a run's summary finds it."""
-    first = agent.memory(FIRST_STOP, [0.0, 0.0])
-    new = ca.logic_and(status > Status.TRACKING.value, first[0] == 0)
-    agent.update(FIRST_STOP, ca.if_else(new, ca.vertcat(status, agent.t), first))
+class RobotOptions(Options):
+    """The keys of a law that say what its robot takes."""
+
+    torque_rate_limit: PositiveFloat | list[PositiveFloat] | None = None
+    """N m/s."""
+    output: Output | None = None
+    """What a deployed node hands to the robot. A simulation always applies the whole torque."""
+    robot_cancels_friction: bool | None = None
+    """Whether the node leaves friction to the robot. Default: yes if it leaves gravity to it."""

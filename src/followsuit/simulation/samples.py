@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from followsuit.parameters import Array
+from followsuit.simulation.alerts import alerts_of
 from followsuit.simulation.loops.members import Part
 from followsuit.simulation.metrics import metrics_of
 from followsuit.simulation.readout import Readout
@@ -42,9 +43,9 @@ def record_of(readout: Readout, run: int) -> Record:
     )
     if not len(time):
         return record
-    remarks = (note for group in system.groups for note in group.law.remarks(time, signals))
+    alerts = alerts_of(readout, run, record)
     derived = _derived(system, record, delayed if setup.lag else motion, setup.lag)
-    return replace(record, notes=tuple(dict.fromkeys(remarks)), **derived)
+    return replace(record, alerts=alerts, **derived)
 
 
 def _shelved(readout: Readout, run: int) -> dict[str, Array]:

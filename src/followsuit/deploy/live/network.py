@@ -19,9 +19,10 @@ from followsuit.deploy.node import Node
 from followsuit.deploy.robots.kinds import stand_in
 from followsuit.deploy.seat import Seat
 from followsuit.deploy.serving import require_speed
-from followsuit.deploy.status import Fault, Status, reason
+from followsuit.deploy.status import Status
 from followsuit.errors import ComputationError, ScenarioError
 from followsuit.extras import require
+from followsuit.laws import supervision
 from followsuit.parameters import Progress
 from followsuit.scenario.scenario import Scenario
 from followsuit.simulation.record import Failure
@@ -166,7 +167,7 @@ class Network:
     def _lose(self, process: Process) -> None:
         process.kill()
         del self.processes[process.node]
-        self._note(self.t, process.node, Fault.PROCESS_DOWN)
+        self._note(self.t, process.node, supervision.Status.PROCESS_DOWN)
         if self.plan.restart is not None:
             self.restarts[process.node] = self.t + self.plan.restart
 
@@ -204,7 +205,7 @@ class Network:
     def _note(self, t: float, node: int, code: int) -> None:
         self.codes[node] = code
         self.events.append((t, node, code))
-        why = f": {reason(code)}" if code > 1 else ""
+        why = f": {supervision.reason(code)}" if code > 1 else ""
         self.say(f"{t:8.3f} s  node {node} is {Status.of(code)}{why}")
 
     def _show(self) -> None:

@@ -1,15 +1,16 @@
 """What a live run came to."""
 
 from dataclasses import replace
-from itertools import groupby
 
 from followsuit.deploy.live.network import Network
 from followsuit.deploy.live.playback import record
-from followsuit.deploy.status import Count, Status, reason
+from followsuit.deploy.status import Count, Status
 from followsuit.display.table import Table
-from followsuit.phrases import count, name_agents
+from followsuit.laws.supervision import reason
+from followsuit.phrases import count
 from followsuit.results.result import Result
 from followsuit.scenario.scenario import Scenario
+from followsuit.simulation.alerts import saturation, stops
 
 
 def result_of(network: Network, scenario: Scenario) -> Result | None:
@@ -21,9 +22,11 @@ def result_of(network: Network, scenario: Scenario) -> Result | None:
         return None
     found = record(telemetry, last)
     missed = sum(network.counts(node).get("missed_deadlines", 0) for node in network.codes)
-    notes = [_timing(network, missed, (last + 1) * len(network.codes)), *_stops(network)]
+    notes = (_timing(network, missed, (last + 1) * len(network.codes)),)
+    alerts = (*stops(network.events), *saturation(telemetry.setup, found))
     metrics = {**found.metrics, "missed_deadlines": missed}
-    return Result(replace(found, metrics=metrics, notes=tuple(notes), failure=network.failure), scenario)
+    found = replace(found, metrics=metrics, notes=notes, alerts=alerts, failure=network.failure)
+    return Result(found, scenario)
 
 
 def _timing(network: Network, missed: int, ticks: int) -> str:
@@ -35,16 +38,6 @@ def _timing(network: Network, missed: int, ticks: int) -> str:
         f"The nodes ran as processes {pace}, and missed "
         f"{count(missed, 'deadline')} in {count(ticks, 'tick')}.{advice}"
     )
-
-
-def _stops(network: Network) -> list[str]:
-    stops = sorted((code, not node, t, node) for t, node, code in network.events if code > 1)
-    found = []
-    for (code, leader), group in groupby(stops, key=lambda stop: stop[:2]):
-        times, nodes = zip(*(stop[2:] for stop in group), strict=True)
-        who = "The leader" if leader else name_agents(sorted(set(nodes))).capitalize()
-        found.append((times[0], f"{who} stopped, from {times[0]:.3g} s: {reason(code)}."))
-    return [text for _, text in sorted(found)]
 
 
 def nodes(network: Network) -> list[dict]:

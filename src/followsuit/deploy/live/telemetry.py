@@ -5,8 +5,8 @@ import base64
 import numpy as np
 
 from followsuit import limits
-from followsuit.deploy.status import Fault
 from followsuit.errors import ScenarioError
+from followsuit.laws.supervision import Status
 from followsuit.parameters import Array
 from followsuit.scenario.arrays import positions
 from followsuit.simulation.setup import Setup
@@ -77,4 +77,4 @@ class Telemetry:
         """Fills the ticks in which a node's process was not running."""
         if until > self.reached[node]:
             rows = self.rows[node, self.reached[node] : until]
-            rows[:, 0], rows[:, self.shape.states] = Fault.PROCESS_DOWN, self.resting_state(node)
+            rows[:, 0], rows[:, self.shape.states] = Status.PROCESS_DOWN, self.resting_state(node)

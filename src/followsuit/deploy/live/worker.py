@@ -54,6 +54,8 @@ def report(**facts: object) -> None:
 
 
 class Worker(Server):
+    hears_stops = False  # Nobody resets a live run, and its errors are measured from the whole path.
+
     def __init__(self, node: Node, robot: Simulated | None, endpoints: Endpoints, speed: float) -> None:
         super().__init__(node, robot, endpoints, None, speed)
         self.simulated, self.shape = robot, Shape(node.seat.setup)
@@ -105,7 +107,7 @@ class Worker(Server):
             except queue.Empty:
                 self._resend()
                 continue
-            due = (sender for sender in self.node.senders if sender in order["speakers"])
+            due = (sender for sender in self.senders if sender in order["speakers"])
             inbox = {k: m for k in due if (m := self._await(k, order["from"] - 1))}
             self.earlier = self.message
             for tick in range(order["from"], order["until"]):

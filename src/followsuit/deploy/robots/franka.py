@@ -10,6 +10,7 @@ import numpy as np
 from followsuit.deploy.node import Node
 from followsuit.errors import ComputationError, ScenarioError
 from followsuit.extras import require
+from followsuit.laws.supervision import RobotOptions
 from followsuit.parameters import Array
 from followsuit.phrases import listing
 
@@ -126,7 +127,8 @@ def _require_fit(node: Node) -> None:
     if node.sample_time != SAMPLE_TIME:
         cause = f"A Franka ticks every {SAMPLE_TIME} s, and the node every {node.sample_time:g} s."
         raise ScenarioError("simulation.sample_time", cause, f"Set it to {SAMPLE_TIME}.")
-    rate = getattr(node.seat.group.law, "torque_rate_limit", RATE_LIMIT)
+    law = node.seat.group.law
+    rate = law.torque_rate_limit if isinstance(law, RobotOptions) else RATE_LIMIT
     if rate is None or np.max(rate) > RATE_LIMIT:
         cause = f"A Franka stops if a torque changes by {RATE_LIMIT:g} N m/s, and the law does not know that."
         raise ScenarioError("controller.torque_rate_limit", cause, f"Set it to {RATE_LIMIT:g} or less.")

@@ -60,7 +60,9 @@ class NeuralSmc(NeuralSmcOptions, Law):
         q = measured if agent.parameters["compliance"].is_zero() else measured - twist
         error = ErrorFilter(agent, q - governor.position)
         reference = self.reference(agent, governor, q, governor.velocity + error.rate, error.e)
-        torque = self.torque(agent, supervisor, q, reference, self.sliding_surface(agent, error.e, error.rate))
+        torque = self.torque(
+            agent, supervisor, q, reference, self.sliding_surface(agent, error.e, error.rate)
+        )
         error.advance(*governor.advance(error.e))
         supervisor.declare(stack(governor.position + measured - q, governor.velocity), _pausable(agent))
         return torque
@@ -96,7 +98,9 @@ class NeuralSmc(NeuralSmcOptions, Law):
         links = p["mass_scale"] * arm.inverse_dynamics(pose, v, v, a, own)
         coupled = p["mass_scale"] * arm.inertial_torque(pose, p["coupled"] * s, own)
         friction = own["viscous"] * v + own["coulomb"] * sign
-        believed = links + coupled + agent.plant_parameters["rotor_inertia"] * reference.acceleration + friction
+        believed = (
+            links + coupled + agent.plant_parameters["rotor_inertia"] * reference.acceleration + friction
+        )
         model = believed if known else SX.zeros(q.shape)
         feedback = coupled + p["K"] * s + p["P"] * surface.e
         learned = SX.zeros(q.shape)
@@ -108,13 +112,19 @@ class NeuralSmc(NeuralSmcOptions, Law):
 
         at_rest = known * p["mass_scale"] * arm.gravity_torque(q, own)
         last = agent.memory("_torque", at_rest)
-        contact = Contact(agent, last - agent.memory("_model", at_rest), believed, supervisor.age, supervisor.let_go)
+        contact = Contact(
+            agent, last - agent.memory("_model", at_rest), believed, supervisor.age, supervisor.let_go
+        )
         learned = ca.if_else(supervisor.let_go, contact.holding, learned)
         wanted = model - feedback - p["M"] * self.switch(agent, s) + learned
         torque = self.limited(agent, wanted, last)
         agent.update("_torque", torque)
         agent.update("_model", model)
-        agent.rate("_twist_of_gears", p["bandwidth"] * (p["compliance"] * (links + coupled) - agent.trace.memory["_twist_of_gears"].symbols))
+        agent.rate(
+            "_twist_of_gears",
+            p["bandwidth"]
+            * (p["compliance"] * (links + coupled) - agent.trace.memory["_twist_of_gears"].symbols),
+        )
 
         saturated = ca.mmax(ca.fabs(wanted - agent.limited(wanted))) > 0
         slewing = ca.mmax(ca.fabs(wanted - torque) - 5 * agent.dt * p["torque_rate_limit"]) > 0
@@ -124,7 +134,7 @@ class NeuralSmc(NeuralSmcOptions, Law):
             network.learn(learning * s)
         supervisor.watch(contact, J, feedback + p["bandwidth"] * p["M"] * s, saturated)
         rate_limit = p["torque_rate_limit"] if self.torque_rate_limit else None
-        agent.trace.input_parts = InputParts(at_rest, known * friction, rate_limit)
+        agent.trace.input_parts = InputParts(known, known * friction, rate_limit)
         return torque
 
     def limited(self, agent: Agent, torque: SX, last: SX) -> SX:

@@ -4,10 +4,10 @@ from typing import Literal
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat
 
-from followsuit.options import Options
+from followsuit.laws.supervision import RobotOptions
 
 
-class NeuralSmcOptions(Options):
+class NeuralSmcOptions(RobotOptions):
     """None of these needs tuning. Where one is None, the arm or the network gives its value."""
 
     surface: Literal["pd", "pid"] = "pid"
@@ -42,9 +42,3 @@ class NeuralSmcOptions(Options):
     max_shake: PositiveFloat = 0.02
     """The quick part of the feedback, as a share of the torque limit, that is a fault if it lasts."""
     on_fault: Literal["stop-all", "continue"] = "stop-all"
-    torque_rate_limit: PositiveFloat | list[PositiveFloat] | None = None
-    """N m/s."""
-    output: Literal["torque", "torque-without-gravity", "reference"] | None = None
-    """What a deployed node hands to the robot. A simulation always applies the whole torque."""
-    robot_cancels_friction: bool | None = None
-    """Whether the node leaves friction to the robot. Default: yes if it leaves gravity to it."""

@@ -5,7 +5,6 @@ from casadi import SX
 
 from followsuit.laws.agent import Agent
 from followsuit.laws.neural_smc.signals import duration, low_pass
-from followsuit.laws.supervision import SHAKING
 from followsuit.plants.plant import Symbols
 
 HIGH_PASS = 35.0
@@ -41,8 +40,6 @@ def watch(agent: Agent, feedback: SX, share: SX, stopped: SX) -> tuple[SX, SX]:
     level = low_pass(agent, "_shake", ca.mmax((quick / agent.parameters["max_shake"]) ** 2), 1 / ENVELOPE)
     lasting = ca.logic_and(level > EARLY_SHARE**2, level > 0.8 * low_pass(agent, "_trend", level, 1 / TREND))
     falling = ca.logic_and(lasting, duration(agent, "_early_shake", lasting) > EARLY_TIME)
-    first = agent.memory(SHAKING)
-    agent.update(SHAKING, ca.if_else(ca.logic_and(falling, first == 0), agent.t, first))
     lowest = ca.if_else(stopped, LOWEST_STOPPED, LOWEST)
     lower = ca.fmin(share, ca.fmax(share / (1 + falling * FALL * agent.dt), lowest))
     return duration(agent, "_long_shake", level > 1) > STOP_TIME, lower

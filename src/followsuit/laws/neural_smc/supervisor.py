@@ -9,7 +9,7 @@ from followsuit.laws.neural_smc import shaking
 from followsuit.laws.neural_smc.contact import Contact
 from followsuit.laws.neural_smc.signals import duration
 from followsuit.laws.relay import Reference
-from followsuit.laws.supervision import Status, Supervision, note_first_stop
+from followsuit.laws.supervision import Status, Supervision
 
 SETTLING_TIME = 0.5
 """An arm has settled once it has been within half of `max_error` of its path for this long (s)."""
@@ -50,7 +50,9 @@ class Supervisor:
         """Whether it has let go, now or earlier. What it has learned is then no longer applied."""
         self.letting_go = ca.logic_and(self.let_go, self._since < LETTING_GO_TIME)
         self._rejoining, self._returning = agent.memory("_rejoining"), agent.memory("_returning")
-        slow = ca.if_else(self._rejoining, REJOINING_SPEED, ca.if_else(self._returning, RETURNING_SPEED, ca.inf))
+        slow = ca.if_else(
+            self._rejoining, REJOINING_SPEED, ca.if_else(self._returning, RETURNING_SPEED, ca.inf)
+        )
         self.catch_up_speed = ca.fmin(p["catch_up_speed"], slow)
 
         self.share = agent.memory("gain_share", 1.0)
@@ -70,7 +72,9 @@ class Supervisor:
         """Looks for faults in the motion and the network. `gap` is from the reference to the target."""
         agent, p = self.agent, self.agent.parameters
         near = ca.mmax(ca.fmax(ca.fabs(error), ca.fabs(gap)) - p["max_error"] / 2) < 0
-        agent.update("_calm", ca.if_else(self.settled, self.calm, leader.heard * near * (self.calm + agent.dt)))
+        agent.update(
+            "_calm", ca.if_else(self.settled, self.calm, leader.heard * near * (self.calm + agent.dt))
+        )
         excess = ca.mmax(ca.fabs(error) - p["max_error"])
         lost = ca.logic_and(self.age > GRACE_TIME, excess > STARTING_SLACK)
         self._add(ca.if_else(self.settled, excess > 0, lost), Status.ERROR_TOO_LARGE)
@@ -99,7 +103,9 @@ class Supervisor:
         found = ca.if_else(shakes, Status.SHAKING.value, found)
         agent.update("_found", ca.if_else(force > 1, Status.FORCE_TOO_LARGE.value, found))
         agent.update("gain_share", share)
-        blocked = ca.logic_or(self.cause == Status.ERROR_TOO_LARGE.value, self.cause == Status.SATURATED.value)
+        blocked = ca.logic_or(
+            self.cause == Status.ERROR_TOO_LARGE.value, self.cause == Status.SATURATED.value
+        )
         pressing = ca.logic_or(force > ca.if_else(self._lasting, PRESSING, 1), blocked)
         agent.update("_letting_go", self._since + ca.logic_or(self.let_go, pressing) * agent.dt)
 
@@ -119,15 +125,20 @@ class Supervisor:
         status = ca.if_else(self.stopped, self.cause, self.settled)
         agent.update("stop", self._lasting)
         agent.show("status", status)
-        note_first_stop(agent, status)
+        first = agent.memory("_history", [0.0] * 3)
+        stop = ca.if_else(ca.logic_and(self.stopped, first[0] == 0), ca.vertcat(status, agent.t), first[:2])
+        shook = ca.if_else(ca.logic_and(self.share < 1, first[2] == 0), agent.t, first[2])
+        agent.update("_history", ca.vertcat(stop, shook))
         agent.trace.supervision = Supervision(
             stop=memory["stop"],
             status=status,
             expected=expected,
             reference=memory["reference"],
-            of_input=tuple(memory[name] for name in ("_found", "_letting_go", "gain_share", "_twist_of_gears")),
+            of_input=tuple(
+                memory[name] for name in ("_found", "_letting_go", "gain_share", "_twist_of_gears")
+            ),
             rejoining=memory["_rejoining"],
             alarm=self.channel if self.relays else None,
-            timeout=agent.parameters["timeout"],
+            history=memory["_history"],
             pausable=pausable,
         )
