@@ -10,6 +10,8 @@ from followsuit.plants.rigid.posture import solve_definite
 
 QUICK, RECENT, LASTING = 0.015, 0.5, 3.0
 """The time constants (s) of the means of the torque."""
+WEIGHING_TIME = 0.5
+"""Seconds from the start in which the arm finds its own weight, and no force is a fault."""
 NEAR_SINGULAR = 0.08
 """A force is not looked for along which the joints have less than this share of the reach as a lever."""
 
@@ -26,7 +28,7 @@ class Contact:
             # Young means cover the later half of the time so far, and so forget the start.
             return low_pass(agent, name, value, (1 - frozen) / ca.fmin(age / 3 + agent.dt, time))
 
-        self.agent, usual = agent, mean("_usual_torque", extra, LASTING)
+        self.agent, self.age, usual = agent, age, mean("_usual_torque", extra, LASTING)
         allowed = ca.fabs(believed - mean("_usual_model", believed, LASTING))
         change = low_pass(agent, "_quick_torque", extra, 1 / QUICK) - usual
         self.unexplained = change - clip(change, allowed)
@@ -34,6 +36,9 @@ class Contact:
         """The torque, beyond the model's, that would hold the arm if it touched nothing."""
 
     def force(self, J: SX) -> SX:
-        """Its size (N), by damped least squares through the tool's Jacobian."""
-        damping = (NEAR_SINGULAR * self.agent.parameters["reach"]) ** 2
-        return ca.norm_2(solve_definite(J @ J.T + damping * SX.eye(3), J @ self.unexplained))
+        """Its size over `max_force`, by damped least squares through the tool's Jacobian."""
+        p = self.agent.parameters
+        if p["max_force"].is_zero():
+            return SX(0)
+        force = solve_definite(J @ J.T + (NEAR_SINGULAR * p["reach"]) ** 2 * SX.eye(3), J @ self.unexplained)
+        return (self.age > WEIGHING_TIME) * ca.norm_2(force) / p["max_force"]

@@ -62,7 +62,11 @@ def timeout(options: NeuralSmcOptions, design: Design) -> float:
         return options.timeout
     period, loss, jitter = design.sample_time or 0.0, 0.0, 0.0
     if links := design.links:
-        period, loss, jitter = links.longest_period(period), links.worst_loss, links.longest_delay - links.delay
+        period, loss, jitter = (
+            links.longest_period(period),
+            links.worst_loss,
+            links.longest_delay - links.delay,
+        )
     # So many losses in a row happen once in 10¹² messages.
     losses = math.log(1e-12) / math.log(loss) if 0 < loss < 1 else 0
     broken = any((hops(phase.graph) < 0).any() for phase in design.phases)

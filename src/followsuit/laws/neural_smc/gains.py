@@ -5,7 +5,6 @@ rotor, and only a direct drive gets it through the links' inertia matrix.
 """
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
@@ -13,6 +12,7 @@ from followsuit.errors import ScenarioError
 from followsuit.laws.law import Design
 from followsuit.laws.neural_smc.options import NeuralSmcOptions
 from followsuit.laws.neural_smc.scales import Scales, scales
+from followsuit.laws.neural_smc.tuning import blend
 from followsuit.parameters import Array, Parameters
 from followsuit.plants.arm import Arm, require_arm
 from followsuit.plants.joints import per_joint
@@ -29,32 +29,10 @@ TYPICAL_ACCELERATION = 3.0
 """rad/s²"""
 
 
-class Ratio(NamedTuple):
-    """A constant of the tuning, for a geared arm and for a direct drive."""
-
-    geared: float
-    direct: float
-
-    def at(self, direct: float | Array) -> Array:
-        return np.asarray(self.geared + direct * (self.direct - self.geared))
-
-
-COUPLED = Ratio(0.0, 0.84)
-"""κ / ω."""
-SLOPE = Ratio(0.3, 0.66)
-"""The largest λ / ω."""
 PASSIVITY_MARGIN = 0.75
 """λ is at most this share of the least rate of K over D. The Lyapunov argument needs less than all of it."""
-STIFFEST = 7.0
-"""A geared joint's stiffness over K is at most so many times K over D, which keeps it damped."""
-LEARNING = Ratio(0.48, 0.42)
-MASS_LEARNING = Ratio(0.7, 0.3)
-PAYLOAD_LEARNING = Ratio(0.09, 0.3)
-"""The stiffness that learning may add, over ω K."""
-CREEP = Ratio(0.003, 0.03)
-"""The speed (rad/s) over which Coulomb friction is taken to change its sign."""
-LEAD = Ratio(UNDECLARED_DELAY / 2, 0.0)
-"""Seconds by which the model's torque comes early, unless a longer delay is declared."""
+CROSSOVER = 0.34
+"""A geared arm's ω, times all the delay in its loop."""
 
 
 class Gains:
@@ -77,10 +55,12 @@ class Gains:
         if self.bandwidth * self.tick > 0.5:
             cause = f"{self.bandwidth:g} rad/s is too fast for a tick of {self.tick:g} s."
             raise ScenarioError("controller.bandwidth", cause, f"About {0.05 / self.tick:g} suits that tick.")
-        self.pole = float(Ratio(max(self._geared_pole(), 2 * self.bandwidth), 4.8 * self.bandwidth).at(self.share))
-
-        w, bare = self.bandwidth, self.direct * self.sizes.least_inertia * (1.3 - 0.86 * self.share)
-        self.coupled = float(w * COUPLED.at(self.share))
+        w, self.tuning = self.bandwidth, blend(self.share)
+        self.pole = (1 - self.share) * max(self._geared_pole(), 2 * w) + self.tuning.pole * w
+        self.coupled, bare = (
+            w * self.tuning.coupled,
+            self.direct * self.sizes.least_inertia * self.tuning.least,
+        )
         self.K, self.M = w * (0.8 * self.rotors + 0.8 * bare), 0.2 * (self.rotors + bare)
         self.damping = np.diag(self.K + w * self.M) + self.coupled * self.sizes.inertia
         """(pose, joint, joint): all the feedback on s, inside the boundary layer."""
@@ -92,7 +72,7 @@ class Gains:
         return max(100.0, min(QUICKEST_FILTER * (ENCODER_NOISE / self.noise) ** (2 / 3), limited))
 
     def _bandwidth(self, options: NeuralSmcOptions, design: Design) -> float:
-        geared = 0.385 / (self.tick + max(self.delay, UNDECLARED_DELAY) + 2 / self._geared_pole())
+        geared = CROSSOVER / (self.tick + max(self.delay, UNDECLARED_DELAY) + 2 / self._geared_pole())
         if design.sensors and design.sensors.side == "link":
             geared /= 2
         quiet = max(15.0, 50 * min(1.0, 3e-5 / self.noise) ** (1 / 3))
@@ -100,7 +80,7 @@ class Gains:
         # A torque that can only slew arrives late, and a loop that is quicker than it swings.
         swing = (30 if options.model == "none" else 12) * (self.rotors + self.share * self.sizes.mean_inertia)
         slewing = (self.rate_limit / (swing + 1e-30)).min()
-        return float(min(Ratio(geared, direct).at(self.share), slewing))
+        return float(min(geared + self.share * (direct - geared), slewing))
 
     @property
     def velocity_noise(self) -> float:
@@ -108,15 +88,20 @@ class Gains:
         return self.noise * min(self.pole**1.5 * math.sqrt(self.tick) / 2, math.sqrt(2) / self.tick)
 
     def parameters(self) -> Parameters:
-        w, share, sizes, viscous = self.bandwidth, self.share, self.sizes, self.arm.value("viscous")
+        w, tuning, sizes, viscous = self.bandwidth, self.tuning, self.sizes, self.arm.value("viscous")
         D, K = sizes.inertia + np.diag(self.rotors), self.damping
         root = np.linalg.inv(np.linalg.cholesky(K))
         slowest = 1 / np.linalg.eigvalsh(root @ D @ root.transpose(0, 2, 1)).max()
-        slope = float(min(PASSIVITY_MARGIN * slowest, w * SLOPE.at(share)))
+        slope = float(min(PASSIVITY_MARGIN * slowest, w * tuning.slope))
         own = (np.diagonal(K, axis1=1, axis2=2) / np.diagonal(D, axis1=1, axis2=2)).min(axis=0)
-        stiffness = np.minimum(w, STIFFEST * own)
+        stiffness = np.minimum(tuning.stiffness * w, tuning.swing * own)
         least = self.K + w * self.M + self.coupled * sizes.least_inertia + self.direct * viscous
-        mass, payload = _loads(sizes, np.linalg.inv(K + np.diag(viscous)), self.arm.value("gravity"))
+        K, gravity = K + np.diag(viscous), self.arm.value("gravity")
+        mobility = 1 / np.diagonal(K, axis1=1, axis2=2).mean(axis=0)
+        loads, usual = (
+            _loads(sizes, np.linalg.inv(K), gravity),
+            _loads(sizes, np.diag(mobility)[None], gravity),
+        )
         return {
             "bandwidth": w,
             "pole": self.pole,
@@ -126,11 +111,14 @@ class Gains:
             "K": self.K,
             "M": self.M,
             "P": w * self.rotors * np.maximum(stiffness - slope, 0) + slope * viscous,
-            "learning": LEARNING.at(share) * stiffness * least,
-            "mass_learning": w * MASS_LEARNING.at(share) / mass,
-            "payload_learning": w * PAYLOAD_LEARNING.at(share) / payload if payload else 0.0,
-            "creep": CREEP.at(self.direct),
-            "lead": self.tick / 2 + max(self.delay, LEAD.at(share)),
+            "learning": stiffness * least,
+            "feature_learning": np.array(
+                [tuning.bias, tuning.sign, tuning.speed, tuning.acceleration, tuning.node]
+            ),
+            "mass_learning": w * np.array([tuning.mass, tuning.payload]) * (loads > 0) / (loads + 1e-30),
+            "load_weights": np.outer(mobility, 1 / (usual + 1e-30)),
+            "creep": tuning.creep,
+            "lead": self.tick / 2 + max(self.delay, tuning.lead),
         }
 
 
@@ -138,10 +126,10 @@ def rate_limit(options: NeuralSmcOptions, arm: Arm) -> Array:
     return per_joint(options.torque_rate_limit or np.inf, len(arm.joints), "controller.torque_rate_limit")
 
 
-def _loads(sizes: Scales, inverse: Array, gravity: Array) -> list[float]:
+def _loads(sizes: Scales, inverse: Array, gravity: Array) -> Array:
     """The largest τᵀ K⁻¹ τ over the poses, for the links' torque τ, and for that of 1 kg at the tool."""
     transposed, found = sizes.jacobian.transpose(0, 2, 1), []
     for G, D in ((sizes.gravity, sizes.inertia), (transposed @ gravity, transposed @ sizes.jacobian)):
         moving = TYPICAL_ACCELERATION**2 * np.einsum("pij,pjk,pki->p", D, inverse, D)
         found.append(float((np.einsum("pi,pij,pj->p", G, inverse, G) + moving).max()))
-    return found
+    return np.array(found)

@@ -35,8 +35,11 @@ class Governor:
         speed = approach_speed(ca.fabs(d), ca.if_else(stopping, STOPPING, 0.5) * A, w / 2)
         most = ca.if_else(stopping, p["catch_up_speed"], self.supervisor.catch_up_speed)
         closing = ca.sign(d) * ca.fmin(speed, most)
-        wanted = target.acceleration + clip(ca.fmin(2 * w, 1 / h) * (target.velocity - self.velocity - closing), A)
+        wanted = target.acceleration + clip(
+            ca.fmin(2 * w, 1 / h) * (target.velocity - self.velocity - closing), A
+        )
 
+        wanted *= ca.if_else(stopping, 1, self.supervisor.effort)
         ahead = self.position + h * self.velocity
         backward, forward = (
             ca.fmin(approach_speed(ca.fmax(room, 0), p["end_stop_braking"], 2 * w), p["velocity_limit"])
@@ -54,9 +57,11 @@ class Governor:
         """
         agent, p = self.agent, self.agent.parameters
         onward = between(v, ca.fmin(self.velocity, 0), ca.fmax(self.velocity, 0))
-        braking = onward * (ca.fabs(onward) / (2 * STOPPING * p["catch_up_acceleration"]) + 2 / p["bandwidth"])
+        braking = onward * (
+            ca.fabs(onward) / (2 * STOPPING * p["catch_up_acceleration"]) + 2 / p["bandwidth"]
+        )
         place = ca.if_else(agent.memory("_holding"), agent.memory("_hold", q), q + braking)
-        place = ca.if_else(self.supervisor.letting_go, self.position, place)
+        place = ca.if_else(self.supervisor.letting_go.now, self.position, place)
         agent.update("_holding", holding)
         agent.update("_hold", place)
         return Motion.at_rest(place)
@@ -66,13 +71,11 @@ class Governor:
 
         Gives how far that makes it jump, and how much speed it loses.
         """
-        supervisor, (position, velocity) = self.supervisor, self._next
-        yielded = supervisor.yielded(self.position + e)
-        following = ca.if_else(supervisor.letting_go, yielded, position)
-        slowed = ca.if_else(supervisor.letting_go, velocity, 0)
-        self.agent.update("reference", following)
-        self.agent.update("_reference_velocity", velocity - slowed)
-        return ca.if_else(supervisor.letting_go, yielded - self.position, 0), slowed
+        letting_go, (position, velocity) = self.supervisor.letting_go, self._next
+        yielded = letting_go.yielded(self.position + e)
+        self.agent.update("reference", ca.if_else(letting_go.now, yielded, position))
+        self.agent.update("_reference_velocity", ca.if_else(letting_go.now, 0, velocity))
+        return letting_go.now * (yielded - self.position), letting_go.now * velocity
 
 
 def approach_speed(distance: SX, braking: SX, rate: SX) -> SX:

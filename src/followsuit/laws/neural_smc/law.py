@@ -5,11 +5,11 @@ from typing import ClassVar
 import casadi as ca
 from casadi import SX
 
-from followsuit.engine.arithmetic import clip
 from followsuit.engine.tape import stack
 from followsuit.laws.agent import Agent
 from followsuit.laws.law import Design, Law
-from followsuit.laws.neural_smc import checks, defaults
+from followsuit.laws.neural_smc import checks, defaults, faults
+from followsuit.laws.neural_smc.model import Model
 from followsuit.laws.neural_smc.contact import Contact
 from followsuit.laws.neural_smc.governor import Governor
 from followsuit.laws.neural_smc.network import NODES, Network
@@ -31,14 +31,13 @@ class NeuralSmc(NeuralSmcOptions, Law):
     Each arm turns the relayed leader into a reference r that keeps to its limits. With e = q - r:
 
         s  = e' + λ e + μ ∫e
-        a  = r'' - κ s
-        τ  = D(q) a + C(q, r') r' + G(q) + B r'' + friction(r') - K s - P e - M switch(s) + Φ w
+        τ  = D(q) (r'' - κ s) + C(q, r') r' + G(q) + B r'' + friction(r') - K s - P e - M switch(s) + Φ w
         w' = -Γ Φᵀ s
 
-    D is the links' inertia and B the rotors'. K, P, M and Γ are diagonal, and `gains.py` sets them from the
-    bandwidth ω and the drive: κ is zero for a geared arm, and K and P follow its rotors. Φ w is the `Network`.
-    With no model, only -κ D(q) s is left of the first five terms. The structure is Slotine and Li's, with
-    features of the reference. docs/neural-smc.md has the Lyapunov argument. To replace a part, override it.
+    D is the links' inertia and B the rotors'. K, P, M and Γ are diagonal. `gains.py` sets them from the
+    bandwidth ω and the drive: for a geared arm κ is zero, and K and P follow its rotors. Φ w is the
+    `Network`. With no model, only -κ D(q) s is left of the first five terms. The structure is Slotine and
+    Li's. docs/neural-smc.md has the Lyapunov argument. To replace a part, override its method.
     """
 
     sampled: ClassVar[bool] = True
@@ -60,9 +59,8 @@ class NeuralSmc(NeuralSmcOptions, Law):
         q = measured if agent.parameters["compliance"].is_zero() else measured - twist
         error = ErrorFilter(agent, q - governor.position)
         reference = self.reference(agent, governor, q, governor.velocity + error.rate, error.e)
-        torque = self.torque(
-            agent, supervisor, q, reference, self.sliding_surface(agent, error.e, error.rate)
-        )
+        surface = self.sliding_surface(agent, error.e, error.rate)
+        torque = self.torque(agent, supervisor, q, reference, surface)
         error.advance(*governor.advance(error.e))
         supervisor.declare(stack(governor.position + measured - q, governor.velocity), _pausable(agent))
         return torque
@@ -83,58 +81,55 @@ class NeuralSmc(NeuralSmcOptions, Law):
             target = coupling.shifted(target, neighbours[1:])
         target = for_joints(agent, target, joints, q, waiting=ca.logic_not(leader.heard))
 
-        supervisor.listen(leader, e, v, governor.position - target.position, alarmed=neighbours[0])
+        supervisor.stop_for(faults.of_motion(agent, e, v, supervisor.age, supervisor.settled))
+        supervisor.stop_for(faults.of_network(agent, leader, neighbours[0] if supervisor.relays else None))
+        supervisor.follow_progress(leader.heard, e, governor.position - target.position)
         holding = ca.logic_or(supervisor.stopped, ca.logic_not(leader.heard))
         return governor.follow(governor.hold(holding, q, v).chosen(holding, target), holding)
 
     def torque(self, agent: Agent, supervisor: Supervisor, q: SX, reference: Motion, surface: Surface) -> SX:
-        arm, p, s, known = require_arm(agent.plant), agent.parameters, surface.s, self.model == "nominal"
-        own = {**agent.plant_parameters, "rotor_inertia": SX.zeros(q.shape)}
-        # The torque acts a little later, so the model looks that far ahead.
-        pose, v = q + p["lead"] * reference.velocity, reference.velocity + p["lead"] * reference.acceleration
-        a, sign = reference.acceleration - p["coupled"] * s, clip(v / p["creep"], 1)
-        J = _tool_jacobian(agent, pose)
-
-        links = p["mass_scale"] * arm.inverse_dynamics(pose, v, v, a, own)
-        coupled = p["mass_scale"] * arm.inertial_torque(pose, p["coupled"] * s, own)
-        friction = own["viscous"] * v + own["coulomb"] * sign
-        believed = (
-            links + coupled + agent.plant_parameters["rotor_inertia"] * reference.acceleration + friction
+        p, s, known, let_go = (
+            agent.parameters,
+            surface.s,
+            self.model == "nominal",
+            supervisor.letting_go.begun,
         )
-        model = believed if known else SX.zeros(q.shape)
-        feedback = coupled + p["K"] * s + p["P"] * surface.e
-        learned = SX.zeros(q.shape)
-        if self.network:
-            payload = J.T @ (J @ a - own["gravity"])
-            nodes = self.hidden(agent, reference.position)
-            network = Network(agent, sign, v, reference.acceleration, nodes, known * links, known * payload)
-            learned = network.torque
-
-        at_rest = known * p["mass_scale"] * arm.gravity_torque(q, own)
-        last = agent.memory("_torque", at_rest)
-        contact = Contact(
-            agent, last - agent.memory("_model", at_rest), believed, supervisor.age, supervisor.let_go
+        model = Model(agent, q, reference, s)
+        planned, feedback = (
+            known * (model.torque + model.coupled),
+            model.coupled + p["K"] * s + p["P"] * surface.e,
         )
-        learned = ca.if_else(supervisor.let_go, contact.holding, learned)
-        wanted = model - feedback - p["M"] * self.switch(agent, s) + learned
+        nodes, loads = self.hidden(agent, reference.position), known * ca.horzcat(model.links, model.payload)
+        network = (
+            Network(agent, model.sign, model.velocity, reference.acceleration, nodes, loads)
+            if self.network
+            else None
+        )
+
+        last = agent.memory("_torque", known * model.at_rest)
+        extra = last - agent.memory("_planned", known * model.at_rest)
+        contact = Contact(agent, extra, model.torque + model.coupled, supervisor.age, let_go)
+        learned = ca.if_else(let_go, contact.holding, network.torque if network else 0)
+        wanted = planned - feedback - p["M"] * self.switch(agent, s) + learned
         torque = self.limited(agent, wanted, last)
-        agent.update("_torque", torque)
-        agent.update("_model", model)
-        agent.rate(
-            "_twist_of_gears",
-            p["bandwidth"]
-            * (p["compliance"] * (links + coupled) - agent.trace.memory["_twist_of_gears"].symbols),
-        )
 
+        agent.update("_torque", torque)
+        agent.update("_planned", planned)
+        twist = p["compliance"] * (model.links + model.coupled)
+        agent.rate(
+            "_twist_of_gears", p["bandwidth"] * (twist - agent.trace.memory["_twist_of_gears"].symbols)
+        )
         saturated = ca.mmax(ca.fabs(wanted - agent.limited(wanted))) > 0
         slewing = ca.mmax(ca.fabs(wanted - torque) - 5 * agent.dt * p["torque_rate_limit"]) > 0
         learning = ca.logic_not(supervisor.stopped + saturated + (slewing if self.torque_rate_limit else 0))
-        surface.advance(learning, kept=ca.logic_not(supervisor.let_go))
-        if self.network:
+        surface.advance(learning, kept=ca.logic_not(let_go))
+        if network:
             network.learn(learning * s)
-        supervisor.watch(contact, J, feedback + p["bandwidth"] * p["M"] * s, saturated)
+        supervisor.watch_torque(
+            contact.force(model.jacobian), feedback + p["bandwidth"] * p["M"] * s, saturated
+        )
         rate_limit = p["torque_rate_limit"] if self.torque_rate_limit else None
-        agent.trace.input_parts = InputParts(known, known * friction, rate_limit)
+        agent.trace.input_parts = InputParts(known, known * model.friction, rate_limit)
         return torque
 
     def limited(self, agent: Agent, torque: SX, last: SX) -> SX:
@@ -159,9 +154,3 @@ class NeuralSmc(NeuralSmcOptions, Law):
 
 def _pausable(agent: Agent) -> bool:
     return not (agent.path and agent.path.follows)
-
-
-def _tool_jacobian(agent: Agent, q: SX) -> SX:
-    angles = SX.sym("q", q.numel())
-    tool = require_arm(agent.plant).tool_position(angles, agent.plant_parameters)
-    return ca.densify(ca.substitute(ca.jacobian(tool, angles), angles, q))

@@ -14,9 +14,6 @@ from followsuit.plants.plant import Symbols
 
 FULL_SPEED, FULL_ACCELERATION = 2.0, 6.0
 """rad/s and rad/s² at which those features reach 1, and stop growing."""
-RATES = (0.04, 0.14, 0.36, 1.0)
-"""How quickly the weights of 1, the velocity's sign, the velocity and the acceleration learn."""
-NODE_RATE = 0.01
 MASS_ERROR = (-0.7, 1.5)
 """The learned masses stay within 0.3 to 2.5 times the model's."""
 
@@ -47,26 +44,27 @@ NODES: dict[str, Callable[[SX, int, Symbols], SX]] = {"fourier": fourier, "gauss
 class Network:
     """The torque Φ w = m links + p payload + (W_j·φ_j for each joint j), and w' = -Γ Φᵀ s, from w = 0.
 
-    φ_j is [1, sign(r'_j), r'_j, r''_j, nodes], with every entry bounded. `links` is the model's torque, and
-    `payload` that of 1 kg at the tool. The memory `weights` holds W row by row, in N m, and then m and p.
+    φ_j is [1, sign(r'_j), r'_j, r''_j, nodes], with every entry bounded. `loads` has the `Model`'s links and
+    payload as columns. The memory `weights` holds W row by row, in N m, and then m and p.
     """
 
-    def __init__(self, agent: Agent, sign: SX, v: SX, a: SX, nodes: SX, links: SX, payload: SX) -> None:
+    def __init__(self, agent: Agent, sign: SX, v: SX, a: SX, nodes: SX, loads: SX) -> None:
         n = v.numel()
         motion = sign, clip(v * (1 / FULL_SPEED), 1), clip(a * (1 / FULL_ACCELERATION), 1)
-        self.agent, self.loads = agent, ca.horzcat(links, payload)
+        self.agent, self.loads = agent, loads
         self.phi = ca.horzcat(SX.ones(n), *motion, ca.repmat(nodes.T, n, 1))
-        self.rates = [*RATES, *[NODE_RATE] * nodes.numel()]
+        rates = agent.parameters["feature_learning"]
+        self.rates = stack(rates[:-1], rates[-1] * SX.ones(nodes.numel()))
         weights = agent.memory("weights", SX.zeros(self.phi.numel() + 2))
-        self.W, self.masses = ca.reshape(weights[:-2], len(self.rates), n).T, weights[-2:]
+        self.W, self.masses = ca.reshape(weights[:-2], self.rates.numel(), n).T, weights[-2:]
         self.torque = ca.sum2(self.W * self.phi) + self.loads @ self.masses
 
     def learn(self, s: SX) -> None:
         """Each weight is kept within its bounds. Pass s = 0 to pause."""
         p, step = self.agent.parameters, self.agent.dt * s
-        W = self.W - ((p["learning"] * step) @ SX(self.rates).T) * self.phi
-        m, payload = ca.vertsplit(
-            self.masses - stack(p["mass_learning"], p["payload_learning"]) * (self.loads.T @ step)
-        )
-        W = clip(W, ca.repmat(p["torque_limit"], 1, len(self.rates)))
+        W = self.W - ((p["learning"] * step) @ self.rates.T) * self.phi
+        # A load above the usual would learn too quickly for the loop, so it learns only as the usual one does.
+        size = ca.fmax(ca.sum1(p["load_weights"] * self.loads**2).T, 1)
+        m, payload = ca.vertsplit(self.masses - p["mass_learning"] * (self.loads.T @ step) / size)
+        W = clip(W, ca.repmat(p["torque_limit"], 1, self.rates.numel()))
         self.agent.update("weights", stack(column(W), between(m, *MASS_ERROR), ca.fmax(payload, 0)))

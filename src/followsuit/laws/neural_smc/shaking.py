@@ -19,16 +19,20 @@ FALL = 20.0
 """How quickly the gains fall (1/s)."""
 LOWEST, LOWEST_STOPPED = 0.4, 0.12
 """The least share of the bandwidth, while the arm tracks and once it has stopped."""
+LONGEST_TICK = 0.08
+"""The longest tick that the gains stand, times the bandwidth."""
 
 POWERS = {
     **dict.fromkeys(("slope", "coupled", "K", "M"), 1),
-    **dict.fromkeys(("P", "learning", "mass_learning", "payload_learning"), 2),
+    **dict.fromkeys(("P", "learning", "mass_learning"), 2),
     "integral": 3,
 }
 """How each gain goes with the bandwidth."""
 
 
-def lowered_gains(p: Symbols, share: SX) -> Symbols:
+def lowered_gains(p: Symbols, share: SX, tick: SX) -> Symbols:
+    """The gains at this share of the bandwidth, or at what suits a `tick` that is longer than designed."""
+    share = ca.fmin(share, ca.fmax(p["tick"], LONGEST_TICK / p["bandwidth"]) / tick)
     return {**p, **{name: p[name] * share**power for name, power in POWERS.items()}, "lowered": share}
 
 

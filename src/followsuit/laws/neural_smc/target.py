@@ -49,7 +49,9 @@ def for_joints(agent: Agent, target: Motion, joints: list[int], q: SX, waiting: 
         part[joints] = values
     if endless := list(require_arm(agent.plant).continuous):
         nearest = math.tau * ca.floor((q - whole.position)[endless] * (1 / math.tau) + 0.5)
-        turns = ca.if_else(agent.memory("_waited", 1.0), nearest, agent.memory("_turns", [0.0] * len(endless)))
+        turns = ca.if_else(
+            agent.memory("_waited", 1.0), nearest, agent.memory("_turns", [0.0] * len(endless))
+        )
         agent.update("_waited", waiting)
         agent.update("_turns", turns)
         whole.position[endless] += turns
