@@ -1,8 +1,11 @@
 """Finds that an arm shakes, and lowers its gains."""
 
+import math
+
 import casadi as ca
 from casadi import SX
 
+from followsuit.engine.arithmetic import between
 from followsuit.laws.agent import Agent
 from followsuit.laws.neural_smc.signals import duration, low_pass
 from followsuit.plants.plant import Symbols
@@ -11,12 +14,14 @@ HIGH_PASS = 35.0
 """The double pole (rad/s) above which the feedback counts as shaking."""
 ENVELOPE, TREND = 0.04, 0.12
 """The time constants (s) of its mean square, and of what that is compared with to see if it fades."""
-EARLY_SHARE, EARLY_TIME = 0.5, 0.15
-"""The gains fall once this share of `max_shake` has lasted so long (s) without fading."""
+FADING = 0.7
+"""It fades while its mean square is under this share of the slower mean."""
+SWINGS, FORGOTTEN = 5.0, 6.0
+"""A joint shakes once it has swung from side to side so often, less so many swings a second."""
 STOP_TIME = 0.35
-"""All of `max_shake` for so long (s) is a fault."""
-FALL = 20.0
-"""How quickly the gains fall (1/s)."""
+"""Shaking for so long (s) is a fault, unless it is fading."""
+FALL = 15.0
+"""How quickly the gains fall (1/s) while it shakes more and more."""
 LOWEST, LOWEST_STOPPED = 0.4, 0.12
 """The least share of the bandwidth, while the arm tracks and once it has stopped."""
 LONGEST_TICK = 0.08
@@ -41,9 +46,21 @@ def watch(agent: Agent, feedback: SX, share: SX, stopped: SX) -> tuple[SX, SX]:
     quick = feedback
     for name in ("_slow_feedback", "_slower_feedback"):
         quick = quick - low_pass(agent, name, quick, HIGH_PASS / (1 + HIGH_PASS * agent.dt))
-    level = low_pass(agent, "_shake", ca.mmax((quick / agent.parameters["max_shake"]) ** 2), 1 / ENVELOPE)
-    lasting = ca.logic_and(level > EARLY_SHARE**2, level > 0.8 * low_pass(agent, "_trend", level, 1 / TREND))
-    falling = ca.logic_and(lasting, duration(agent, "_early_shake", lasting) > EARLY_TIME)
+    quick /= agent.parameters["max_shake"]
+    level = low_pass(agent, "_shake", ca.mmax(quick**2), 1 / ENVELOPE)
+    trend, swings = low_pass(agent, "_trend", level, 1 / TREND), _swings(agent, quick)
+    shaking = ca.logic_and(level > 1, swings > SWINGS)
+    falling = ca.logic_and(shaking, level > trend)
     lowest = ca.if_else(stopped, LOWEST_STOPPED, LOWEST)
     lower = ca.fmin(share, ca.fmax(share / (1 + falling * FALL * agent.dt), lowest))
-    return duration(agent, "_long_shake", level > 1) > STOP_TIME, lower
+    long = duration(agent, "_long_shake", level > 1) > STOP_TIME
+    return shaking * long * (level > FADING * trend), lower
+
+
+def _swings(agent: Agent, quick: SX) -> SX:
+    """Of the joint that swings most. A push or a step gives only a few, however large it is."""
+    side, count = (agent.memory(name, SX.zeros(quick.shape)) for name in ("_swing_side", "_swings"))
+    now = ca.if_else(ca.fabs(quick) > math.sqrt(2), ca.sign(quick), side)
+    agent.update("_swing_side", now)
+    agent.update("_swings", between(count + (now * side < 0) - FORGOTTEN * agent.dt, 0, 1.5 * SWINGS))
+    return ca.mmax(count)
