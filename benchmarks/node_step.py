@@ -67,6 +67,7 @@ scenario = fs.Scenario(
         "kind": "urdf",
         "file": str(robot_file("panda")),
         "joints": MOVING["panda"],
+        "tool": "panda_link8",
         "drive": DRIVES["panda"],
     },
     leader={"trajectory": [f"{angle} - 0.3 * cos(pi * t)" for angle in MIDDLE]},
@@ -102,10 +103,12 @@ def numpy_law():
     model = pinocchio.buildReducedModel(whole, locked, pinocchio.neutral(whole))
     data = model.createData()
 
+    hand = model.getFrameId("panda_link8")
+
     def dynamics(q, v):
-        return pinocchio.crba(model, data, q[0])[None], pinocchio.nonLinearEffects(model, data, q[0], v[0])[
-            None
-        ]
+        J = pinocchio.computeFrameJacobian(model, data, q[0], hand, pinocchio.LOCAL_WORLD_ALIGNED)[:3]
+        D, bias = pinocchio.crba(model, data, q[0]), pinocchio.nonLinearEffects(model, data, q[0], v[0])
+        return D[None], bias[None], J[None]
 
     targets = [scenario.system.leader.states([tick.t for tick in ticks], order)[:7].T for order in range(3)]
     arguments = list(zip([tick.measurement[None] for tick in ticks], *targets, strict=True))

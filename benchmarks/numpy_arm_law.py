@@ -55,7 +55,11 @@ class NumpyLaw:
         D, bias, J = self.model(q + p["lead"] * r_rate, v)
         links = p["mass_scale"] * (times(D, a) + bias)
         loads = np.stack([links, times(J.transpose(0, 2, 1), times(J, a) - self.gravity)], axis=2)
-        phi[:, :, 1], phi[:, :, 2], phi[:, :, 3] = clip(v / p["creep"], 1), clip(v / 2, 1), clip(r_acceleration / 6, 1)
+        phi[:, :, 1], phi[:, :, 2], phi[:, :, 3] = (
+            clip(v / p["creep"], 1),
+            clip(v / 2, 1),
+            clip(r_acceleration / 6, 1),
+        )
         phi[:, :, 4:] = (3 / NODES) ** 0.5 * np.cos(self.r @ self.u + self.phases)[:, None]
         drive = self.rotors * r_acceleration + self.viscous * v + self.coulomb * phi[:, :, 1]
         feedback = p["K"] * s + p["P"] * e + p["M"] * clip(w * s, p["switching_gain"])

@@ -72,16 +72,17 @@ def mujoco_falling(duration, integrator=mujoco.mjtIntegrator.mjINT_EULER, step=T
 
 def mujoco_closed_loop(loop, name):
     """The controller reads D and the bias forces that MuJoCo has worked out anyway."""
-    (model, arms), D = mujoco_arms(name), np.zeros((ARMS, 7, 7))
+    (model, arms), D, J = mujoco_arms(name), np.zeros((ARMS, 7, 7)), np.zeros((ARMS, 3, 7))
     angles, biases, applied = (
         [getattr(arm, part) for arm in arms] for part in ("qpos", "qfrc_bias", "qfrc_applied")
     )
 
     def dynamics(q, v):
-        for arm, matrix in zip(arms, D, strict=True):
+        for arm, matrix, jacobian in zip(arms, D, J, strict=True):
             mujoco.mj_step1(model, arm)
             mujoco.mj_fullM(model, arm, matrix)
-        return D, np.array(biases)
+            mujoco.mj_jacBody(model, arm, jacobian, None, model.nbody - 1)
+        return D, np.array(biases), J
 
     law, errors, begun = NumpyLaw(loop, MIDDLES[name] + SCATTER, dynamics), [], time.process_time()
     for t in np.arange(0, loop.system.settings.duration, TICK):

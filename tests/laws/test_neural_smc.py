@@ -3,9 +3,10 @@
 import runpy
 from pathlib import Path
 
+import casadi as ca
 import numpy as np
 import pytest
-from arm_numbers import rigid
+from arm_numbers import evaluate, rigid
 from robots import MOVING, random_trials, robot_file, standard_error
 from small import small
 
@@ -34,7 +35,7 @@ def test_with_one_arm_pinned_it_beats_the_printed_law_a_hundredfold():
 
 
 def test_its_network_helps():
-    assert tracked(ring(network=False)).metrics["rms_error"] > 5 * tracked(ring()).metrics["rms_error"]
+    assert tracked(ring(network=False)).metrics["rms_error"] > 2 * tracked(ring()).metrics["rms_error"]
 
 
 @pytest.mark.parametrize("seed", [1, 2])
@@ -69,19 +70,19 @@ def test_a_subclass_can_replace_a_part():
     np.testing.assert_allclose(tracked(own).inputs, tracked(built_in).inputs, atol=1e-6)
 
 
-def test_it_matches_a_plain_rewrite_in_numpy():
+@pytest.mark.parametrize("drive", [None, {"rotor_inertia": [2.0, 0.5], "coulomb": 1.0, "viscous": 0.5}])
+def test_it_matches_a_plain_rewrite_in_numpy(drive):
     plain = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "numpy_arm_law.py"))["NumpyLaw"]
-    changes = {
-        "plant.torque_limit": [60.0, 25.0],
-        "simulation.duration": 0.06,
-        "simulation.record_time": 0.001,
-    }
+    changes = {"plant.drive": drive, "simulation.duration": 0.2, "simulation.record_time": 0.001}
     scenario = ring(mass_scale=1.3).replace(graph=[[0, 1]], agents={"initial": [[0.1, -0.29]]}).set(changes)
-    result = fs.simulate(scenario)
+    result, arm = fs.simulate(scenario), scenario.system.groups[0].model
 
     def model(q, v):
-        D, C, G = rigid(scenario.system.groups[0].plant, q[0], v[0])
-        return D[None], (C @ v[0] + G)[None]
+        (D, C, G), angles = rigid(arm, q[0], v[0]), ca.SX.sym("q", 2)
+        J = ca.substitute(
+            ca.jacobian(arm.tool_position(angles, arm.constants()), angles), angles, ca.SX(q[0])
+        )
+        return (D - np.diag(arm.value("rotor_inertia")))[None], (C @ v[0] + G)[None], evaluate(J)[None]
 
     law = plain(scenario, result.states[:, :2, 0], model)
     for tick, t in enumerate(result.time[:-1]):

@@ -79,9 +79,14 @@ def test_a_large_error_stops_the_arm_and_those_that_the_stop_reaches(changes, ex
     assert "Agent 3 stopped, from 4." in result.notes[0]
 
 
-def test_an_arm_that_can_never_settle_is_stopped_too():
-    weak = {"agents.overrides": [{"agents": [3], "plant": {"torque_limit": 2.0}}], "agents.offsets": None}
-    assert status(fs.simulate(field({**weak, "leader.trajectory": ["1", "0"]}))) == [4, 4, 3, 4, 4]
+def test_an_arm_that_is_too_weak_for_a_load_that_it_does_not_know_is_stopped():
+    load = {"disturbance": ["110", "0"], "viscous": 200.0}
+    result = fs.simulate(field({"agents.overrides": [{"agents": [3], "plant": load}]}))
+    assert status(result) == [4, 4, Status.SATURATED, 4, 4]
+    assert (
+        result.alerts[0].startswith("Agent 3 stopped, from 1.")
+        and "too much for the motors" in result.alerts[0]
+    )
 
 
 def test_a_brief_overload_does_not_wind_the_learning_up():

@@ -89,6 +89,10 @@ class Law(ABC):
         """What `followsuit check` should say about the law on this network."""
         return []
 
+    def warnings(self, design: Design) -> list[str]:
+        """What a run should say too, since it explains an error that stays."""
+        return []
+
     def lag(self) -> float:
         """How far behind the leader the agents mean to be, in seconds. The metrics allow for it."""
         return 0.0

@@ -8,8 +8,10 @@ import numpy as np
 from casadi import SX
 
 from followsuit.deploy.blueprint import GIVEN, Blueprint
+from followsuit.deploy.follower import Follower
 from followsuit.deploy.node import Node
 from followsuit.deploy.seat import Seat
+from followsuit.engine.arithmetic import clip
 from followsuit.engine.integration.stepper import Stepper, Stiffness
 from followsuit.engine.program import Assign, Each, Store
 from followsuit.engine.tape import stack
@@ -21,11 +23,14 @@ from followsuit.plants.plant import LIMITS
 from followsuit.plants.tool import Tool, turned
 from followsuit.simulation.loops.instruments import Lag, process_noise
 
+CREEP = 0.02
+"""The speed (rad/s) from which a robot that cancels friction cancels all of it."""
+
 
 class Simulated(ABC):
     """`write` moves it on a tick from `time`. `state` is its true state, and `input` the command in force.
 
-    It takes the node's `output`: it adds gravity torque itself, or is a position servo with no error.
+    It takes the node's `output`: it adds what the node leaves to it, or is a position servo with no error.
     """
 
     def __init__(self, node: Node, state: Array | None = None) -> None:
@@ -51,10 +56,22 @@ class Simulated(ABC):
         )
         self._random = np.random.default_rng([seat.system.settings.seed, seat.number])
         self._commands = deque[Array](maxlen=1 + seat.setup.timing.latency)
-        if self.output == "torque-without-gravity":
-            arm = require_arm(self.plant)
-            q, p = SX.sym("q", len(arm.joints)), arm.constants()
-            self._gravity = ca.Function("G", [q], [arm.gravity_torque(q, p)])
+        self._added = self._left_to_it(node, x)
+
+    def _left_to_it(self, node: Node, x: SX) -> ca.Function | None:
+        """The torque that it adds at a state: gravity's, and what cancels the friction that the node knows."""
+        handover = node.blueprint.handover if isinstance(node.blueprint, Follower) else None
+        adds_gravity = self.output == "torque-without-gravity"
+        if not handover or not (adds_gravity or handover.leaves_friction):
+            return None
+        arm, model = require_arm(self.plant), self.seat.group.model
+        n, torque = len(arm.joints), SX.zeros(len(arm.joints))
+        if adds_gravity:
+            torque += arm.gravity_torque(x[:n], arm.constants())
+        if handover.leaves_friction:
+            viscous, coulomb = (np.minimum(arm.value(k), model.value(k)) for k in ("viscous", "coulomb"))
+            torque += viscous * x[-n:] + coulomb * clip(x[-n:] / CREEP, 1)
+        return ca.Function("added", [x], [torque])
 
     def read(self) -> Array:
         state = self._measure(self.state).nonzeros() if self._measure else self.state
@@ -75,8 +92,7 @@ class Simulated(ABC):
         if self.output == "reference":
             self.state = np.resize([command, (command - q) / self.seat.dt], len(self.state))  # Rotors too.
         else:
-            adds = self.output == "torque-without-gravity"
-            self.input = command + self._gravity(q).nonzeros() if adds else command
+            self.input = command + self._added(self.state).nonzeros() if self._added else command
             if LIMITS in self.plant.parameters:
                 self.input = self.input.clip(*self.plant.value(LIMITS).T)
             if (state := self.advance()) is None:

@@ -9,9 +9,9 @@ from followsuit.engine.tape import stack
 from followsuit.laws.agent import Agent
 from followsuit.laws.law import Design, Law
 from followsuit.laws.neural_smc import checks, defaults, faults
-from followsuit.laws.neural_smc.model import Model
 from followsuit.laws.neural_smc.contact import Contact
 from followsuit.laws.neural_smc.governor import Governor
+from followsuit.laws.neural_smc.model import Model
 from followsuit.laws.neural_smc.network import NODES, Network
 from followsuit.laws.neural_smc.options import NeuralSmcOptions
 from followsuit.laws.neural_smc.signals import Motion

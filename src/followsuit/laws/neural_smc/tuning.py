@@ -53,21 +53,21 @@ GEARED = Tuning(
     pole=0.0,
 )
 DIRECT = Tuning(
-    coupled=0.84,
-    least=0.44,
-    slope=0.66,
+    coupled=0.76,
+    least=0.75,
+    slope=0.6,
     stiffness=1.0,
     swing=7.0,
-    bias=0.06,
+    bias=0.025,
     sign=0.02,
-    speed=0.2,
-    acceleration=0.15,
-    node=0.02,
-    mass=0.3,
-    payload=0.3,
+    speed=0.28,
+    acceleration=0.1,
+    node=0.005,
+    mass=0.28,
+    payload=0.06,
     creep=0.03,
     lead=0.0,
-    pole=4.5,
+    pole=4.9,
 )
 
 
