@@ -59,7 +59,7 @@ class Simulated(ABC):
         self._added = self._left_to_it(node, x)
 
     def _left_to_it(self, node: Node, x: SX) -> ca.Function | None:
-        """The torque that it adds at a state: gravity's, and what cancels the friction that the node knows."""
+        """The torque that it adds at a state, against gravity and the friction that the node knows."""
         handover = node.blueprint.handover if isinstance(node.blueprint, Follower) else None
         adds_gravity = self.output == "torque-without-gravity"
         if not handover or not (adds_gravity or handover.leaves_friction):

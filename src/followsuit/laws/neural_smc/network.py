@@ -63,7 +63,7 @@ class Network:
         """Each weight is kept within its bounds. Pass s = 0 to pause."""
         p, step = self.agent.parameters, self.agent.dt * s
         W = self.W - ((p["learning"] * step) @ self.rates.T) * self.phi
-        # A load above the usual would learn too quickly for the loop, so it learns only as the usual one does.
+        # A load above the usual would learn too quickly for the loop, so its rate is cut.
         size = ca.fmax(ca.sum1(p["load_weights"] * self.loads**2).T, 1)
         m, payload = ca.vertsplit(self.masses - p["mass_learning"] * (self.loads.T @ step) / size)
         W = clip(W, ca.repmat(p["torque_limit"], 1, self.rates.numel()))
