@@ -153,7 +153,7 @@ def test_a_run_says_when_the_whole_state_cannot_be_held():
     behind = [["-cos(leader.th)", "-sin(leader.th)", 0]] * 3
     result = fs.simulate(network(UNICYCLE, NORTH, agents={"offsets": behind}))
     assert np.abs(late(result, result.tracking_errors[:, :2])).max() < 1e-4
-    assert any("name them in plant.outputs" in note for note in result.scenario.check())
+    assert any("name them in plant.outputs" in note for note in result.notes)
 
 
 def test_a_gain_that_is_too_fast_for_the_sampling_is_lowered():

@@ -92,6 +92,9 @@ class SlidingMode(Options, Law):
             raise ScenarioError(_KEY, cause, f"Give Λ1 to Λ(n-1) without the leading 1, as {shape}.")
         return [require_hurwitz(np.append(1.0, row)) for row in given]
 
+    def warnings(self, design: Design) -> list[str]:
+        return plan(design).course.notes if design.plant.output_map else []
+
     def notes(self, design: Design) -> list[str]:
         chains, names, notes = Chains.of(design.plant), design.plant.states, []
         for chain, polynomial in zip(chains.states, self.polynomials(chains), strict=True):
@@ -99,7 +102,7 @@ class SlidingMode(Options, Law):
                 rate = -np.roots(polynomial[::-1]).real.max()
                 notes.append(f"On the surface, the error in {names[chain[0]]} decays at {rate:.3g}/s.")
         if design.plant.output_map:
-            return notes + plan(design).course.notes
+            return notes
         times = np.linspace(0, design.duration, 101)
         values, rates = design.targets(times), design.targets(times, 1)
         links = [link for chain in chains.states for link in pairwise(chain)]

@@ -24,12 +24,13 @@ def run(system: System, *, threads: int | None = None, progress: Progress | None
     """Learns first if the law has to. A blow-up is the record's `failure`."""
     require_threads(threads)
     system = prepared(system, progress, threads)
-    simulation = Simulation([_setup(system)], threads=threads and min(threads, cores()))
+    setup = _setup(system)
+    simulation = Simulation([setup], threads=threads and min(threads, cores()))
     learner = learner_of(system)
     notes = learner and [*validation(learner, system), *(learner.drive(Observed(simulation), progress) or ())]
     simulation.advance(progress=progress)
     record = _with_clearance(simulation.record(), system)
-    return replace(record, notes=(*notes, *record.notes)) if notes else record
+    return replace(record, notes=(*(notes or ()), *setup.warnings, *record.notes))
 
 
 def _with_clearance(record: Record, system: System) -> Record:
@@ -56,6 +57,6 @@ def check(system: System) -> list[str]:
     """Raises whatever a run would before its first step, short of learning. Gives the laws' notes."""
     if learner := learner_of(system):
         return [*learner.check(system.believed), *validation(learner, system)]
-    Simulation([_setup(system)], threads=1)
+    Simulation([setup := _setup(system)], threads=1)
     notes = (note for group in system.groups for note in group.law.notes(system.design(group)))
-    return [*(system.carried.notes if system.carried else ()), *dict.fromkeys(notes)]
+    return list(dict.fromkeys([*setup.warnings, *notes]))

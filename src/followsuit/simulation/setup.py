@@ -93,6 +93,11 @@ class Setup:
             vars(system)["setup"] = setup
         return setup
 
+    @cached_property
+    def warnings(self) -> list[str]:
+        found = (group.law.warnings(self.system.design(group)) for group in self.system.groups)
+        return list(dict.fromkeys(text for each in found for text in each))
+
     def _needs_ticks(self, cohort: Cohort) -> bool:
         """A sample of the leader must wait for its edges if the graph switches."""
         return cohort.equations.needs_ticks or bool(cohort.equations.relay_depth and self.system.phases)

@@ -34,10 +34,13 @@ class Lqr(Options, Law):
         relayed = {**planned.parameters, **ageing(design)} if planned.needed else {}
         return {**gains(design, planned).parameters, **relayed}
 
+    def warnings(self, design: Design) -> list[str]:
+        planned = plan(design)
+        return [*planned.course.notes, *gains(design, planned).notes]
+
     def notes(self, design: Design) -> list[str]:
         planned = plan(design)
-        found = gains(design, planned)
-        return [*planned.course.notes, *found.notes, *([] if planned.needed else cycle_notes(design, found))]
+        return [] if planned.needed else cycle_notes(design, gains(design, planned))
 
     def control(self, agent: Agent) -> SX:
         p = agent.parameters
