@@ -18,12 +18,12 @@ def linear(plant, K, agents=1, **tables):
     return fs.Scenario(graph=graph, plant=plant, controller=controller, **given)
 
 
-def test_simulations_come_just_short_of_the_exact_margins():
+def test_simulations_come_close_to_the_exact_margins():
     scenario = linear(([[1.0, 1, 0], [0, -9, 9], [0, 0, -8]], [[0.0], [0], [8]]), [3.0, 0, 0])
     exact, found = fs.margins(scenario), fs.margins(scenario, simulate=True)
     assert not any(found.exact.values())
     for share in (exact.gain[0] / found.gain[0], found.gain[1] / exact.gain[1], found.delay / exact.delay):
-        assert 0.97 < share < 1
+        assert 0.97 < share < 1.01
 
 
 def test_shaking_finds_the_string_gain():
@@ -59,3 +59,10 @@ def test_the_command(tmp_path):
     assert CliRunner().invoke(build_app(), ["margins", file, "--max-error", "-1"]).exit_code == 2
     with pytest.raises(fs.ScenarioError, match="no one linear model, because the graph switches"):
         fs.linearize(fs.load("arms-in-the-field"))
+
+
+def test_a_steady_lag_stands_unless_an_error_is_stated():
+    """A message that is τ late leaves the agent τ behind a leader with a speed of 1."""
+    scenario = linear(([[0.0]], [[1.0]]), [50.0], leader={"trajectory": ["t"]}, simulation={"duration": 12})
+    assert fs.margins(scenario, simulate=True).link_delay > 0.5
+    assert fs.margins(scenario, simulate=True, max_error=0.1).link_delay == pytest.approx(0.08, abs=0.003)

@@ -15,8 +15,10 @@ from followsuit.stability.stress import Stress, tick_for
 
 WORSE = 3.0
 """A run stands while its error is at most so many times that of the scenario as it is."""
+LOST = 0.5
+"""Or while its error does not grow, and is under this share of the size of its task."""
 ROUGHER = 10.0
-"""Likewise for how much its inputs move."""
+"""And while its inputs move at most so many times as much."""
 FADING = 0.8
 """Or while these fall to this share from the middle third of the run to the last."""
 RUNAWAY = 100.0
@@ -55,13 +57,21 @@ def _growth(values: Array) -> float:
     return float(np.nan_to_num(last / before, nan=np.inf)) if before else np.inf if last else 0.0
 
 
+def _size_of_task(system: System, record: Record) -> float:
+    """The RMS of the leader's motion in the window or, if it rests there, of the errors at the start."""
+    led = record.leader[: len(system.outputs), record.time >= min(system.settings.window, record.time[-1])]
+    motion, start = np.sqrt([led.var(axis=1).mean(), np.mean(tracking_errors(system, record)[..., 0] ** 2)])
+    return float(motion if motion > system.settings.settling_band else start)
+
+
 class Judge:
     """Tells whether a run stands, against the `nominal` one. `max_error` is the RMS error that is allowed."""
 
     def __init__(self, system: System, nominal: Record, max_error: float | None) -> None:
         self.system, settings = system, system.settings
         self.error = float(nominal.metrics.get("rms_error", np.inf))
-        self.max_error = max_error or max(settings.settling_band, WORSE * self.error)
+        self.small_error = max_error or max(settings.settling_band, WORSE * self.error)
+        self.max_error = max_error or max(self.small_error, LOST * _size_of_task(system, nominal))
         # An input that swings once over its whole range, within the window, is never too rough.
         swing = 2 * float(nominal.metrics.get("peak_input", 0)) / (settings.duration - settings.window)
         self.max_variation = ROUGHER * float(nominal.metrics.get("input_variation", 0)) + swing
@@ -73,7 +83,7 @@ class Judge:
         signals = [nominal.states, nominal.leader[None]]
         signals += [nominal.inputs] if system.actuators and system.actuators.lag else []
         size = max(float(np.linalg.norm(each, axis=1).max(initial=0)) for each in signals)
-        self._bound = RUNAWAY * max(size, self.max_error)
+        self._bound = RUNAWAY * max(size, self.small_error)
 
     def trial(self, stress: Stress) -> System:
         """An arm that spins ever faster takes ever shorter steps, so it is not followed far."""
@@ -90,9 +100,10 @@ class Judge:
             )
         return [
             *found,
-            f"A simulated run stands if, from t = {number(settings.window)} s on, its RMS error is at most"
-            f" {number(self.max_error)} and its input variation at most {number(self.max_variation)},"
-            " or if these are still dying out.",
+            f"A simulated run stands if, from t = {number(settings.window)} s on, its RMS error is steady and"
+            f" at most {number(self.max_error)}, and its input variation at most"
+            f" {number(self.max_variation)}. It also stands if these are still dying out."
+            " For a stricter bound, use --max-error.",
         ]
 
     def fault(self, record: Record) -> str | None:
@@ -103,11 +114,11 @@ class Judge:
         with np.errstate(all="ignore"):
             if metrics["input_variation"] > self.max_variation and _growth(np.diff(record.inputs)) >= FADING:
                 return "the inputs oscillate"
-            if (
-                metrics["rms_error"] > self.max_error
-                and _growth(tracking_errors(self.system, record)) >= FADING
-            ):
-                return "the error is too large"
+            growth = _growth(tracking_errors(self.system, record))
+        if metrics["rms_error"] > self.small_error and growth > 1 / FADING:
+            return "the error grows"
+        if metrics["rms_error"] > self.max_error and growth >= FADING:
+            return "the error is too large"
         return None
 
 
