@@ -66,3 +66,16 @@ def test_a_steady_lag_stands_unless_an_error_is_stated():
     scenario = linear(([[0.0]], [[1.0]]), [50.0], leader={"trajectory": ["t"]}, simulation={"duration": 12})
     assert fs.margins(scenario, simulate=True).link_delay > 0.5
     assert fs.margins(scenario, simulate=True, max_error=0.1).link_delay == pytest.approx(0.08, abs=0.003)
+
+
+def test_a_margin_ends_where_an_arm_stops():
+    arm = fs.Scenario(
+        graph=[[0, 1]],
+        plant={"kind": "two-link"},
+        leader={"trajectory": ["0.5", "0.3"]},
+        controller="neural-smc",
+    ).set({"simulation.duration": 4, "agents.spread": 0.05})
+    found = fs.margins(arm, simulate=True)
+    assert "stops" in found.figures["highest_gain"].fault
+    runs = [fs.simulate(arm.perturb({"actuators.gain": k * found.gain[1]})) for k in (1, 1.05)]
+    assert [bool(run.alerts) for run in runs] == [False, True]

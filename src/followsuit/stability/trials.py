@@ -68,7 +68,7 @@ class Judge:
     """Tells whether a run stands, against the `nominal` one. `max_error` is the RMS error that is allowed."""
 
     def __init__(self, system: System, nominal: Record, max_error: float | None) -> None:
-        self.system, settings = system, system.settings
+        self.system, self.alerts, settings = system, nominal.alerts, system.settings
         self.error = float(nominal.metrics.get("rms_error", np.inf))
         self.small_error = max_error or max(settings.settling_band, WORSE * self.error)
         self.max_error = max_error or max(self.small_error, LOST * _size_of_task(system, nominal))
@@ -92,7 +92,7 @@ class Judge:
         return replace(system, bound=self._bound) if system.sample_time else system
 
     def notes(self) -> list[str]:
-        settings, found = self.system.settings, []
+        settings, found = self.system.settings, list(self.alerts)
         if self.error > settings.settling_band:
             found.append(
                 f"The scenario's own run does not settle: its RMS error is {number(self.error)},"
@@ -111,6 +111,8 @@ class Judge:
         metrics = record.metrics
         if record.failure or not {"rms_error", "input_variation"} <= metrics.keys():
             return "the run breaks down"
+        if len(record.alerts) > len(self.alerts):
+            return "an arm stops, shakes or saturates"
         with np.errstate(all="ignore"):
             if metrics["input_variation"] > self.max_variation and _growth(np.diff(record.inputs)) >= FADING:
                 return "the inputs oscillate"
