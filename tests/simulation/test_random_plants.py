@@ -12,6 +12,8 @@ from scipy.special import erf
 import followsuit as fs
 
 PLANTS = int(os.environ.get("FOLLOWSUIT_PLANTS", 12))
+NOISY = 228
+"""This seed has a jump so soon after a step's start that it could pass for rounding noise."""
 
 # Each carrier has a period of 1 in the phase {p} and passes through zero. Each form is narrow if w is small.
 CARRIERS = [
@@ -161,7 +163,7 @@ class Plant:
         return integral(rate, n["T"], round(n["f"] * n["T"]) * 4001) / n["T"]
 
 
-@pytest.mark.parametrize("seed", range(PLANTS))
+@pytest.mark.parametrize("seed", sorted({*range(PLANTS), NOISY}))
 def test_a_random_plant_agrees_with_fine_quadrature(seed):
     plant = Plant(seed)
     for _ in range(12):

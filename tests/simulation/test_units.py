@@ -85,21 +85,25 @@ def test_a_state_that_is_only_rounding_errors_costs_few_steps(tick):
     assert np.abs(record.states[0, 1:]).max() < 1e-13 and record.steps < 1500
 
 
+def chain(dynamics, start, gains, agents, duration, leader, **settings):
+    return alone(dynamics, start, duration, leader, **settings).replace(
+        graph={"kind": "chain", "agents": agents},
+        agents={"initial": [start] * agents},
+        controller={"kind": "linear", "K": [gains]},
+    )
+
+
 @pytest.mark.parametrize("tolerance", [1e-6, 1e-9])
 def test_a_network_leaves_rest_away_from_zero(tolerance):
     """At first the positions move by less than their last bits, so the inputs rise in jumps."""
     leader = {"trajectory": ["4 + cos(t)", "0"]}
-    chain = alone(["y", "u - 2 * y"], [5, 0], 10, leader, tolerance=tolerance).replace(
-        graph={"kind": "chain", "agents": 6},
-        agents={"initial": [[5, 0]] * 6},
-        controller={"kind": "linear", "K": [[1, 0]]},
-    )
+    scenario = chain(["y", "u - 2 * y"], [5, 0], [1, 0], 6, 10, leader, tolerance=tolerance)
 
     def rate(t, state):
         x, y = state.reshape(2, 6)
         return np.append(y, -np.diff(x, prepend=4 + np.cos(t)) - 2 * y)
 
-    record = run(chain.system)
+    record = run(scenario.system)
     exact = solve_ivp(rate, (0, 10), [5] * 6 + [0] * 6, rtol=1e-11, atol=1e-12).y[:, -1]
     np.testing.assert_allclose(record.states[..., -1].T.ravel(), exact, atol=10 * tolerance)
     assert record.steps < 1000
@@ -124,6 +128,26 @@ def test_a_root_drains_to_zero_and_rests(tick, size, root, start, power):
     exact = start * np.maximum(1 - (1 - power) * record.time, 0) ** (1 / (1 - power))
     np.testing.assert_allclose(record.states[0, 0] / size, exact, atol=1e-5)
     assert record.time[-1] == 4 and record.steps < 1000
+
+
+@modes
+def test_a_root_leaves_rest_slowly_along_a_chain(tick):
+    """The speed is about the input squared, so the plant is stiffer the less it has moved."""
+    leader = {"trajectory": ["t^4 / 1000", "t^3 / 250"]}
+    scenario = chain(["y", "u - sign(y) * sqrt(abs(y))"], [0, 0], [2, 3], 3, 10, leader, sample_time=tick)
+    x, y = np.zeros((2, 3))
+    for k in range(20_000):  # Euler's rule, whose chatter about zero is far below what is compared.
+        t = k / 2000
+        if not tick or k % round(2000 * tick) == 0:
+            u = -np.diff(2 * x + 3 * y, prepend=2 * t**4 / 1000 + 3 * t**3 / 250)
+        x, y = x + y / 2000, y + (u - np.sign(y) * np.sqrt(np.abs(y))) / 2000
+    np.testing.assert_allclose(fs.simulate(scenario).states[..., -1].T, [x, y], rtol=1e-3)
+
+
+def test_a_rate_jumps_while_its_state_is_still_zero():
+    leader = {"trajectory": ["6 - cos(t)", "sin(t)", "0"]}
+    result = fs.simulate(chain(["y", "u", "(x > 5) - z"], [5, 0, 0], [2, 3, 0], 3, 2, leader))
+    np.testing.assert_allclose(result.states[:, 2, -1], 1 - np.exp(-2), atol=1e-6)
 
 
 def test_an_even_root_of_a_negative_state_names_the_form_that_works():
