@@ -2,6 +2,9 @@
 
 AGENTS = 1_000_000
 EDGES = 10_000_000
+LEADERS = 16
+NEARBY = 256
+"""Others within 1.3 times the range of one agent."""
 PHASES = 100
 OUTAGES = 64
 LINK_OVERRIDES = 10_000

@@ -40,7 +40,15 @@ class Wire:
 
     def __init__(self, setup: Setup) -> None:
         traces = [cohort.equations.trace for cohort in setup.cohorts]
-        if any(trace.sensed for trace in traces):
+        if setup.system.leaders:
+            cause = "There are several, and deployed nodes know only one."
+            raise ScenarioError("leader", cause, "Make the others agents that hear only the first.")
+        if setup.system.by_distance or any(c.nearby for trace in traces for c in trace.channels):
+            cause = "The controller uses the agents that are nearby, and a node has no sensor for those."
+            raise ScenarioError(
+                "nearby", cause, "Deploy a law on a graph with fixed edges, without [safety]."
+            )
+        if any(channel.sensed for trace in traces for channel in trace.channels):
             cause = "The law senses its neighbours, and a node measures only its own robot."
             fix = "Have the neighbours send those signals with agent.hear, or make them states of the plant."
             raise ScenarioError("controller", cause, fix)

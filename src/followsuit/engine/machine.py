@@ -98,6 +98,7 @@ class Machine:
         self.data[hub] = aligned(threads, storage.height[hub] + 2 * CACHE_LINE // 8, ways)
         self._set("data", hub, address(self.data[hub]) + np.arange(threads) * self.data[hub].strides[0])
         self._set("threads", None, threads)
+        self._set("thread", None, range(threads))
         self._set("chunks", None, chunks)
         self._point("partials", None, aligned(max(chunks, 1) * ways, storage.reductions, width))
         self._arrived, self._stop = (

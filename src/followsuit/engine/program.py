@@ -133,6 +133,13 @@ class While(If):
     """Repeats `body` while the condition holds in any lane of the block."""
 
 
+class Alone(If):
+    """For the hub: one thread runs `body` while the others wait. Only what it stores in buffers lasts."""
+
+    def __init__(self, body: "Body") -> None:
+        super().__init__(1, body)
+
+
 @dataclass(frozen=True, eq=False)
 class Edges:
     """Inside `Each`: runs `body` for every slot that the block has in `table.edges`."""

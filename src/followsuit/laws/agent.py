@@ -61,7 +61,7 @@ class Agent:
         self.trace, self._offset, self._path = trace, offset, path
         self.t = trace.t
         """Its own clock (s)."""
-        self.dt = trace.dt
+        self.dt: Any = trace.dt
         """The sample time (s), or None under continuous feedback."""
         self.degree = trace.degree
         """l_ii + b_i."""
@@ -131,10 +131,11 @@ class Agent:
     @cached_property
     def state_edge(self) -> Edge:
         """The edge on which the shared signals come in, with the offsets taken off."""
-        return self._edge("state", self._placed, lambda leader: leader(), True)
+        return self._edge("state", self.placed, lambda leader: leader(), True)
 
     @property
-    def _placed(self) -> SX:
+    def placed(self) -> SX:
+        """What it shares, less its offset: the value that should equal the leader's."""
         return self.plant.share(self.x, self.plant_parameters) - self.offset
 
     def model(self, u: SX) -> SX:
@@ -216,6 +217,11 @@ class Agent:
         edge.value = wrap(edge.value - own, [k for k, name in enumerate(names) if name in self.plant.angles])
         return edge
 
+    def nearby(self, value: Any) -> Edge:
+        """The edge on which the values of the agents within `nearby.range` come in, never late or lost."""
+        channel = self.trace.add_channel(next(self._names), column(value), None, sensed=True, nearby=True)
+        return Edge(self.trace, channel)
+
     def disagreement(self, value: Any, leader: FromLeader | None = None) -> SX:
         """Sends `value`, and gives Σ a_ij (v_i - v_j), plus b_i (v_i - v_0) if `leader` gives v_0."""
         return self.hear(value, leader).disagreement()
@@ -231,9 +237,9 @@ class Agent:
         return edge.sum(edge.value)
 
     def neighbour_mean(self, value: Any, leader: FromLeader | None = None) -> SX:
-        """`neighbour_sum` over the weights of those that are heard, or zero if none is."""
+        """`neighbour_sum` over the sizes of the weights of those that are heard, or zero if none is."""
         edge = self.hear(value, leader)
-        total, weight = edge.weighted_sum(edge.value), edge.weighted_sum(SX(1))
+        total, weight = edge.weighted_sum(edge.value), edge.sum(ca.fabs(edge.weight))
         return ca.if_else(weight > 0, total / weight, 0)
 
     def leader(self, order: int = 0) -> SX:
@@ -241,7 +247,7 @@ class Agent:
         if order not in self._leaders:
             self.trace.needs_pinning = True
             edge = self._edge(f"leader {order}", stack(), lambda leader: leader(order), True)
-            unheard = self._placed if order == 0 else SX.zeros(edge.value.shape)
+            unheard = self.placed if order == 0 else SX.zeros(edge.value.shape)
             self._leaders[order] = edge.fold(
                 unheard, lambda own: ca.if_else(edge.weight != 0, edge.value, own)
             )

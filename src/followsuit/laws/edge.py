@@ -65,9 +65,10 @@ class Edge:
         """Σ a_ij value. It is quicker than `sum`, but `value` must be finite on edges that do not count."""
         return self.fold(SX.zeros(value.shape), lambda total: total + self.weight * value)
 
-    def disagreement(self) -> SX:
-        """Σ a_ij (v_i - v_j), in which the differences of angles wrap."""
-        return self.weighted_sum(wrap(self.sent - self.value, self._channel.wrapped))
+    def disagreement(self, angles: tuple[int, ...] = ()) -> SX:
+        """Σ |a_ij| (v_i - sign(a_ij) v_j), in which the differences in the rows `angles` wrap."""
+        sign = 1 - 2 * (self.weight < 0) if self._trace.signed else 1
+        return self.weighted_sum(sign * wrap(self.sent - sign * self.value, angles or self._channel.wrapped))
 
     def memory(self, name: str, initial: Any = 0.0) -> SX:
         """State of the law's own on each edge, shaped like `initial`, which may use the edge's weight."""

@@ -9,6 +9,9 @@ if TYPE_CHECKING:
 KINDS = {
     "none": "followsuit.laws.linear:NoInput",
     "linear": "followsuit.laws.linear:Linear",
+    "pi": "followsuit.laws.pi:Pi",
+    "event-triggered": "followsuit.laws.event_triggered:EventTriggered",
+    "headway": "followsuit.laws.headway:Headway",
     "lqr": "followsuit.laws.lqr.law:Lqr",
     "fadp-published": "followsuit.laws.fadp_published:FadpPublished",
     "neural-smc-published": "followsuit.laws.neural_smc_published:NeuralSmcPublished",

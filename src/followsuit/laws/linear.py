@@ -1,5 +1,7 @@
 """The simplest laws: no input, and a fixed gain on the local error."""
 
+from typing import TypeAlias
+
 import numpy as np
 from casadi import SX
 
@@ -7,7 +9,9 @@ from followsuit.errors import ScenarioError
 from followsuit.laws.agent import Agent
 from followsuit.laws.law import Design, Law
 from followsuit.options import Options
-from followsuit.parameters import Parameters
+from followsuit.parameters import Array, Parameters
+
+Gain: TypeAlias = float | list[float] | list[list[float]]
 
 
 class NoInput(Options, Law):
@@ -24,21 +28,23 @@ class Linear(Options, Law):
     it is the diagonal, and a number multiplies the identity.
     """
 
-    K: float | list[float] | list[list[float]]
+    K: Gain
 
     def parameters(self, design: Design) -> Parameters:
-        shape = len(design.plant.inputs), len(design.plant.shared)
-        ragged = isinstance(self.K, list) and len({np.size(row) for row in self.K}) > 1
-        K = np.array([] if ragged else self.K, dtype=float)
-        if shape[0] == shape[1] and K.shape in ((), shape[:1]):
-            K = K * np.eye(shape[0])
-        if np.atleast_2d(K).shape != shape:
-            signal = "output" if design.plant.output_map else "state"
-            cause = (
-                f"It must be {shape[0]} by {shape[1]}: a row for each input and a column for each {signal}."
-            )
-            raise ScenarioError("controller.K", cause, f"Write it like {np.ones(shape).tolist()}.")
-        return {"K": K.reshape(shape)}
+        return {"K": gain_matrix(self.K, design, "K")}
 
     def control(self, agent: Agent) -> SX:
         return -agent.parameters["K"] @ agent.error
+
+
+def gain_matrix(given: Gain, design: Design, key: str) -> Array:
+    shape = len(design.plant.inputs), len(design.plant.shared)
+    ragged = isinstance(given, list) and len({np.size(row) for row in given}) > 1
+    K = np.array([] if ragged else given, dtype=float)
+    if shape[0] == shape[1] and K.shape in ((), shape[:1]):
+        K = K * np.eye(shape[0])
+    if np.atleast_2d(K).shape != shape:
+        signal = "output" if design.plant.output_map else "state"
+        cause = f"It must be {shape[0]} by {shape[1]}: a row for each input and a column for each {signal}."
+        raise ScenarioError(f"controller.{key}", cause, f"Write it like {np.ones(shape).tolist()}.")
+    return K.reshape(shape)

@@ -53,6 +53,8 @@ class Channel:
     """The rows that are angles, whose differences wrap at ±π."""
     sensed: bool = False
     """Whether a sensor reads it off the neighbour, so that it passes no link."""
+    nearby: bool = False
+    """Whether it is sensed from the agents in range, and not from those in the graph."""
     weight: SX = field(default_factory=lambda: SX.sym("weight"))
     """Zero on an edge that does not count."""
     age: SX = field(default_factory=lambda: SX.sym("age"))
@@ -145,6 +147,8 @@ class Trace:
     supervision: Supervision | None = None
     sensed: dict[str, SX] = field(default_factory=dict)
     """Symbols for the true values of the agent's signals that its neighbours sense, by name."""
+    signed: bool = False
+    """Whether a weight may be negative."""
     needs_ticks: bool = False
     """Set if the law does something that continuous feedback cannot."""
     needs_pinning: bool = False
@@ -173,8 +177,8 @@ class Trace:
     def heard_in(self, value: SX, own: Channel) -> tuple[str, ...]:
         """The name of `own`, then those of the other channels whose edges an expression uses."""
         others = [c for c in self.channels if c is not own and ca.depends_on(value, c.symbols())]
-        if any(channel.sensed != own.sensed for channel in others):
-            cause = "One expression on an edge uses both what is sensed and what is heard."
+        if any((channel.sensed, channel.nearby) != (own.sensed, own.nearby) for channel in others):
+            cause = "One expression on an edge mixes what is heard, what is sensed and what is nearby."
             raise ScenarioError(
                 "controller", cause, "Gather each with its own edge, and combine the results."
             )

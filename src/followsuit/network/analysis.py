@@ -59,7 +59,7 @@ def _slowest_bounds(matrix: sparse.csr_array, labels: Indices) -> tuple[float, f
     (Collatz-Wielandt). Noda's shifted inverse iteration rescales the matrix until those sums agree.
     """
     size, noise = len(labels), _ROUNDING * matrix.diagonal().max()
-    solver = _direct if _is_narrow(matrix) else _iterative
+    solver = _direct if is_narrow(matrix) else _iterative
     low, high = 0.0, math.inf
     for _ in range(min(max(_WORK // matrix.nnz, 8), 500)):
         sums, greatest = matrix.sum(axis=1), np.zeros(labels.max() + 1)
@@ -80,7 +80,7 @@ def _slowest_bounds(matrix: sparse.csr_array, labels: Indices) -> tuple[float, f
     return float(min(low, high)), float(high)
 
 
-def _is_narrow(matrix: sparse.csr_array) -> bool:
+def is_narrow(matrix: sparse.csr_array) -> bool:
     """Whether LU factors stay sparse, as for trees, rings and grids. Those of a random graph fill up."""
     size, links = matrix.shape[0], matrix + matrix.T
     if size <= 500 or (links.nnz - size) // 2 < size + 1000:

@@ -24,13 +24,16 @@ EDGE_FORM = "An edge is [sender, receiver] or [sender, receiver, weight]."
 class Graph:
     """Edge k carries the state of node `senders[k]` to agent `receivers[k]`, with weight `weights[k]`.
 
-    The weight of an edge from 0 is the pinning gain b_i. `agents` defaults to the largest node.
+    The weight of an edge from 0 is the pinning gain b_i. `agents` defaults to the largest node. An agent
+    that hears a node with a negative weight seeks the opposite of that node's value.
     """
 
     agents: int
     senders: Indices
     receivers: Indices
     weights: Array
+    mix: Array | None = None
+    """With several leaders: each one's share (agent, leader) in what an agent hears from node 0."""
 
     def __init__(
         self, senders: ArrayLike, receivers: ArrayLike, weights: ArrayLike = 1.0, agents: int | None = None
@@ -83,18 +86,47 @@ class Graph:
         return cls.from_edges(heard, int(max(graph, default=0)))
 
     def pin(self, gains: ArrayLike) -> Self:
-        """This graph with an edge from the leader for each gain b_i that is not zero."""
+        """This graph with an edge from the leader for each gain b_i that is not zero.
+
+        For several leaders, give each agent a row with its gain for each.
+        """
         gains = np.asarray(gains, dtype=float)
-        if gains.shape != (self.agents,):
-            cause = f"There are {count(gains.size, 'pinning gain')} for {count(self.agents, 'agent')}."
-            raise ScenarioError("graph", cause, "Give one per agent, with 0 for those that are not pinned.")
-        pinned = np.flatnonzero(gains)
-        return type(self)(
+        if gains.shape[:1] != (self.agents,) or gains.ndim > 2:
+            cause = f"There are {count(len(np.atleast_1d(gains)), 'pinning gain')} for "
+            fix = "Give one per agent, with 0 for those that are not pinned."
+            raise ScenarioError("graph", f"{cause}{count(self.agents, 'agent')}.", fix)
+        several = gains.size > self.agents
+        if several and self.pinning.any():
+            cause = "It has edges from node 0, which do not say which leader is meant."
+            raise ScenarioError("graph", cause, "Remove them, and give all the gains in `pinning`.")
+        totals = np.abs(gains).sum(axis=1) if several else gains.ravel()
+        pinned = np.flatnonzero(totals)
+        graph = type(self)(
             np.concatenate([0 * pinned, self.senders]),
             np.concatenate([pinned + 1, self.receivers]),
-            np.concatenate([gains[pinned], self.weights]),
+            np.concatenate([totals[pinned], self.weights]),
             self.agents,
         )
+        vars(graph)["mix"] = gains / np.where(totals, totals, 1)[:, None] if several else None
+        return graph
+
+    @property
+    def leader_gains(self) -> Array:
+        """(agent, leader)"""
+        return self.pinning[:, None] * (1 if self.mix is None else self.mix)
+
+    @cached_property
+    def signed(self) -> bool:
+        return bool((self.weights < 0).any())
+
+    @property
+    def unusual(self) -> str | None:
+        """How it differs from a graph in which all agents seek one leader, as a clause."""
+        if self.mix is not None:
+            return "there are several leaders"
+        if not self.pinning.any():
+            return "there is no leader"
+        return "some weights are negative" if self.signed else None
 
     def edges(self) -> list[list[float]]:
         """Rows [sender, receiver, weight], as in a scenario file."""
@@ -123,12 +155,12 @@ class Graph:
 
     @cached_property
     def degree(self) -> Array:
-        """l_ii + b_i, (agent,): the total weight of all that each agent hears."""
-        return self._gather(self.weights)
+        """l_ii + b_i, (agent,): the total size of the weights with which each agent hears."""
+        return self._gather(np.abs(self.weights))
 
     def laplacian(self) -> "csr_array":
-        """L, sparse: l_ij = -a_ij, and each row sums to zero."""
-        return self._minus_adjacency(self._gather(self.weights * (self.senders > 0)))
+        """L, sparse: l_ij = -a_ij, and l_ii = Σ_j |a_ij|."""
+        return self._minus_adjacency(self._gather(np.abs(self.weights) * (self.senders > 0)))
 
     def pinned_laplacian(self) -> "csr_array":
         """L + B, sparse."""
@@ -143,10 +175,10 @@ class Graph:
     ) -> Array:
         """e_i = Σ_j a_ij (x_i - x_j) + b_i (x_i - x_0), with each agent's offset taken off first.
 
-        `states` is (agent, signal, ...) and `leader` (signal, ...). `offsets` may omit the trailing axes.
-        In the rows `angles`, each difference wraps at ±π.
+        `states` is (agent, signal, ...) and `leader` (signal, ...), or (leader, signal, ...) for several.
+        `offsets` may omit the trailing axes. In the rows `angles`, each difference wraps at ±π.
         """
-        gaps = np.asarray(states, dtype=float) - np.asarray(leader, dtype=float)
+        gaps, leader = np.array(states, dtype=float), np.asarray(leader, dtype=float)
         if offsets is not None:
             offsets = np.asarray(offsets, dtype=float)
             gaps -= offsets.reshape(offsets.shape + (1,) * (gaps.ndim - offsets.ndim))
@@ -155,10 +187,15 @@ class Graph:
         for edges in np.array_split(
             np.arange(len(self.weights)), 1 + len(self.weights) * gaps[0].size // 2**20
         ):
-            senders, receivers = self.senders[edges] - 1, self.receivers[edges] - 1
-            differences = gaps[receivers]
-            differences[senders >= 0] -= gaps[senders[senders >= 0]]
-            np.add.at(errors, receivers, (wrapped(differences, angles).T * self.weights[edges]).T)
+            senders, receivers, weights = (
+                self.senders[edges] - 1,
+                self.receivers[edges] - 1,
+                self.weights[edges],
+            )
+            heard, led = gaps[senders], senders < 0
+            heard[led] = leader if self.mix is None else np.tensordot(self.mix[receivers[led]], leader, 1)
+            differences = wrapped(gaps[receivers] - (heard.T * np.sign(weights)).T, angles)
+            np.add.at(errors, receivers, (differences.T * np.abs(weights)).T)
         return errors
 
     def _gather(self, values: Array) -> Array:
@@ -213,9 +250,9 @@ def _check(edges: Array, agents: int | None) -> None:
         "Edges run [sender, receiver]; did you mean {reverse}?",
     )
     refuse(
-        ~(np.isfinite(weights) & (weights > 0)),
+        ~(np.isfinite(weights) & (weights != 0)),
         "has the weight {weight}",
-        "Give it a finite weight above zero, or remove it.",
+        "Give it a finite weight that is not zero, or remove it.",
     )
     pairs = senders * (last + 1) + receivers
     ordered = np.sort(pairs)

@@ -142,6 +142,10 @@ class Plant(ABC):
         numbers = {name: value for name, value in p.items() if value.is_scalar() and " " not in name}
         return numbers | dict(zip(self.states, ca.vertsplit(x), strict=True))
 
+    def signals(self, x: SX, p: Symbols) -> dict[str, SX]:
+        """`named`, and the shared signals."""
+        return self.named(x, p) | dict(zip(self.shared, ca.vertsplit(self.share(x, p)), strict=True))
+
     def input_limits(self, p: Symbols) -> tuple[SX, SX] | None:
         """The lowest and the highest value of each input, if any is limited."""
         return (p[LIMITS][:, 0], p[LIMITS][:, 1]) if LIMITS in p else None

@@ -35,6 +35,7 @@ class StoredRecord(Options):
     local_errors: Numbers | None
     shared: Numbers | None
     edge_signals: dict[str, Numbers]
+    leaders: Numbers | None
     sample_time: PositiveFloat | None
     notes: tuple[str, ...]
     alerts: tuple[str, ...] = ()
@@ -79,10 +80,12 @@ class Manifest(Options):
         record, layout = self.record, self.layout
         agents, states, (samples,) = layout.graph.agents, len(layout.states), record.time.shape
         shared, outputs, edges = len(layout.shared), len(layout.outputs), layout.graph.weights.size
+        leaders = 0 if record.leaders is None else record.leaders.shape[0]
         shapes = [
             (record.states, (agents, states, samples)),
             (record.inputs, (agents, len(layout.inputs), samples)),
             (record.leader, (shared, samples)),
+            (record.leaders, (leaders, shared, samples)),
             (record.reference, (agents, outputs, samples)),
             (record.local_errors, (agents, shared, samples)),
             (record.shared, (agents, shared, samples)),
@@ -109,5 +112,5 @@ def upgraded(manifest: dict[str, Any]) -> dict[str, Any]:
             raise ValueError("The arrays do not fit each other.")
         layout |= {"shared": states, "outputs": states[:tracked], "angles": [], "metrics": {}}
         layout["units"] = Units.of_joints(sliding)
-        manifest["record"] |= {"shared": None, "edge_signals": {}}
+        manifest["record"] |= {"shared": None, "edge_signals": {}, "leaders": None}
     return manifest

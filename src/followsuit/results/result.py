@@ -32,7 +32,8 @@ class Result:
     states    (agent, signal, time), named by `state_labels`
     inputs    (agent, signal, time), named by `input_labels`
     outputs   (agent, signal, time), named by `output_labels`
-    leader    (signal, time), named by `error_labels`
+    leader    (signal, time), named by `error_labels`. With no leader, the agents' mean
+    leaders   (leader, signal, time): all of them, of which `leader` is the first
     signals   the law's own, such as "weights" and "surface", each (agent, signal, time)
     edge_signals   its memory on the edges, each (edge, signal, time), with a row for each of `edges`
     metrics   by name; they use every tick, not only the stored samples
@@ -61,6 +62,11 @@ class Result:
     @property
     def input_labels(self) -> list[str]:
         return list(self.description.inputs)
+
+    @property
+    def leaders(self) -> Array:
+        count = int(self.description.graph.pinning.any())
+        return self.leader[None][:count] if self.record.leaders is None else self.record.leaders
 
     @property
     def edges(self) -> Array:

@@ -1,4 +1,4 @@
-"""The tables `[links]`, `[sensors]` and `[actuators]`. Each is ideal when absent."""
+"""The tables for links, sensors, actuators and distances. Each may be absent."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -9,10 +9,17 @@ from pydantic import BaseModel
 from followsuit.errors import ScenarioError
 from followsuit.network.conditions import Actuators, Links, Sensors
 from followsuit.network.graph import Graph
+from followsuit.network.nearby import Nearby, Safety
 from followsuit.plants.plant import GAIN, Plant
 from followsuit.simulation.system import Group
 
-CONDITIONS: dict[str, type[BaseModel]] = {"links": Links, "sensors": Sensors, "actuators": Actuators}
+CONDITIONS: dict[str, type[BaseModel]] = {
+    "links": Links,
+    "sensors": Sensors,
+    "actuators": Actuators,
+    "nearby": Nearby,
+    "safety": Safety,
+}
 
 
 def check_conditions(tables: Mapping[str, Any], graph: Graph, plants: Sequence[Plant]) -> None:

@@ -17,6 +17,8 @@ class Context:
     """How many states the other tables imply, for a plant that does not say."""
     labels: tuple[tuple[str, ...], tuple[str, ...]] | None = None
     """While a model is built: its plant's states and inputs, for a table that does not name its own."""
+    led: bool = True
+    """Whether the scenario has a leader."""
     terms: tuple[str, ...] = ()
     """The names of the coupling's terms. A plant has each as a parameter that is zero."""
     holding: bool = False

@@ -51,7 +51,7 @@ KINDS_OF: dict[str, Collection[str]] = {"plant": PLANTS, "controller": KINDS}
 TABLES = tuple(
     dict.fromkeys(["graph", "plant", "coupling", "leader", "agents", "cost", "controller", *MODELS])
 )
-REQUIRED = ("graph", "plant", "leader")
+REQUIRED = ("graph", "plant")
 OBJECTS: dict[str, type] = {"graph": Graph, "leader": Leader, "controller": Law}
 """What may stand in place of a table, ready made."""
 PYTHON = "python"
@@ -116,6 +116,7 @@ def _homes() -> dict[str, str]:
     """The table in which each key belongs."""
     models = [*(("plant", model) for model in PLANTS.values()), *MODELS.items()]
     homes = {key: name for name, model in models for key in model.model_fields}
+    homes |= dict.fromkeys(CONDITIONS["links"].model_fields, "links")
     homes |= dict.fromkeys(GraphTable.model_fields, "graph")
     homes |= dict.fromkeys(("states", "dynamics", "outputs"), "plant")
     return {

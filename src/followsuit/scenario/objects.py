@@ -70,6 +70,9 @@ def own_copy(value: Any, key: str, depth: int = 0) -> Any:
 
 def plain(value: Any) -> Any:
     """A copy fit for JSON and TOML. An object that holds code is only named."""
+    if isinstance(value, Graph) and value.mix is not None:
+        between = [edge for edge in value.edges() if edge[0]]
+        return {"agents": value.agents, "edges": between, "pinning": value.leader_gains.tolist()}
     if isinstance(value, Graph):
         return {"agents": value.agents, "edges": value.edges()}
     if kind := kind_of(value):

@@ -21,6 +21,10 @@ def outline(scenario: Scenario) -> dict[str, str]:
     if isinstance(leader, FreeLeader):
         moves = f"follows the plant with {'its own' if leader.inputs else 'zero'} input"
         moves = moves if leader.plant.inputs else "follows its own dynamics"
+    if system.leaders:
+        moves = f"there are {len(system.leaders.each)}, and each {moves}"
+    elif system.leaderless:
+        moves = "none, so the agents seek agreement"
     facts = {
         "States": listing(plant.states),
         "Inputs": listing(inputs),
@@ -34,6 +38,9 @@ def outline(scenario: Scenario) -> dict[str, str]:
         facts["Coupling"] = f"{listing(coupling.terms.names)}, on {edges}"
     if system.carried:
         facts["Object"] = f"{scenario.get('object.mass'):g} kg, held by {count(system.graph.agents, 'arm')}"
+    if nearby := system.nearby:
+        facts["Nearby"] = f"within {nearby.range:g} in {listing(nearby.position)}"
+        facts["Nearby"] += f", kept {system.safety.distance:g} apart" if system.safety else ""
     if differences := scenario.model_differences():
         facts["Model"] = f"differs from the plant in {listing(differences)}"
     if len(system.groups) > 1:

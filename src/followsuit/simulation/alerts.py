@@ -44,7 +44,16 @@ def alerts_of(readout: Readout, run: int, record: Record) -> tuple[str, ...]:
     if len(shook := np.flatnonzero((history[:, 2] > 0) & (history[:, 0] != Status.SHAKING))):
         since = history[shook, 2].min()
         found.append(f"{_named(shook + 1)} shook, from {since:.3g} s, so the gains were lowered. {SHAKES}")
-    return (*found, *saturation(setup, record), *_cut_off(setup))
+    return (*found, *saturation(setup, record), *_cut_off(setup), *_too_close(setup, record))
+
+
+def _too_close(setup: Setup, record: Record) -> Iterator[str]:
+    safety, least = setup.system.safety, record.metrics.get("clearance", np.inf)
+    if safety and least < safety.distance:
+        found = (
+            f"Two agents came within {least:.4g} of each other, and safety.distance is {safety.distance:g}."
+        )
+        yield f"{found} They started too close or too fast, or the model is wrong."
 
 
 def _history(readout: Readout, run: int) -> Array:

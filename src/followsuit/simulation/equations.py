@@ -110,6 +110,10 @@ class Tracing:
     carried: bool = False
     """Whether the arm is joined to an object that moves by itself."""
     wrist_sensor: bool = False
+    signed: bool = False
+    """Whether some weights are negative."""
+    position: tuple[str, ...] = ()
+    """The signals that place an agent, if neighbours are found by distance."""
     talkative: bool = False
     """Whether it sends its state even if its law does not, for neighbours with other laws."""
     relay_depth: int = 0
@@ -144,8 +148,8 @@ class AgentEquations(Traced):
         self.plain = not (plant.output_map or model.output_map or self.truth.leader_state)
         """Whether, given an exact measurement, the law's local error is the true one."""
         self._trace_metrics(how, plant, metrics)
-        named = plant.named(self.x, self.p["plant"]) if self.trace.sensed else {}
-        named |= dict(zip(plant.shared, ca.vertsplit(self.shared), strict=True))
+        named = plant.signals(self.x, self.p["plant"]) if self.trace.sensed or how.position else {}
+        self.position = stack(*(named[name] for name in how.position))
         self.sensed = stack(*(named[name] for name in self.trace.sensed))
         """The true values of what the neighbours sense."""
 
@@ -169,8 +173,7 @@ class AgentEquations(Traced):
         self.coupling, self.terms, self.timed_terms, self.term_names = None, stack(), stack(), list[str]()
         if terms:
             p = self.p["plant"]
-            shared = dict(zip(plant.shared, ca.vertsplit(plant.share(self.x, p)), strict=True))
-            self.coupling = terms.traced(self.t, plant.named(self.x, p) | shared)
+            self.coupling = terms.traced(self.t, plant.signals(self.x, p))
             self.terms, self.term_names = self.coupling.heard(), list(terms.names)
             p.update(zip(terms.names, ca.vertsplit(self.terms), strict=True))
             *_, timed = ca.extract_parametric(self.coupling.folds[0].step, self.t, {"extract_trivial": True})
@@ -217,9 +220,14 @@ class AgentEquations(Traced):
         trace = self.trace = Trace(
             SX.sym("t"), dt, SX.sym("measurement", measured), SX.sym("wrench", 6 * how.wrist_sensor)
         )
+        trace.signed = how.signed
         moving = (path, p["path"]) if path else None
         agent = Agent(trace, model, p["law"], p["model"], p["agent"]["offset"], moving, how.leader)
         trace.input = input_of(law, agent)
+        if "safety" in p["agent"]:
+            from followsuit.laws.safety import filtered
+
+            trace.input = filtered(agent, trace.input, how.position, p["agent"]["safety"])
         if how.talkative:
             _ = agent.error
         self.relay_depth = agent.finish(how.relay_depth, p["agent"]["heartbeat"])

@@ -45,6 +45,10 @@ def metrics_of(readout: Readout, run: int) -> dict[str, float | Array]:
         found["squeeze"] = float(readout.agents(carried.squeeze.__getitem__, run).max())
         found["clearance"] = readout.layout.setups[run].carried.plan.clearance
         found |= {"object_error": readout.hub(carried.error, run)} if weight else {}
+    if nearby := readout.loop.nearby:
+        found["clearance"] = math.sqrt(
+            readout.agents(lambda part: nearby.neighbours[part].closest, run).min()
+        )
     found |= _own_metrics(readout, run, {True: weight, False: ticks})
     finite: dict[str, float | Array] = {name: value for name, value in found.items() if math.isfinite(value)}
     cost = tally("cost")[:, 0]

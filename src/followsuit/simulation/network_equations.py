@@ -28,7 +28,7 @@ _COVERED = {
     " coupling sensors actuators capture designed_for",
     "Group": "agents plant model law cost",
     "Graph": "agents senders receivers weights",
-    "Structure": "cohorts per_agent leader sampled pairs lagged signals metrics between_ticks links"
+    "Structure": "cohorts per_agent leader leaders sampled pairs lagged signals metrics between_ticks links"
     " sensor_noise latency actuator_lag",
     "Links": "rate delay jitter loss overrides extrapolate heartbeat expiry",
     "Link": "edges rate delay jitter loss",

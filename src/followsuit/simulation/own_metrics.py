@@ -15,7 +15,7 @@ Reduction: TypeAlias = Literal["rms", "mean", "max", "min", "integral"]
 REDUCTIONS = get_args(Reduction)
 BUILT_IN = (
     *("rms_error", "sync_error", "settling_time", "peak_error", "peak_input", "input_variation"),
-    *("saturated_share", "cost", "messages", "tool_drift", "missed_deadlines"),
+    *("saturated_share", "cost", "messages", "clearance", "tool_drift", "missed_deadlines"),
     *("squeeze", "object_error"),
     *("run", "seed", "failed", "diverged", "failure_agent", "failure_time"),
 )

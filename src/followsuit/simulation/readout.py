@@ -5,8 +5,10 @@ from collections.abc import Callable
 import numpy as np
 from casadi import SX
 
+from followsuit import limits
 from followsuit.engine.integration.control import Breakdown
 from followsuit.engine.machine import Machine
+from followsuit.network.nearby import SKIN
 from followsuit.parameters import Array
 from followsuit.simulation.layout import Layout
 from followsuit.simulation.loops.loop import Loop
@@ -46,6 +48,11 @@ class Readout:
         loop = self.loop
         if not self.hub(loop.clock.failed, run):
             return None
+        if loop.nearby and (agent := round(self.hub(loop.nearby.cells.crowded, run))):
+            now = max(self.hub(loop.clock.t, run) - self.hub(loop.clock.dt, run), 0)
+            crowd = f"over {limits.NEARBY} others within {1 + SKIN:g} times nearby.range"
+            fix = "Lower the range, or keep the agents further apart."
+            return Failure(agent, now, f"Agent {agent} had {crowd} at t = {now:.6g} s. {fix}")
 
         def nodes(name: str) -> Array:
             own = self.agents(lambda part: getattr(loop.verdicts[part], name), run)

@@ -41,6 +41,8 @@ class Record:
     """(agent, shared signal, time), if those are not the leading states."""
     edge_signals: Mapping[str, Array] = field(default_factory=dict)
     """The law's memory on the edges, each (edge, signal, time), in the order of the graph's edges."""
+    leaders: Array | None = None
+    """(leader, shared signal, time), if there are several."""
     sample_time: float | None = None
     """The tick that was used, or None for continuous feedback."""
     notes: tuple[str, ...] = ()

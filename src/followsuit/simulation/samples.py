@@ -37,7 +37,7 @@ def record_of(readout: Readout, run: int) -> Record:
         {name.removeprefix(kind): v for name, v in arrays.items() if name.startswith(kind)}
         for kind in ("law ", "edge ")
     )
-    record = replace(record, edge_signals=on_edges)
+    record = replace(record, edge_signals=on_edges, local_errors=arrays.pop("errors", None))
     record = replace(
         record, time=time, states=states, inputs=inputs, leader=leader, signals=signals, shared=shared
     )
@@ -60,6 +60,7 @@ def _shelved(readout: Readout, run: int) -> dict[str, Array]:
         return readout.machine.buffers[buffer][:taken, rows]
 
     names = ["states", "inputs", *(f"law {name}" for name in layout.setups[run].signals)]
+    names += ["errors"] * readout.loop.structure.by_distance
     arrays = {name: layout.collect([shelf(part, name) for part in parts], run) for name in names}
     if any((part, "shared") in recorder.shelves for part in parts):
         size = parts[0].offset.numel()
@@ -91,7 +92,7 @@ def _sound_part(arrays: dict[str, Array], early: np.ndarray, system: System) -> 
 
 
 def _derived(system: System, record: Record, followed: Array, lag: float) -> dict:
-    """`Record.reference` and `Record.local_errors`, where the graph, offsets or lag call for them.
+    """`Record.reference` and `Record.local_errors`, and the leaders, where the scenario calls for them.
 
     `followed` has the state of the leader that the agents should be beside, then any derivatives of it.
     """
@@ -101,15 +102,27 @@ def _derived(system: System, record: Record, followed: Array, lag: float) -> dic
         motion, past = followed.reshape(-1, len(system.leader_labels), len(time)), np.maximum(time - lag, 0)
         orders = range(len(system.shared) // outputs)
         offsets = offsets + np.hstack([system.paths.sample(past, k, motion.__getitem__) for k in orders])
-    if lag or system.paths:
-        found["reference"] = followed[:outputs] + offsets[:, :outputs]
-    if system.phases or system.paths:
-        gaps = (record.states if record.shared is None else record.shared)[:, : len(system.shared)] - offsets
+    gaps = (record.states if record.shared is None else record.shared)[:, : len(system.shared)]
+    leader, point = record.leader, followed[:outputs]
+    if implied := system.implied:
+        if system.leaders:
+            leader = found["leaders"] = followed.reshape(implied.shares.shape[1], -1, len(time))[
+                :, : len(leader)
+            ]
+        elif implied.leaderless:
+            leader = found["leader"] = implied.mean(gaps - offsets, system.wrapped)
+        if (implied.shares != 1).any():
+            point = implied.points(leader.reshape(-1, *record.leader.shape)[:, :outputs])
+    if lag or system.paths or point.ndim > 2:
+        found["reference"] = point + offsets[:, :outputs]
+    if (system.phases or system.paths or system.leaders) and not system.by_distance:
+        gaps = gaps - offsets
         ends = np.cumsum([phase.duration for phase in system.phases] or [np.inf])
         current = np.searchsorted(ends, time * (1 + 1e-12) % ends[-1], side="right")
         for k, graph in enumerate(system.graphs):
             if (chosen := current == k).any():
-                leader = record.leader[:, chosen]
-                gaps[..., chosen] = graph.local_errors(gaps[..., chosen], leader, angles=system.wrapped)
+                gaps[..., chosen] = graph.local_errors(
+                    gaps[..., chosen], leader[..., chosen], angles=system.wrapped
+                )
         found["local_errors"] = gaps
     return found

@@ -49,6 +49,20 @@ def _values(**owners: Parameters) -> dict[Name, Array]:
     return {(owner, name): rows(value) for owner, own in owners.items() for name, value in own.items()}
 
 
+def _require_edges(equations: AgentEquations, system: System) -> None:
+    """Refuses a law that needs other edges than the network has."""
+    if equations.relay_depth and (unusual := system.graph.unusual):
+        cause = f"This law passes one leader's motion from agent to agent, and {unusual}."
+        raise ScenarioError("controller", cause, 'Choose a law that needs only the local error, as "linear".')
+    for channel in equations.trace.channels:
+        if channel.nearby and not system.nearby:
+            fix = 'Add [nearby], as in position = ["x", "y"] and range = 2.0.'
+            raise ScenarioError("nearby", "This table is missing, and the law asks who is nearby.", fix)
+        if channel.memory and (channel.nearby or system.by_distance):
+            cause = "The law keeps memory on edges that come and go by distance."
+            raise ScenarioError("controller", cause, "Keep it on the agent, or use a graph with fixed edges.")
+
+
 class Setup:
     """One run. Those with the same `structure` run on the same machine code.
 
@@ -74,9 +88,10 @@ class Setup:
         if system.coupling and (idle := set.intersection(*(c.equations.idle_terms for c in self.cohorts))):
             fix = 'Use its name in plant.dynamics or plant.disturbance. In Python, it is in p, as p["name"].'
             raise ScenarioError(f"coupling.terms.{min(idle)}", "No plant uses this term.", fix)
-        self.leader_values = _values(leader=system.leader.parameters)
+        leader = system.leaders or system.leader
+        self.leader_start, self.leader_values = leader.initial, _values(leader=leader.parameters)
         shapes = pattern(self.leader_values)
-        self.leader = self._trace(partial(LeaderEquations, shapes), (system.leader,), shapes)
+        self.leader = self._trace(partial(LeaderEquations, shapes), (leader,), shapes)
         self.lag = max(group.law.lag() for group in system.groups) if system.sample_time else 0.0
         self.signals, self.edge_signals = self._signals()
         per_agent = max(len(group.plant.states) + len(group.plant.inputs) for group in system.groups)
@@ -133,6 +148,9 @@ class Setup:
                 path["leader's start"] = system.believed_leader.start()[follows]
         offsets, heartbeat = PerAgent(system.offsets[group.agents]), (system.links or _IDEAL).heartbeat
         own: Parameters = {"Q": cost.Q, "R": cost.R, "offset": offsets, "heartbeat": heartbeat}
+        if (safety := system.safety) and system.nearby:
+            numbers = system.nearby.range, safety.distance, safety.rate, safety.horizon or 0, safety.detour
+            own = {**own, "safety": np.array(numbers)}
         values = _values(
             plant=group.plant.parameters, model=group.model.parameters, law=law, path=path, agent=own
         )
@@ -151,12 +169,15 @@ class Setup:
             leader=system.leader_labels,
             carried=system.carried is not None,
             wrist_sensor=bool(system.sensors and system.sensors.wrench is not None),
+            signed=system.graph.signed,
+            position=tuple(system.nearby.position) if system.nearby else (),
             talkative=talkative,
             relay_depth=relay_depth,
         )
         terms = system.coupling and system.coupling.terms
         objects = group.plant, group.model, group.law, system.paths, system.metrics, terms
         equations = self._trace(partial(AgentEquations, how), objects, how)
+        _require_edges(equations, system)
         deaf = group.agents[system.graph.pinning[group.agents] == 0]
         if len(deaf) and equations.trace.needs_pinning:
             left_out = name_agents((deaf + 1).tolist())
@@ -203,6 +224,9 @@ class Setup:
             cohorts=tuple(cohort.equations for cohort in self.cohorts),
             per_agent=tuple(frozenset(k for k, v in c.values.items() if len(v) > 1) for c in self.cohorts),
             leader=self.leader,
+            leaders=0 if system.leaderless else system.graph.leader_gains.shape[1],
+            implied=system.implied is not None,
+            by_distance=system.by_distance,
             sampled=system.sample_time is not None,
             phases=len(system.phases),
             pairs=tuple((a, b) for a, b in np.argwhere(weighed | weighed.T).tolist() if a <= b),

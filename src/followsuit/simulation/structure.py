@@ -21,6 +21,10 @@ class Structure:
     per_agent: tuple[frozenset[Name], ...]
     """For each cohort, the parameters that differ between its agents."""
     leader: LeaderEquations
+    leaders: int
+    implied: bool
+    """Whether each agent has shares of its own in the leaders, or in the mean."""
+    by_distance: bool
     sampled: bool
     phases: int
     pairs: tuple[tuple[int, int], ...]

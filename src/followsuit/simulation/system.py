@@ -12,9 +12,12 @@ from followsuit.engine.numpy_tracing.capture import Capture
 from followsuit.laws.law import Cost, Design, Law
 from followsuit.network.conditions import Actuators, Links, Phase, Sensors
 from followsuit.network.graph import Graph
+from followsuit.network.implied import Implied
+from followsuit.network.nearby import Nearby, Safety
 from followsuit.options import Options
 from followsuit.parameters import Array, Indices
 from followsuit.plants.leader import Leader
+from followsuit.plants.leaders import Leaders
 from followsuit.plants.path import Path
 from followsuit.plants.plant import NOISE, Plant
 from followsuit.simulation.coupling import Coupling
@@ -93,9 +96,17 @@ class System:
     coupling: Coupling | None = None
     carried: "Carried | None" = None
     """The object that the arms hold."""
+    implied: Implied | None = None
+    """Where the agents should be, if the graph is `unusual`."""
+    leaders: Leaders | None = None
+    """All of them, if there are several. `leader` is then the first. With none, it stands at zero."""
     links: Links | None = None
     sensors: Sensors | None = None
     actuators: Actuators | None = None
+    nearby: Nearby | None = None
+    safety: Safety | None = None
+    by_distance: bool = False
+    """Whether each agent hears those that are nearby. `graph` then has the edges at the start."""
     capture: Capture | None = None
     """What the user's own code read from outside, when the scenario was built."""
     designed_for: tuple[Links | None, Actuators | None] | None = None
@@ -107,16 +118,20 @@ class System:
     def sample_time(self) -> float | None:
         """The tick, or None for continuous feedback."""
         ticking = any(group.law.sampled or NOISE in group.plant.parameters for group in self.groups)
-        sampled = self.links or self.sensors or self.actuators or self.carried or ticking
+        sampled = self.links or self.sensors or self.actuators or self.carried or self.nearby or ticking
         return self.settings.sample_time or (DEFAULT_SAMPLE_TIME if sampled else None)
 
     @cached_property
     def believed(self) -> "System":
-        """The system as the controller knows it, with no way back to the true plants."""
+        """The system as the controller knows it, with no safety filter or way back to the true plants."""
         groups = tuple(replace(group, plant=group.model) for group in self.groups)
         initial = self.initial[:, : max(len(group.model.states) for group in groups)]
         settings = self.settings.model_copy(update={"sample_time": self.sample_time})
-        return replace(self, groups=groups, leader=self.believed_leader, initial=initial, settings=settings)
+        leader, leaders = self.believed_leader, self.leaders if self.believed_leader is self.leader else None
+        known = replace(self, groups=groups, leader=leader, leaders=leaders, initial=initial)
+        return replace(
+            known, settings=settings, safety=None, nearby=self.nearby if self.by_distance else None
+        )
 
     @cached_property
     def shared(self) -> tuple[str, ...]:
@@ -140,6 +155,10 @@ class System:
     def graphs(self) -> list[Graph]:
         """Each phase's graph, or else the only one."""
         return [phase.graph for phase in self.phases] or [self.graph]
+
+    @property
+    def leaderless(self) -> bool:
+        return bool(self.implied and self.implied.leaderless)
 
     def edges(self, physical: bool) -> Graph:
         """The graph of the coupling, or that of who hears whom."""

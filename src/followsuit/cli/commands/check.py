@@ -19,37 +19,46 @@ def check(source: Source, changes: Changes = None, as_json: AsJson = False) -> N
         scenario = open_scenario(source, changes)
         notes = scenario.check()
         graph = scenario.system.graph
-        analysis, pinned = analyse(graph), (graph.pinning.nonzero()[0] + 1).tolist()
+        pinned = (graph.pinning.nonzero()[0] + 1).tolist()
         term.data.update(
             scenario=scenario.name,
             agents=graph.agents,
             edges=len(graph.weights),
             pinned=pinned,
             reachable=True,
-            depth=analysis.depth,
-            strongly_connected=analysis.strongly_connected,
-            components=analysis.components,
-            slowest_mode=analysis.slowest_mode,
-            slowest_mode_bounds=analysis.slowest_bounds,
             notes=notes,
         )
         term.say(f"{source} is valid.")
         term.say()
-        parts = f"no, the agents form {analysis.components:,} components"
         phases = len(scenario.system.phases)
         cycle = f", averaged over a cycle of {count(phases, 'phase')}" if phases else ""
-        term.facts(
-            {
-                **outline(scenario),
-                "Graph": f"{count(graph.agents, 'agent')}, {count(len(graph.weights), 'edge')}{cycle}",
-                "Pinned": name_agents(pinned),
-                "Reachable": f"yes, every agent hears the leader within {count(analysis.depth, 'hop')}",
-                "Strongly connected": "yes" if analysis.strongly_connected else parts,
-                "Slowest mode of L + B": _slowest(analysis),
-            }
-        )
+        cycle += ", at the start" * scenario.system.by_distance
+        edges = f"{count(graph.agents, 'agent')}, {count(len(graph.weights), 'edge')}{cycle}"
+        facts = {**outline(scenario), "Graph": edges + ", some with negative weights" * graph.signed}
+        if pinned:
+            facts["Pinned"] = name_agents(pinned)
+        if pinned and not (graph.signed or scenario.system.by_distance):
+            analysis = analyse(graph)
+            term.data.update(
+                depth=analysis.depth,
+                strongly_connected=analysis.strongly_connected,
+                components=analysis.components,
+                slowest_mode=analysis.slowest_mode,
+                slowest_mode_bounds=analysis.slowest_bounds,
+            )
+            facts |= _facts(analysis)
+        term.facts(facts)
         for note in notes:
             term.say(f"Note: {note}")
+
+
+def _facts(analysis: "Analysis") -> dict[str, str]:
+    parts = f"no, the agents form {analysis.components:,} components"
+    return {
+        "Reachable": f"yes, every agent hears the leader within {count(analysis.depth, 'hop')}",
+        "Strongly connected": "yes" if analysis.strongly_connected else parts,
+        "Slowest mode of L + B": _slowest(analysis),
+    }
 
 
 def _slowest(analysis: "Analysis") -> str:

@@ -15,7 +15,7 @@ from followsuit.engine.arithmetic import clip
 from followsuit.engine.integration.stepper import Stepper, Stiffness
 from followsuit.engine.program import Assign, Each, Store
 from followsuit.engine.tape import stack
-from followsuit.errors import DivergenceError
+from followsuit.errors import DivergenceError, ScenarioError
 from followsuit.network.conditions import Sensors
 from followsuit.parameters import Array
 from followsuit.plants.arm import Arm, require_arm
@@ -35,6 +35,9 @@ class Simulated(ABC):
 
     def __init__(self, node: Node, state: Array | None = None) -> None:
         seat = self.seat = node.seat
+        if seat.system.coupling:
+            cause = "A simulated robot moves alone, so it would not feel the coupling."
+            raise ScenarioError("coupling", cause, "Use `simulate`, or run the nodes on the real plants.")
         self.plant = seat.system.plant_of(seat.number)
         self.output, self.time = node.output, 0.0
         start = seat.system.initial[seat.number - 1] if state is None else state

@@ -4,9 +4,10 @@ from followsuit.engine.llvm.assembly import Assembly
 from followsuit.engine.llvm.frame import Directory, Frame
 from followsuit.engine.llvm.indexing import Access, any_lane, uniform
 from followsuit.engine.llvm.lowering import Lowering
-from followsuit.engine.llvm.sweeping import Sweep, write_meeting
+from followsuit.engine.llvm.sweeping import Sweep, meet, write_meeting
 from followsuit.engine.llvm.target import Target
 from followsuit.engine.program import (
+    Alone,
     Assign,
     Body,
     Buffer,
@@ -105,6 +106,10 @@ class Function:
             case Reduce():
                 for key, value in zip(statement.results, self._values(statement.tape), strict=True):
                     self.sweep.reduce(key, value)
+            case Alone():
+                with code.when(code.integer("icmp eq", frame.entry("thread"), 0)):
+                    self.write(statement.body)
+                meet(frame)
             case While(tape=tape):
                 with code.repeat(lambda: frame.unless_stopped(self._any(tape))):
                     self.write(statement.body)

@@ -36,10 +36,10 @@ class Sweep:
                 with self.code.range(*share) as self.frame.block:
                     statements(body)
             self.frame.block = "0"
-            self._meet()
+            meet(self.frame)
             if self.kinds:
                 self._combine()
-                self._meet()
+                meet(self.frame)
 
     def _by_chunk(self, table: Table, body: Callable[[], object]) -> None:
         code, frame = self.code, self.frame
@@ -108,11 +108,11 @@ class Sweep:
             with code.lanes(lanes):
                 self.frame.write(key, value)
 
-    def _meet(self) -> None:
-        """Waits until every thread has come as far."""
-        code, threads = self.code, self.frame.entry("threads")
-        with code.when(code.integer("icmp ugt", threads, 1)):
-            code.do("call void @meet(ptr %directory)")
+
+def meet(frame: Frame) -> None:
+    """Waits until every thread has come as far."""
+    with frame.code.when(frame.code.integer("icmp ugt", frame.entry("threads"), 1)):
+        frame.code.do("call void @meet(ptr %directory)")
 
 
 def write_meeting(frame: Frame) -> None:

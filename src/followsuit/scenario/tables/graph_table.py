@@ -62,7 +62,7 @@ class ShapeTable(Options):
             case "random":
                 check_size(agents, agents * min(self.neighbours, agents - 1))
                 return generators.random(agents, self.neighbours, self.seed)
-        return generators.chain(1)  # A star's agents hear only the leader.
+        return generators.chain(1)  # A star has no edges between agents, and those by distance come later.
 
 
 class GraphTable(ShapeTable):
@@ -70,20 +70,27 @@ class GraphTable(ShapeTable):
 
     sources: ClassVar = ("edges", "kind", "file", "adjacency", "phases")
     edges: list[list[float]] | None = Field(None, description="Each [sender, receiver] or [.., weight].")
-    kind: Literal["ring", "chain", "star", "grid", "random"] | None = None
+    kind: Literal["ring", "chain", "star", "grid", "random", "distance"] | None = None
     adjacency: list[list[float]] | None = Field(None, description="Row i, column j: how much i hears j.")
     phases: list[PhaseTable] | None = Field(None, min_length=1, max_length=limits.PHASES)
     agents: int | None = Field(None, ge=1, le=limits.AGENTS)
     pinned: list[int] | None = Field(None, description="The agents that hear the leader, with gain 1.")
-    pinning: list[float] | None = Field(None, description="The gain b_i of each agent.")
+    pinning: list[float] | list[list[float]] | None = Field(
+        None, description="The gain b_i of each agent, or a row with its gain for each leader."
+    )
     undirected: bool = Field(False, description="Every edge between agents runs both ways.")
 
     def build(self, context: Context) -> tuple[Graph, tuple[Phase, ...]]:
         """The graph and its phases. If there are phases, the graph has their time-averaged weights."""
+        if self.agents and all(getattr(self, key) is None for key in self.sources):
+            return self.model_copy(update={"edges": []}).build(context)
         source = one_of(self, "graph", *self.sources)
         self.check_shape()
         if self.phases:
-            phases = self._phases(self.phases)
+            phases = self._phases(self.phases, context)
+            if any(phase.graph.signed or phase.graph.mix is not None for phase in phases):
+                cause = "A graph that switches cannot have negative weights or several leaders."
+                raise ScenarioError("graph.phases", cause, "Use one fixed graph.")
             return average(phases), phases
         with blame(f"graph.{source}"):
             graph = self._directed(self._unpinned(context))
@@ -91,19 +98,19 @@ class GraphTable(ShapeTable):
             raise ScenarioError(
                 "graph.agents", f"The matrix has {count(graph.agents, 'agent')}.", "Remove it."
             )
-        return self._pinned(graph), ()
+        return self._pinned(graph, context), ()
 
-    def _phases(self, tables: list[PhaseTable]) -> tuple[Phase, ...]:
+    def _phases(self, tables: list[PhaseTable], context: Context) -> tuple[Phase, ...]:
         nodes = (node for table in tables for edge in table.edges for node in edge[:2])
         agents, phases = self.agents or int(min(max(nodes, default=0), limits.AGENTS)), []
         for index, table in enumerate(tables):
             with blame(f"graph.phases[{index}].edges"):
                 graph = self._directed(Graph.from_edges(table.edges, agents))
-                phases.append(Phase(table.duration, self._pinned(graph)))
+                phases.append(Phase(table.duration, self._pinned(graph, context)))
         return tuple(phases)
 
     def _unpinned(self, context: Context) -> Graph:
-        pinned = self.pinned is not None or self.pinning is not None
+        pinned = self.pinned is not None or self.pinning is not None or not context.led
         if self.edges is not None:
             return Graph.from_edges(self.edges, self.agents)
         if self.file is not None:
@@ -125,14 +132,14 @@ class GraphTable(ShapeTable):
         senders, receivers, weights = both_ways(np.array([graph.senders, graph.receivers, graph.weights]))
         return Graph(senders, receivers, weights, graph.agents)
 
-    def _pinned(self, graph: Graph) -> Graph:
+    def _pinned(self, graph: Graph, context: Context) -> Graph:
         """With the edges from the leader that the table adds."""
         if self.pinning is not None:
             one_of(self, "graph", "pinned", "pinning")
-            return graph.pin(self.pinning)
+            return graph.pin(array(self.pinning, "graph.pinning"))
         if self.kind == "star":
             return graph.pin(np.ones(graph.agents))
-        if self.pinned is None and self.kind is None:
+        if self.pinned is None and (self.kind is None or not context.led):
             return graph
         pinned = [1] if self.pinned is None else self.pinned
         check_agents(pinned, graph.agents, "graph.pinned")

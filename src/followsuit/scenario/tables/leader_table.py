@@ -1,8 +1,8 @@
 """The `[leader]` table."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import casadi as ca
 import numpy as np
@@ -10,6 +10,7 @@ from casadi import SX
 from pydantic import Field
 from pydantic.json_schema import SkipJsonSchema
 
+from followsuit import limits
 from followsuit.engine.numpy_tracing.comparing import compare
 from followsuit.engine.numpy_tracing.tracing import trace
 from followsuit.engine.packing import constants
@@ -35,7 +36,9 @@ class LeaderTable(Options):
     """What the agents follow. Give one of state, trajectory, pose and file."""
 
     sources: ClassVar = ("state", "trajectory", "pose", "file")
-    state: list[float] | None = Field(None, description="Its start. It follows the plant, or `dynamics`.")
+    state: list[float] | list[list[float]] | None = Field(
+        None, description="Its start, or a row for each leader. It follows the plant, or `dynamics`."
+    )
     input: list[str | float] | None = Field(
         None, description="With `state`: an expression of t and its states for each input. Default: zero."
     )
@@ -44,8 +47,8 @@ class LeaderTable(Options):
         None, description="With `state`: the rate of each of its states."
     )
     outputs: dict[str, str] | None = Field(None, description="With `state`: each output, in its own states.")
-    trajectory: list[str | float] | SkipJsonSchema[Callable[..., Any]] | None = Field(
-        None, description="An expression of t for each output."
+    trajectory: list[str | float] | list[list[str | float]] | SkipJsonSchema[Callable[..., Any]] | None = (
+        Field(None, description="An expression of t for each output, or a row of them for each leader.")
     )
     pose: list[str | float] | SkipJsonSchema[Callable[..., Any]] | None = Field(
         None, description="With [object]: its x, y, z, roll, pitch and yaw, each an expression of t."
@@ -62,12 +65,22 @@ class LeaderTable(Options):
     )
 
     @property
-    def path(self) -> list[str | float] | Callable[..., Any] | None:
+    def path(self) -> Sequence[Any] | Callable[..., Any] | None:
         return self.trajectory if self.pose is None else self.pose
 
     @property
     def _key(self) -> str:
         return "leader.trajectory" if self.pose is None else "leader.pose"
+
+    def each(self) -> list[Self]:
+        """A table for each leader. The other methods are for those."""
+        for key, given in (("state", self.state), ("trajectory", self.trajectory)):
+            if isinstance(given, list) and given and isinstance(given[0], list):
+                if len(given) > limits.LEADERS:
+                    fix = f"Use at most {limits.LEADERS}."
+                    raise ScenarioError(f"leader.{key}", f"It has {count(len(given), 'leader')}.", fix)
+                return [self.model_copy(update={key: row}) for row in given]
+        return [self]
 
     def build(self, plant: Plant, context: Context) -> Leader:
         source = one_of(self, "leader", *self.sources)
@@ -191,7 +204,7 @@ class LeaderTable(Options):
             length, path = traced.numel_out(), lambda t, p: traced(t)
         else:
             names = check_names({"leader.parameters": parameters})
-            parts = [parse(text, names, f"{self._key}[{k}]") for k, text in enumerate(self.path or ())]
+            parts = [parse(str(text), names, f"{self._key}[{k}]") for k, text in enumerate(self.path or ())]
             length, path = len(parts), lambda t, p: ca.vertcat(*(part({**p, "t": t}) for part in parts))
         if length != len(plant.outputs):
             raise ScenarioError(

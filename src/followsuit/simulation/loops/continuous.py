@@ -64,7 +64,10 @@ class ContinuousLoop(Loop):
         early = clock.t < ca.fmin(clock.until, clock.duration)
         go_on = Assign((clock.running, ca.logic_and(early, ca.logic_not(clock.failed))))
         loop = While(clock.running, [*self._step(), go_on])
-        return {"start": self.passes().each(start).body, "advance": [Assign((step.fresh, 1)), go_on, loop]}
+        return {
+            "start": self.passes().each(start).hub(*self.begin_mean()).body,
+            "advance": [Assign((step.fresh, 1)), go_on, loop],
+        }
 
     def _mover(self, part: Part) -> Mover:
         table, trace, equations = part.table, part.trace, part.equations
@@ -79,9 +82,10 @@ class ContinuousLoop(Loop):
         rate, timed = ca.substitute([equations.rate, equations.timed_terms], [old], [new])
         rates = [SX.zeros(m.symbols.shape) if m.rate is None else m.rate for m in trace.memory.values()]
         metrics = part.metrics(trace.t, x, u, error, equations.watched_values)
-        offset = part.offset if equations.moves else stack()
+        offset = part.target if self.structure.implied else part.offset if equations.moves else stack()
         values = stack(rate, *rates, u, part.state_cost(error), metrics, offset, timed)
-        watched = [error, self.leader.state] if equations.metrics else []
+        watched = [error, self.leader.state, *(ca.symvar(self.mean.value) if self.mean else [])]
+        watched = watched if equations.metrics else []
         others = stack(*trace.fields, trace.heard(), equations.terms, *watched)
         accuracy, least = self.clock.accuracy, equations.least_scales
         slope = Slope(table, trace.t, point, values, accuracy, self.step.wanted, others, least=least)
@@ -92,6 +96,8 @@ class ContinuousLoop(Loop):
         passes.each(lambda part: part.at(self.clock.t + share * self.dt))
         passes.each(lambda part: [self.movers[part].move(weights), *self.speak(part, 0)])
         passes.each(lambda part: self.edges[part].move(weights))
+        if not 0 < len(weights) < len(scheme.ROWS[-1]):  # The metrics look at no inner stage.
+            passes.each(lambda part: part.add_to_mean(self.points[part]))
 
     def evaluate(self, passes: Passes, share: SX | float, weights: Weights, keep: Keep) -> None:
         leader, lead, time = self.leader, self.lead, self.clock.t + share * self.dt
@@ -107,9 +113,9 @@ class ContinuousLoop(Loop):
     def _observe(self, tick: Tick, part: Part, state: SX, extras: SX, leader: SX) -> Body:
         n, m = part.equations.x.numel(), part.equations.u.numel()
         end = m + 1 + len(part.equations.metrics)
-        offset = extras[end : end + part.offset.numel()] if part.equations.moves else part.offset
-        metrics = extras[m + 1 : end, 0]
-        target = leader[: offset.numel()] + offset
+        size, metrics = part.offset.numel(), extras[m + 1 : end, 0]
+        target = extras[end : end + size] if self.structure.implied or part.equations.moves else part.offset
+        target = target if self.structure.implied else leader[:size] + target
         return self.meter.observe(
             tick, part, Seen(state[:n], target, extras[:m], extras[m], extras[m], metrics, metrics)
         )
@@ -161,7 +167,8 @@ class ContinuousLoop(Loop):
             ]
 
         self.evaluate(passes, 0.5, half, lambda _: [])
-        self.step.accept(passes.each(observe), *self.meter.absorb(middle, end))
+        mean = [self.mean.keep(self.step.where)] if self.mean else []
+        self.step.accept(passes.each(observe), *self.meter.absorb(middle, end), *mean)
         return passes.body
 
     def _store(self, sample: SX) -> Body:

@@ -91,7 +91,7 @@ class LinkedMailbox(Mailbox):
 
         spoken = {c.name: c for own in foldings.values() for c in own.channels if c.name in says}
         self.spoken = [[c for _, c in sorted(spoken.items()) if c.round == r] for r in range(self.rounds)]
-        self.leader_rows = [1 + sum(c.heard.numel() for c in own) for own in self.spoken]
+        self.leader_rows = [1 + sum(says[c.name].numel() for c in own) for own in self.spoken]
         self.leader_buffers = [wiring.buffer(partial(self._leader_memory, rows)) for rows in self.leader_rows]
         self.width = wiring.number(lambda layout: layout.width)
         self.receivers: dict[tuple[Part, int, bool], Receiver] = {}
@@ -125,7 +125,7 @@ class LinkedMailbox(Mailbox):
             )
         ]
         for round_, (buffer, spoken) in enumerate(zip(self.leader_buffers, self.spoken, strict=True)):
-            message = stack(self.clock.t, *(self.says[channel.name] for channel in spoken))
+            message = stack(self.clock.t, ca.vec(ca.vertcat(*(self.says[c.name] for c in spoken))))
             body.append(Store(buffer, self._leader_index(round_, self.newest), message, dense=True))
         return body
 
@@ -138,10 +138,13 @@ class LinkedMailbox(Mailbox):
             receiver = Receiver(part.table, self.spoken[round_], self.links.extrapolate)
             self.receivers[part, round_, True] = receiver
 
-            def load(generation: SX) -> Load:
-                return Load(
-                    receiver.incoming, self.leader_buffers[round_], self._leader_index(round_, generation)
+            def load(generation: SX) -> Body:
+                said, index = (
+                    part.table.field(self.leader_rows[round_]),
+                    self._leader_index(round_, generation),
                 )
+                mixed = stack(said[0], ca.reshape(said[1:], -1, part.mix.numel()) @ part.mix)
+                return [Load(said, self.leader_buffers[round_], index), Assign((receiver.incoming, mixed))]
 
             body = self._arrivals(part, part.table, receiver, load, SX(0), weight, numbers)
         return self._heard(part, True, body, weight, needed)
@@ -152,10 +155,9 @@ class LinkedMailbox(Mailbox):
             receiver = Receiver(part.table.edges, sent, self.links.extrapolate)
             self.receivers[part, round_, False] = receiver
 
-            def load(generation: SX) -> Load:
-                return Load(
-                    receiver.incoming, self.buffers[round_], self.start(round_, generation) + near.source
-                )
+            def load(generation: SX) -> Body:
+                index = self.start(round_, generation) + near.source
+                return [Load(receiver.incoming, self.buffers[round_], index)]
 
             numbers = partial(self.wiring.on_edges, part.index)
             body = self._arrivals(part, part.table.edges, receiver, load, near.sender, near.weight, numbers)
@@ -175,7 +177,7 @@ class LinkedMailbox(Mailbox):
         part: Part,
         table: Table,
         receiver: Receiver,
-        load: Callable[[SX], Load],
+        load: Callable[[SX], Body],
         sender: SX,
         weight: SX,
         numbers: Callable[[Callable[[Setup], Array], int], SX],
@@ -195,7 +197,7 @@ class LinkedMailbox(Mailbox):
                 got = ca.logic_and(got, events > carried)
                 noted = [(carried, ca.if_else(due, events, carried))]
             body += [
-                load(generation),
+                *load(generation),
                 Assign((arrived, got), *noted),
                 receiver.accept(arrived, clock.t, self.lifetime),
             ]

@@ -19,8 +19,10 @@ from followsuit.simulation.layout import Layout
 from followsuit.simulation.loops.clock import Clock
 from followsuit.simulation.loops.folding import Folding, Kept
 from followsuit.simulation.loops.mailbox import IdealMailbox, Mailbox
+from followsuit.simulation.loops.mean import Mean
 from followsuit.simulation.loops.members import LeaderTrack, Part
 from followsuit.simulation.loops.meter import Meter
+from followsuit.simulation.loops.nearby import NearbyMailbox
 from followsuit.simulation.loops.recorder import Recorder
 from followsuit.simulation.loops.topology import Cycle, Neighbours, PhysicalEdges
 from followsuit.simulation.loops.wiring import Wiring
@@ -74,6 +76,7 @@ class Loop(ABC):
     messages: Mapping[Part, SX] = MappingProxyType({})
     """How many each agent has sent, if it sends only at events."""
     carried: "CarriedObject | None" = None
+    nearby: NearbyMailbox | None = None
     alarms: Sequence[SX] = ()
     """Fields of the hub, one of which is `Breakdown.STIFF` if a stiff plant has been reported."""
 
@@ -85,12 +88,17 @@ class Loop(ABC):
         self.hub, self.clock = wiring.hub, Clock(wiring)
         traces = [trace for equations in structure.cohorts for trace in (equations.trace, equations.truth)]
         order = max((order for trace in traces for order in trace.leader_state), default=0)
-        self.leader = self.followed = LeaderTrack(wiring, structure.leader, order)
+        leaders, size = structure.leaders or 1, structure.cohorts[0].shared.numel()
+        self.leader = self.followed = LeaderTrack(wiring, structure.leader, order, leaders)
         """`followed` is the leader that the agents should be beside, which is behind if the laws lag."""
         if structure.lagged:
-            self.followed = LeaderTrack(wiring, structure.leader, max(traces[1].leader_state, default=0))
+            self.followed = LeaderTrack(
+                wiring, structure.leader, max(traces[1].leader_state, default=0), leaders
+            )
+        self.mean = None if structure.leaders else Mean(wiring, size)
         self.parts = [
-            Part(wiring, index, structure, self.followed) for index in range(len(structure.cohorts))
+            Part(wiring, index, structure, self.followed, self.mean)
+            for index in range(len(structure.cohorts))
         ]
         self.cycle = Cycle(wiring, structure.phases)
         self.neighbours = {part: Neighbours(wiring, part, self.cycle) for part in self.parts}
@@ -135,16 +143,27 @@ class Loop(ABC):
         ideal, self._speaking = self.structure.links is None, states
         channels = {part: [c for c in part.trace.channels if ideal or c.sensed] for part in self.parts}
         known = {part: self._own_error(part) if ideal else None for part in self.parts}
-        foldings = {}
+        carried = {}
         for part in self.parts:
             folds, error = list(part.trace.folds), known[part]
             if error is None or any(each is None for each in known.values()):
                 error, channel, own = self.true_error(part, self.truth_round)
                 channels[part], folds = [*channels[part], channel], [*folds, *own]
             self.errors[part] = error
-            foldings[part] = Folding(part.table, part.trace, channels[part], folds)
-        says = self.says(time) | self.true_leader()
+            carried[part] = channels[part], folds
+        says, by_distance = self.says(time) | self.true_leader(), self.structure.by_distance
+
+        def chosen(nearby: bool) -> dict[Part, tuple[list[Channel], list[Fold]]]:
+            return {
+                part: ([c for c in own if (c.nearby or by_distance) == nearby], folds)
+                for part, (own, folds) in carried.items()
+            }
+
+        foldings = {part: Folding(part.table, part.trace, *own) for part, own in chosen(False).items()}
         self.mailboxes.append(IdealMailbox(self.wiring, self.neighbours, foldings, says))
+        if self.parts[0].equations.position.numel():
+            self.nearby = NearbyMailbox(self.wiring, self.neighbours, chosen(True), says, states, by_distance)
+            self.mailboxes.append(self.nearby)
 
     def couple(self, points: Mapping[Part, tuple[SX, SX]]) -> Mailbox:
         """The mailbox that sums the coupling's terms, at each cohort's fields for the time and the state."""
@@ -162,19 +181,32 @@ class Loop(ABC):
 
     def true_error(self, part: Part, round_: int) -> tuple[SX, Channel, list[Fold]]:
         """A new field for the true local error, with the channel and the folds that fill it."""
-        truth, value = Trace(self.clock.t, None, stack()), part.shared(self._speaking[part]) - part.offset
+        truth = Trace(self.clock.t, None, stack(), signed=part.trace.signed)
+        value = part.shared(self._speaking[part]) - part.offset
         heard = SX.sym("truth", value.numel())
         channel = Channel("truth", value, None, round_, heard, wrapped=part.equations.wrapped)
         return Edge(truth, channel).disagreement(), channel, truth.folds
 
     def true_leader(self) -> dict[str, SX]:
-        return {"truth": self.leader.state[: self.parts[0].offset.numel()]}
+        return {"truth": self.leader.each()[: self.parts[0].offset.numel(), :]}
 
     @staticmethod
     def _own_error(part: Part) -> SX | None:
         """The law's local error, if on ideal links that is the true one."""
         found = [fold.result for fold in part.trace.folds if fold.channels == ("state",)]
         return found[0] if found and part.exact and part.equations.plain else None
+
+    def begin_mean(self) -> Body:
+        """For the end of the start."""
+
+        def add(work: Callable[[SX, SX], Statement]) -> Body:
+            def each(part: Part) -> Body:
+                gap = part.shared(self.states[part]) - part.offset
+                return [*part.at(self.clock.t), work(gap, part.shares)]
+
+            return self.passes().each(each).body
+
+        return self.mean.begin(add, self.parts[0].equations.wrapped) if self.mean else []
 
     def edge_memory(self, part: Part) -> dict[tuple[str, bool], Kept]:
         """By its name, and whether it is on the edge from the leader."""

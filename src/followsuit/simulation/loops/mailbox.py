@@ -22,7 +22,7 @@ class Mailbox(ABC):
     """Each round's buffer holds `depth` generations of messages, as (generation, row, position).
 
     It carries the channels of each cohort's `foldings`. `says` has the leader's value for each channel in
-    which it takes part, by name.
+    which it takes part, by name, with a column for each leader.
     """
 
     header = 0
@@ -112,7 +112,7 @@ class IdealMailbox(Mailbox):
         return [Assign((self.side, 1 - self.side))]
 
     def from_leader(self, part: Part, round_: int, needed: Sequence[Channel]) -> Heard:
-        values = {channel.name: self.says[channel.name] for channel in needed if channel.name in self.says}
+        values = {c.name: self.says[c.name] @ part.mix for c in needed if c.name in self.says}
         return Heard([], values, self.neighbours[part].pinning)
 
     def from_neighbour(self, part: Part, round_: int, needed: Sequence[Channel]) -> Heard:

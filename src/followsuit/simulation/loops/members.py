@@ -10,9 +10,11 @@ from casadi import SX
 from followsuit.engine.program import Assign, Body, Statement
 from followsuit.engine.tape import stack
 from followsuit.laws.trace import Channel, Trace
+from followsuit.network.implied import Implied
 from followsuit.parameters import Array
 from followsuit.simulation.equations import LeaderEquations, Name
 from followsuit.simulation.layout import Layout
+from followsuit.simulation.loops.mean import Mean
 from followsuit.simulation.loops.wiring import Wiring
 from followsuit.simulation.setup import Setup
 from followsuit.simulation.structure import Structure
@@ -21,9 +23,10 @@ from followsuit.simulation.structure import Structure
 class LeaderTrack:
     """The leader in the hub. `values` are its state's derivatives up to `order`, at `t` and `point`."""
 
-    def __init__(self, wiring: Wiring, equations: LeaderEquations, order: int) -> None:
-        hub, size = wiring.hub, equations.z.numel()
-        self.y = wiring.shared(lambda setup: setup.system.leader.initial, size)
+    def __init__(self, wiring: Wiring, equations: LeaderEquations, order: int, count: int = 1) -> None:
+        """The state holds that of each of `count` leaders in turn."""
+        hub, size, self.count = wiring.hub, equations.z.numel(), count
+        self.y = wiring.shared(lambda setup: setup.leader_start, size)
         self.t, self.point = hub.field(), hub.field(size)
         piece = hub.field(equations.piece.numel())
 
@@ -51,22 +54,34 @@ class LeaderTrack:
         return [Assign((self.t, time), (self.point, self.y)), *self.look_up, values]
 
     def says(self, trace: Trace, channel: Channel, time: SX) -> SX:
-        """The leader's part of a channel."""
-        return self.bound(channel.leader, trace, time)
+        """The leader's part of a channel, with a column for each leader."""
+        return ca.horzcat(*(self.bound(channel.leader, trace, time, k) for k in range(self.count)))
 
-    def bound(self, value: SX, trace: Trace, time: SX) -> SX:
+    def each(self, order: int = 0) -> SX:
+        """A derivative of the state, with a column for each leader."""
+        return ca.reshape(self.derivatives[order], -1, self.count)
+
+    def bound(self, value: SX, trace: Trace, time: SX, leader: int = 0) -> SX:
         """An expression of the trace's symbols for the leader, in this track's fields."""
         old = stack(trace.leader_time, *trace.leader_state.values())
-        return ca.substitute(value, old, stack(time, *(self.derivatives[k] for k in trace.leader_state)))
+        return ca.substitute(value, old, stack(time, *(self.each(k)[:, leader] for k in trace.leader_state)))
+
+
+def _implied(setup: Setup) -> Implied:
+    assert setup.system.implied is not None
+    return setup.system.implied
 
 
 class Part:
     """One cohort: its table, with the law's and the plant's symbols as fields.
 
-    The plant is evaluated at `x`, which is the law's measurement too if that is `exact`.
+    The plant is evaluated at `x`, which is the law's measurement too if that is `exact`. Its agents should
+    be at `leader` plus `offset`, and hear from node 0 the leaders' values times `mix`.
     """
 
-    def __init__(self, wiring: Wiring, index: int, structure: Structure, followed: LeaderTrack) -> None:
+    def __init__(
+        self, wiring: Wiring, index: int, structure: Structure, followed: LeaderTrack, mean: Mean | None
+    ) -> None:
         self.wiring, self.index, self.table = wiring, index, wiring.tables[index]
         self.equations = equations = structure.cohorts[index]
         table, trace, self.truth, self.followed = self.table, equations.trace, equations.truth, followed
@@ -91,6 +106,13 @@ class Part:
         # The metrics need the offset by the true time, less the lag. A law has it by its own clock.
         self.lag = wiring.shared(lambda setup: setup.lag) if structure.lagged else None
         self.offset = followed.bound(equations.offset, self.truth, self.truth.t)
+        self.mix, self.shares = SX(1), SX(1)
+        if followed.count > 1:
+            self.mix = self.own(lambda setup: np.asarray(setup.system.graph.mix), followed.count)
+        if structure.implied:
+            self.shares = self.own(lambda setup: _implied(setup).shares, followed.count)
+        self.leader = (mean.value if mean else followed.each()) @ self.shares
+        self._mean, self._fit = mean, self.own(lambda setup: _implied(setup).fit) if mean else None
         for symbols in (
             trace.t,
             self.truth.t,
@@ -132,6 +154,15 @@ class Part:
         """What the agents compare, at the true state x."""
         return ca.substitute(self.equations.shared, self.equations.x, x)
 
+    def add_to_mean(self, x: SX) -> list[Statement]:
+        mean, gap = self._mean, self.shared(x) - self.offset
+        return [mean.add(gap, self.shares, self._fit, self.equations.wrapped)] if mean else []
+
+    @property
+    def target(self) -> SX:
+        """Of the shared signals."""
+        return self.leader[: self.offset.numel()] + self.offset
+
     def arrays(self, x: SX, u: SX) -> dict[str, SX]:
         """What a sample holds. Outputs that are the leading states are not stored twice."""
         shared = self.equations.shared
@@ -144,9 +175,7 @@ class Part:
         if not own.metrics:
             return stack()
         old = stack(own.t, own.x, own.u, own.leader, own.local_error, own.watched)
-        values = ca.substitute(
-            stack(*own.metrics.values()), old, stack(t, x, u, self.followed.state, error, watched)
-        )
+        values = ca.substitute(stack(*own.metrics.values()), old, stack(t, x, u, self.leader, error, watched))
         return self.followed.bound(values, self.truth, self.truth.t)
 
     def state_cost(self, error: SX) -> SX:

@@ -86,9 +86,9 @@ class SampledLoop(Loop):
         paused = ca.logic_and(clock.until < clock.duration, clock.t >= clock.until - SLACK * clock.dt)
         go_on = Assign((clock.running, ca.logic_not(clock.finished + clock.failed + paused)))
         advance = self.passes().hub(*rewind)
-        advance.each(lambda part: [*self.sense(part, clock.t, clock.tick), *self.speak(part, 0)])
+        advance.each(lambda part: self._open(part, clock.t, clock.tick))
         return {
-            "start": start.hub(*(self.together.start() if self.together else [])).body,
+            "start": start.hub(*(self.together.start() if self.together else []), *self.begin_mean()).body,
             "advance": advance.hub(go_on, While(clock.running, [*self._tick(), go_on])).body,
         }
 
@@ -96,6 +96,10 @@ class SampledLoop(Loop):
         """Sets the cohort's clocks and its measurement."""
         own = self.instruments[part]
         return [*part.at(time, own.skew), *own.measure(tick)]
+
+    def _open(self, part: Part, time: SX, tick: SX) -> Body:
+        """A tick's first work, which the tick before it does."""
+        return [*self.sense(part, time, tick), *part.add_to_mean(self.states[part]), *self.speak(part, 0)]
 
     def _tick(self) -> Body:
         clock, recorder, leader = self.clock, self.recorder, self.leaders[self.leader]
@@ -126,6 +130,7 @@ class SampledLoop(Loop):
         lost = ca.logic_and(clock.running, ca.logic_not(clock.accuracy.bounded(self.leader.state)))
         why = clock.accuracy.breakdown(self.leader.state, SX(ca.inf))
         passes.hub(Assign((leader.breakdown, why), (leader.failed_at, clock.t), where=lost), *self.deliver())
+        passes.hub(*([self.mean.keep()] if self.mean else []))
 
         def begin(part: Part) -> Body:
             return [*part.at(clock.t, self.instruments[part].skew), *self.neighbours[part].refresh]
@@ -141,15 +146,16 @@ class SampledLoop(Loop):
         if together := self.together:
             passes.hub(*together.advance(self.next))
             passes.each(lambda part: [Assign((self.retries[part], together.tries))])
-        passes.each(lambda part: [*self.sense(part, self.next, clock.tick + 1), *self.speak(part, 0)])
+        passes.each(lambda part: self._open(part, self.next, clock.tick + 1))
         passes.hub(*self.meter.absorb(tick))
         for track, lag in self.lags.items():
             passes.hub(*self._move(self.leaders[track], self.next, lag))
+        crowded = self.nearby.cells.crowded if self.nearby else 0
         return passes.hub(
             Assign(
                 (clock.t, self.next),
                 (clock.finished, final),
-                (clock.failed, self.broken + leader.breakdown > 0),
+                (clock.failed, self.broken + leader.breakdown + crowded > 0),
                 (self.elapsed, self.next - clock.t),
                 (self.last_phase, self.cycle.phase),
                 (self.was_in_window, in_window),
@@ -187,7 +193,8 @@ class SampledLoop(Loop):
         remembered = recorder.law_signals(part, self.memory[part])
 
         def store(sample: SX, x: SX = own.x) -> Body:
-            return [recorder.store(part, sample, part.arrays(x, own.u) | fields)]
+            errors = {"errors": self.errors[part]} if self.structure.by_distance else {}
+            return [recorder.store(part, sample, part.arrays(x, own.u) | fields | errors)]
 
         if self.together:
             samples, move = self.together.samples(part, store), list[Statement]()
@@ -226,13 +233,12 @@ class SampledLoop(Loop):
     def observe(self, part: Part, tick: Tick) -> Body:
         """Feeds the meter. Until this tick, the last input was acting."""
         own, error, last = self.instruments[part], self.errors[part], self.meter.tallies[part].last_input
-        target = self.followed.state[: part.offset.numel()] + part.offset
         old = ca.if_else(self.cycle.changed, self._old_errors[part], error) if self.cycle.phases else error
         before, now = (
             part.metrics(tick.time, own.x, u, e, part.equations.watched)
             for u, e in ((last, old), (own.u, error))
         )
-        seen = Seen(own.x, target, own.u, part.state_cost(old), part.state_cost(error), before, now)
+        seen = Seen(own.x, part.target, own.u, part.state_cost(old), part.state_cost(error), before, now)
         return self.meter.observe(tick, part, seen)
 
     def _move(self, stepper: Stepper, end: SX, lag: SX | float = 0) -> list[Statement]:
