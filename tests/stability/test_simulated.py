@@ -78,4 +78,4 @@ def test_a_margin_ends_where_an_arm_stops():
     found = fs.margins(arm, simulate=True)
     assert "stops" in found.figures["highest_gain"].fault
     runs = [fs.simulate(arm.perturb({"actuators.gain": k * found.gain[1]})) for k in (1, 1.05)]
-    assert [bool(run.alerts) for run in runs] == [False, True]
+    assert ["stopped" in str(run.alerts) for run in runs] == [False, True]

@@ -64,11 +64,16 @@ def _size_of_task(system: System, record: Record) -> float:
     return float(motion if motion > system.settings.settling_band else start)
 
 
+def _stopped(record: Record) -> bool:
+    return any(" stopped, " in alert for alert in record.alerts)
+
+
 class Judge:
     """Tells whether a run stands, against the `nominal` one. `max_error` is the RMS error that is allowed."""
 
     def __init__(self, system: System, nominal: Record, max_error: float | None) -> None:
         self.system, self.alerts, settings = system, nominal.alerts, system.settings
+        self._stopped = _stopped(nominal)
         self.error = float(nominal.metrics.get("rms_error", np.inf))
         self.small_error = max_error or max(settings.settling_band, WORSE * self.error)
         self.max_error = max_error or max(self.small_error, LOST * _size_of_task(system, nominal))
@@ -111,8 +116,8 @@ class Judge:
         metrics = record.metrics
         if record.failure or not {"rms_error", "input_variation"} <= metrics.keys():
             return "the run breaks down"
-        if len(record.alerts) > len(self.alerts):
-            return "an arm stops, shakes or saturates"
+        if _stopped(record) and not self._stopped:
+            return "an arm stops"
         with np.errstate(all="ignore"):
             if metrics["input_variation"] > self.max_variation and _growth(np.diff(record.inputs)) >= FADING:
                 return "the inputs oscillate"
