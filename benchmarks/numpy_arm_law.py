@@ -49,7 +49,10 @@ class NumpyLaw:
         surprise = q - self.r - self.e - h * self.e_rate
         e = self.e = q - self.r - pole**2 * surprise
         self.e_rate = self.e_rate + (1 - pole) ** 2 / h * surprise
-        s = self.e_rate + p["slope"] * e + self.integral
+        near = clip(e, p["linear_error"])
+        e = np.sign(e) * np.sqrt(near * (2 * e - near))
+        moving = self.e_rate + p["slope"] * e
+        s = moving + self.integral
 
         v, a = r_rate + p["lead"] * r_acceleration, r_acceleration - p["coupled"] * s
         D, bias, J = self.model(q + p["lead"] * r_rate, v)
@@ -68,8 +71,9 @@ class NumpyLaw:
 
         step = h * (torque == wanted).all(axis=1, keepdims=True)
         self.W = clip(self.W - self.rates * (step * s)[..., None] * phi, self.limit[:, None])
+        small = (np.abs(moving) <= p["small_speed"]).all(axis=1, keepdims=True)
         size = np.maximum((p["load_weights"] * loads**2).sum(axis=1), 1)
-        masses = self.masses - p["mass_learning"] * times(loads.transpose(0, 2, 1), step * s) / size
+        masses = self.masses - p["mass_learning"] * times(loads.transpose(0, 2, 1), small * step * s) / size
         self.masses = np.minimum(np.maximum(masses, [-0.7, 0]), [1.5, np.inf])
         self.integral = self.integral + step * p["integral"] * e
         self.r, self.r_rate = self.r + h * (r_rate + h / 2 * r_acceleration), r_rate + h * r_acceleration

@@ -83,7 +83,7 @@ def _scenario(arm, drive, masses, tick, side, path, arms, options):
         agents={"spread": 0.0},
         sensors={"encoder_bits": 17, "side": side},
         controller={"kind": "neural-smc", "output": "torque", "mass_scale": masses, **dict(options)},
-        simulation={"duration": 12.0, "sample_time": tick},
+        simulation={"duration": 4.5 if path else 12.0, "sample_time": tick},
     )
     return scenario
 
@@ -172,7 +172,7 @@ def descent(arm, speed=0.1):
     plant = Trial(arm).plant()
     plant.data.qpos[plant.links] = POSES[arm]
     rates = np.linalg.pinv(tool(plant)[1]) @ [0, 0, -speed]
-    ramp = "0.2 * log(1 + exp(5 * (min(t, 7) - 2)))"
+    ramp = "0.2 * log(1 + exp(5 * (t - 2)))"
     return tuple(f"{angle} + {rate:.6f} * {ramp}" for angle, rate in zip(POSES[arm], rates, strict=True))
 
 

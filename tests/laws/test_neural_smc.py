@@ -148,7 +148,9 @@ def test_coupling_halves_the_gap_to_an_arm_that_is_held_back():
     weak = {"agents.overrides": [{"agents": [4], "plant": {"viscous": [150.0, 2.0], "torque_limit": 100.0}}]}
     gaps = []
     for coupling in (0.0, 0.7):
-        scenario = ring(coupling=coupling).replace(links=POOR_LINKS, agents={"spread": 0.1})
+        scenario = ring(coupling=coupling, max_saturation=60.0).replace(
+            links=POOR_LINKS, agents={"spread": 0.1}
+        )
         result = tracked(scenario.set({**weak, "simulation.duration": 10.0}))
         late = result.states[:, 0, result.time > 5]
         gaps.append(np.sqrt(np.mean((late[3] - late[4]) ** 2)))

@@ -40,7 +40,9 @@ def numbers(options: NeuralSmcOptions, design: Design) -> Parameters:
     sprung = "stiffness" in arm.parameters and not (design.sensors and design.sensors.side == "link")
     return {
         **{name: np.clip(bound, -NO_LIMIT, NO_LIMIT) for name, bound in bounds.items()},
-        **options.model_dump(include={"mass_scale", "switching_gain", "playout", "horizon", "coupling"}),
+        **options.model_dump(
+            include={"mass_scale", "switching_gain", "playout", "horizon", "coupling", "max_saturation"}
+        ),
         **gains.parameters(),
         "tick": gains.tick,
         "compliance": 1 / arm.value("stiffness") if sprung else 0 * middle,

@@ -16,7 +16,6 @@ GRACE_TIME, STARTING_SLACK = 3.0, 1.0
 """An arm that has not settled in this long (s) may still pass `max_error` by this much (rad)."""
 SPEEDING_TIME, RUNAWAY = 0.15, 3.0
 """A joint may pass `max_speed` for this long (s), and never by this factor."""
-SATURATION_TIME = 1.0
 
 
 def first(faults: Faults) -> SX:
@@ -57,5 +56,5 @@ def of_torque(agent: Agent, force: SX, shakes: SX, saturated: SX) -> Faults:
     return [
         (Status.FORCE_TOO_LARGE, force > 1),
         (Status.SHAKING, shakes),
-        (Status.SATURATED, duration(agent, "_saturated", saturated) > SATURATION_TIME),
+        (Status.SATURATED, duration(agent, "_saturated", saturated) > agent.parameters["max_saturation"]),
     ]

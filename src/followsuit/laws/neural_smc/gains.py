@@ -31,6 +31,12 @@ TYPICAL_ACCELERATION = 3.0
 
 PASSIVITY_MARGIN = 0.75
 """λ is at most this share of the least rate of K over D. The Lyapunov argument needs less than all of it."""
+BRAKING = 2.0
+"""An arm that returns from a push counts on so many times the acceleration with which it joins a path."""
+LARGE_ACCELERATION = 36.0
+"""While κ s asks for more (rad/s²), the masses do not learn: they would only raise the gain."""
+LINK_BANDWIDTH = 12.0
+"""rad/s. With encoders beyond the springs, any feedback takes damping from their resonance."""
 CROSSOVER = 0.34
 """A geared arm's ω, times all the delay in its loop."""
 
@@ -74,7 +80,7 @@ class Gains:
     def _bandwidth(self, options: NeuralSmcOptions, design: Design) -> float:
         geared = CROSSOVER / (self.tick + max(self.delay, UNDECLARED_DELAY) + 2 / self._geared_pole())
         if design.sensors and design.sensors.side == "link":
-            geared /= 2
+            geared = min(geared / 2, LINK_BANDWIDTH)
         quiet = max(15.0, 50 * min(1.0, 3e-5 / self.noise) ** (1 / 3))
         direct = min(quiet, 0.05 / self.tick, 0.1 / (self.tick + self.delay))
         # A torque that can only slew arrives late, and a loop that is quicker than it swings.
@@ -107,6 +113,8 @@ class Gains:
             "pole": self.pole,
             "slope": slope,
             "integral": slope**2 / 3,
+            "linear_error": BRAKING * sizes.acceleration / slope**2,
+            "small_speed": LARGE_ACCELERATION / max(self.coupled, 1e-9),
             "coupled": self.coupled,
             "K": self.K,
             "M": self.M,

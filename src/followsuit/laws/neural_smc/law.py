@@ -53,7 +53,7 @@ class NeuralSmc(NeuralSmcOptions, Law):
         return self.playout
 
     def control(self, agent: Agent) -> SX:
-        supervisor = Supervisor(agent, relays=self.on_fault == "stop-all")
+        supervisor = Supervisor(agent, self.on_fault == "stop-all", slews=bool(self.torque_rate_limit))
         governor, measured = Governor(agent, supervisor), agent.x[: len(agent.plant.inputs)]
         twist = agent.memory("_twist_of_gears", SX.zeros(measured.shape))
         q = measured if agent.parameters["compliance"].is_zero() else measured - twist
@@ -120,11 +120,16 @@ class NeuralSmc(NeuralSmcOptions, Law):
             "_twist_of_gears", p["bandwidth"] * (twist - agent.trace.memory["_twist_of_gears"].symbols)
         )
         saturated = ca.mmax(ca.fabs(wanted - agent.limited(wanted))) > 0
-        slewing = ca.mmax(ca.fabs(wanted - torque) - 5 * agent.dt * p["torque_rate_limit"]) > 0
-        learning = ca.logic_not(supervisor.stopped + saturated + (slewing if self.torque_rate_limit else 0))
+        slewing = SX(0)
+        if self.torque_rate_limit:
+            slewing = (
+                ca.mmax(ca.fabs(agent.limited(wanted) - torque) - 5 * agent.dt * p["torque_rate_limit"]) > 0
+            )
+            supervisor.ease_gains(slewing)
+        learning = ca.logic_not(supervisor.stopped + saturated + slewing)
         surface.advance(learning, kept=ca.logic_not(let_go))
         if network:
-            network.learn(learning * s)
+            network.learn(learning * s, surface.small)
         supervisor.watch_torque(
             contact.force(model.jacobian), feedback + p["bandwidth"] * p["M"] * s, saturated
         )

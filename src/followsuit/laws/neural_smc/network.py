@@ -59,12 +59,14 @@ class Network:
         self.W, self.masses = ca.reshape(weights[:-2], self.rates.numel(), n).T, weights[-2:]
         self.torque = ca.sum2(self.W * self.phi) + self.loads @ self.masses
 
-    def learn(self, s: SX) -> None:
+    def learn(self, s: SX, masses_too: SX) -> None:
         """Each weight is kept within its bounds. Pass s = 0 to pause."""
         p, step = self.agent.parameters, self.agent.dt * s
         W = self.W - ((p["learning"] * step) @ self.rates.T) * self.phi
         # A load above the usual would learn too quickly for the loop, so its rate is cut.
         size = ca.fmax(ca.sum1(p["load_weights"] * self.loads**2).T, 1)
-        m, payload = ca.vertsplit(self.masses - p["mass_learning"] * (self.loads.T @ step) / size)
+        m, payload = ca.vertsplit(
+            self.masses - masses_too * p["mass_learning"] * (self.loads.T @ step) / size
+        )
         W = clip(W, ca.repmat(p["torque_limit"], 1, self.rates.numel()))
         self.agent.update("weights", stack(column(W), between(m, *MASS_ERROR), ca.fmax(payload, 0)))

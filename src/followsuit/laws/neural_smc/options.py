@@ -39,6 +39,8 @@ class NeuralSmcOptions(RobotOptions):
     """The gap between a settled arm and its reference (rad) that is a fault."""
     max_force: PositiveFloat | None = None
     """The unexplained force at the tool (N) that is a fault."""
+    max_saturation: PositiveFloat = 1.0
+    """The time (s) at a torque limit, less the time since off it, that is a fault."""
     max_shake: PositiveFloat = 0.02
     """The quick part of the feedback, as a share of the torque limit, that is a fault if it lasts."""
     on_fault: Literal["stop-all", "continue"] = "stop-all"

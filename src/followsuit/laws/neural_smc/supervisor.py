@@ -19,6 +19,8 @@ JOINED = 0.005
 """rad"""
 EASING, RECOVERY = 30.0, 4.0
 """How quickly (1/s) a starting arm asks for less acceleration while it saturates, and for more after."""
+SLEWING_FALL, SLEWING_SHARE = 12.0, 0.2
+"""How quickly (1/s), and to what share, the bandwidth falls while the torque slews."""
 OF_INPUT = ("_found", "_letting_go", "_effort", "gain_share", "_twist_of_gears")
 
 
@@ -29,7 +31,7 @@ class Supervisor:
     the leader rejoins when it hears it again. It also lowers `agent.parameters` if the arm has shaken.
     """
 
-    def __init__(self, agent: Agent, relays: bool) -> None:
+    def __init__(self, agent: Agent, relays: bool, slews: bool) -> None:
         self.agent, self.relays, p = agent, relays, agent.parameters
         self.latched = agent.memory("stop")
         self.cause = ca.if_else(self.latched > 0, self.latched, agent.memory("_found"))
@@ -47,7 +49,8 @@ class Supervisor:
         self.effort = agent.memory("_effort", 1.0)
         """The share of the wanted acceleration that the reference takes."""
         self._share = agent.memory("gain_share", 1.0)
-        agent.parameters = shaking.lowered_gains(p, self._share, agent.dt)
+        self._eased = agent.memory("_eased", 1.0) if slews else SX(1)
+        agent.parameters = shaking.lowered_gains(p, ca.fmin(self._share, self._eased), agent.dt)
 
     @property
     def stopped(self) -> SX:
@@ -77,6 +80,11 @@ class Supervisor:
         agent.update("_effort", self.effort + ca.fmin(agent.dt, 1 / EASING) * change)
         blocked = (self.cause == Status.ERROR_TOO_LARGE.value) + (self.cause == Status.SATURATED.value)
         self.letting_go.begin_if(ca.logic_or(force > ca.if_else(self._lasting, PRESSING, 1), blocked))
+
+    def ease_gains(self, slewing: SX) -> None:
+        """A torque that slews comes late, and full gains would then swing the arm for good."""
+        change = ca.if_else(slewing, SLEWING_FALL * (SLEWING_SHARE - self._eased), 1 - self._eased)
+        self.agent.update("_eased", self._eased + ca.fmin(self.agent.dt, 1 / SLEWING_FALL) * change)
 
     @property
     def _lasting(self) -> SX:

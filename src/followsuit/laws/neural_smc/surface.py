@@ -3,6 +3,7 @@
 import casadi as ca
 from casadi import SX
 
+from followsuit.engine.arithmetic import clip
 from followsuit.laws.agent import Agent
 
 
@@ -27,11 +28,18 @@ class ErrorFilter:
 
 
 class Surface:
-    """s = e' + λ e + μ ∫e, or without the integral."""
+    """s = e' + λ e + μ ∫e, or without the integral.
+
+    Beyond `linear_error`, e counts as a square root, so an arm that was pushed far returns no faster than it
+    can brake.
+    """
 
     def __init__(self, agent: Agent, e: SX, rate: SX, integral: bool) -> None:
-        self.agent, self.e, self.integral, p = agent, e, integral, agent.parameters
-        self.s = rate + p["slope"] * e
+        self.agent, self.integral, p = agent, integral, agent.parameters
+        near = clip(e, p["linear_error"])
+        self.e = ca.sign(e) * ca.sqrt(near * (2 * e - near))
+        self.s = rate + p["slope"] * self.e
+        self.small = ca.mmax(ca.fabs(self.s) - p["small_speed"]) <= 0
         if integral:  # It is stored in proportion to the gains, so that lowering those keeps its torque.
             self.s += agent.memory("_integral", SX.zeros(e.shape)) / p["lowered"]
         agent.show("surface", self.s)
