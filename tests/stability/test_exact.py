@@ -302,3 +302,43 @@ def test_plants_that_are_physically_coupled(tick):
         assert found.gain[1] == pytest.approx(high, rel=1e-4)
     else:
         assert found.delay == pytest.approx(delay_margin(A, feedback), rel=1e-4)
+
+
+def ring_of(weights, **graph):
+    return {"edges": [[i + 1, (i + 1) % 5 + 1, weight] for i, weight in enumerate(weights)], **graph}
+
+
+@pytest.mark.parametrize(
+    ("graph", "leader"),
+    [
+        (ring_of([1, 2, 1, 1, 3], undirected=True), None),
+        (ring_of([1, 2, 1, 1, 3]), None),
+        (ring_of([1, -2, 1, -1, 3], undirected=True), None),
+        (ring_of([1, -2, 1, 1, 3], undirected=True), None),
+        (ring_of([1, -2, 1, -1, 3], pinned=[1]), [1.0]),
+        (ring_of([1, 2, 1, 1, 3], pinning=[[1, 0], [0, 0], [2, 1], [0, 0], [0, 1]]), [[0.0], [4.0]]),
+    ],
+    ids=["no leader", "directed", "two sides", "no two sides", "signed and led", "two leaders"],
+)
+@pytest.mark.parametrize("order", [1, 2])
+def test_several_leaders_or_none_and_negative_weights(graph, leader, order):
+    """Each eigenvalue λ but zero gives a loop λ L(s), whose phase margin limits the delay."""
+    plant, K = [(INTEGRATOR, [1.0]), (DOUBLE, [1.0, 3.0])][order - 1]
+    led = {"leader": {"state": np.repeat(leader, order, axis=-1).tolist()}} if leader else {}
+    scenario = fs.Scenario(graph=graph, plant=plant, controller={"kind": "linear", "K": K}, **led)
+    delays = []
+    for value in (value for value in np.linalg.eigvals(laplacian(scenario)) if abs(value) > 1e-9):
+
+        def loop(omega, value=value):
+            return value * np.polyval(K[::-1], 1j * omega) / (1j * omega) ** order
+
+        crossover = brentq(lambda omega: abs(loop(omega)) - 1, 1e-3, 1e3)
+        delays.append(np.angle(-loop(crossover)) / crossover)
+    found = fs.margins(scenario.set({"simulation.duration": 20}))
+    assert found.stable and found.exact["delay"] and found.delay == pytest.approx(min(delays), rel=1e-4)
+
+
+def test_a_slow_agreement_is_not_taken_for_none():
+    pair = {"edges": [[1, 2, 1.0], [2, 3, 1e-4]], "undirected": True}
+    found = fs.margins(fs.Scenario(graph=pair, plant=INTEGRATOR, controller={"kind": "linear", "K": 1.0}))
+    assert found.stable and found.delay == pytest.approx(math.pi / 4, rel=1e-3)

@@ -137,7 +137,7 @@ def test_ways_to_vary():
         ("sweep decay.toml --vary cost.R=linspace(1,2,1e12)", "steps"),
         ("sweep decay.toml --limit rms_error", "Use a number"),
         ("sweep decay.toml --metric rms_eror", "Did you mean 'rms_error'"),
-        ("sweep decay.toml --metric tool_drift", "no metric"),
+        ("sweep decay.toml --metric tool_drift", "no tool_drift"),
         ("compare decay.toml lqr lqr", "Two controllers"),
         ("tune decay.toml K=3", "two finite numbers"),
         ("report decay.toml", "not a followsuit result"),

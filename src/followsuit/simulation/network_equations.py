@@ -25,11 +25,11 @@ RELAY, RELAYED = "relay", "_newest"
 
 _COVERED = {
     "System": "graph groups leader believed_leader initial offsets spread settings paths metrics links"
-    " coupling sensors actuators capture designed_for",
+    " coupling implied leaders sensors actuators capture designed_for",
     "Group": "agents plant model law cost",
-    "Graph": "agents senders receivers weights",
+    "Graph": "agents senders receivers weights mix",
     "Structure": "cohorts per_agent leader leaders sampled pairs lagged signals metrics between_ticks links"
-    " sensor_noise latency actuator_lag",
+    " implied sensor_noise latency actuator_lag",
     "Links": "rate delay jitter loss overrides extrapolate heartbeat expiry",
     "Link": "edges rate delay jitter loss",
     "Sensors": "noise side",
@@ -38,6 +38,8 @@ _COVERED = {
 """The fields that are modelled here, or do not bear on the loop. Any other must be empty or as by default."""
 _REASONS = {
     "phases": "the graph switches",
+    "nearby": "neighbours are found by distance",
+    "carried": "the arms carry an object",
     "outages": "the links have outages",
     "clock_error": "the clocks differ",
     "encoder_bits": "encoders round the angles",

@@ -34,6 +34,8 @@ class LinearLoop:
     carried: Mask
     """Where a late value is carried forward along its slope."""
     tick: float | None
+    precision: float = 1e-8
+    """Of its roots, relative to the fastest. Rounding splits a double root by about this much."""
 
     @cached_property
     def states(self) -> Mask:
@@ -70,7 +72,7 @@ class LinearLoop:
 
     def part(self, variables: Indices) -> "LinearLoop":
         own = self.roles[variables], self.seconds[variables], self.carried[variables]
-        return LinearLoop(self.P[variables][:, variables], *own, self.tick)
+        return LinearLoop(self.P[variables][:, variables], *own, self.tick, self.precision)
 
     @cached_property
     def components(self) -> list[Indices]:
@@ -112,7 +114,7 @@ class LinearLoop:
     @cached_property
     def still(self) -> float:
         """A root that is nearer than this to the imaginary axis (1/s) cannot be told from one on it."""
-        return 1e-8 * max(float(abs(self.undelayed_roots).max()), 1e-4)
+        return self.precision * max(float(abs(self.undelayed_roots).max()), 1e-4)
 
 
 def eliminated(J: sparse.csr_array, signals: Mask) -> sparse.csr_array:

@@ -1,5 +1,6 @@
 """A network's closed loop about its formation, on the true plant."""
 
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -14,7 +15,7 @@ from followsuit.simulation.network_equations import NetworkEquations
 from followsuit.simulation.setup import Setup
 from followsuit.simulation.symbolic_loop import Role, Unsupported
 from followsuit.simulation.system import System
-from followsuit.stability.linear_loop import LinearLoop, eliminated
+from followsuit.stability.linear_loop import Complex, LinearLoop, eliminated
 from followsuit.stability.motion import Motion
 from followsuit.stability.roots import roots_beyond
 from followsuit.stability.stress import Stress
@@ -45,6 +46,8 @@ class Linearisation:
         P = self.rows[:, kept]
         P.eliminate_zeros()
         self.loop = LinearLoop(P, symbolic.roles[kept], seconds[kept], carried[kept], self.network.tick)
+        if system.leaderless:  # The common motion of double integrators is such a root.
+            self.loop = replace(self.loop, precision=1e-6)
 
     def _held(self) -> sparse.csr_array:
         """Turns a plant's rate into its mean over a tick in which the input is held."""
@@ -86,29 +89,48 @@ class Linearisation:
             roots = block.undelayed_roots
             if not block.seconds.any():
                 if (roots.real > block.still).any():
-                    return False
+                    return self._grows()
                 neutral += [(root, block.still) for root in roots[roots.real >= -block.still]]
             elif roots_beyond(block, -block.still):
                 if roots_beyond(block, block.still):
-                    return False
+                    return self._grows()
                 neutral.append((np.nan, 0))
         if not neutral:
             return True
         if not self.motion.affine or np.isnan([root for root, _ in neutral]).any():
             raise Unsupported(NEUTRAL)
         distinct = {round(abs(root.imag), 6): still for root, still in neutral}
-        if any(self._shows(omega, max(100 * still, 1e-5)) for omega, still in distinct.items()):
+        decays = [-b.undelayed_roots.real[b.undelayed_roots.real < -b.still] for b in self.loop.blocks]
+        slowest = np.concatenate(decays).min(initial=np.inf)  # It must not pass for a mode that stays.
+        if any(
+            self._shows(omega, min(max(100 * still, 1e-5), slowest / 30)) for omega, still in distinct.items()
+        ):
             return False
         if any(distinct):
             raise Unsupported(NEUTRAL)
         return True
 
+    def _grows(self) -> bool:
+        """A mode that grows makes the loop unstable, unless it may be a motion that the agents share."""
+        if self.setup.system.leaderless:
+            raise Unsupported("it has no leader, and a mode that grows")
+        return False
+
+    def _errors(self, outputs: Complex) -> Complex:
+        """From (agent, output). With no leader, they are measured from the agents' mean."""
+        implied = self.setup.system.implied
+        return (
+            outputs - implied.shares * (implied.fit @ outputs) if implied and implied.leaderless else outputs
+        )
+
     def _shows(self, omega: float, near: float) -> bool:
         """Whether a push on the plants leaves an error in the outputs at this frequency, for good."""
-        loop, C = self.loop, self.signals[self.outputs().ravel()][:, self.kept]
+        outputs = self.outputs()
+        loop, C = self.loop, self.signals[outputs.ravel()][:, self.kept]
         push = np.random.default_rng(0).normal(size=loop.size) * (loop.roles == Role.PLANT)
         closer, further = (
-            abs(C @ loop.factorised(1j * omega + d).solve(push)).max() for d in (near, 10 * near)
+            abs(self._errors((C @ loop.factorised(1j * omega + d).solve(push)).reshape(outputs.shape))).max()
+            for d in (near, 10 * near)
         )
         return bool(closer > 5 * further)
 

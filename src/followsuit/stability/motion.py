@@ -41,6 +41,8 @@ class Motion:
         self.needed = _reached(links, self._watched(links))
         """Those on which an output, an input or a plant's own dynamics depends."""
         self.affine = all(each.affine(self.needed, self.moved) for each in self.loop.equations)
+        if system.leaders and not self.affine:
+            raise Unsupported("it has several leaders and is not linear")
         self.simulated = False
         with np.errstate(all="ignore"):
             if self.affine:
@@ -87,7 +89,8 @@ class Motion:
         network, system, loop = self.network, self.system, self.loop
         first, w = network.given(np.zeros(1))[0][0], self._given[0][0].copy()
         leader = dict(zip(system.leader_labels, w[network.leader[0]], strict=True))
-        places = w[network.leader[0, : len(system.shared)]] + system.offsets
+        shares = system.implied.shares[:, :1] if system.implied else 1
+        places = shares * w[network.leader[0, : len(system.shared)]] + system.offsets
         if system.paths:
             time, motion = w[network.time[0]], system.leader.states
             moving = system.paths.sample(time, 0, lambda order: motion(time, order))[..., 0]

@@ -58,10 +58,10 @@ def _growth(values: Array) -> float:
 
 
 def _size_of_task(system: System, record: Record) -> float:
-    """The RMS of the leader's motion in the window or, if it rests there, of the errors at the start."""
+    """The RMS of the leader's motion in the window or, if none moves there, of the errors at the start."""
     led = record.leader[: len(system.outputs), record.time >= min(system.settings.window, record.time[-1])]
     motion, start = np.sqrt([led.var(axis=1).mean(), np.mean(tracking_errors(system, record)[..., 0] ** 2)])
-    return float(motion if motion > system.settings.settling_band else start)
+    return float(motion if motion > system.settings.settling_band and not system.leaderless else start)
 
 
 def _stopped(record: Record) -> bool:
