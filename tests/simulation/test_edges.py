@@ -196,7 +196,10 @@ def test_what_is_sensed_passes_no_link(links):
         (lambda agent: agent.sense("gap").value, "senses 'gap'"),
         (lambda agent: agent.hear(agent.x, when=agent.error > 0).sum(1), "same tick"),
         (lambda agent: agent.hear(agent.x).rate("gain", 1), "no memory 'gain'"),
-        (lambda agent: agent.hear(agent.x).sum(agent.sense("x1").value), "sensed and what is heard"),
+        (
+            lambda agent: agent.hear(agent.x).sum(agent.sense("x1").value),
+            "mixes what is heard, what is sensed",
+        ),
     ],
 )
 def test_mistakes_are_explained(control, words):
