@@ -83,7 +83,7 @@ def test_a_graph_cannot_be_changed():
         ([[0, 1], [1, 1]], r"\[1, 1\] joins a node to itself"),
         ([[1, 0]], r"did you mean \[0, 1\]"),
         ([[0, 1], [0, 1, 2]], r"\[0, 1\] is given twice"),
-        ([[0, 1, -1]], "weight -1"),
+        ([[0, 1, 0]], "weight 0"),
         ([[0, 1, np.nan]], "weight nan"),
         ([[0, 1.5]], "no such node"),
         ([[0, -1]], "no such node"),

@@ -80,14 +80,15 @@ PLANTS = {
 
 
 def swap(seed, kind):
-    """Twelve robots on a circle, each bound for another's place."""
+    """Twelve robots on a circle, each bound for another's place. Their input gains are not the model's."""
     random, (plant, K) = np.random.default_rng(seed), PLANTS[kind]
     angles = np.arange(12) * np.pi / 6 + random.uniform(-0.1, 0.1, 12)
+    gains = 1.3 ** random.choice([-1, 1], (12, 1, 1))
     start = np.zeros((12, len(plant["A"])))
     start[:, :2] = 3 * np.column_stack([np.cos(angles), np.sin(angles)])
     return fs.Scenario(
         graph={"kind": "star", "agents": 12},
-        plant=plant | {"input_limit": 2},
+        plant=plant | {"input_limit": 2, "B": gains * plant["B"], "model": {"B": plant["B"]}},
         leader={"state": 0 * start[0]},
         agents={"initial": start, "offsets": -start if seed % 2 else random.permutation(start)},
         controller={"kind": "linear", "K": K},

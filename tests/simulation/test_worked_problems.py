@@ -96,19 +96,20 @@ def test_two_robots_pass_as_a_plain_filter_has_them():
         "simulation.duration": 6,
     }
     result = fs.simulate(fs.load("swap").set(changes | {"plant.parameters.mass": mass.ravel()}))
-    (p, v), T = np.split(start, 2, axis=1), np.sqrt(1 / 2)
-    longest, scale = dt / (T + dt), dt * (T + dt / 2)
+    (p, v), T = np.split(start, 2, axis=1), np.sqrt(1.3 / 2)
+    longest, scale = 1.3 * dt / (T + 1.3**2 * dt), dt * (T + dt / 2)
 
     def safe(i, wanted):
-        a, b, apart, w = T * v[i], T * v[1 - i], p[1 - i] - p[i], dt * v[i] + scale * wanted
+        a, b, apart, w = T * v[i], T * v[1 - i], p[1 - i] - p[i], 1.3 * dt * v[i] + scale * wanted
         w *= min(1, longest / np.linalg.norm(w))
         if np.linalg.norm(apart) < 2.5:
             s, t = lsq_linear(np.column_stack([a, -b]), apart, (0, 1), "bvls", tol=1e-14).x
             gap = np.linalg.norm(n := apart + t * b - s * a)
             n /= gap
-            excess = n @ w - 5 * dt * ((gap - 0.5000005) / 2 + max(n @ a, 0) - n @ a)
+            room = 5 * dt * (gap - 0.5000005) / 2 + max(-n @ a, 0) - dt * n @ v[i]
+            excess = n @ (w - 1.3 * dt * v[i]) - min(room / 1.3, room * 1.3)
             w -= max(excess, 0) * (n - [n[1], -n[0]])
-        going, braking = w * min(1, longest / np.linalg.norm(w)) / scale, -dt * v[i] / scale
+        going, braking = w * min(1, longest / np.linalg.norm(w)) / scale, -1.3 * dt * v[i] / scale
         return braking + min(1, *((2 * np.sign(going) - braking) / going)) * going
 
     for _ in range(300):

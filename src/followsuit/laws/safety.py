@@ -7,10 +7,11 @@ One whose input is its velocity has T = 0. For each neighbour, the barrier is
 
 and at each tick the agent may use up only its half of the share γ dt of h:
 
-    n·w ≤ γ dt (h / 2 + n·(front - q)).
+    n·Δq ≤ γ dt h / 2 + n·(front - q).
 
-Here w is how far q moves in the tick, n points to the neighbour, and `front` is the end nearest to it.
-Braking gives w = 0, so some input always meets every condition. docs/nearby.md has the argument.
+Here n points to the neighbour, and `front` is the end of the segment nearest to it. This must hold for every
+input gain from 1/κ to κ times the model's. Braking κ times as hard as keeps q still meets every such
+condition, so some input always does. docs/nearby.md has the argument.
 """
 
 import casadi as ca
@@ -31,21 +32,24 @@ TINY = 1e-300
 
 def filtered(agent: Agent, wanted: SX, position: tuple[str, ...], numbers: SX) -> SX:
     """The input near `wanted` that is safe. `numbers` has the range, then those of `Safety`."""
-    sight, distance, rate, horizon, detour = ca.vertsplit(numbers)
-    reach, share, wanted = (sight - distance) / 2, ca.fmin(rate * agent.dt, 0.5), agent.limited(wanted)
-    motion = Motion(agent, position, reach, horizon)
-    p, q, asked = motion.p, motion.q, motion.step(wanted)
+    sight, distance, rate, horizon, detour, kappa = ca.vertsplit(numbers)
+    share, wanted = ca.fmin(rate * agent.dt, 0.5), agent.limited(wanted)
+    motion = Motion(agent, position, (sight - distance) / 2, horizon, kappa)
+    p, q, coasting = motion.p, motion.q, motion.coasting
     edge = agent.nearby(stack(p, q))
-    n, room = _condition(p, q, edge.value[: p.numel()], edge.value[p.numel() :], distance * (1 + ROUNDING))
-    most = share * room
+    n, gap, behind = _gap(p, q, edge.value[: p.numel()], edge.value[p.numel() :])
+    room = share * (gap - distance * (1 + ROUNDING)) / 2 + behind - ca.dot(n, coasting)
+    # w is the step that the model gives q, less that of braking. The condition is n·w ≤ most.
+    most = ca.fmin(room / kappa, room * kappa) + kappa * ca.dot(n, coasting)
+    asked = motion.push(wanted) + kappa * coasting
 
     def project(w: SX, aside: SX | float = 0) -> SX:
         return w - ca.if_else(edge.weight, ca.fmax(ca.dot(n, w) - most, 0) * (n - aside * _right(n)), 0)
 
     # Two sweeps of projections come near the best step. Shortening it then meets every condition exactly.
-    w = edge.fold(_within(asked, motion.top_speed * agent.dt), lambda w: project(w, detour))
+    w = edge.fold(_within(asked, motion.longest), lambda w: project(w, detour))
     w = asked + motion.J @ motion.inverse @ (edge.fold(w, project) - asked)
-    w = _within(w, motion.top_speed * agent.dt)
+    w = _within(w, motion.longest)
     closing = ca.dot(n, w)
     allowed = ca.fmin(edge.min(ca.if_else(closing > ca.fmax(most, 0), ca.fmax(most, 0) / closing, 1)), 1)
     braking, going = wanted - motion.inverse @ asked, motion.inverse @ w
@@ -58,12 +62,12 @@ def filtered(agent: Agent, wanted: SX, position: tuple[str, ...], numbers: SX) -
 
 
 class Motion:
-    """By the model: the position `p`, the stopping point `q`, and the `step` that q takes in a tick.
+    """By the model: the position `p` and the stopping point `q`, which moves `coasting` + `push(u)` a tick.
 
-    `J` is the step's slope in the input. Below `top_speed`, an agent can brake within its `reach`.
+    `J` is the slope of `push`. With steps no longer than `longest`, it can brake within its `reach`.
     """
 
-    def __init__(self, agent: Agent, position: tuple[str, ...], reach: SX, horizon: SX) -> None:
+    def __init__(self, agent: Agent, position: tuple[str, ...], reach: SX, horizon: SX, kappa: SX) -> None:
         plant, parameters, dt = agent.plant, agent.plant_parameters, agent.dt
         x, self._u = SX.sym("x", len(plant.states)), SX.sym("u", len(plant.inputs))
         rate = plant.disturbed(agent.t, x, self._u, parameters)
@@ -82,16 +86,16 @@ class Motion:
         GG = G @ G.T
         inverse = ca.solve(GG + (1e-9 * ca.trace(GG) + TINY) * SX.eye(p.numel()), G).T
         if direct:
-            self.q, self._step, scale, self.top_speed = self.p, dt * driven, dt, reach / dt
+            self.q, self.coasting, scale, self.longest = self.p, SX.zeros(p.shape), dt, reach / kappa
         else:
-            most = self._braking(agent, inverse, ca.substitute(driven, self._u, SX.zeros(self._u.shape)))
+            most = self._braking(agent, inverse, ca.substitute(driven, self._u, 0 * self._u)) / kappa
             usual = ca.if_else(most < ca.inf, ca.sqrt(reach / most), HORIZON)
-            first = ca.fmax(ca.if_else(horizon, horizon, usual), dt)
+            first = ca.fmax(ca.if_else(horizon, horizon, usual), kappa**2 * dt)
             T = agent.memory("_horizon", first)
-            self.top_speed = agent.memory("top_speed", ca.fmin(reach / (first + dt), first * most))
+            top_speed = agent.memory("top_speed", ca.fmin(reach / (first + kappa**2 * dt), first * most))
+            self.q, self.coasting, self.longest = self.p + T * v, dt * v, kappa * dt * top_speed
             scale = dt * (T + dt / 2)
-            self.q, self._step = self.p + T * v, dt * v + scale * driven
-        self.J, self.inverse = scale * G, inverse / scale
+        self._push, self.J, self.inverse = scale * driven, scale * G, inverse / scale
 
     @staticmethod
     def _braking(agent: Agent, inverse: SX, drift: SX) -> SX:
@@ -103,12 +107,12 @@ class Motion:
         spare = ca.fmax(ca.fmin(limits[1] - holding, holding - limits[0]), TINY)
         return ca.mmin(spare / ca.sqrt(ca.sum2(inverse**2)))
 
-    def step(self, u: SX) -> SX:
-        return ca.substitute(self._step, self._u, u)
+    def push(self, u: SX) -> SX:
+        return ca.substitute(self._push, self._u, u)
 
 
-def _condition(p: SX, q: SX, other_p: SX, other_q: SX, distance: SX) -> tuple[SX, SX]:
-    """n, and the bracket of the condition."""
+def _gap(p: SX, q: SX, other_p: SX, other_q: SX) -> tuple[SX, SX, SX]:
+    """n, the distance between the segments along it, and how far q is behind the front of its own."""
     a, b, apart = q - p, other_q - other_p, other_p - p
     aa, bb, ab = ca.sumsqr(a) + TINY, ca.sumsqr(b) + TINY, ca.dot(a, b)
     along_a, along_b = ca.dot(a, apart), ca.dot(b, apart)
@@ -119,7 +123,7 @@ def _condition(p: SX, q: SX, other_p: SX, other_q: SX, distance: SX) -> tuple[SX
     n = apart + t * b - s * a
     n /= ca.sqrt(ca.sumsqr(n) + TINY)
     front, theirs = ca.fmax(ca.dot(n, a), 0), ca.dot(n, apart) + ca.fmin(ca.dot(n, b), 0)
-    return n, (theirs - front - distance) / 2 + front - ca.dot(n, a)
+    return n, theirs - front, front - ca.dot(n, a)
 
 
 def _right(n: SX) -> SX:

@@ -99,7 +99,8 @@ class Graph:
         if several and self.pinning.any():
             cause = "It has edges from node 0, which do not say which leader is meant."
             raise ScenarioError("graph", cause, "Remove them, and give all the gains in `pinning`.")
-        totals = np.abs(gains).sum(axis=1) if several else gains.ravel()
+        with np.errstate(over="ignore"):  # An infinite weight is refused below.
+            totals = np.abs(gains).sum(axis=1) if several else gains.ravel()
         pinned = np.flatnonzero(totals)
         graph = type(self)(
             np.concatenate([0 * pinned, self.senders]),

@@ -24,3 +24,4 @@ class Safety(Options):
     rate: float = Field(5.0, gt=0, description="The share of a gap that may close in a second.")
     horizon: float | None = Field(None, gt=0, description="The time constant of braking, in seconds.")
     detour: float = Field(1.0, ge=0, description="How far a blocked agent steps to its right.")
+    uncertainty: float = Field(1.3, ge=1, le=10, description="By what factor the input gain may be off.")

@@ -150,7 +150,7 @@ class Setup:
         own: Parameters = {"Q": cost.Q, "R": cost.R, "offset": offsets, "heartbeat": heartbeat}
         if (safety := system.safety) and system.nearby:
             numbers = system.nearby.range, safety.distance, safety.rate, safety.horizon or 0, safety.detour
-            own = {**own, "safety": np.array(numbers)}
+            own = {**own, "safety": np.array([*numbers, safety.uncertainty])}
         values = _values(
             plant=group.plant.parameters, model=group.model.parameters, law=law, path=path, agent=own
         )
