@@ -125,6 +125,20 @@ def test_memory_on_the_edges_is_drawn():
     assert [(line.label, line.y[0]) for line in chart.marks] == [("0 → 1", 0), ("0 → 2", 1), ("0 → 3", 2)]
 
 
+def test_several_leaders_and_none_are_named_as_such(tmp_path):
+    line = {"kind": "chain", "agents": 3, "undirected": True}
+    between = decay().replace(
+        graph={**line, "pinning": [[1, 0], [0, 0], [0, 1]]}, leader={"state": [[0], [4]]}
+    )
+    result = fs.simulate(between)
+    dashed = [each for each in result.plot("x", ax=Figure().subplots()).lines if each.get_linestyle() != "-"]
+    assert [each.get_label() for each in dashed] == ["target"] * 3 + ["leader 1", "leader 2"]
+    np.testing.assert_allclose([each.get_ydata()[0] for each in dashed], [1, 2, 3, 0, 4], atol=1e-9)
+    assert "Node 0 stands for the 2 leaders" in prose(page(result, tmp_path))
+    alone = prose(page(fs.simulate(decay().replace(graph={**line, "pinned": []}, leader=None)), tmp_path))
+    assert "There is no leader" in alone and "Node 0" not in alone and "the leader" not in alone
+
+
 def test_status_codes_have_a_key(tmp_path):
     result = fs.simulate(decay())
     status = np.where(result.time > 1, [[[1]], [[3]], [[1]]], 0)

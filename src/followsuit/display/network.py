@@ -20,6 +20,8 @@ def positions(graph: Graph) -> Array:
     for k in range(nodes):
         hops = np.minimum(hops, hops[:, k, None] + hops[k])
     hops = np.minimum(hops, hops[np.isfinite(hops)].max() + 1)
+    first = int(not graph.pinning.any())  # With no leader, node 0 is left out, and put in the middle.
+    hops, nodes = hops[first:, first:], nodes - first
 
     centre = np.eye(nodes) - 1 / nodes
     values, vectors = np.linalg.eigh(-centre @ hops**2 @ centre / 2)
@@ -32,11 +34,11 @@ def positions(graph: Graph) -> Array:
         place = inverse @ (np.diag(pull.sum(axis=1)) - pull) @ place
 
     place = place @ np.linalg.svd(place)[2].T  # the long axis runs across, with the leader on the left
-    return place * np.where(place[0] > 0, -1, 1)
+    return np.pad(place * np.where(place[0] > 0, -1, 1), [(first, 0), (0, 0)])
 
 
-def diagram(title: str, graph: Graph, place: Array) -> Chart:
-    """Arrows run from sender to receiver. Agents have the colours of their lines in the other figures."""
+def diagram(title: str, graph: Graph, place: Array, led: bool) -> Chart:
+    """Arrows run from sender to receiver, and agents have their lines' colours. Node 0 shows if `led`."""
     few = graph.agents <= len(style.COLOURS)
     # Work in points, so that arrows stop at the rim of a node.
     radius, extent = 11.0 if few else 7.0, np.maximum(np.ptp(place, axis=0), 1e-9)
@@ -60,7 +62,7 @@ def diagram(title: str, graph: Graph, place: Array) -> Chart:
         middles = start + span / 2 + 11 * along[:, ::-1] * [1, -1]
         for (x, y), weight in zip(middles, graph.weights, strict=True):
             marks.append(Words(x, y, style.MUTED, text=number(weight), size=7.5))
-    for node, (x, y) in enumerate(place):
+    for node, (x, y) in list(enumerate(place))[not led :]:
         fill = style.colour(node - 1 if few else 0) if node else style.INK
         marks += [Dots(x, y, fill, size=2 * radius), Words(x, y, "white", text=str(node), size=0.9 * radius)]
     x, y = (Axis(limits=(-length / 2, length / 2)) for length in size)

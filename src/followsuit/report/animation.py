@@ -61,7 +61,9 @@ def _points(result: Result) -> Animation:
         return np.column_stack(columns)[:, None]
 
     few, aims = len(result.states) <= MOST_LINES, [signals.targets(result, row) for row in plane.rows]
-    tracks = [_track(path(result.leader[plane.rows]), style.INK, label="0")]
+    leaders = result.leaders[:MOST_LINES, plane.rows]
+    labels = [f"L{k + 1}" for k in range(len(leaders))] if len(leaders) > 1 else ["0"] * len(leaders)
+    tracks = [_track(path(rows), style.INK, label=label) for rows, label in zip(leaders, labels, strict=True)]
     for agent in agents:
         colour = style.colour(agent if few else 0)
         if all(aim is not None for aim in aims):
@@ -71,12 +73,13 @@ def _points(result: Result) -> Animation:
         tracks.append(_track(path(result.shared[agent, plane.rows]), colour, label=str(agent + 1) * few))
 
     every = np.concatenate([track["points"] for track in tracks], axis=1)
-    centres = every[:, : -len(agents)].mean(axis=1)  # of the leader and the targets
+    centres = every[:, : -len(agents) if len(tracks) > len(agents) else None].mean(axis=1)  # of the targets
     extents = (np.ptp(points.reshape(-1, 2), axis=0).max() for points in (every, every - centres[:, None]))
     follows = plane.spatial and next(extents) > 3 * next(extents)
     axes = names if len(names) > 1 else [*names, ""] if plane.spatial else ["time (s)", *names]
     where = "in the plane of" if len(names) > 1 else "along" if plane.spatial else "against time, in"
-    caption = f"The agents {where} {' and '.join(names)}. Node 0 is the leader, and each ring is a target."
+    who = {0: "", 1: " Node 0 is the leader."}.get(len(leaders), " Leaders are marked L.")
+    caption = f"The agents {where} {' and '.join(names)}.{who} Each ring is an agent's target."
     caption += " The view moves with them." * bool(follows) + _some(result, agents)
     return _scene(caption, time, tracks, axes, plane.spatial, centres * follows)
 

@@ -22,6 +22,9 @@ def conclusion(result: Result) -> list[Part]:
     """Whether it settled, its worst errors, and any stop or saturation."""
     good = "settling_time" in result.metrics and not (result.failure or result.alerts)
     sentences = [_settling(result)]
+    if len(result.leaders) != 1 and (result.description.graph.weights > 0).all():
+        place = "the agents' own mean" if not len(result.leaders) else "places between the leaders"
+        sentences.append(f"Errors are measured from {place}.")
     if len(result.time):
         stored = " that was stored" * bool(result.failure)
         sentences.append(f"The largest tracking error{stored} was {_worst(result, 0)}.")

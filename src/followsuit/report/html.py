@@ -50,7 +50,7 @@ def report_sections(result: Result, extra: Sequence[Section] = ()) -> list[Secti
     system = None
     with suppress(ScenarioError):  # a reopened result lacks the Python objects of its scenario
         system = result.scenario.system
-    sections = [_summary(result), graph_section(result.description.graph, system.phases if system else ())]
+    sections = [_summary(result), graph_section(result.description.graph, len(result.leaders), system)]
     if len(result.time) > 1 and system and system.carried:
         from followsuit.report import carrying
 

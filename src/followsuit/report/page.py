@@ -38,7 +38,7 @@ def write_page(
         subtitle=subtitle,
         description=description,
         sections=sections,
-        has_charts=bool(grids),
+        first_grid=next(iter(grids), None),
         colours={name: getattr(style, name) for name in ("INK", "MUTED", "EDGE", "RULE")},
         scripts=[file.read_text(encoding="utf-8") for file in _scripts(library=bool(grids))],
     )

@@ -29,9 +29,7 @@ def signal_sections(result: Result) -> list[Section]:
 
     panels = partial(pictures.panels, result)
     errors = "Each output less its target, which is where the agent should be."
-    states = (
-        "Each agent's outputs and states. The leader is dashed, and so is an agent's target if that differs."
-    )
+    states = "Each agent's outputs and states. Dashed lines show where the agents should be."
     local = "What each agent can measure: its weighted differences from the nodes that it hears."
     spacing = np.median(np.diff(result.time)) if len(result.time) > 1 else 0
     inputs = f"The stored samples, {spacing:.3g} s apart. The metrics also see what lies between them."

@@ -36,25 +36,27 @@ def drawn_agents(result: "Result") -> dict[int, str]:
 
 
 def _lines(result: "Result", agents: dict[int, str], x: Signal | None, y: Signal) -> list[Mark]:
-    """`y` against `x` or time: each agent, its target if that is not the leader, and the leader."""
-
-    def wanted(signal: Signal) -> Array | None:
-        return None if signal.row is None else signals.targets(result, signal.row)
+    """`y` against `x` or time: each agent, its target if that is not the leader, and the leaders."""
 
     time = np.broadcast_to(result.time, y.values.shape)
-    across, aims, leader = (x.values, wanted(x), x.leader) if x else (time, time, result.time)
+    across = x.values if x else time
     marks: list[Mark] = [
         Line(across[k], y.values[k], colour, f"agent {k + 1}") for k, colour in agents.items()
     ]
-    if aims is not None and (up := wanted(y)) is not None:
+    if y.row is None or (x and x.row is None):
+        return marks
+    row = x.row if x else None
+    leaders = [
+        Line(result.time if row is None else rows[row], rows[y.row], style.INK, name, dashed=True)
+        for name, rows in list(signals.leaders(result).items())[:MOST_LINES]
+    ]
+    across_aims, aims = time if row is None else signals.targets(result, row), signals.targets(result, y.row)
+    if across_aims is not None and aims is not None:
         for k, colour in agents.items():
-            if not (np.allclose(aims[k], leader, 1e-9, 0) and np.allclose(up[k], y.leader, 1e-9, 0)):  # type: ignore[arg-type]
-                marks.append(
-                    Line(aims[k], up[k], colour, "target", width=0.8, dashed=True, group=f"agent {k + 1}")
-                )
-    if leader is not None and y.leader is not None:
-        marks.append(Line(leader, y.leader, style.INK, "leader", dashed=True))
-    return marks
+            if not np.allclose([across_aims[k], aims[k]], [leaders[0].x, leaders[0].y], rtol=1e-9, atol=0):
+                path, owner = (across_aims[k], aims[k]), f"agent {k + 1}"
+                marks.append(Line(*path, colour, "target", width=0.8, dashed=True, group=owner))
+    return [*marks, *leaders]
 
 
 def time_chart(result: "Result", signal: Signal, agents: dict[int, str] | None = None) -> Chart:

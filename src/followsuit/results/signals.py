@@ -22,10 +22,8 @@ class Signal:
     values: Array
     """(agent, time)"""
     unit: str = ""
-    leader: Array | None = None
-    """(time,)"""
     row: int | None = None
-    """Its place among the shared signals, if it is one of them and so may have targets."""
+    """Its place among the shared signals, if it is one of them and so has leaders and targets."""
 
 
 class Plane(NamedTuple):
@@ -68,6 +66,13 @@ def unit(result: "Result", row: int) -> str:
     )
 
 
+def leaders(result: "Result") -> dict[str, Array]:
+    """Each (shared signal, time), by its label. With no leader, the agents' mean takes its place."""
+    if len(result.leaders) > 1:
+        return {f"leader {k}": rows for k, rows in enumerate(result.leaders, 1)}
+    return {"leader" if len(result.leaders) else "mean": result.leader}
+
+
 def targets(result: "Result", row: int) -> Array | None:
     """(agent, time): where a shared signal should be. That is not stored for the rate of a moving offset."""
     reference, own = result.record.reference, result.description
@@ -84,9 +89,7 @@ def states(result: "Result") -> list[Signal]:
     values = dict(zip(result.output_labels, result.outputs.swapaxes(0, 1), strict=True))
     values |= {name: result.states[:, k] for k, name in enumerate(result.state_labels) if name not in values}
     return [
-        Signal(name, rows)
-        if (k := shared.get(name)) is None
-        else Signal(name, rows, unit(result, k), result.leader[k], k)
+        Signal(name, rows) if (k := shared.get(name)) is None else Signal(name, rows, unit(result, k), k)
         for name, rows in values.items()
     ]
 
