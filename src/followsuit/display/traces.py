@@ -22,5 +22,6 @@ def envelope(time: Array, values: Array, of: str) -> list[Mark]:
 
 
 def positive(values: Array) -> Array:
-    """Magnitudes for a log scale: what is zero, or only rounding error, lies on a floor."""
-    return np.maximum(values, 1e-12 * (values.max(initial=0.0) or 1.0))
+    """Magnitudes for a log scale. What is zero, or only rounding error, is raised to the least of the rest."""
+    largest = values.max(initial=0.0)
+    return np.maximum(values, values.min(initial=largest or 1e-12, where=values > 1e-12 * largest))

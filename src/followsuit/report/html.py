@@ -20,6 +20,8 @@ from followsuit.results import metrics, pictures, signals
 from followsuit.results.result import Result
 from followsuit.scenario.scenario import Scenario
 
+PARTICULAR = ("clearance", "squeeze", "object_error")
+"""Metrics that few runs have, and that those runs are made for."""
 LONGEST_LISTING = 20_000
 
 
@@ -79,7 +81,11 @@ def subtitle(result: Result) -> str:
 
 
 def _summary(result: Result) -> Section:
-    parts = [*conclusion(result), Headline([_headline(result, name) for name in metrics.MAIN])]
+    particular = [*(name for name in PARTICULAR if name in result.metrics), *metrics.own(result.metrics)]
+    parts = [
+        *conclusion(result),
+        Headline([_headline(result, name) for name in (*metrics.MAIN, *particular[:4])]),
+    ]
     parts += result.record.notes
     if len(result.time):
         parts.append(pictures.tracking(result))
@@ -93,6 +99,9 @@ def _headline(result: Result, name: str) -> tuple[str, str, str]:
     if value is None:
         shown = "never" if name == "settling_time" else "-"
     window = "up to the failure" if result.failure else f"from {result.description.settings.window:.4g} s on"
+    if name not in metrics.MEANINGS:
+        return name, shown, result.description.metrics.get(name, "")
+    remarks |= {each: metrics.MEANINGS[each].text.lower() for each in PARTICULAR}
     return metrics.MEANINGS[name].title, shown, remarks.get(name, window)
 
 

@@ -116,13 +116,14 @@ def of_law(result: "Result", name: str) -> Signal:
 
 
 def plane(result: "Result") -> Plane:
-    """That of the formation, or of the outputs that are named like coordinates, or else the first two."""
+    """That of `nearby.position`, of outputs named like coordinates or of the formation, or the first two."""
     outputs, own = result.output_labels, result.description
     places = (
         own.offsets[:, : len(outputs), None] if result.record.reference is None else result.record.reference
     )
     spread = np.ptp(places, axis=0).max(axis=1, initial=0) if len(places) > 1 else np.zeros(len(outputs))
-    rows = [k for k, name in enumerate(outputs) if COORDINATE.fullmatch(name)]
+    placed = result.scenario.to_dict()["tables"].get("nearby", {}).get("position")
+    rows = [k for k, name in enumerate(outputs) if (name in placed if placed else COORDINATE.fullmatch(name))]
     if len(rows) < 2:
         rows = (
             [] if own.units.position else [k for k in np.flatnonzero(spread).tolist() if k not in own.angles]
