@@ -22,6 +22,6 @@ def envelope(time: Array, values: Array, of: str) -> list[Mark]:
 
 
 def positive(values: Array) -> Array:
-    """Magnitudes for a log scale. What is zero, or only rounding error, is raised to the least of the rest."""
+    """Magnitudes for a log scale. Zeros and rounding errors are raised to the least of the rest."""
     largest = values.max(initial=0.0)
     return np.maximum(values, values.min(initial=largest or 1e-12, where=values > 1e-12 * largest))
