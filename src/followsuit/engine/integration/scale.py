@@ -53,9 +53,8 @@ class Scale:
         instant, change, scale = self.accuracy.instant(t), ca.fabs(end - y), self.of(end)
         if foresight:
             scale = ca.fmax(scale, ca.if_else(ca.fabs(end) > self.floor, ca.fmin(foresight * change, 1), 0))
-        tolerance = self.accuracy.tolerance
-        allowed = ca.if_else(dt < instant, tolerance, 0) + instant / (dt + instant) * change
-        allowed += tolerance * scale
+        scale += dt < instant
+        allowed = self.accuracy.tolerance * scale + instant / (dt + instant) * change
         error = ca.sumsqr(estimate / (allowed + dt * self.blur))
         return ca.if_else(ca.logic_and(error < ca.inf, self.accuracy.bounded(end)), error, ca.inf)
 
