@@ -1,5 +1,7 @@
 """Stops, restarts and saved memory, in a plain loop."""
 
+from pathlib import Path
+
 import casadi as ca
 import numpy as np
 import pytest
@@ -176,3 +178,31 @@ def test_memory_of_another_node_is_refused_but_its_weights_are_not(tmp_path):
     other.restore(saved, only=["weights"])
     np.testing.assert_array_equal(other.signal("weights"), loop.nodes[2].signal("weights"))
     assert other.status == "starting"
+
+
+def test_snapshots_of_the_first_release_open(caplog):
+    stored = Path(__file__).parents[1] / "stored"
+    node = fs.node(arms(STAR, controller={"kind": "neural-smc-published"}), 2)
+    node.restore(stored / "node-published-1.npz")
+    with np.load(stored / "node-published-1.npz") as saved:
+        for name in ("weights", "integral"):
+            np.testing.assert_array_equal(node.signal(name), saved[f"memory {name}"])
+    with pytest.raises(fs.ScenarioError, match="another law"):
+        node.restore(stored / "node-1.npz")
+
+    node = fs.node(arms(STAR), 2)
+    for only, code in ((None, 15), (["weights"], 0)):
+        node.restore(stored / "node-1.npz", only)
+        node.step(0.51, [0.3, 1.3, 0.0, 0.0])
+        assert node.code == code
+    assert caplog.text.count("weights will start afresh") == 2
+
+
+@pytest.mark.parametrize(
+    ("controller", "words"), [({"kind": "neural-smc"}, "stopped"), (PUBLISHED, "would stop")]
+)
+def test_an_outage_that_stops_a_node_shows_in_simulate(controller, words):
+    edges, cut = ([*STAR, [2, 3]], [2, 3]) if words == "stopped" else (STAR, [0, 3])
+    links = {"outages": [{"start": 1.0, "end": 2.0, "edges": [cut]}]}
+    alert = fs.simulate(arms(edges, controller=controller, links=links)).alerts[0]
+    assert alert.startswith(f"Agent 3 {words}") and " 1.5 s" in alert

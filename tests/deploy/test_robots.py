@@ -3,6 +3,7 @@
 import numpy as np
 import pinocchio
 import pytest
+from mujoco_drives import DRIVES
 from node_loops import RING, Loop, arms, oscillators
 from robots import MOVING, robot_file
 
@@ -117,3 +118,26 @@ def test_mujoco_and_the_simulator_move_an_arm_alike(changes):
 def test_mujoco_needs_an_arm():
     with pytest.raises(fs.ScenarioError, match="only for arms"):
         MujocoArm(fs.node(oscillators("lqr"), 1))
+
+
+@pytest.mark.parametrize("options", [{}, {"model": "none"}])
+def test_without_gravity_the_first_torque_is_zero_and_the_rate_is_under_its_limit(options):
+    scenario = pandas(output="torque-without-gravity", torque_rate_limit=1000.0, **options)
+    loop = Loop(scenario.set({"plant.drive": DRIVES["panda"]}), MujocoArm)
+    _, _, torques = loop.run(3.0)
+    assert not torques[..., 0].any()
+    assert np.abs(np.diff(torques)).max() < 1000 * loop.dt
+    assert loop.statuses == ["tracking"] * 3 and loop.errors(0.5)[:, :7].max() < 2e-2
+
+
+def test_friction_is_left_to_a_robot_that_cancels_it():
+    drive, moving = {"rotor_inertia": 0.5, "coulomb": 2.0, "viscous": 3.0}, [0.1, 1.2, 0.5, -0.5]
+
+    def torque(cancels):
+        changes = {
+            "controller__output": "torque-without-gravity",
+            "controller__robot_cancels_friction": cancels,
+        }
+        return fs.node(arms(plant__drive=drive, **changes), 1).step(0.0, moving)[0]
+
+    np.testing.assert_allclose(torque(False) - torque(None), [3.5, -3.5], atol=0.1)

@@ -210,6 +210,9 @@ class Node:
         with just those memories.
         """
         snapshot = snapshots.read(saved)
+        if snapshot.earlier:
+            sizes = {name: symbols.numel() for name, symbols in self._memory().items()}
+            only = snapshot.fitting(sizes, [only] if isinstance(only, str) else only and list(only))
         if only is not None:
             return self._start_with(snapshot.memory, only)
         snapshot.copy_into(self._identity(), self._arrays)

@@ -2,8 +2,9 @@
 
 import hashlib
 import io
+import logging
 import zipfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
@@ -17,8 +18,9 @@ from followsuit.engine.storage import operations
 from followsuit.errors import ScenarioError
 from followsuit.files import atomic
 from followsuit.parameters import Array
+from followsuit.phrases import listing, quote
 
-FORMAT = "followsuit node 1"
+FORMAT, EARLIER = "followsuit node 2", "followsuit node 1"
 
 
 def state_of(machine: Machine) -> list[Array]:
@@ -46,6 +48,22 @@ class Snapshot:
     state: Array
     memory: dict[str, Array]
     file: str | None
+    earlier: bool
+    """Whether it is from the first release, whose nodes ran other code. Only its named memory is of use."""
+
+    def fitting(self, sizes: Mapping[str, int], wanted: Iterable[str] | None) -> list[str]:
+        """Of the `wanted` memories of an earlier node, or else of all, those that still mean the same."""
+        changed = {name for name, value in self.memory.items() if value.shape != (sizes.get(name),)}
+        if unknown := [name for name in changed - sizes.keys() if not name.startswith("_")]:
+            cause = f"It was saved under another law, with the memory {quote(unknown[0])}."
+            raise ScenarioError("", cause, "Restore it into a node of the scenario that saved it.", self.file)
+        if wanted is None:
+            wanted = [name for name in self.memory if not (changed and name.startswith("_"))]
+        if lost := [name for name in wanted if name in changed]:
+            logging.getLogger("followsuit").warning(
+                f"The law has changed since this memory was saved, so {listing(lost)} will start afresh."
+            )
+        return [name for name in wanted if name not in changed]
 
     def copy_into(self, identity: str, arrays: Sequence[Array]) -> None:
         ends = np.cumsum([array.size for array in arrays])
@@ -76,8 +94,10 @@ def read(saved: bytes | str | PathLike[str]) -> Snapshot:
             memory = {
                 k.removeprefix("memory "): arrays[k].astype(float) for k in arrays if k.startswith("memory ")
             }
-            if arrays["format"] == FORMAT and all(np.isfinite(value).all() for value in memory.values()):
-                return Snapshot(str(arrays["identity"]), arrays["state"].astype(float), memory, file)
+            version = str(arrays["format"])
+            if version in (FORMAT, EARLIER) and all(np.isfinite(value).all() for value in memory.values()):
+                state = arrays["state"].astype(float)
+                return Snapshot(str(arrays["identity"]), state, memory, file, version == EARLIER)
     except OSError as error:
         raise ScenarioError("", f"It cannot be read: {error.strerror}.", "Check the path.", file) from None
     except (ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile):
