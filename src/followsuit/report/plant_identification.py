@@ -87,4 +87,4 @@ def _coverage(part: Part, state: int) -> Chart:
     equations = part.equations
     names = [*equations.plant.states, *equations.plant.inputs][state : state + 2]
     dots = _dots(part, *np.vstack([equations.states, equations.inputs])[state : state + 2])
-    return Chart(" and ".join(names), dots, *map(Axis, names))
+    return Chart(" and ".join(names), dots, Axis(names[0]), Axis(names[1]))

@@ -53,7 +53,9 @@ def _lines(result: "Result", agents: dict[int, str], x: Signal | None, y: Signal
     across_aims, aims = time if row is None else signals.targets(result, row), signals.targets(result, y.row)
     if across_aims is not None and aims is not None:
         for k, colour in agents.items():
-            if not np.allclose([across_aims[k], aims[k]], [leaders[0].x, leaders[0].y], rtol=1e-9, atol=0):
+            if not np.allclose(
+                [across_aims[k], aims[k]], np.array([leaders[0].x, leaders[0].y]), rtol=1e-9, atol=0
+            ):
                 path, owner = (across_aims[k], aims[k]), f"agent {k + 1}"
                 marks.append(Line(*path, colour, "target", width=0.8, dashed=True, group=owner))
     return [*marks, *leaders]
