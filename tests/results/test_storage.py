@@ -111,7 +111,7 @@ def test_an_edited_entry_is_refused_or_still_makes_a_report(saved, member):
             except fs.ScenarioError as error:
                 assert error.file == str(saved)
             else:
-                assert "<svg" in page.read_text(encoding="utf-8")
+                assert '<div class="charts"' in page.read_text(encoding="utf-8")
 
 
 @pytest.mark.parametrize("path", sorted(STORED.glob("*.npz")), ids=lambda path: path.stem)
