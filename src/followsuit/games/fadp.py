@@ -1,21 +1,26 @@
 """Optimal consensus by fuzzy adaptive dynamic programming, with one critic for each agent and no actor."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Self
 
+import casadi as ca
 from pydantic import Field, model_validator
 
 from followsuit.errors import ScenarioError
 from followsuit.games.critics.critic import Critic
-from followsuit.games.frozen import with_law
 from followsuit.games.game import Game
 from followsuit.games.learning import Method, learn_policy
 from followsuit.games.methods.online import Online
+from followsuit.games.methods.refitting import Refitting, with_notes
+from followsuit.games.model import models_of
 from followsuit.games.own_start import Start
 from followsuit.games.policy import Policy
+from followsuit.games.refusals import check_scope
 from followsuit.games.threads import rollout_threads
 from followsuit.games.trained import Trained
 from followsuit.games.training import Clock
+from followsuit.identification.fuzzy.coverage import coverage
 from followsuit.laws.probing import Probing
 from followsuit.parameters import Progress
 from followsuit.simulation.system import System
@@ -50,18 +55,36 @@ class Fadp(Trained):
 
     def learn_on(self, game: Game, start: Sequence[Critic] | None, clock: Clock) -> Policy:
         start = start or (self.start.critics(game) if self.start else None)
-        return learn_policy(game, clock, method=self.method, information=self.information, start=start)
+        notes = coverage(game.given, lambda: game.formation.x)
+        policy = learn_policy(game, clock, method=self.method, information=self.information, start=start)
+        return with_notes(policy, notes)
+
+    def check(self, system: System) -> list[str]:
+        if self.online and _is_absent(system):
+            return ["The model has no equations. The agents probe at first, and fit one to their run."]
+        return super().check(system)
 
     def prepare(self, system: System, progress: Progress | None, threads: int | None = None) -> System:
         if self.online and self.of(system):
-            return with_law(system, self.learning_online(system, None, threads, progress))
+            return self.learning_online(system, None, threads, progress).system
         return super().prepare(system, progress, threads)
 
     def learning_online(
         self, system: System, start: Sequence[Critic] | None, threads: int | None, progress: Progress | None
-    ) -> Online:
-        """The law that learns during a run of the true plant."""
+    ) -> Refitting:
+        """What learns during a run of the true plant."""
+        learn = partial(self.learn, start=None, threads=threads, progress=progress)
+        if _is_absent(system):
+            check_scope(system, [])
+            return Refitting(system, None, self.probing, learn)
         with rollout_threads(threads) as threads:
             game = Game(system, self.discount, threads)
             start = start or (self.start.critics(game) if self.start else None)
-            return Online.begin(game, start, self.method, self.information, self.probing, progress)
+            first = Online.begin(game, start, self.method, self.information, self.probing, progress)
+        return Refitting(system, first, self.probing, learn)
+
+
+def _is_absent(system: System) -> bool:
+    """Whether some model leaves a state's rate at zero, or says nothing of what the inputs do."""
+    models = models_of(system)[0]
+    return any(not each.driven or any(row.is_zero() for row in ca.vertsplit(each.rate)) for each in models)

@@ -32,7 +32,7 @@ class Observed:
         self.read: Callable[[str], Array] = lambda name: simulation.read(name)
         self.write: Callable[[str, ArrayLike], None] = lambda name, values: simulation.write(name, values)
         self.extend: Callable[[System], None] = lambda believed: simulation.extend(
-            Setup.of(_with_laws(simulation.system, believed))
+            Setup.of(with_laws(simulation.system, believed))
         )
         """Takes this system's laws, which must be such that they would have acted the same until now."""
 
@@ -76,10 +76,10 @@ def prepared(system: System, progress: Progress | None, threads: int | None = No
     """The system to run, with whatever had to be learned first."""
     if (learner := learner_of(system)) is None:
         return system
-    return _with_laws(system, learner.prepare(system.believed, progress, threads))
+    return with_laws(system, learner.prepare(system.believed, progress, threads))
 
 
-def _with_laws(system: System, believed: System) -> System:
+def with_laws(system: System, believed: System) -> System:
     groups = believed.groups
     found = (replace(system.group_of(new.agents[0] + 1).select(new.agents), law=new.law) for new in groups)
     return replace(system, groups=tuple(found))

@@ -26,6 +26,7 @@ from followsuit.laws.fadp_published import FadpPublished
 from followsuit.parameters import Progress
 from followsuit.plants.fuzzy import FuzzyModel
 from followsuit.scenario.scenario import Scenario, require_scenario
+from followsuit.simulation.learner import with_laws
 from followsuit.simulation.run import run
 from followsuit.simulation.system import System
 from followsuit.tasks.replay import final_weights
@@ -80,7 +81,7 @@ def learn_or_stop(
         if not (isinstance(law, Fadp) and law.online):
             return law.learn(system, critics, threads, progress)
         online = law.learning_online(system, critics, threads, progress)
-        if failure := run(with_law(scenario.system, online), threads=1, progress=progress).failure:
+        if failure := run(with_laws(scenario.system, online.system), threads=1, progress=progress).failure:
             raise DivergenceError(failure.message, failure.agent, failure.time)
         return online.policy()
 

@@ -6,7 +6,7 @@ has settled once it moves as that run does.
 """
 
 import copy
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
@@ -19,6 +19,7 @@ from followsuit.games.methods.validation import Candidate
 from followsuit.games.rollouts.loop import BAND
 from followsuit.games.rollouts.rollout import DIVERGED
 from followsuit.games.training import Stage
+from followsuit.identification.fuzzy.systems import plausible_systems
 from followsuit.laws.feedforward import HELD_INPUT
 from followsuit.network.graph import wrapped
 from followsuit.parameters import Array
@@ -30,19 +31,13 @@ from followsuit.simulation.system import System
 from followsuit.simulation.timing import Timing
 
 RUNS = 32
+CALM = 1e-3
+"""That run starts within this share of the box, since errors of mere rounding are slow to integrate."""
 
 
-def conditions(game: Game) -> Iterator[System]:
+def conditions(game: Game) -> list[System]:
     """The systems to simulate. There are none under continuous feedback on an exact model."""
-    given = game.given
-    draws = [group.model.plausible() for group in given.groups]
-    if given.sample_time and not any(draws):
-        yield given
-    for k in range(max(map(len, draws))):
-        plants = (own[k] if own else group.model for group, own in zip(given.groups, draws, strict=True))
-        yield replace(
-            given, groups=tuple(replace(g, plant=p) for g, p in zip(given.groups, plants, strict=True))
-        )
+    return plausible_systems(game.given) or [game.given] * bool(game.given.sample_time)
 
 
 def simulated(game: Game, systems: Sequence[System], candidate: Candidate, deadline: float) -> Candidate:
@@ -53,9 +48,8 @@ def simulated(game: Game, systems: Sequence[System], candidate: Candidate, deadl
     place = game.given.initial - game.system.initial + game.formation.x[..., 0]
     found = []
     for system, own in zip(systems, gaps, strict=True):
-        calm, *records = _runs(
-            game, system, candidate.feedbacks, [place, *(place + own[1:])], 1.25 * deadline
-        )
+        own[0] *= CALM
+        calm, *records = _runs(game, system, candidate.feedbacks, [*(place + own)], 1.25 * deadline)
         found += [_judged(game, record, calm, deadline) for record in records]
     costs, settled = np.transpose(found)
     stage = Stage(

@@ -22,6 +22,7 @@ from followsuit.identification.outcome import POOR
 from followsuit.parameters import Array, Indices
 from followsuit.phrases import count, listing, name_agents
 from followsuit.plants.fitted import FittedPlant
+from followsuit.plants.plant import Plant
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -71,18 +72,17 @@ class PlantIdentification:
         pairs = zip((part.equations for part in self.parts), predicted, strict=True)
         return np.hstack([np.sqrt(np.mean((e.rates - p)[:, e.held_out] ** 2, axis=1)) for e, p in pairs])
 
-    def plant_of(self, agents: Indices) -> FittedPlant:
-        """The model of some agents of one kind, counted from zero, with only its own parameters."""
-        part = self.parts[self.kinds[agents[0]]]
-        return FittedPlant(part.equations.plant.changed(parameters={}), part.data, len(self.kinds)).select(
-            agents
-        )
+    def in_place_of(self, model: Plant, agents: Indices) -> FittedPlant:
+        """For some agents of one kind, counted from zero. It has the outputs and limits of their `model`."""
+        data = self.parts[self.kinds[agents[0]]].data
+        own = FittedPlant(model.changed(parameters={}), data, len(self.kinds)).select(agents)
+        return own.changed(parameters={**model.parameters, **own.parameters})
 
     def rate(self, x: ArrayLike, u: ArrayLike, agent: int = 1, t: ArrayLike = 0.0) -> Array:
         """The model's x' for one agent: (state, batch) and (input, batch) -> (state, batch)."""
         if agent not in range(1, len(self.kinds) + 1):
             raise ScenarioError("agent", f"There is no agent {agent}.", f"Choose 1 to {len(self.kinds)}.")
-        plant = self.plant_of(np.array([agent - 1]))
+        plant = self.in_place_of(self.parts[self.kinds[agent - 1]].equations.plant, np.array([agent - 1]))
         now, state, push = point = [
             SX.sym("point", size) for size in (1, len(plant.states), len(plant.inputs))
         ]
