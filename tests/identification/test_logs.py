@@ -154,7 +154,7 @@ def test_the_command_writes_a_model_and_a_report(tmp_path):
     assert done.exit_code == 0, done.output
     assert json.loads(done.stdout)["base_parameters"]["elbow viscous"]["value"] == pytest.approx(2, rel=0.01)
     page = (tmp_path / "out" / "report.html").read_text()
-    assert page.count("<svg") == 4 and "&lt;b&gt;.csv" in page
+    assert page.count('class="charts"') == 4 and "&lt;b&gt;.csv" in page
     arm_scenario().set({"plant.model": str(tmp_path / "out" / "model.json")})
     assert (
         CliRunner().invoke(build_app(), [*words, "--out", str(tmp_path), "--window", "0.01"]).exit_code == 2

@@ -11,7 +11,7 @@ from casadi import SX
 from numpy.typing import ArrayLike
 
 from followsuit.display.table import Table
-from followsuit.display.text import for_json, number
+from followsuit.display.text import for_json
 from followsuit.engine.points import Points
 from followsuit.errors import ScenarioError
 from followsuit.identification import model_file
@@ -158,7 +158,7 @@ class PlantIdentification:
 
 
 def percent(share: float) -> str:
-    return f"{number(100 * share)}%"
+    return f"{100 * share:.3g}%"
 
 
 def _terms(part: Part, state: int) -> list[str]:
