@@ -117,6 +117,9 @@ class WeldedArms:
             data.qpos[rotors] = start[: len(links)]
             data.qpos[links] = start[: len(links)]
         self._tune_welds(scenario.get("object.stiffness"))
+        data.qpos[-5] -= (
+            9.81 * body.mass / (self.count * scenario.get("object.stiffness"))
+        )  # It hangs at rest.
         for links, rotors in zip(self.links, self.rotors, strict=True) if self.hard else ():
             data.qpos[rotors] += data.qfrc_bias[links] / 1e4
         self.commands, self.acting = deque(maxlen=1 + 3 * self.hard), None

@@ -21,7 +21,7 @@ DAMPING = 1e-6
 """Of the least squares, so that a singular arm's motion stays finite."""
 SPARE_RATE, SPARE_SPEED = 6.0, 0.5
 """How quickly (1/s) the spare joints take up their speed away from the limits, and its most (rad/s)."""
-JOINING_SPEED, JOINING_ACCELERATION, SHORTEST_JOINING = 0.15, 0.8, 0.5
+JOINING_SPEED, JOINING_ACCELERATION, SHORTEST_JOINING = 0.15, 0.8, 0.3
 """For the way from where the object is to its path: m/s, m/s² and s. A radian counts as `TURN_LENGTH`."""
 TURN_LENGTH = 0.3
 

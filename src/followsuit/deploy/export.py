@@ -107,7 +107,7 @@ def sources(
         "kept": [name for name in KEPT if name in source.members],
         "source": source,
         "bytes": 8 * sum(source.members.values()),
-        "start": seat.system.initial[agent - 1, : len(node.measured)],
+        "start": rows[0][1 : 1 + len(node.measured)] if agent else [],
         "ticks": len(rows),
     }
 

@@ -74,7 +74,7 @@ class Follower(Blueprint):
         self.signals = {name: table.field(value.numel(), kept=True) for name, value in self.shown.items()}
         self.inherited = {name: table.field() for name in self.memory}
         """Set for a memory that is to keep its value when the law starts."""
-        given, take = self.take(trace.measurement.numel())
+        given, take = self.take(trace.measurement.numel() + trace.wrench.numel())
         self.inbox = Inbox(self, example, wire, trace)
         self.brake = Brake(self, equations, plant) if isinstance(plant, Arm) else Idle(self, equations)
         self.ticks = Ticks(self, trace.dt) if isinstance(plant, Arm) else None
@@ -98,7 +98,7 @@ class Follower(Blueprint):
         self.own(lambda seat: seat.dt, trace.dt)
         size = trace.measurement.numel()
         self.own(lambda seat: seat.system.initial[seat.number - 1, :size, None], trace.measurement)
-        for symbols in (trace.t, trace.lane, *trace.fields):
+        for symbols in (trace.t, trace.lane, trace.wrench, *trace.fields):
             self.table.adopt(symbols)
         for memory in self.memory.values():
             self.table.adopt(memory.symbols, kept=True)
@@ -114,7 +114,8 @@ class Follower(Blueprint):
         if supervision and supervision.expected is not None:
             # With no error to act on, the law brakes by its model and by what it has learned.
             guess = ca.if_else(self.braking, guess, supervision.expected[: guess.numel()])
-        guess = ca.if_else(self.running, guess, measurement)
+        guess = stack(ca.if_else(self.running, guess, measurement), self.trace.wrench)
+        measurement = stack(measurement, self.trace.wrench)
         start = [
             If(ca.logic_not(self.inherited[name]), [Assign((own.symbols, own.initial))])
             for name, own in memory.items()

@@ -21,6 +21,7 @@ from followsuit.errors import ScenarioError
 from followsuit.laws.supervision import reason
 from followsuit.parameters import Array, Progress
 from followsuit.phrases import listing, quote, suggest
+from followsuit.plants.tool import WRENCH
 from followsuit.scenario.scenario import Scenario
 
 
@@ -65,6 +66,8 @@ class Node:
         self._result, self._command = ports["result"], ports["result"][1:]
         self._counts = ports.get("counts", np.zeros(len(Count)))
         self.measured = (seat.group.model.states if agent else seat.system.leader_labels)[: self._shape[0]]
+        if agent and seat.equations.trace.wrench.numel():
+            self.measured = (*self.measured[: self._shape[0] - len(WRENCH)], *WRENCH)
         mail, starts = ports.get("inbox", np.zeros(1)), slots(wire, seat)
         self._filled: Any = mail.data
         self._slots = {

@@ -70,6 +70,9 @@ def _output(seat: Seat, given: str | None, options: RobotOptions | None) -> Outp
         raise ScenarioError(KEY, f"There is no output {quote(output)}.", fix)
     if not isinstance(plant, Arm):
         raise ScenarioError(KEY, f'"{output}" is for arms, and the plant is not one.', "Remove it.")
+    if output == "reference" and seat.system.carried and seat.system.graph.agents > 1:
+        fix = 'Use "torque" or "torque-without-gravity".'
+        raise ScenarioError(KEY, "Arms that take only positions are too stiff to share a load.", fix)
     if output == "reference" and not (supervision and supervision.reference):
         fix = "Choose a torque, or a law that has a reference governor, such as neural-smc."
         raise ScenarioError(KEY, "This law makes no reference to hand over.", fix)

@@ -9,6 +9,7 @@ from casadi import SX
 from followsuit.deploy.seat import Seat
 from followsuit.deploy.wire import Wire, sent
 from followsuit.engine.program import Assign, Body
+from followsuit.engine.tape import stack
 from followsuit.parameters import Array
 from followsuit.simulation.loops.links import LinkedMailbox
 from followsuit.simulation.loops.members import Part
@@ -47,7 +48,7 @@ class TappedLoop(SampledLoop):
 
         trace, says = part.trace, self.says(tick.time)
         return [
-            keep("measured", trace.measurement),
+            keep("measured", stack(trace.measurement, trace.wrench)),
             keep("said", self.wire.message(part.number, trace.t, [c.value for c in sent(trace)])),
             keep("leader", self.wire.message(SX(0), tick.time, [says[c.name] for c in self.wire.spoken])),
             *super().act(part, tick),

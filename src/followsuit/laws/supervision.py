@@ -27,6 +27,8 @@ class Status(IntEnum):
     SATURATED = 6
     SHAKING = 7
     TOO_FAST = 8
+    SQUEEZED = 9
+    OUT_OF_REACH = 10
     BAD_MEASUREMENT = 11
     BAD_TIME = 12
     LAW_NOT_FINITE = 13
@@ -47,6 +49,8 @@ REASONS: dict[int, str] = {
     Status.SATURATED: "a torque stayed saturated at its limit",
     Status.SHAKING: "it kept shaking past controller.max_shake",
     Status.TOO_FAST: "a joint's speed was well past its limit",
+    Status.SQUEEZED: "the squeeze on the object passed controller.max_squeeze",
+    Status.OUT_OF_REACH: "its limits kept it from following the object",
     Status.BAD_MEASUREMENT: "a measurement was not finite",
     Status.BAD_TIME: "the time was not finite, or far out of range",
     Status.LAW_NOT_FINITE: "its equations gave a value that is not finite",

@@ -42,8 +42,10 @@ class Arm(Plant):
     """What its file says and is not used."""
     tool_rotation: tuple[tuple[float, ...], ...] = Body.rotation
     """The tool's axes in its body's frame, row by row."""
+    holding = False
+    """Whether it holds an object, whose pose is then its outputs."""
     welded = True
-    """If it holds an object: whether its grip passes moments, or is a ball joint."""
+    """Whether its grip passes moments, or is a ball joint."""
 
     def __init__(
         self,
@@ -247,7 +249,7 @@ class Arm(Plant):
         # A rigid model of an arm with springs has its rotors where its links are.
         rotors = labels(len(self.joints), *ROTOR_LABELS) if "stiffness" in p else ()
         tool = dict(zip(("tool_x", "tool_y", "tool_z"), place, strict=True))
-        if "grip" in p:
+        if self.holding:
             held = Tool(self, x[: len(self.joints)], p).held(ca.vertcat(SX.zeros(3), p["object angles"]))
             tool |= dict(zip(POSE, ca.vertsplit(held), strict=True))
         return dict(zip(rotors, ca.vertsplit(x), strict=False)) | super().named(x, p) | tool

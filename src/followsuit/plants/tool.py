@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from followsuit.plants.arm import Arm
 
 POSE = ("x", "y", "z", "roll", "pitch", "yaw")
+WRENCH = ("fx", "fy", "fz", "tx", "ty", "tz")
+"""What a wrist sensor reads: the force and the moment that an object puts on the tool, in the tool's axes."""
 GRIP_WRENCH = "grip wrench"
 """The force and the moment that an object puts on the tool, in the shared axes, if the arm holds one."""
 

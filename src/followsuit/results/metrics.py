@@ -31,7 +31,7 @@ MEANINGS = {
     "saturated_share": Meaning("Saturated", "", "Share of ticks at an input limit"),
     "cost": Meaning("Cost", "", "Sum of the agents' costs"),
     "messages": Meaning("Messages", "", "Messages that the agents sent"),
-    "clearance": Meaning("Clearance", "m", "Least distance between two agents"),
+    "clearance": Meaning("Clearance", "m", "Least distance between two agents, or from an arm to anything"),
     "tool_drift": Meaning("Tool drift", "m", "RMS drift of the tools from each other"),
     "squeeze": Meaning("Squeeze", "N", "Largest internal force on the object"),
     "object_error": Meaning("Object error", "m", "Object's largest distance from its path in the window"),
@@ -40,7 +40,7 @@ MEANINGS = {
 NEEDS = {
     "saturated_share": "a limit on the inputs: set plant.input_limit, or an arm's plant.torque_limit",
     "messages": "sampled feedback: set simulation.sample_time",
-    "clearance": "[nearby], and two agents that come within its range",
+    "clearance": "an [object], or [nearby] and two agents that come within its range",
     "tool_drift": "arms with a plant.base",
     "squeeze": "an [object]",
     "object_error": "an [object]",

@@ -22,7 +22,7 @@ from followsuit.parameters import Array, PerAgent
 from followsuit.phrases import name_agents
 from followsuit.plants.arm import Arm
 from followsuit.plants.plant import Plant
-from followsuit.plants.rigid.frames import quaternion
+from followsuit.plants.rigid.frames import poses, quaternion
 from followsuit.plants.tool import POSE
 from followsuit.scenario.context import Context
 from followsuit.scenario.format import read
@@ -45,7 +45,9 @@ def holding(plant: Plant) -> Arm:
     numbers = {"grip": np.eye(4)[:3], "grip freedoms": projector, "object angles": np.zeros(3)}
     arm = plant if "base" in plant.parameters else plant.mounted(np.zeros(6))
     arm = arm.with_parameters({**numbers, **joint_numbers(plant)})
-    return arm.changed(welded=welded, output_map={name: itemgetter(name) for name in POSE}, angles=POSE[3:])
+    return arm.changed(
+        holding=True, welded=welded, output_map={name: itemgetter(name) for name in POSE}, angles=POSE[3:]
+    )
 
 
 def carry(
@@ -80,12 +82,16 @@ def carry(
 
     angles = given or [*map(_true_start, plants, true.grips, planned.starts, [first] * len(plants))]
     placed, grips = closed_grips(plants, angles, true, first)
-    true = replace(true, grips=grips)
     springs = table.springs * (1 if true.mass or len(plants) > 1 else 1e-4)  # Nothing then pulls on the grip.
     body = FreeBody.of(true, springs, gravity)
+    true = replace(true, grips=grips)
     real = _numbers(true, strengths, plants, first)
     for own, arm in zip(real, plants, strict=True):
         kept, damping = np.array([1, arm.welded]), body.damping(springs, len(plants))
+        # The grips already bear the object's weight.
+        wrench = own["object share"][:, :3] @ (gravity @ placed[:3, :3]) * true.mass
+        sag = poses(wrench[None] / np.repeat(springs, 3))[0]
+        own["grip"] = np.column_stack([sag[:3, :3] @ own["grip"][:, :3], own["grip"][:, 3] + sag[:3, 3]])
         own |= {"grip stiffness": kept * springs, "grip damping": kept * damping}
     state = np.hstack([placed[:3, 3], quaternion(placed[:3, :3]), np.zeros(6)])
     followed = np.linalg.multi_dot([np.eye(3), *(arm.value("grip freedoms")[:3, :3] for arm in models)])

@@ -21,6 +21,7 @@ SATURATES = "The likely cause is a path or a load that is too much for the motor
 ADVICE = {
     Status.FORCE_TOO_LARGE: "It touched something, or took a heavy load.",
     Status.SATURATED: SATURATES,
+    Status.SQUEEZED: "Check the bases, the grips, and the sign and the axes of any wrist sensor.",
     Status.SHAKING: SHAKES,
     Status.TOO_FAST: "It was pushed, or its model is far from the arm.",
 }

@@ -82,6 +82,12 @@ def notes(options: NeuralSmcOptions, design: Design) -> list[str]:
     ]
     if force:
         found.append(f"It also stops at an unexplained force of {force:.3g} N at its tool.")
+    if gains.arm.holding and design.graph.agents > 1:
+        source = (
+            "wrist sensors" if design.sensors and design.sensors.wrench is not None else "their own torques"
+        )
+        shares = f"share the load by {source}" if options.sharing else "do not share the load"
+        found.append(f"The arms {shares}, and stop at a squeeze of {options.max_squeeze:g} N.")
     if gains.arm.urdf and not gains.arm.has_drive:
         found.append(
             "No plant.drive is set, so the arm has no rotors. A real one has, and would behave otherwise."

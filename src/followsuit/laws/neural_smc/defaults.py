@@ -9,7 +9,7 @@ from followsuit.laws.neural_smc.gains import TYPICAL_ACCELERATION, Gains
 from followsuit.laws.neural_smc.options import NeuralSmcOptions
 from followsuit.network.reach import hops
 from followsuit.parameters import Array, Parameters
-from followsuit.plants.arm import Arm
+from followsuit.plants.arm import Arm, require_arm
 from followsuit.plants.joints import per_joint
 
 NO_LIMIT = 1e9
@@ -17,6 +17,8 @@ CATCH_UP_SPEED = 3.0
 """rad/s, on top of the path's own speed."""
 END_STOP_BRAKING = 50.0
 """rad/s², before a joint limit, for an arm that has no acceleration limit."""
+CARRYING_TIMEOUT = 0.2
+"""Seconds. Arms that hold one object cannot wait as long for each other as free ones can."""
 MAX_FORCE = 60.0
 """N"""
 RATE_MARGIN = 0.999
@@ -72,7 +74,10 @@ def timeout(options: NeuralSmcOptions, design: Design) -> float:
     # So many losses in a row happen once in 10¹² messages.
     losses = math.log(1e-12) / math.log(loss) if 0 < loss < 1 else 0
     broken = any((hops(phase.graph) < 0).any() for phase in design.phases)
-    return max(0.5, (losses + 3) * period + jitter) + broken * sum(phase.duration for phase in design.phases)
+    least = CARRYING_TIMEOUT if require_arm(design.plant).holding else 0.5
+    return max(least, (losses + 3) * period + jitter) + broken * sum(
+        phase.duration for phase in design.phases
+    )
 
 
 def max_error(options: NeuralSmcOptions, arm: Arm) -> Array:

@@ -5,7 +5,7 @@ from casadi import SX
 
 from followsuit.engine.arithmetic import between, clip, reciprocal
 from followsuit.laws.agent import Agent
-from followsuit.laws.neural_smc.signals import Motion
+from followsuit.laws.neural_smc.signals import Load, Motion
 from followsuit.laws.neural_smc.supervisor import Supervisor
 
 STOPPING = 0.9
@@ -25,7 +25,9 @@ class Governor:
         q, v = ca.vertsplit(agent.x, len(agent.plant.inputs))
         self.position = agent.memory("reference", q)
         self.velocity = agent.memory("_reference_velocity", clip(v, agent.parameters["velocity_limit"]))
-        self._next = self.position, self.velocity
+        self._next, self.load = (self.position, self.velocity), Load()
+        self.beyond = SX.zeros(q.shape)
+        """The torque beyond the model's, once the law has found it."""
 
     def follow(self, target: Motion, stopping: SX) -> Motion:
         """The reference at this tick. While `stopping`, it brakes with nearly all of A instead of half."""
@@ -39,7 +41,12 @@ class Governor:
             ca.fmin(2 * w, 1 / h) * (target.velocity - self.velocity - closing), A
         )
 
-        wanted *= ca.if_else(stopping, 1, self.supervisor.effort)
+        return self.within_limits(wanted * ca.if_else(stopping, 1, self.supervisor.effort))
+
+    def within_limits(self, wanted: SX) -> Motion:
+        """The reference at this tick, with as much of the wanted acceleration as the limits allow."""
+        p, h = self.agent.parameters, SX(self.agent.dt)
+        w = p["bandwidth"]
         ahead = self.position + h * self.velocity
         backward, forward = (
             ca.fmin(approach_speed(ca.fmax(room, 0), p["end_stop_braking"], 2 * w), p["velocity_limit"])

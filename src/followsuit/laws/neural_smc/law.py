@@ -9,6 +9,8 @@ from followsuit.engine.tape import stack
 from followsuit.laws.agent import Agent
 from followsuit.laws.law import Design, Law
 from followsuit.laws.neural_smc import checks, defaults, faults
+from followsuit.laws.neural_smc.carrying import numbers as carrying
+from followsuit.laws.neural_smc.carrying.carrier import Carrier, holds
 from followsuit.laws.neural_smc.contact import Contact
 from followsuit.laws.neural_smc.governor import Governor
 from followsuit.laws.neural_smc.model import Model
@@ -43,6 +45,8 @@ class NeuralSmc(NeuralSmcOptions, Law):
     sampled: ClassVar[bool] = True
 
     def parameters(self, design: Design) -> Parameters:
+        if holds(design.plant):
+            return carrying.numbers(self, design)
         checks.require_within_limits(design)
         return defaults.numbers(self, design)
 
@@ -54,13 +58,14 @@ class NeuralSmc(NeuralSmcOptions, Law):
 
     def control(self, agent: Agent) -> SX:
         supervisor = Supervisor(agent, self.on_fault == "stop-all", slews=bool(self.torque_rate_limit))
-        governor, measured = Governor(agent, supervisor), agent.x[: len(agent.plant.inputs)]
+        governor = (Carrier if holds(agent.plant) else Governor)(agent, supervisor)
+        measured = agent.x[: len(agent.plant.inputs)]
         twist = agent.memory("_twist_of_gears", SX.zeros(measured.shape))
         q = measured if agent.parameters["compliance"].is_zero() else measured - twist
         error = ErrorFilter(agent, q - governor.position)
         reference = self.reference(agent, governor, q, governor.velocity + error.rate, error.e)
         surface = self.sliding_surface(agent, error.e, error.rate)
-        torque = self.torque(agent, supervisor, q, reference, surface)
+        torque = self.torque(agent, governor, q, reference, surface)
         error.advance(*governor.advance(error.e))
         supervisor.declare(stack(governor.position + measured - q, governor.velocity), _pausable(agent))
         return torque
@@ -68,8 +73,10 @@ class NeuralSmc(NeuralSmcOptions, Law):
     def reference(self, agent: Agent, governor: Governor, q: SX, v: SX, e: SX) -> Motion:
         """What the arm tracks: its place beside the leader, or a place to hold before and after."""
         p, supervisor = agent.parameters, governor.supervisor
-        joints = tracked_joints(require_arm(agent.plant), agent.plant_parameters)
         leader = relay(agent, p["playout"] if self.playout else None, p["horizon"], pausable=_pausable(agent))
+        if isinstance(governor, Carrier):
+            return governor.carry(leader, v, e)
+        joints = tracked_joints(require_arm(agent.plant), agent.plant_parameters)
         coupling = Coupling(agent) if self.coupling else None
 
         # The message is the same whatever the options, so arms with different ones can share a network.
@@ -87,14 +94,15 @@ class NeuralSmc(NeuralSmcOptions, Law):
         holding = ca.logic_or(supervisor.stopped, ca.logic_not(leader.heard))
         return governor.follow(governor.hold(holding, q, v).chosen(holding, target), holding)
 
-    def torque(self, agent: Agent, supervisor: Supervisor, q: SX, reference: Motion, surface: Surface) -> SX:
+    def torque(self, agent: Agent, governor: Governor, q: SX, reference: Motion, surface: Surface) -> SX:
+        supervisor = governor.supervisor
         p, s, known, let_go = (
             agent.parameters,
             surface.s,
             self.model == "nominal",
             supervisor.letting_go.begun,
         )
-        model = Model(agent, q, reference, s)
+        model = Model(agent, q, reference, s, governor.load)
         planned, feedback = (
             known * (model.torque + model.coupled),
             model.coupled + p["K"] * s + p["P"] * surface.e,
@@ -115,7 +123,8 @@ class NeuralSmc(NeuralSmcOptions, Law):
 
         agent.update("_torque", torque)
         agent.update("_planned", planned)
-        twist = p["compliance"] * (model.links + model.coupled)
+        governor.beyond = torque - planned
+        twist = p["compliance"] * (model.links + model.coupled + governor.load.moving)
         agent.rate(
             "_twist_of_gears", p["bandwidth"] * (twist - agent.trace.memory["_twist_of_gears"].symbols)
         )

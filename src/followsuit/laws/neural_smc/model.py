@@ -5,7 +5,7 @@ from casadi import SX
 
 from followsuit.engine.arithmetic import clip
 from followsuit.laws.agent import Agent
-from followsuit.laws.neural_smc.signals import Motion
+from followsuit.laws.neural_smc.signals import Load, Motion
 from followsuit.plants.arm import require_arm
 
 
@@ -16,12 +16,12 @@ class Model:
     coupled    κ D(q) s, which is the feedback in `links`
     payload    what 1 kg at the tool would add to `links`, but for the terms in r'
     friction   viscous r' + coulomb sign(r'), where `sign` has a ramp through zero
-    torque     links + B r'' + friction
-    at_rest    G(q)
+    torque     links + B r'' + friction, and that for a carried object
+    at_rest    G(q), likewise
     jacobian   of the tool's point
     """
 
-    def __init__(self, agent: Agent, q: SX, reference: Motion, s: SX) -> None:
+    def __init__(self, agent: Agent, q: SX, reference: Motion, s: SX, load: Load) -> None:
         arm, p, drive = require_arm(agent.plant), agent.parameters, agent.plant_parameters
         bare, scale = {**drive, "rotor_inertia": SX.zeros(q.shape)}, p["mass_scale"]
         pose, v = q + p["lead"] * reference.velocity, reference.velocity + p["lead"] * reference.acceleration
@@ -33,5 +33,7 @@ class Model:
         self.coupled = scale * arm.inertial_torque(pose, p["coupled"] * s, bare)
         self.payload = J.T @ (J @ a - drive["gravity"])
         self.friction = drive["viscous"] * v + drive["coulomb"] * self.sign
-        self.torque = self.links + drive["rotor_inertia"] * reference.acceleration + self.friction
-        self.at_rest = scale * arm.gravity_torque(q, drive)
+        self.torque = (
+            self.links + drive["rotor_inertia"] * reference.acceleration + self.friction + load.moving
+        )
+        self.at_rest = scale * arm.gravity_torque(q, drive) + load.at_rest

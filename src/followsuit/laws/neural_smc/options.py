@@ -43,4 +43,8 @@ class NeuralSmcOptions(RobotOptions):
     """The time (s) at a torque limit, less the time since off it, that is a fault."""
     max_shake: PositiveFloat = 0.02
     """The quick part of the feedback, as a share of the torque limit, that is a fault if it lasts."""
+    max_squeeze: PositiveFloat = 40.0
+    """The internal force on a carried object (N) that is a fault."""
+    sharing: bool = True
+    """Whether arms that carry an object even out their loads."""
     on_fault: Literal["stop-all", "continue"] = "stop-all"

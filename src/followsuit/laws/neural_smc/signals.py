@@ -24,6 +24,13 @@ class Motion(NamedTuple):
         return cls(position, SX.zeros(position.shape), SX.zeros(position.shape))
 
 
+class Load(NamedTuple):
+    """The torques that bear an arm's share of a carried object."""
+
+    moving: SX | float = 0.0
+    at_rest: SX | float = 0.0
+
+
 def low_pass(agent: Agent, name: str, value: SX, rate: SX | float) -> SX:
     """A first-order filter that starts at zero, with its pole at `rate` (rad/s)."""
     last = agent.memory(name, SX.zeros(value.shape))

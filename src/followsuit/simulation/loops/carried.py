@@ -58,8 +58,9 @@ class CarriedObject(CoupledPlants):
         passes.hub(*slope_of(self.body, weights, keep))
 
     def start(self) -> Body:
-        """The grips close unstrained."""
-        return []
+        passes = self.loop.passes()
+        self.place(passes, 0, ())
+        return passes.body
 
     def signals(self, part: Part) -> dict[str, SX]:
         body, near = grips.moving(self.state), self.loop.followed.state[3:6]

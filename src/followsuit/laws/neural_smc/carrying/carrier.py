@@ -1,0 +1,114 @@
+"""The reference of an arm that carries an object with others."""
+
+import casadi as ca
+from casadi import SX
+
+from followsuit.carrying.kinematics import TURN_LENGTH, Kinematics
+from followsuit.carrying.load import Moving, share
+from followsuit.engine.tape import stack
+from followsuit.laws.agent import Agent
+from followsuit.laws.neural_smc import faults
+from followsuit.laws.neural_smc.carrying import timetable
+from followsuit.laws.neural_smc.carrying.giving_way import giving_way
+from followsuit.laws.neural_smc.carrying.sharing import Sharing
+from followsuit.laws.neural_smc.carrying.timetable import Timetable
+from followsuit.laws.neural_smc.governor import Governor
+from followsuit.laws.neural_smc.signals import Load, Motion, duration
+from followsuit.laws.neural_smc.supervisor import Supervisor
+from followsuit.laws.relay import Reference
+from followsuit.laws.supervision import Status
+from followsuit.plants.arm import Arm, require_arm
+from followsuit.plants.plant import Plant
+from followsuit.plants.tool import Tool
+
+OFF_GRIP = 0.01
+"""If the limits keep the planned tool this far from its grip (m, or rad), that is a fault."""
+SQUEEZING_TIME, DISTRUST_TIME = 0.03, 0.1
+"""Seconds for which a squeeze must last to be a fault, and for the wrist sensor to be set aside."""
+PATIENCE, SUSPICIOUS = 3.0, 0.2
+"""A neighbour is missed after so many messages, or after one if the squeeze has this share of its limit."""
+GIVING_WAY_TIME = 0.5
+"""Seconds after a stop for which the arm still gives way to a silent one. Then it holds the object firmly."""
+BRAKING, SHORTEST_BRAKING = 1.5, 0.25
+"""The object's greatest deceleration at a stop (m/s²), and the least time (s) that a stop takes."""
+
+
+def holds(plant: Plant) -> bool:
+    return isinstance(plant, Arm) and plant.holding
+
+
+class Carrier(Governor):
+    """The reference is a plan, which follows the object by inverse kinematics, plus a shift for sharing.
+
+    Feedforward follows the plan alone. Cancelling friction along the shift would make the arms hunt.
+    """
+
+    def __init__(self, agent: Agent, supervisor: Supervisor) -> None:
+        super().__init__(agent, supervisor)
+        self.arm, q = require_arm(agent.plant), agent.x[: len(agent.plant.inputs)]
+        self.plan, self.timetable, self.sharing = agent.memory("_plan", q), Timetable(agent), Sharing(agent)
+        self.kinematics = Kinematics(self.arm, self.plan, agent.plant_parameters)
+        self.tool = Tool(self.arm, q, agent.plant_parameters)
+        self._distrust = agent.memory("_distrust")
+        self.wrench = SX.zeros(6)
+        """What it should put on the object."""
+
+    def carry(self, leader: Reference, v: SX, e: SX) -> Motion:
+        """`v` is the arm's velocity, and `e` its error."""
+        agent, supervisor, own, known = (
+            self.agent,
+            self.supervisor,
+            self.kinematics,
+            self.agent.plant_parameters,
+        )
+        edge = agent.hear(stack(supervisor.alarm, self.timetable.message, self.sharing.load))
+        supervisor.channel = agent.trace.channels[-1].name
+        alarm, times, load = ca.vertsplit(edge.value, [0, 1, 1 + timetable.SIZE, edge.value.numel()])
+        alarmed = self.timetable.hear(edge, alarm, times)
+
+        squeeze = self.sharing.hear(edge, load) / agent.parameters["max_squeeze"]
+        squeezed = duration(agent, "_squeezed", squeeze > 1)
+        missing = agent.silence[1] > agent.parameters["period"] * ca.if_else(
+            squeeze > SUSPICIOUS, 1, PATIENCE
+        )
+        supervisor.stop_for(faults.of_motion(agent, e, v, supervisor.age, supervisor.settled))
+        supervisor.stop_for(faults.of_network(agent, leader, alarmed))
+        off_grip = agent.memory("_off_grip") > OFF_GRIP
+        # A sensor that is lost, or has the wrong sign, would make the squeeze worse.
+        failed = ca.logic_or(squeezed > DISTRUST_TIME, supervisor.latched == Status.BAD_MEASUREMENT.value)
+        agent.update("_distrust", ca.logic_or(self._distrust, failed))
+        supervisor.stop_for([(Status.SQUEEZED, squeezed > SQUEEZING_TIME), (Status.OUT_OF_REACH, off_grip)])
+
+        near = ca.if_else(leader.heard, leader.position, stack(SX.zeros(3), known["object angles"]))
+        pose, pace = self.timetable.motion(
+            leader, own.tool.held(near), supervisor.stopped, self._braking_time(), missing
+        )
+        body = Moving.of(*pose)
+        grip = body.at(known["grip"])
+        agent.update("_off_grip", ca.norm_inf(own.error(grip.position, grip.rotation)))
+        supervisor.follow_progress(pace >= 1, e, 0 * e)
+        self.wrench = share(body, self.tool.gravity, known)
+        self.load = Load(self.tool.J.T @ self.wrench, -self.tool.J.T @ self.tool.weight())
+        return self.within_limits(own.acceleration(self.velocity, grip, pace))
+
+    def _braking_time(self) -> SX:
+        """At its peak, the deceleration is 1.5 times the speed over this."""
+        motion, p = self.kinematics.tool.J @ self.velocity, self.agent.parameters
+        speed = ca.norm_2(stack(motion[:3], TURN_LENGTH * motion[3:]))
+        for_joints = 2 * ca.mmax(ca.fabs(self.velocity) / p["acceleration_limit"])
+        return ca.fmax(SHORTEST_BRAKING, 1.5 * ca.fmax(speed / BRAKING, for_joints))
+
+    def advance(self, e: SX) -> tuple[SX, SX]:
+        """While the arm lets go, its shift takes it to where it is."""
+        agent, letting_go, (position, velocity) = self.agent, self.supervisor.letting_go, self._next
+        plan = self.plan + position - self.position
+        J, wary = self.tool.J[: self.kinematics.rows, :], self.timetable.wary
+        self.sharing.measure(self.tool, J, self.wrench, self.beyond, trusted=1 - self._distrust)
+        push = giving_way(agent, J, self.sharing.load, self.beyond, wary, self.supervisor.age)
+        shift = self.sharing.advance(J, push, locked=wary * (self.timetable.at_rest_for > GIVING_WAY_TIME))
+        jump = letting_go.now * (letting_go.yielded(self.position + e) - self.position)
+        agent.update("_plan", plan)
+        agent.update("shift", shift + jump)
+        agent.update("reference", plan + shift + jump)
+        agent.update("_reference_velocity", velocity)
+        return jump, 0 * jump
