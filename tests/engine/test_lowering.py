@@ -1,4 +1,4 @@
-"""Machine code against CasADi's own evaluation, at every width, with and without vector maths."""
+"""Machine code against CasADi's own evaluation, at every width."""
 
 import casadi as ca
 import numpy as np
@@ -7,7 +7,7 @@ import pytest
 from followsuit.engine.batch import Batch
 from followsuit.engine.llvm.target import Target
 
-TARGETS = [Target(width, vector_maths) for width in (1, 2, 4, 8) for vector_maths in (True, False)]
+TARGETS = [Target(width) for width in (1, 2, 4, 8)]
 SMOOTH = [ca.sin, ca.cos, ca.tanh, ca.atan, ca.asinh, ca.erf, lambda a: -a, lambda a: 2 * a, lambda a: a * a]
 UNARY = [*SMOOTH, ca.tan, ca.asin, ca.acos, ca.sinh, ca.cosh, ca.acosh, ca.atanh, ca.exp, ca.expm1, ca.log]
 UNARY += [
@@ -52,7 +52,7 @@ def test_every_operation(target):
 
 @pytest.mark.parametrize("target", TARGETS, ids=str)
 def test_random_expressions(target):
-    random, x = np.random.default_rng(target.width + 10 * target.vector_maths), ca.SX.sym("x", 3)
+    random, x = np.random.default_rng(target.width), ca.SX.sym("x", 3)
     nodes = [*x.nonzeros(), ca.SX(0.3)]
     for _ in range(100):
         a, b = (nodes[k] for k in random.integers(len(nodes), size=2))

@@ -54,7 +54,7 @@ def test_matches_the_matrix_exponential(tick):
     )
 
 
-@pytest.mark.parametrize("target", [Target(1), Target(2, False), Target(4), Target(8, False)], ids=str)
+@pytest.mark.parametrize("target", [Target(1), Target(2), Target(4), Target(8)], ids=str)
 @modes
 def test_every_width(monkeypatch, target, tick):
     monkeypatch.setattr(Target, "host", lambda *_: target)

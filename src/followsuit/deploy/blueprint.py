@@ -1,6 +1,5 @@
 """What the programs of the leader and of a follower share: their ports, and how they get memory."""
 
-import dataclasses
 from collections.abc import Callable
 from functools import cached_property, partial
 from typing import cast
@@ -37,17 +36,6 @@ def finite(values: SX) -> SX:
     return parts[0] < LARGEST
 
 
-@dataclasses.dataclass(frozen=True)
-class OneLane(Target):
-    """Takes exp, atan2 and the like from where the `simulator` does, to get the very same bits."""
-
-    width: int = 1
-    simulator: Target = dataclasses.field(default_factory=Target.host)
-
-    def function(self, name: str, arguments: int) -> tuple[str, int]:
-        return self.simulator.function(name, arguments)
-
-
 class Blueprint:
     """A program of one lane, with the entry "step". It serves every seat that has its equations.
 
@@ -57,7 +45,7 @@ class Blueprint:
     def __init__(self, example: Seat) -> None:
         self.wiring = Wiring(cohorts=1, across_runs=False)
         self.hub, self.table, self.program = self.wiring.hub, self.wiring.tables[0], self.wiring.program
-        self.clock, self.target = Clock(self.wiring), OneLane(simulator=example.setup.structure.target)
+        self.clock = Clock(self.wiring)
         self.ports: dict[str, Buffer] = {}
 
     def own(self, get: Callable[[Seat], ArrayLike], field: int | SX = 1, *, kept: bool = False) -> SX:
@@ -104,7 +92,7 @@ class Blueprint:
 
     @cached_property
     def compiled(self) -> Compiled:
-        return Compiled(self.program, self.target)
+        return Compiled(self.program, Target(1))
 
     def machine(self, seat: Seat) -> Machine:
         """Memory for one seat, as it is before the first step."""

@@ -1,12 +1,13 @@
 """Prints a program of one lane as C99, with the engine's meaning for every operation."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 import casadi as ca
 
-from followsuit.engine.llvm.lowering import INTRINSICS, LIBM
+from followsuit.engine.instructions import Op, instructions
 from followsuit.engine.machine import Machine
+from followsuit.engine.maths.functions import FUNCTIONS, definition
 from followsuit.engine.program import (
     Assign,
     Body,
@@ -22,10 +23,14 @@ from followsuit.engine.program import (
     children,
 )
 from followsuit.engine.storage import reads, writes
-from followsuit.engine.tape import Tape
+from followsuit.engine.tape import Operation
 from followsuit.parameters import Array
 
-FORMS = {code: f"{name}({{arguments}})" for code, name in (INTRINSICS | LIBM).items()} | {
+_EXACT = ("sqrt", "fabs", "floor", "ceil", "copysign", "fmod", "remainder")
+"""IEEE 754 fixes the results of these, so any C library gives the same."""
+FORMS = {
+    **{getattr(ca, f"OP_{name.upper()}"): f"{name}({{arguments}})" for name in _EXACT},
+    **{code: f"own_{function.__name__}({{arguments}})" for code, function in FUNCTIONS.items()},
     ca.OP_ADD: "{0} + {1}",
     ca.OP_SUB: "{0} - {1}",
     ca.OP_MUL: "{0} * {1}",
@@ -46,7 +51,21 @@ FORMS = {code: f"{name}({{arguments}})" for code, name in (INTRINSICS | LIBM).it
     ca.OP_AND: "{0} != 0.0 && {1} != 0.0",
     ca.OP_OR: "{0} != 0.0 || {1} != 0.0",
     ca.OP_IF_ELSE_ZERO: "{0} != 0.0 ? {1} : 0.0",
+    Op.SELECT: "{0} != 0.0 ? {1} : {2}",
+    Op.FMA: "fma({arguments})",
+    Op.MUL_ADD: "fma({arguments})",
+    Op.MUL_SUB: "fma({0}, {1}, -{2})",
+    Op.SUB_MUL: "fma(-{0}, {1}, {2})",
+    Op.BIT_AND: "REAL(BITS({0}) & BITS({1}))",
+    Op.BIT_XOR: "REAL(BITS({0}) ^ BITS({1}))",
+    Op.BIT_SUB: "REAL(BITS({0}) - BITS({1}))",
+    Op.SHIFT_LEFT: "REAL(BITS({0}) << {value})",
+    Op.SHIFT_RIGHT: "REAL(BITS({0}) >> {value})",
 }
+PRELUDE = """\
+typedef union { double real; unsigned long long bits; } word;
+#define BITS(x) ((word){.real = (x)}.bits)
+#define REAL(x) ((word){.bits = (x)}.real)"""
 
 
 def literal(value: float) -> str:
@@ -64,6 +83,7 @@ class Source:
     constants   static arrays, for buffers that are only read
     initial     statements that take `*self` from all zeros to the machine's state
     lines       the statements of the entry
+    functions   the definitions that must come before it
 
     A field that the entry never writes becomes a constant. The buffers in `names` are always members.
     """
@@ -76,6 +96,7 @@ class Source:
         self.constants: dict[str, Array] = {}
         self.initial: list[str] = []
         self.operations = 0
+        self._called: dict[str, list[str]] = {}
 
         statements = list(self._reached(program.entries[entry]))
         stored = {s.buffer for s in statements if isinstance(s, Store)}
@@ -93,6 +114,7 @@ class Source:
             if key not in self.places:
                 self.places[key] = self._place(key, key in written)
         self.lines = list(self._body(program.entries[entry]))
+        self.functions = [PRELUDE, *map("\n".join, self._called.values())]
 
     def _reached(self, body: Body) -> Iterator[Statement]:
         for statement in body:
@@ -121,21 +143,23 @@ class Source:
             return f"{self._member('memory', values)}[{self.members['memory'] - len(values)}{slot}]"
         return f"{self._constant(f'edges{row}', values)}[slot]" if slot else literal(values[0])
 
-    def _values(self, tape: Tape) -> tuple[list[str], list[str]]:
-        """Declarations, and a name for each output. All fields are read before any is written."""
-        lines, outputs = [], [""] * tape.size
-        for k, (code, arguments, value) in enumerate(tape.operations):
-            names = [f"v{place}" for place in arguments]
-            if code == ca.OP_OUTPUT:
-                outputs[int(value)] = names[0]
-                continue
+    def _values(self, operations: Sequence[Operation], read: Callable[[int], str]) -> Iterator[str]:
+        """Declares `v` and its place for each operation. All fields are read before any is written."""
+        for k, (code, arguments, value) in enumerate(operations):
             if code in (ca.OP_INPUT, ca.OP_CONST):
-                text = self.places[int(value)] if code == ca.OP_INPUT else literal(value)
-            else:
-                text = FORMS[code].format(*names, arguments=", ".join(names))
+                yield f"const double v{k} = {read(int(value)) if code == ca.OP_INPUT else literal(value)};"
+            elif code not in (ca.OP_OUTPUT, Op.UNUSED):
+                names = [f"v{place}" for place in arguments]
+                yield f"const double v{k} = {FORMS[code].format(*names, arguments=', '.join(names), value=value)};"
                 self.operations += 1
-            lines.append(f"const double v{k} = {text};")
-        return lines, outputs
+                if code in FUNCTIONS and FUNCTIONS[code].__name__ not in self._called:
+                    self._define(code, "xy"[: len(names)])
+
+    def _define(self, code: int, arguments: str) -> None:
+        name, operations = FUNCTIONS[code].__name__, definition(FUNCTIONS[code], len(arguments))
+        head = f"static double own_{name}({', '.join(f'double {a}' for a in arguments)}) "
+        lines = [*self._values(operations, arguments.__getitem__), f"return v{len(operations) - 1};"]
+        self._called[name] = list(_block(head, lines))
 
     def _body(self, body: Body) -> Iterator[str]:
         for statement in body:
@@ -151,8 +175,10 @@ class Source:
 
     def _statement(self, statement: Statement) -> Iterator[str]:
         assert not isinstance(statement, Each | Routine | Edges)
-        lines, values = self._values(statement.tape)
-        yield from lines
+        operations = instructions(statement.tape)
+        yield from self._values(operations, self.places.__getitem__)
+        outputs = sorted((o.value, o.arguments[0]) for o in operations if o.code == ca.OP_OUTPUT)
+        values = [f"v{place}" for _, place in outputs]
         match statement:
             case Assign(targets=targets):
                 yield from (f"{self.places[key]} = {v};" for key, v in zip(targets, values, strict=True))
@@ -180,7 +206,7 @@ class Source:
         return f"const long at = {index} > -1.0 && {index} < {last}.0 ? (long){index} : {last};"
 
 
-def _block(head: str, lines: Iterator[str]) -> Iterator[str]:
+def _block(head: str, lines: Iterable[str]) -> Iterator[str]:
     yield head + "{"
     yield from (f"  {line}" for line in lines)
     yield "}"

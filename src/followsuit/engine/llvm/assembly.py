@@ -6,9 +6,12 @@ from contextlib import contextmanager
 
 
 class Assembly:
-    """`vector` is the type of a block's doubles. Values are the names that `emit` returns."""
+    """`vector` is the type of a block's doubles. Values are the names that `emit` returns.
 
-    def __init__(self, width: int, declarations: dict[str, None]) -> None:
+    `declarations` is shared by a module's functions, and holds the text of each that they call, by name.
+    """
+
+    def __init__(self, width: int, declarations: dict[str, str]) -> None:
         self.width, self.declarations = width, declarations
         self.prologue: list[str] = []
         self.lines: list[str] = []
@@ -59,14 +62,9 @@ class Assembly:
 
     def call(self, kind: str, function: str, *arguments: tuple[str, str]) -> str:
         """Calls an outside function that returns `kind`. Arguments are (type, value)."""
-        self.declarations[f"declare {kind} @{function}({', '.join(k for k, _ in arguments)})"] = None
+        if function not in self.declarations:
+            self.declarations[function] = f"declare {kind} @{function}({', '.join(k for k, _ in arguments)})"
         return self.emit(f"call {kind} @{function}({', '.join(f'{k} {v}' for k, v in arguments)})")
-
-    def fma(self, a: str, b: str, c: str) -> str:
-        """a b + c, rounded once if the processor can."""
-        vector, function = self.vector, f"@llvm.fmuladd.v{self.width}f64"
-        self.declarations[f"declare {vector} {function}({vector}, {vector}, {vector})"] = None
-        return self.emit(f"call {vector} {function}({vector} {a}, {vector} {b}, {vector} {c})")
 
     def least(self, a: str, b: str) -> str:
         return self.call("i64", "llvm.umin.i64", ("i64", a), ("i64", b))
@@ -109,8 +107,16 @@ class Assembly:
             self.do(f"store i64 {self.integer('add', index, 1)}, ptr {counter}")
 
     def text(self, signature: str) -> str:
-        attributes = f'nounwind "min-legal-vector-width"="{64 * self.width}" "prefer-vector-width"="512"'
         # Something aligned on the stack makes LLVM align the frame, and with it every spilled register.
         anchor = "%anchor = alloca i64, align 64\nstore volatile i64 0, ptr %anchor"
-        body = "\n".join([anchor, *self.prologue, *self.lines])
-        return f"define {signature} {attributes} {{\n{body}\nret void\n}}"
+        return self._define(signature, [anchor, *self.prologue, *self.lines, "ret void"])
+
+    def pure_text(self, signature: str, result: str) -> str:
+        """Of a function that only works out its result."""
+        return self._define(
+            f"{signature} memory(none) willreturn", [*self.lines, f"ret {self.vector} {result}"]
+        )
+
+    def _define(self, signature: str, lines: list[str]) -> str:
+        attributes = 'nounwind "min-legal-vector-width"="512" "prefer-vector-width"="512"'
+        return "\n".join([f"define {signature} {attributes} {{", *lines, "}"])

@@ -34,7 +34,7 @@ class Module:
     def __init__(self, storage: Storage, target: Target) -> None:
         self.storage, self.target = storage, target
         self.directory: Directory = {("meetings", None): 0}
-        self.declarations: dict[str, None] = {}
+        self.declarations: dict[str, str] = {}
         self.routines: dict[Routine, str] = {}
         meeting = Function(self)
         write_meeting(meeting.frame)
@@ -46,7 +46,7 @@ class Module:
             with entry.code.lanes(entry.frame.hub_width):
                 entry.write(body)
             self.functions.append(entry.code.text(f"void @entry_{name}(ptr %directory)"))
-        self.source = "\n".join([*self.declarations, *self.functions])
+        self.source = "\n".join([*self.declarations.values(), *self.functions])
 
     def routine(self, routine: Routine, lanes: int) -> str:
         if routine not in self.routines:
@@ -66,7 +66,7 @@ class Function:
         self.module = module
         self.code = Assembly(module.target.width, module.declarations)
         self.frame = Frame(self.code, module.storage, module.directory)
-        self.lowering = Lowering(self.code, module.target)
+        self.lowering = Lowering(self.code)
 
     def write(self, body: Body) -> None:
         for statement in body:

@@ -1,82 +1,77 @@
-"""Maps each CasADi operation to LLVM instructions on a block of doubles."""
+"""Maps each operation to LLVM instructions on a block of doubles."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator
 
 import casadi as ca
 
+from followsuit.engine.instructions import Op, instructions
 from followsuit.engine.llvm.assembly import Assembly
-from followsuit.engine.llvm.target import Target
-from followsuit.engine.llvm.trigonometry import Angle
+from followsuit.engine.maths.functions import FUNCTIONS, definition
 from followsuit.engine.tape import Tape
 
-ARITHMETIC = {ca.OP_ADD: "fadd", ca.OP_SUB: "fsub", ca.OP_MUL: "fmul", ca.OP_DIV: "fdiv"}
+ARITHMETIC = {ca.OP_ADD: "fadd", ca.OP_SUB: "fsub", ca.OP_MUL: "fmul", ca.OP_DIV: "fdiv", ca.OP_FMOD: "frem"}
 COMPARISONS = {ca.OP_LT: "olt", ca.OP_LE: "ole", ca.OP_EQ: "oeq", ca.OP_NE: "une"}
-INTRINSICS = {
+INTRINSICS = {Op.FMA: "fma", Op.MUL_ADD: "fmuladd"} | {
     getattr(ca, f"OP_{name.upper()}"): name for name in ("sqrt", "fabs", "floor", "ceil", "copysign")
 }
-LIBM = {ca.OP_CONSTPOW: "pow"} | {
-    getattr(ca, f"OP_{name.upper()}"): name
-    for names in (
-        ("sin", "cos", "tan", "asin", "acos", "atan", "atan2", "hypot", "fmod", "remainder", "erf"),
-        ("sinh", "cosh", "tanh", "asinh", "acosh", "atanh", "exp", "expm1", "log", "log1p", "pow"),
-    )
-    for name in names
+BITWISE = {
+    Op.BIT_AND: "and",
+    Op.BIT_XOR: "xor",
+    Op.BIT_SUB: "sub",
+    Op.SHIFT_LEFT: "shl",
+    Op.SHIFT_RIGHT: "lshr",
 }
-
-
-def _choice(tape: Tape, arguments: tuple[int, ...]) -> tuple[int, int, int] | None:
-    """The condition and both values, if these are the terms of the sum that CasADi writes for `if_else`."""
-    parts = [tape.operations[k] for k in arguments]
-    if parts[0].code == parts[1].code == ca.OP_IF_ELSE_ZERO:
-        for yes, no in (parts, parts[::-1]):
-            if tape.operations[no.arguments[0]][:2] == (ca.OP_NOT, yes.arguments[:1]):
-                return yes.arguments[0], yes.arguments[1], no.arguments[1]
-    return None
-
-
-def _fused(tape: Tape) -> set[int]:
-    """The products that only feed a sum: of each sum, the second operand if it is one, or else the first."""
-    operations = tape.operations
-    uses = Counter(k for operation in operations for k in operation.arguments)
-    lone = {k for k, o in enumerate(operations) if o.code in (ca.OP_MUL, ca.OP_SQ) and uses[k] == 1}
-    sums = (o.arguments for o in operations if o.code in (ca.OP_ADD, ca.OP_SUB))
-    return {b if b in lone else a for a, b in sums if a in lone or b in lone}
+INLINE = {ca.OP_SIN: 256, ca.OP_COS: 256, ca.OP_EXP: 32, ca.OP_TANH: 32}
+"""How often a statement may use a function and still have it inline. A call saves every vector register,
+but is quicker to compile. Both give the same bits.
+"""
 
 
 class Lowering:
-    """A product that only feeds a sum is fused with it. That is decided here and not by LLVM, so that the
-    result is the same at every width. Nothing else is relaxed, so NaN and infinity show.
-    """
+    """Nothing is relaxed, so NaN and infinity show, and the result is the same at every width."""
 
-    def __init__(self, code: Assembly, target: Target) -> None:
-        self.code, self.target = code, target
+    def __init__(self, code: Assembly) -> None:
+        self.code = code
         self.masks: dict[str, str] = {}
-        self.factors: dict[str, tuple[str, str]] = {}
-        self.angles: dict[str, Angle] = {}
 
     def outputs(self, tape: Tape, read: Callable[[int], str]) -> Iterator[tuple[int, str]]:
         """Yields each output's index and value as soon as it is known. `read` loads a symbol by its key."""
-        values: list[str] = []
-        fused = _fused(tape)
-        self.factors.clear()
-        self.angles.clear()
-        for place, (code, arguments, value) in enumerate(tape.operations):
+        operations, shared = instructions(tape), dict[tuple, str]()
+        values, counts = [""] * len(operations), Counter(operation.code for operation in operations)
+        for place, (code, arguments, value) in enumerate(operations):
             if code == ca.OP_OUTPUT:
-                values.append("")
                 yield int(value), values[arguments[0]]
             elif code == ca.OP_INPUT:
-                values.append(read(int(value)))
+                values[place] = read(int(value))
             elif code == ca.OP_CONST:
-                values.append(self.code.constant(value))
-            elif code == ca.OP_ADD and (choice := _choice(tape, arguments)):
-                condition, yes, no = (values[k] for k in choice)
-                values.append(self.select(self.mask(condition), yes, no))
-            elif place in fused:
-                values.append(f"product {place}")
-                self.factors[values[-1]] = values[arguments[0]], values[arguments[-1]]
-            else:
-                values.append(self._operation(code, *[values[k] for k in arguments]))
+                values[place] = self.code.constant(value)
+            elif code in FUNCTIONS:
+                given, inline = [values[k] for k in arguments], counts[code] <= INLINE.get(code, 0)
+                values[place] = self._inline(code, given, shared) if inline else self._call(code, given)
+            elif code != Op.UNUSED:
+                values[place] = self._operation(code, *[values[k] for k in arguments])
+
+    def _inline(self, function: int, given: list[str], shared: dict[tuple, str]) -> str:
+        """`shared` holds the work of earlier functions, which is not done again."""
+        values: list[str] = []
+        for code, arguments, value in definition(FUNCTIONS[function], len(given)):
+            if code in (ca.OP_INPUT, ca.OP_CONST):
+                values.append(given[int(value)] if code == ca.OP_INPUT else self.code.constant(value))
+                continue
+            key = code, *(values[k] for k in arguments), *([f"splat (i64 {value})"] if value else [])
+            values.append(shared.get(key) or shared.setdefault(key, self._operation(*key)))
+        return values[-1]
+
+    def _call(self, function: int, given: list[str]) -> str:
+        code, vector = self.code, self.code.vector
+        name = f"@{FUNCTIONS[function].__name__}.{code.width}"
+        if name not in code.declarations:
+            own, names = Assembly(code.width, code.declarations), ["%a", "%b"][: len(given)]
+            result = Lowering(own)._inline(function, names, {})
+            signature = f"internal {vector} {name}({', '.join(f'{vector} {a}' for a in names)})"
+            code.declarations[name] = own.pure_text(signature, result)
+        return code.emit(f"call {vector} {name}({', '.join(f'{vector} {a}' for a in given)})")
 
     def mask(self, value: str) -> str:
         """Which lanes are not zero."""
@@ -100,27 +95,28 @@ class Lowering:
         self.masks[value] = mask
         return value
 
-    def _operation(self, operation: int, a: str, b: str = "") -> str:
+    def _operation(self, operation: int, a: str, b: str = "", c: str = "") -> str:
         code, vector = self.code, self.code.vector
-        if operation in (ca.OP_ADD, ca.OP_SUB) and (a in self.factors or b in self.factors):
-            signed = (lambda v: self._operation(ca.OP_NEG, v)) if operation == ca.OP_SUB else str
-            if b in self.factors:
-                return code.fma(signed(self.factors[b][0]), self.factors[b][1], a)
-            return code.fma(*self.factors[a], signed(b))
-        if operation in (ca.OP_SIN, ca.OP_COS) and self.target.inline_sines:
-            angle = self.angles.get(a) or self.angles.setdefault(a, Angle(code, a))
-            return angle.sine() if operation == ca.OP_SIN else angle.cosine()
         if operation in ARITHMETIC:
             return code.emit(f"{ARITHMETIC[operation]} {vector} {a}, {b}")
-        if operation in COMPARISONS:
-            return self._truth(self.compare(COMPARISONS[operation], a, b))
-        arguments = [a, b] if b else [a]
         if operation in INTRINSICS:
             name = f"llvm.{INTRINSICS[operation]}.v{code.width}f64"
-            return code.call(vector, name, *((vector, value) for value in arguments))
-        if operation in LIBM:
-            return self._library(LIBM[operation], arguments)
+            return code.call(vector, name, *[(vector, value) for value in (a, b, c) if value])
+        if operation in COMPARISONS:
+            return self._truth(self.compare(COMPARISONS[operation], a, b))
+        if operation in BITWISE:
+            bits = code.of("i64")
+            a = code.emit(f"bitcast {vector} {a} to {bits}")
+            b = b if operation >= Op.SHIFT_LEFT else code.emit(f"bitcast {vector} {b} to {bits}")
+            result = code.emit(f"{BITWISE[Op(operation)]} {bits} {a}, {b}")
+            return code.emit(f"bitcast {bits} {result} to {vector}")
         match operation:
+            case Op.MUL_SUB:
+                return self._operation(Op.MUL_ADD, a, b, self._operation(ca.OP_NEG, c))
+            case Op.SUB_MUL:
+                return self._operation(Op.MUL_ADD, self._operation(ca.OP_NEG, a), b, c)
+            case Op.SELECT:
+                return self.select(self.mask(a), b, c)
             case ca.OP_ASSIGN:
                 return a
             case ca.OP_NEG:
@@ -145,32 +141,16 @@ class Lowering:
                 return self._truth(code.emit(f"{name} {code.of('i1')} {self.mask(a)}, {self.mask(b)}"))
             case ca.OP_IF_ELSE_ZERO:
                 return self.select(self.mask(a), b, "zeroinitializer")
+            case ca.OP_REMAINDER:
+                return self._remainder(a, b)
         name = next(name for name in dir(ca) if name.startswith("OP_") and getattr(ca, name) == operation)
         raise NotImplementedError(f"The engine cannot compile CasADi's {name}.")
 
-    def _library(self, name: str, arguments: list[str]) -> str:
-        code = self.code
-        symbol, lanes = self.target.function(name, len(arguments))
-        if lanes == 1:
-            result = "poison"
-            for lane in range(code.width):
-                scalars = [code.emit(f"extractelement {code.vector} {a}, i32 {lane}") for a in arguments]
-                value = code.call("double", symbol, *(("double", scalar) for scalar in scalars))
-                result = code.emit(f"insertelement {code.vector} {result}, double {value}, i32 {lane}")
-            return result
-        kind, parts = f"<{lanes} x double>", []
-        if code.width < lanes:  # The hub's one lane must get the very bits that a block's would.
-            pieces = [code.shuffle(a, "poison", code.vector, [0] * lanes) for a in arguments]
-            return code.shuffle(
-                code.call(kind, symbol, *((kind, piece) for piece in pieces)), "poison", kind, [0]
-            )
-        for first in range(0, code.width, lanes):
-            pieces = [
-                code.shuffle(a, "poison", code.vector, [*range(first, first + lanes)]) for a in arguments
-            ]
-            parts.append(code.call(kind, symbol, *((kind, piece) for piece in pieces)))
-        while len(parts) > 1:
-            pairs = zip(parts[::2], parts[1::2], strict=True)
-            parts = [code.shuffle(a, b, f"<{lanes} x double>", [*range(2 * lanes)]) for a, b in pairs]
-            lanes *= 2
-        return parts[0]
+    def _remainder(self, a: str, b: str) -> str:
+        """From the C library, lane by lane, as `frem` is. Both are exact, so every library agrees."""
+        code, result = self.code, "poison"
+        for lane in range(code.width):
+            scalars = [code.emit(f"extractelement {code.vector} {value}, i32 {lane}") for value in (a, b)]
+            value = code.call("double", "remainder", *(("double", scalar) for scalar in scalars))
+            result = code.emit(f"insertelement {code.vector} {result}, double {value}, i32 {lane}")
+        return result

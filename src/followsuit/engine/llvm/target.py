@@ -1,7 +1,6 @@
-"""The host processor: its vector width, its vector maths, and LLVM's compiler for it."""
+"""The host processor: its vector width, and LLVM's compiler for it."""
 
 import contextlib
-import ctypes
 import functools
 import hashlib
 import os
@@ -32,24 +31,15 @@ def _features() -> Any:
     return llvm.get_host_cpu_features()
 
 
-@functools.cache
-def _libmvec() -> ctypes.CDLL | None:
-    try:
-        return ctypes.CDLL("libmvec.so.1", ctypes.RTLD_GLOBAL)
-    except OSError:
-        return None
-
-
 def _register_width() -> int:
     return 8 if _features().get("avx512f") else 4 if _features().get("avx2") else 2
 
 
 @dataclass(frozen=True)
 class Target:
-    """`width` lanes make a block. Without `vector_maths`, sin, exp and the like go lane by lane."""
+    """`width` lanes make a block."""
 
     width: int
-    vector_maths: bool = True
 
     @classmethod
     def host(cls, operations: int = 0) -> "Target":
@@ -57,20 +47,6 @@ class Target:
         more lanes, but long equations would run out of registers.
         """
         return cls(min(8, _register_width() * (2 if operations < LONG_EQUATIONS else 1)))
-
-    @property
-    def inline_sines(self) -> bool:
-        fused = _features().get("fma") or llvm.get_process_triple().startswith(("aarch64", "arm64"))
-        return self.vector_maths and bool(fused)
-
-    def function(self, name: str, arguments: int) -> tuple[str, int]:
-        """The symbol of the widest form of a libm function, and how many lanes it takes."""
-        lanes = min(self.width, _register_width())
-        if self.vector_maths and lanes > 1:
-            symbol = f"_ZGV{ {2: 'b', 4: 'd', 8: 'e'}[lanes] }N{lanes}{'v' * arguments}_{name}"
-            if hasattr(_libmvec(), symbol):
-                return symbol, lanes
-        return name, 1
 
 
 def cache_folder() -> Path:

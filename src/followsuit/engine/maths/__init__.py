@@ -1,0 +1,1 @@
+"""The elementary functions, from operations that every IEEE 754 processor rounds alike."""
