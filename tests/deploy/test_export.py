@@ -26,7 +26,7 @@ def test_the_command_writes_code_that_builds_and_needs_only_libm(tmp_path):
     assert make(tmp_path, "all", "test").returncode == 0
     assert subprocess.check_output([tmp_path / "example"], text=True) == "starting\n"
     needed = subprocess.check_output(["nm", "-u", "-j", tmp_path / "agent2.o"], text=True).split()
-    assert set(needed) <= {"sin", "cos", "sincos", "exp", "sqrt", "_GLOBAL_OFFSET_TABLE_", "__stack_chk_fail"}
+    assert set(needed) <= {"fma", "sqrt", "_GLOBAL_OFFSET_TABLE_", "__stack_chk_fail"}
 
     (tmp_path / "example.c").write_text("my own loop")
     assert CliRunner().invoke(build_app(), words).exit_code == 2

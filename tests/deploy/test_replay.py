@@ -88,7 +88,7 @@ def test_the_c_gives_them_too(scenario, tmp_path):
     done = subprocess.run(["make", "CFLAGS=-O0", "test"], cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
     assert "-std=c99 -Wall -Wextra -Werror" in done.stdout
-    assert float(re.search(r"passed: the largest error in 1000 ticks is (\S+)", done.stdout)[1]) < 1e-9
+    assert float(re.search(r"passed: the largest error in 1000 ticks is (\S+)", done.stdout)[1]) == 0
 
 
 def test_a_plain_loop_stays_close_to_the_simulation(scenario):

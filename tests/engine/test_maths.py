@@ -17,7 +17,8 @@ from followsuit.engine.llvm.target import Target
 from followsuit.engine.machine import Compiled, Machine
 from followsuit.engine.program import Assign, Buffer, Each, Load, Program, Store
 
-UNARY = ["exp", "expm1", "sinh", "cosh", "tanh", "erf", "log", "log1p", "asinh", "acosh", "atanh", "sin", "cos", "tan", "asin", "acos", "atan"]
+UNARY = ["exp", "expm1", "sinh", "cosh", "tanh", "erf", "log", "log1p", "asinh", "acosh", "atanh"]
+UNARY += ["sin", "cos", "tan", "asin", "acos", "atan"]
 NAMES = [*UNARY, "atan2", "hypot", "power"]
 SIZES = [0, 5e-324, 1e-310, 2.3e-308, 1e-200, 1e-17, 0.5, 1, 2, 2.5, 3, 709.7, 710.4, 711, 745, 746, 1e10]
 SIZES += [2**53 - 1, 2**53, 1e200, 1.7e308, math.inf, math.nan]
@@ -122,7 +123,11 @@ def test_every_width_and_the_c_give_the_same_bits(tmp_path):
         "void all(struct node *self) {",
     ]
     (tmp_path / "all.c").write_text("\n".join([*head, *source.lines, "}"]))
-    subprocess.run(["cc", "-std=c99", "-O2", "-shared", "-fPIC", "-o", "all.so", "all.c", "-lm"], cwd=tmp_path, check=True)
+    subprocess.run(
+        ["cc", "-std=c99", "-O2", "-shared", "-fPIC", "-o", "all.so", "all.c", "-lm"],
+        cwd=tmp_path,
+        check=True,
+    )
     function, memory = (
         ctypes.CDLL(str(tmp_path / "all.so")).all,
         np.zeros((points.shape[1], sum(source.members.values()))),

@@ -150,7 +150,8 @@ class Source:
                 yield f"const double v{k} = {read(int(value)) if code == ca.OP_INPUT else literal(value)};"
             elif code not in (ca.OP_OUTPUT, Op.UNUSED):
                 names = [f"v{place}" for place in arguments]
-                yield f"const double v{k} = {FORMS[code].format(*names, arguments=', '.join(names), value=value)};"
+                text = FORMS[code].format(*names, arguments=", ".join(names), value=value)
+                yield f"const double v{k} = {text};"
                 self.operations += 1
                 if code in FUNCTIONS and FUNCTIONS[code].__name__ not in self._called:
                     self._define(code, "xy"[: len(names)])

@@ -4,7 +4,18 @@ from collections.abc import Sequence
 from math import inf, pi
 
 from followsuit.engine.maths.coefficients import ASIN, ATAN, COS, SIN, TAN
-from followsuit.engine.maths.real import ROUNDER, Number, Real, fma, mul_add, polynomial, sqrt, where
+from followsuit.engine.maths.real import (
+    ROUNDER,
+    Number,
+    Real,
+    exact_product,
+    exact_sum,
+    fma,
+    mul_add,
+    polynomial,
+    sqrt,
+    where,
+)
 
 _REST_OF_PI, _LAST_OF_PI = 1.2246467991473532e-16, -2.9947698097183397e-33
 
@@ -32,9 +43,9 @@ def tan(x: Real) -> Real:
     """For x = kπ/2 + r and E = r cot r, it is r / E or -E / r."""
     rounded = mul_add(x, 2 / pi, ROUNDER)
     k = rounded - ROUNDER
-    head = fma(k, -pi / 2, x)
-    r = fma(k, -_LAST_OF_PI / 2, fma(k, -_REST_OF_PI / 2, head))
-    rest = where(abs(r) > 0.1, mul_add(k, -_REST_OF_PI / 2, head - r), 0.0)
+    product, lost = exact_product(k, -_REST_OF_PI / 2)
+    head, tail = exact_sum(fma(k, -pi / 2, x), product)
+    r, rest = exact_sum(head, mul_add(k, -_LAST_OF_PI / 2, tail + lost))
     r = r.at_most(0.8).at_least(-0.8)
     series, odd = polynomial(TAN, r * r), ((rounded << 63) ^ 1.0) < 0.0
     above = mul_add(-r, r * r * series, rest * mul_add(r * r, 0.9, 1.0))  # The factor is nearly E / cos² r.
