@@ -36,7 +36,7 @@ def halving(across_runs=False, width=8):
 
 @pytest.mark.parametrize("width", [1, 2, 4, 8])
 @pytest.mark.parametrize("count", [1, 5, 1003])
-def test_sums_are_the_same_on_any_threads_and_across_runs(width, count):
+def test_sums_are_the_same_on_any_threads_at_any_width_and_across_runs(width, count):
     values = np.random.default_rng(count).uniform(1, 100, (count, width))
     halved = values / 2 ** np.ceil(np.log2(values))
     compiled, cells, x, total, largest = halving(True, width)
@@ -47,8 +47,8 @@ def test_sums_are_the_same_on_any_threads_and_across_runs(width, count):
     np.testing.assert_allclose(sums, halved.sum(axis=0), rtol=1e-13)
     np.testing.assert_array_equal(together.read(largest)[0], halved.max(axis=0))
 
-    compiled, cells, x, total, largest = halving(False, width)
-    for threads in (1, 2, 3):
+    for threads, lanes in ((1, 1), (2, 2), (3, 4), (1, 8), (2, width)):
+        compiled, cells, x, total, largest = halving(False, lanes)
         alone = Machine(compiled, {cells: count}, threads=threads)
         alone.write(x, values[:, -1])
         alone.run("halve")

@@ -18,7 +18,7 @@ from followsuit.parameters import Array, Indices
 
 MOST_CHUNKS = 32
 LEAST_CHUNK = 4
-"""In blocks. A chunk is the least work that a thread takes."""
+"""In sets of `Program.ways` blocks. A chunk is the least work that a thread takes."""
 CACHE_LINE = 64
 
 
@@ -65,8 +65,8 @@ class Machine:
     ) -> None:
         self.compiled, self.width = compiled, compiled.width
         storage, hub, width = compiled.storage, compiled.program.hub, compiled.width
-        ways = compiled.program.hub_width(width)
-        self.lanes = {hub: ways, **lanes}
+        ways, runs = compiled.program.ways(width), compiled.program.hub_width(width)
+        self.lanes = {hub: runs, **lanes}
         self.data: dict[Table, Array] = {}
         self.buffers: dict[Buffer, Array] = {}
         self._held: dict[Hashable, np.ndarray] = {}
@@ -95,7 +95,7 @@ class Machine:
                 self._point("slots", edges, starts)
                 self.lanes[edges], memory = int(starts[-1]) * width, (storage.height[edges], width)
                 self.data[edges] = self._point("data", edges, aligned(int(starts[-1]), *memory))
-        self.data[hub] = aligned(threads, storage.height[hub] + 2 * CACHE_LINE // 8, ways)
+        self.data[hub] = aligned(threads, storage.height[hub] + 2 * CACHE_LINE // 8, runs)
         self._set("data", hub, address(self.data[hub]) + np.arange(threads) * self.data[hub].strides[0])
         self._set("threads", None, threads)
         self._set("thread", None, range(threads))

@@ -22,6 +22,9 @@ from casadi import SX
 
 from followsuit.engine.tape import Tape, column, keys, stack
 
+SUMMED = 8
+"""A sum is kept in this many parts, and lane k adds to part k % SUMMED. No block is wider."""
+
 
 @dataclass(frozen=True, eq=False)
 class Field:
@@ -111,7 +114,7 @@ class Random:
 class Reduce:
     """Sets a hub field, once the enclosing `Each` ends, to a sum or a maximum over all that it visited.
 
-    The order of a sum depends on neither the threads nor `Program.across_runs`. A maximum skips NaN.
+    The order of a sum does not depend on threads, width or `Program.across_runs`. A maximum skips NaN.
     """
 
     def __init__(self, kind: Literal["sum", "max"], target: SX, value: object) -> None:
@@ -194,6 +197,10 @@ class Program:
 
     def hub_width(self, width: int) -> int:
         return width if self.across_runs else 1
+
+    def ways(self, width: int) -> int:
+        """How many blocks hold the SUMMED lanes of one run."""
+        return SUMMED if self.across_runs else SUMMED // width
 
     def table(self) -> Table:
         self.tables.append(Table())

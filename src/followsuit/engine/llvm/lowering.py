@@ -59,8 +59,10 @@ class Lowering:
             if code in (ca.OP_INPUT, ca.OP_CONST):
                 values.append(given[int(value)] if code == ca.OP_INPUT else self.code.constant(value))
                 continue
-            key = code, *(values[k] for k in arguments), *([f"splat (i64 {value})"] if value else [])
-            values.append(shared.get(key) or shared.setdefault(key, self._operation(*key)))
+            operands = [values[k] for k in arguments] + [f"splat (i64 {value})"] * bool(value)
+            if (key := (code, *operands)) not in shared:
+                shared[key] = self._operation(code, *operands)
+            values.append(shared[key])
         return values[-1]
 
     def _call(self, function: int, given: list[str]) -> str:

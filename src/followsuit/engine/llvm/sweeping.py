@@ -14,14 +14,14 @@ YIELD = "SwitchToThread" if sys.platform == "win32" else "sched_yield"
 
 
 class Sweep:
-    """Blocks go in chunks, each with partial results of its own. These are joined in order, and then the
-    lanes in pairs. Across runs, a block stands for one such lane, so a chunk has as many `ways`.
+    """Blocks go in chunks, each with partial results of its own. These are joined in order, and then their
+    parts in pairs. A sum's parts fill several blocks, its `ways`, unless one block has a lane for each.
     """
 
     def __init__(self, frame: Frame, lowering: Lowering, each: Each) -> None:
         self.frame, self.code, self.lowering, self.each = frame, frame.code, lowering, each
-        self.ways = frame.hub_width
         self.kinds = {key: s.kind for s in walk(children(each)) if isinstance(s, Reduce) for key in s.results}
+        self.ways = frame.storage.program.ways(frame.width) if "sum" in self.kinds.values() else 1
         self.running: dict[int, str] = {}
         self.lanes = ""
 
@@ -79,7 +79,7 @@ class Sweep:
 
     def reduce(self, key: int, value: str) -> None:
         code = self.code
-        if self.kinds[key] == "sum" and self.ways == 1:  # The last block's spare lanes do not count.
+        if self.kinds[key] == "sum" and self.frame.hub_width == 1:  # Spare lanes do not count.
             left = code.integer("sub", code.integer("mul", self.frame.block, code.width), self.lanes)
             spare = counting(code, code.emit(f"sitofp i64 {left} to double"))
             live = self.lowering.compare("olt", spare, "zeroinitializer")
@@ -100,7 +100,7 @@ class Sweep:
             while (half := len(values) // 2) > 0:
                 values = [self._join(key, a, b) for a, b in zip(values[:half], values[half:], strict=True)]
             value, lanes = values[0], code.width
-            while lanes > self.ways:
+            while lanes > self.frame.hub_width:
                 whole, lanes = f"<{lanes} x double>", lanes // 2
                 low, high = (code.shuffle(value, "poison", whole, [*range(k, k + lanes)]) for k in (0, lanes))
                 with code.lanes(lanes):
