@@ -20,7 +20,12 @@ PHASES = [
     {"duration": 0.15, "edges": [[0, 1], [1, 2], [3, 2]]},
     {"duration": 0.1, "edges": [[0, 3, 2.0], [2, 3], [2, 1]]},
 ]
-OPTIONS = {"linear": {"K": [1.0, 2.0]}, "fadp-published": {"initial_weights": 0.5}}
+OPTIONS = {
+    "linear": {"K": [1.0, 2.0]},
+    "fadp-published": {"initial_weights": 0.5},
+    "pi": {"K": [1.0, 2.0], "Ki": [0.5, 0.1], "sharing": 0.3},
+    "event-triggered": {"K": [1.0, 2.0], "threshold": 0.01},
+}
 
 
 class TwoRounds(fs.Law):
@@ -41,7 +46,7 @@ def by_kind(kind):
 
 
 CASES = {
-    **{kind: lambda kind=kind: by_kind(kind) for kind in KINDS},
+    **{kind: lambda kind=kind: by_kind(kind) for kind in KINDS if kind != "headway"},  # It needs a radar.
     "own law on poor links": lambda: oscillators(
         TwoRounds(), links={**POOR, "extrapolate": True}, sensors={"noise": 1e-3}
     ),
