@@ -28,13 +28,19 @@ OSCILLATOR = {
 ARM = {"plant": {"kind": "two-link"}, "leader": {"trajectory": ["0.2 * sin(t)", "0.1"]}}
 DEAF = ("none", "neural-smc-published")
 """Laws that do not act on what their neighbours do."""
-OPTIONS = {"linear": {"K": [1.0, 2.0]}, "neural-smc": {"coupling": 0.3, "playout": 0.01}}
+OPTIONS = {
+    "linear": {"K": [1.0, 2.0]},
+    "neural-smc": {"coupling": 0.3, "playout": 0.01},
+    "pi": {"K": [1.0, 2.0], "Ki": [0.5, 0.1], "sharing": 0.3},
+    "event-triggered": {"K": [1.0, 2.0], "threshold": 0.01},
+    "headway": {"headway": 0.8},
+}
 
 
 @pytest.fixture(scope="module", params=KINDS)
 def scenario(request):
     scenario = fs.Scenario(
-        graph={"edges": CHAIN},
+        graph={"edges": CHAIN[:3] if request.param == "headway" else CHAIN},
         agents={"initial": STARTS.tolist(), "spread": 0.3},
         controller={"kind": request.param, **OPTIONS.get(request.param, {})},
         simulation={"duration": 1.0, "sample_time": 0.001},
@@ -60,7 +66,10 @@ def test_an_agent_feels_only_those_upstream(scenario):
 
 def test_renumbering_changes_nothing(scenario):
     new = [0, 3, 1, 2]
-    edges, order = [[new[j], new[i], weight] for j, i, weight in CHAIN], np.argsort(new[1:])
+    edges, order = (
+        [[new[j], new[i], weight] for j, i, weight in scenario.system.graph.edges()],
+        np.argsort(new[1:]),
+    )
     renumbered = scenario.set({"graph.edges": edges, "agents.initial": STARTS[order]})
     if learner_of(scenario.system):
         policy = fs.learn(scenario)
