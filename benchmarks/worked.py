@@ -24,7 +24,11 @@ def draw(name, *panels):
 if __name__ == "__main__":
     no_radio, short = {"controller.radio": False}, {"simulation.duration": 25}
     draw("power-grid", ("Frequency", {}, "frequency"), ("Extra power", {}, "power"))
-    draw("headway", ("Speed (m/s), with radio", short, "speed"), ("Speed (m/s), radar alone", no_radio | short, "speed"))
+    draw(
+        "headway",
+        ("Speed (m/s), with radio", short, "speed"),
+        ("Speed (m/s), radar alone", no_radio | short, "speed"),
+    )
     draw("event-triggered", ("States", {}, "x"), ("Error", {}, "error"))
     draw("swap", ("With the filter", {}, "y", "x"), ("Without", {"safety": None}, "y", "x"))
 
