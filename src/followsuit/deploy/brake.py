@@ -35,7 +35,7 @@ class Brake(Idle):
 
     def __init__(self, blueprint: Blueprint, equations: AgentEquations, arm: Arm) -> None:
         super().__init__(blueprint, equations)
-        self.dt, n = equations.trace.dt, len(arm.joints)
+        self.dt, n = SX(equations.trace.dt), len(arm.joints)
         self.q, self.v, self.hold = q, v, hold = [blueprint.table.field(n) for _ in range(3)]
         self.w = w = ca.fmin(BRAKE_BANDWIDTH, 0.1 / self.dt)
         self.input = arm.inverse_dynamics(q, v, v, -w * (w * (q - hold) + 2 * v), equations.p["model"])

@@ -75,7 +75,7 @@ def hear_stops(blueprint: Blueprint, wire: Wire, alarm: int, held: SX) -> list[S
     )
     sound = ca.logic_and(slot[1] == float(wire.tag), slot[2] == sender)
     count = ca.if_else(sound, Count.ACCEPTED.value, Count.MALFORMED.value)
-    arrival = [
+    arrival: list[Statement] = [
         Store(mail, start, 0),
         Load(says, mail, start + 1 + alarm),
         Assign(

@@ -31,7 +31,8 @@ def pausable(setup: Setup) -> bool:
 
 def shared_alarm(setup: Setup) -> str | None:
     """The channel in which every agent says that it has stopped, if the path can be paused for that."""
-    alarms = {(own := cohort.equations.trace.supervision) and own.alarm for cohort in setup.cohorts}
+    supervisions = (cohort.equations.trace.supervision for cohort in setup.cohorts)
+    alarms = {own.alarm if own else None for own in supervisions}
     return alarms.pop() if pausable(setup) and len(alarms) == 1 else None
 
 
