@@ -48,10 +48,10 @@ def pd_law(trial):
 
 
 def accuracy():
-    header("Arm", "Exact", "Drive x0.7, masses x1.2", "Drive x1.3, masses x0.8", "PD", "PD, 1 ms and no lag")
+    header("Arm", "Exact", "Drive x0.7, masses x1.2", "Drive x1.3, masses x0.8", "PD")
     for arm in DRIVES:
         runs = [run(Trial(arm, *wrong), 9.0) for wrong in ((1, 1), (0.7, 1.2), (1.3, 0.8))]
-        runs += [run(trial, 3.0, law=pd_law(trial)) for trial in (Trial(arm), Trial(arm, delay=0.001, lag=0))]
+        runs.append(run(Trial(arm), 3.0, law=pd_law(Trial(arm))))
         stopped = [" (stopped)" * int(each.codes.max() > Status.TRACKING) for each in runs]
         row(f"`{arm}`", *(f"{r.rms_error:.1e}, {r.shake:.1%}{s}" for r, s in zip(runs, stopped, strict=True)))
 

@@ -1,6 +1,6 @@
 """Nodes of `neural-smc` with default settings, driving arms in MuJoCo that they were not fully told of."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cache
 
 import mujoco
@@ -51,12 +51,9 @@ class Trial:
     path: tuple[str, ...] = ()
     """Default: the paper's sinusoid on every joint, about the arm's place in `POSES`."""
     arms: int = 1
-    options: tuple = field(default=())
 
     def scenario(self):
-        return _scenario(
-            self.arm, self.drive, self.masses, self.tick, self.side, self.path, self.arms, self.options
-        )
+        return _scenario(self.arm, self.drive, self.masses, self.tick, self.side, self.path, self.arms)
 
     def plant(self):
         drive = DRIVES[self.arm] | {"stiffness": self.stiffness}
@@ -69,9 +66,9 @@ class Trial:
 
 
 @cache
-def _scenario(arm, drive, masses, tick, side, path, arms, options):
+def _scenario(arm, drive, masses, tick, side, path, arms):
     believed = {key: (drive * np.array(values)).tolist() for key, values in DRIVES[arm].items()}
-    scenario = fs.Scenario(
+    return fs.Scenario(
         graph={"kind": "ring" if arms > 1 else "chain", "agents": arms, "pinned": [1]},
         plant={
             "kind": "urdf",
@@ -82,10 +79,9 @@ def _scenario(arm, drive, masses, tick, side, path, arms, options):
         leader={"trajectory": list(path) or [f"{angle} - 0.3 * cos(pi * t)" for angle in POSES[arm]]},
         agents={"spread": 0.0},
         sensors={"encoder_bits": 17, "side": side},
-        controller={"kind": "neural-smc", "output": "torque", "mass_scale": masses, **dict(options)},
+        controller={"kind": "neural-smc", "output": "torque", "mass_scale": masses},
         simulation={"duration": 4.5 if path else 12.0, "sample_time": tick},
     )
-    return scenario
 
 
 @dataclass(frozen=True)

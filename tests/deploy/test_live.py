@@ -132,7 +132,6 @@ def test_no_process_outlives_live(tmp_path, ending):
         (["--kill", "2"], "like 3@2.5"),
         (["--kill", "2@999"], "The run ends at"),
         (["--speed", "0"], "--speed"),
-        (["--plant", "mujoco"], "needs an arm from a URDF"),
         (["--set", "simulation.duration=1e6"], "keeps every tick"),
     ],
 )

@@ -235,9 +235,10 @@ class Node:
         for array, blank in zip(self._arrays, self._blank, strict=True):
             if not any(array is kept for kept in self._kept.values()):
                 array[...] = blank
-        for name in names if isinstance(blueprint, Follower) else ():
-            self.machine.write(own[name], memory[name][:, None])
-            self.machine.write(blueprint.inherited[name], np.ones(1))
+        if isinstance(blueprint, Follower):
+            for name in names:
+                self.machine.write(own[name], memory[name][:, None])
+                self.machine.write(blueprint.inherited[name], np.ones(1))
 
     def __repr__(self) -> str:
         return f"<Node {self.agent}, {self.status}: {self.reason}>"
