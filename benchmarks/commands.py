@@ -1,10 +1,11 @@
 """Times every step around a simulation, cold and warm, at three sizes.
 
-    python benchmarks/commands.py [--cpu] [WORD ...]
+    python benchmarks/commands.py [--cpu] [--brief] [WORD ...]
 
 Each command is a new process: cold has an empty cache of machine code, and warm a filled one. The calls of
 one size share a new process, in the table's order: cold is the first call, with the imports and compiling
 that it adds, and warm is a later one. Words choose the rows that hold them. `--cpu` counts processor time.
+`--brief` gives the manual's table: the main steps, at the two larger sizes.
 """
 
 import argparse
@@ -69,6 +70,11 @@ COMMANDS = {
     "verify": "springs.toml --policy results/springs/policy.json --agent 1",
 }
 """With their arguments. `report` and `verify` read what `run` and `learn` wrote."""
+MAIN = [
+    *(f"`followsuit {name}`" for name in ("check", "run", "sweep", "compare", "tune", "learn", "verify")),
+    "`simulate`, 10 s",
+    "`write_report`",
+]
 BRIEF = 0.2
 """Seconds. A quicker call is repeated, and its best time counts."""
 LONG = 3.0
@@ -214,13 +220,15 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("words", nargs="*")
     parser.add_argument("--cpu", action="store_true")
+    parser.add_argument("--brief", action="store_true")
     options = parser.parse_args()
+    sizes = {f"{n} agents": n for n in list(SIZES.values())[1:]} if options.brief else SIZES
     compileall.compile_dir(Path(fs.__file__).parent, quiet=1)  # as an installer does
-    work = partial(measure, words=options.words, cpu=options.cpu)
+    work = partial(measure, words=MAIN if options.brief else options.words, cpu=options.cpu)
     with ProcessPoolExecutor(1, max_tasks_per_child=1) as processes:
-        columns = list(processes.map(work, SIZES.values()))
-    row("Step (ms)", *(f"{size}, {state}" for size in SIZES for state in ("cold", "warm")))
-    row("---", *["---:"] * 2 * len(SIZES))
+        columns = list(processes.map(work, sizes.values()))
+    row("Step (ms)", *(f"{size}, {state}" for size in sizes for state in ("cold", "warm")))
+    row("---", *["---:"] * 2 * len(sizes))
     for name in columns[0]:
         row(name, *(shown(duration) for column in columns for duration in column[name]))
 
