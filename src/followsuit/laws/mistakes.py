@@ -1,51 +1,23 @@
 """Explains the usual mistakes in writing a law."""
 
 import math
-import warnings
 from collections.abc import Iterable
 
 import casadi as ca
 from casadi import SX
 
-from followsuit.engine.tape import Tape, column, keys, stack
+from followsuit.engine.mistakes import column_from
+from followsuit.engine.tape import Tape, keys, stack
 from followsuit.errors import ScenarioError
 from followsuit.laws.agent import Agent
 from followsuit.laws.law import Law
 from followsuit.laws.trace import Trace
 from followsuit.phrases import count
 
-_MISTAKES = {
-    "truth value": ("branches on a symbol, which has no value yet", "Use casadi.if_else, fmin or fmax."),
-    "matrices are not iterable": (
-        "loops over a column, or unpacks one",
-        "Index it, or use casadi.vertsplit.",
-    ),
-    "incompatible dimensions": (
-        "multiplies matrices whose shapes do not match",
-        "A flat array counts as a column, so write a row as np.array([[1, 2]]).",
-    ),
-    "not defined for SX": (
-        "calls a CasADi function that takes no symbols",
-        "Work it out with numbers in `parameters`, or write it with arithmetic.",
-    ),
-}
-"""By the words in CasADi's error: the cause and the fix."""
-
 
 def input_of(law: Law, agent: Agent) -> SX:
     """What the law's `control` returns, as a column."""
-    try:
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", r"\s*casadi: a numpy function was called", FutureWarning)
-            u = column(law.control(agent))
-    except NotImplementedError as error:
-        cause = "returned or used something that CasADi cannot take"
-        raise _mistake(law, cause, "Return the input as a column or a list.") from error
-    except (RuntimeError, TypeError) as error:
-        for words, (cause, fix) in _MISTAKES.items():
-            if words in str(error):
-                raise _mistake(law, cause, fix) from error
-        raise
+    u = column_from("controller", f"{type(law).__name__}.control", law.control, agent)
     if u.numel() != (inputs := len(agent.plant.inputs)):
         cause = f"gives {count(u.numel(), 'value')} for {count(inputs, 'input')}"
         raise _mistake(law, cause, "Return one value for each input of the plant.")

@@ -14,7 +14,7 @@ from followsuit.engine.packing import constants
 from followsuit.engine.points import Points
 from followsuit.parameters import Array, Parameters
 from followsuit.plants.path import Path, Pieces
-from followsuit.plants.plant import Expression, Plant, Symbols
+from followsuit.plants.plant import Expression, Plant, Symbols, rate_of
 
 
 class Leader(ABC):
@@ -120,7 +120,7 @@ class FreeLeader(Leader):
             if values
             else SX.zeros(len(self.plant.inputs))
         )
-        return self.plant.dynamics(t, z, u, p)
+        return rate_of(self.plant, t, z, u, p)
 
 
 class Trajectory(Leader):

@@ -12,9 +12,12 @@ from casadi import SX
 from numpy.typing import ArrayLike
 
 from followsuit.engine.arithmetic import between
+from followsuit.engine.mistakes import column_from
 from followsuit.engine.packing import constants
-from followsuit.engine.tape import column, stack
+from followsuit.engine.tape import stack
+from followsuit.errors import ScenarioError
 from followsuit.parameters import Array, Indices, Parameters, PerAgent, rows, select
+from followsuit.phrases import count
 
 Symbols: TypeAlias = Mapping[str, SX]
 Expression: TypeAlias = Callable[[Symbols], SX]
@@ -67,7 +70,7 @@ class Plant(ABC):
 
     def disturbed(self, t: SX, x: SX, u: SX, p: Symbols) -> SX:
         """The rate of an agent. A leader that follows the plant has `dynamics` alone."""
-        rate = column(self.dynamics(t, x, u, p))
+        rate = rate_of(self, t, x, u, p)
         return rate + self.disturbances(t, x, p) if self.disturbance else rate
 
     def delivered(self, t: SX, u: SX, p: Symbols) -> SX:
@@ -193,3 +196,14 @@ class Plant(ABC):
         plant = copy.copy(self)
         vars(plant).update(attributes)
         return plant
+
+
+def rate_of(plant: Plant, t: SX, x: SX, u: SX, p: Symbols) -> SX:
+    """What the plant's `dynamics` returns, as a column. Explains the usual mistakes in writing it."""
+    name = f"{type(plant).__name__}.dynamics"
+    rate = column_from("plant", name, plant.dynamics, t, x, u, p)
+    if rate.numel() != len(plant.states):
+        cause = f"{name} gives {count(rate.numel(), 'value')} for {count(len(plant.states), 'state')}."
+        fix = "Return the rate of each state. A parameter with a value for each agent needs fs.PerAgent(...)."
+        raise ScenarioError("plant", cause, fix)
+    return rate

@@ -128,6 +128,8 @@ def _is_adjacency(rows: list[Any]) -> bool:
 def _plant(value: Any, previous: Any) -> Any:
     if isinstance(value, Plant):
         return {"object": value}
+    if isinstance(value, type) and issubclass(value, Plant):
+        raise ScenarioError("plant", f"{_name(value)} is a class.", f"Pass an instance: {_name(value)}().")
     control = sys.modules.get("control")
     if control is not None and isinstance(value, getattr(control, "InputOutputSystem", ())):
         return _from_control(value, control)

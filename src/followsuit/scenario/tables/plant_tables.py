@@ -149,6 +149,10 @@ class ObjectTable(PlantTable):
         return {**table, "parameters": own | given}
 
     def equations(self, context: Context) -> Plant:
+        for kind in ("states", "inputs"):
+            if isinstance(getattr(self.object, kind, ""), str | int):
+                cause = f"{type(self.object).__name__}.{kind} must be a tuple of names."
+                raise ScenarioError("plant", cause, 'A single name needs a comma, as in ("a",).')
         plant = self.object.with_parameters(_parameters(self.parameters, context)).changed(model=None)
         for name, value in plant.parameters.items():
             if isinstance(value, PerAgent):
