@@ -92,6 +92,9 @@ def test_c_and_python_agree_through_junk_and_faults(output, tmp_path):
         )
         loop.run(0.001)
     assert codes == {0, 1, 11} and twin.counts["malformed"] and twin.counts["foreign"]
+    c.agent1_init(state)
+    assert c.agent1_step(state, ctypes.c_double(0), None, u.ctypes, said) == 11
+    np.testing.assert_array_equal(u, np.nan if output == "reference" else 0)
 
 
 def test_a_large_network_is_exported_one_agent_at_a_time(tmp_path):

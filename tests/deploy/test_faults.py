@@ -53,6 +53,21 @@ def test_a_blind_arm_brakes_by_its_model(controller):
     assert all(np.isfinite(value).all() for value in loop.nodes[2].memory.values())
 
 
+@pytest.mark.parametrize("bad", [[np.nan] * 4, [0.5, np.inf, 0, 0], [0.5, 5e29, 0, 0]])
+@pytest.mark.parametrize("output", ["torque", "torque-without-gravity", "reference"])
+def test_nothing_is_commanded_for_a_guessed_pose(output, bad):
+    node, pose = fs.node(arms(controller__output=output), 1), [1.0, -0.7]
+    nothing, gravity = [] if output == "reference" else [0, 0], fs.node(arms(), 1).step(0, [*pose, 0, 0])[0]
+    holding = {"torque": gravity, "torque-without-gravity": [0, 0], "reference": pose}[output]
+    for t in (0.0, 0.001):
+        assert (node.step(t, bad)[0].tolist(), node.code) == (nothing, 11)
+    np.testing.assert_allclose(node.step(0.002, [*pose, 0, 0])[0], holding, atol=1e-9)
+    node.reset()
+    np.testing.assert_allclose(node.step(0.003, [np.nan] * 4)[0], holding, atol=1e-9)
+    node.reset()
+    assert (node.step(60.0, bad)[0].tolist(), node.code) == (nothing, 11)  # It may have been moved since.
+
+
 def test_a_law_with_no_stop_of_its_own_is_braked_and_frozen():
     loop = settled(arms(STAR, controller={"kind": "neural-smc-published"}))
     weights = loop.nodes[2].signal("weights")

@@ -20,6 +20,9 @@ from followsuit.laws.supervision import Status, Supervision
 from followsuit.laws.trace import Memory, Trace
 from followsuit.plants.arm import Arm
 
+RECENT = 0.1
+"""An arm's pose outlives a reset if the node misses at most so many seconds of ticks."""
+
 
 def supervision_of(trace: Trace) -> Supervision | None:
     """What the law declares. A user's law need only have the memory `stop`, and show `status`."""
@@ -75,6 +78,10 @@ class Follower(Blueprint):
         self.inherited = {name: table.field() for name in self.memory}
         """Set for a memory that is to keep its value when the law starts."""
         given, take = self.take(trace.measurement.numel() + trace.wrench.numel())
+        self.sound = ca.mmin(ca.fabs(given) < LARGEST / given.numel())
+        self.located, self.last_time = table.field(), table.field()
+        """Whether `pose` comes from a measurement, and the time of the last step."""
+        self.pose = table.field(len(plant.joints) if isinstance(plant, Arm) else 1)
         self.inbox = Inbox(self, example, wire, trace)
         self.brake = Brake(self, equations, plant) if isinstance(plant, Arm) else Idle(self, equations)
         self.ticks = Ticks(self, trace.dt) if isinstance(plant, Arm) else None
@@ -87,10 +94,12 @@ class Follower(Blueprint):
         message = wire.message(self.own(lambda s: s.number), self.t, [c.value for c in sent(trace)])
         body += [
             *self._act(example, message),
-            Assign((self.running, ca.logic_or(self.running, finite(given)))),
+            Assign((self.running, ca.logic_or(self.running, self.sound))),
         ]
         # The rate limit reaches across a reset, and the last status says whether it followed a stop.
-        self.set_step(body, stack(self.command, self.continued, self.status))
+        self.set_step(
+            body, stack(self.command, self.continued, self.status, self.located, self.last_time, self.pose)
+        )
 
     def _adopt(self, example: Seat) -> None:
         trace = self.trace
@@ -114,7 +123,10 @@ class Follower(Blueprint):
         if supervision and supervision.expected is not None:
             # With no error to act on, the law brakes by its model and by what it has learned.
             guess = ca.if_else(self.braking, guess, supervision.expected[: guess.numel()])
-        guess = stack(ca.if_else(self.running, guess, measurement), self.trace.wrench)
+        n, recent = self.pose.numel(), ca.fabs(self.t - self.last_time) < RECENT + self.clock.dt
+        remembered = self.located * recent * isinstance(self.brake, Brake)
+        first = ca.if_else(remembered, stack(self.pose, SX.zeros(measurement.numel() - n)), measurement)
+        guess = stack(ca.if_else(self.running, guess, first), self.trace.wrench)
         measurement = stack(measurement, self.trace.wrench)
         start = [
             If(ca.logic_not(self.inherited[name]), [Assign((own.symbols, own.initial))])
@@ -127,8 +139,10 @@ class Follower(Blueprint):
         body: list[Statement] = [
             Assign(
                 (measurement, ca.if_else(ca.fabs(given) < LARGEST / given.numel(), given, guess)),
-                (self.fault, ca.if_else(self.fault, self.fault, self._fault(given))),
+                (self.fault, ca.if_else(self.fault, self.fault, self._fault())),
+                (self.located, self.running + self.sound + remembered > 0),
             ),
+            Assign((self.pose, measurement[:n]), (self.last_time, self.t)),
             *self.brake.watch(self.running, self.braking),
             If(
                 ca.logic_not(self.running),
@@ -140,7 +154,7 @@ class Follower(Blueprint):
             return [*body, Assign((stop, ca.if_else(stop > 0, stop, self.fault)))]
         return [*body, Assign((self.braking, self.fault > 0))]
 
-    def _fault(self, given: SX) -> SX:
+    def _fault(self) -> SX:
         inbox, fault = self.inbox, SX(0)
         if not self.supervision and isinstance(self.brake, Brake) and self.trace.channels:
             fault = ca.logic_or(inbox.deaf, inbox.leader.quiet > inbox.lifetime) * Status.CUT_OFF.value
@@ -148,8 +162,7 @@ class Follower(Blueprint):
             fault = ca.if_else(self.ticks.wrong, Status.WRONG_TICK.value, fault)
         fault = ca.if_else(self.asked, Status.ASKED.value, fault)
         fault = ca.if_else(self.timely, fault, Status.BAD_TIME.value)
-        sound = ca.mmin(ca.fabs(given) < LARGEST / given.numel())
-        return ca.if_else(sound, fault, Status.BAD_MEASUREMENT.value)
+        return ca.if_else(self.sound, fault, Status.BAD_MEASUREMENT.value)
 
     def _act(self, example: Seat, message: SX) -> list[Statement]:
         """Evaluates the law, and lets out only what is finite."""
@@ -174,14 +187,16 @@ class Follower(Blueprint):
         broken = Assign(
             (self.fault, ca.if_else(self.fault, self.fault, Status.LAW_NOT_FINITE.value)), (self.braking, 1)
         )
+        # A plant that is not located gets no torque, and no position: any would be for a guessed pose.
         if self.reference:
             rest = ca.if_else(self.continued, self.command, trace.measurement[: wanted.numel()])
-            handed = wanted
+            handed, commanded = wanted, self.located
         else:
-            rest = self.brake.input
+            rest, commanded = self.brake.input, SX(1)
             handed = self.handover.command(
-                example, wanted, self.command, self.continued, self.braking, friction
+                example, wanted, self.command, self.continued, self.braking, friction, self.located
             )
+        result = stack(self.status, ca.if_else(commanded, self.command, np.nan))
         sound = table.field()
         return [
             law,
@@ -193,10 +208,10 @@ class Follower(Blueprint):
             Assign(
                 (self.command, ca.if_else(finite(wanted), wanted, self.command)),
                 (self.status, ca.if_else(self.braking, self.fault, reported)),
-                (self.continued, 1),
+                (self.continued, commanded),
             ),
             If(finite(said), [Store(self.port("message", said.numel()), 0, said)]),
-            Store(self.port("result", 1 + wanted.numel()), 0, stack(self.status, self.command)),
+            Store(self.port("result", 1 + wanted.numel()), 0, result),
         ]
 
     def _status(self) -> SX:

@@ -63,7 +63,7 @@ class Node:
         self._given: Any = ports["given"].data
         self._measurement = ports["given"][len(GIVEN) :]
         self._shape, self._message = self._measurement.shape, ports["message"].data
-        self._result, self._command = ports["result"], ports["result"][1:]
+        self._result, self._command = ports["result"].data, ports["result"][1:]
         self._counts = ports.get("counts", np.zeros(len(Count)))
         self.measured = (seat.group.model.states if agent else seat.system.leader_labels)[: self._shape[0]]
         if agent and seat.equations.trace.wrench.numel():
@@ -105,7 +105,8 @@ class Node:
             except (TypeError, ValueError):
                 self._counts[Count.MALFORMED] += 1
         self._run()
-        return self._command.copy(), self._message.tobytes()
+        withheld = self._result[-1] != self._result[-1]  # NaN: the node has no positions to give.
+        return np.zeros(0) if withheld else self._command.copy(), self._message.tobytes()
 
     def _measure(self, measurement: Any) -> None:
         if measurement is None and self.agent == 0:

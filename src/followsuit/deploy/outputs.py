@@ -34,11 +34,14 @@ class Handover(NamedTuple):
             output == "torque-without-gravity" if cancels is None else cancels and output != "reference",
         )
 
-    def command(self, seat: Seat, torque: SX, last: SX, continued: SX, braking: SX, friction: SX) -> SX:
+    def command(
+        self, seat: Seat, torque: SX, last: SX, continued: SX, braking: SX, friction: SX, located: SX
+    ) -> SX:
         """The torque as the robot takes it, within the rate limit of `last` if the node has `continued`.
 
         The robot's own gravity torque counts towards the limit, which wins over the rate limit. A robot that
-        adds it is at rest under a command of zero, so under a rate limit that is the first.
+        adds it is at rest under a command of zero, so under a rate limit that is the first. Until the
+        robot is `located`, the command is zero.
         """
         trace, model, gravity = seat.equations.trace, seat.group.model, SX.zeros(torque.shape)
         p, parts, adds = seat.equations.p["model"], trace.input_parts, self.output == "torque-without-gravity"
@@ -46,7 +49,7 @@ class Handover(NamedTuple):
             arm = require_arm(model)
             gravity = arm.gravity_torque(trace.measurement[: len(arm.joints)], p)
         torque = ca.if_else(braking, torque, torque - friction + (not parts.gravity) * gravity)
-        u = model.limited(torque, p) - gravity
+        u, gravity = (ca.if_else(located, each, 0) for each in (model.limited(torque, p) - gravity, gravity))
         if parts.rate_limit is not None:
             step = parts.rate_limit * ca.fmin(trace.dt, seat.dt)
             limited = ca.if_else(ca.fabs(u - last) > step, last + clip(u - last, step), u)

@@ -11,6 +11,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from followsuit.deploy.blueprint import LARGEST
 from followsuit.deploy.endpoints import Endpoints
 from followsuit.deploy.node import Node
 from followsuit.deploy.pacing import HostPace, RobotPace, unix_offset
@@ -110,7 +111,7 @@ class Server:
 
     def _usable(self, first: Any) -> bool:
         """No command is right for a robot that has never been measured, so it gets none until it is."""
-        usable = bool(np.isfinite(np.asarray(first, dtype=float)).all())
+        usable = bool((np.abs(np.asarray(first, dtype=float)) < LARGEST / len(self.node.measured)).all())
         if not (usable or self._warned):
             self._warned = True
             logging.getLogger("followsuit").warning(f"Node {self.node.agent} waits for a finite measurement.")

@@ -121,7 +121,8 @@ def representatives(major: list[Array], minor: list[Array]) -> tuple[Indices, In
         values = values[:, np.ptp(values, axis=0) > 1e-9]
         parts.append(weight * values / np.abs(values).max(axis=0))
     points = np.hstack(parts)
-    chosen, nearest, distance = [], np.zeros(len(points), dtype=np.intp), np.full(len(points), np.inf)
+    chosen: list[np.intp] = []
+    nearest, distance = np.zeros(len(points), dtype=np.intp), np.full(len(points), np.inf)
     while len(chosen) < CHOSEN and distance.max() > 0:
         chosen.append(distance.argmax())
         own = ((points - points[chosen[-1]]) ** 2).sum(axis=1)

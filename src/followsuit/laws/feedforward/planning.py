@@ -41,8 +41,8 @@ class Plan:
         z, _, weights, sizes = self._start
         found: dict[str, Array | PerAgent] = {
             "planned target": _dense(problem.targets.sample(problem.everyone, shape.depth, 1)[0]),
-            "held": np.isin(range(len(problem.plant.outputs)), shape.held) * 1.0,
-            "integrated": np.isin(range(problem.n), shape.integrated) * 1.0,
+            "held": np.isin(range(len(problem.plant.outputs)), shape.held).astype(np.float64),
+            "integrated": np.isin(range(problem.n), shape.integrated).astype(np.float64),
         }
         if shape.spare:
             directions = problem.directions + NEGLIGIBLE * np.array(shape.spare)

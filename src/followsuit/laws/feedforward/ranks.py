@@ -20,7 +20,7 @@ def rank(matrix: Array) -> int:
     return int((np.linalg.svd(_balanced(matrix)[0], compute_uv=False) > 1e-9).sum())
 
 
-def zero_dynamics(array: Array, rates: Array, free: int) -> tuple[Array, Array]:
+def zero_dynamics(array: Array, rates: Array, free: int) -> tuple[np.ndarray, Array]:
     """The zeros, and the `free` directions (state, direction) in which the state moves with them.
 
     `array` has the slopes of the derivative array in (x, u, u', ...), and `rates` is [A B].

@@ -42,7 +42,7 @@ def link_frames(text: str, joints: Sequence[str]) -> dict[str, Place]:
     tree = read_tree(text)
     moving, places = _place_links(tree, positions(tree, free_joints(tree, tuple(joints))))
     frames = _frames(moving, places)
-    return {link: Place(body, np.linalg.solve(frames[body], pose)) for link, (body, pose) in places.items()}
+    return {link: Place(body, np.linalg.inv(frames[body]) @ pose) for link, (body, pose) in places.items()}
 
 
 @lru_cache(maxsize=16)
