@@ -5,7 +5,7 @@ import gc
 import os
 import sys
 
-COLLECT_EVERY = 100_000
+COLLECT_EVERY = 1_000_000
 """New objects. Imports and figures make many that last, which Python would search every 700."""
 
 
@@ -36,7 +36,7 @@ def _dispatch(arguments: list[str]) -> None:
     from followsuit.cli.commands.examples import examples
 
     if arguments not in (["examples"], ["examples", "--json"]):
-        build_app()(prog_name="followsuit")
+        build_app("".join(arguments[:1]))(prog_name="followsuit")
         return
     try:  # Typer loads pydantic to parse any command, which takes longer than all of this one.
         examples(as_json="--json" in arguments)

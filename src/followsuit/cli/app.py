@@ -11,7 +11,8 @@ from followsuit.cli import commands
 _FIRST = ("examples", "new", "check", "run")
 
 
-def build_app() -> typer.Typer:
+def build_app(only: str = "") -> typer.Typer:
+    """If `only` names a command, the others are left out, which starts sooner."""
     app = typer.Typer(
         add_completion=False,
         no_args_is_help=True,
@@ -22,7 +23,7 @@ def build_app() -> typer.Typer:
     )
     app.callback()(_root)
     found = [module.name for module in pkgutil.iter_modules(commands.__path__)]
-    for name in dict.fromkeys([*_FIRST, *found]):
+    for name in [only] if only in found else dict.fromkeys([*_FIRST, *found]):
         command = getattr(importlib.import_module(f"{commands.__name__}.{name}"), name)
         app.command(name, short_help=command.__doc__)(command)  # so that the list wraps it, uncut
     return app

@@ -7,6 +7,7 @@ import shutil
 import tempfile
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 
 from followsuit.cli.terminal import Terminal
@@ -150,8 +151,16 @@ class Output:
             raise ScenarioError("--out", cause, "Choose another folder, or add --force to replace it.")
 
     def _receipt(self, path: Path) -> Path:
-        with path.open("rb") as file:
-            return self.folder / LEDGER / f"{path.name}.{hashlib.file_digest(file, 'sha1').hexdigest()[:16]}"
+        status = path.stat()
+        version = status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+        return self.folder / LEDGER / f"{path.name}.{_fingerprint(path, version)}"
+
+
+@lru_cache
+def _fingerprint(path: Path, version: tuple[int, ...]) -> str:
+    """A file is read again only when its `version` has changed."""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha1").hexdigest()[:16]
 
 
 def _move(file: Path, path: Path) -> None:

@@ -1,8 +1,8 @@
 """The convex hulls of a URDF's collision meshes, kept in its text so that a stored scenario has them too."""
 
 import re
+from html import escape
 from pathlib import Path
-from xml.sax.saxutils import quoteattr
 
 import numpy as np
 
@@ -25,7 +25,7 @@ def read_with_hulls(path: Path, key: str) -> str:
     for name in () if robot.find(TAG) is not None else names:
         if (file := _find(name, path.resolve().parent)) and len(points := _vertices(file)):
             numbers = " ".join(f"{value:.6g}" for value in _outermost(points).ravel())
-            added.append(f'<{TAG} filename={quoteattr(name)} points="{numbers}"/>\n')
+            added.append(f'<{TAG} filename="{escape(name)}" points="{numbers}"/>\n')
     before, end, after = text.rpartition("</robot")
     return before + "".join(added) + end + after if end else text
 
