@@ -61,6 +61,15 @@ class Game(Players):
             ca.depends_on(model.f, model.t) or self.at(i, np.zeros(1), np.zeros((model.states, 1))).f.any()
         )
 
+    def unlimited(self) -> "Game":
+        """The same game without input limits."""
+        plants = [group.model.with_input_limits(-np.inf, np.inf) for group in self.given.groups]
+        groups = (
+            replace(group, plant=plant, model=plant)
+            for group, plant in zip(self.given.groups, plants, strict=True)
+        )
+        return Game(replace(self.given, groups=tuple(groups)), self.discount, self.threads)
+
     def states(self, i: int) -> int:
         return self.rows[i][0].states
 

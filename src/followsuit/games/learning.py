@@ -1,6 +1,8 @@
 """Chooses how a system's policy is learned, and learns it."""
 
-from collections.abc import Sequence
+import contextlib
+from collections.abc import Callable, Sequence
+from functools import partial
 from dataclasses import replace
 from typing import Literal
 
@@ -13,14 +15,16 @@ from followsuit.games.information import Information
 from followsuit.games.learned_for import LearnedFor
 from followsuit.games.methods import linear
 from followsuit.games.methods.iteration import completed, policy_iteration
-from followsuit.games.methods.learning import Learning
-from followsuit.games.methods.stages import fit_in_stages
+from followsuit.games.methods.learning import WITHOUT_LIMITS, Learning
+from followsuit.games.methods.stages import fit_in_stages, lower_summed_cost
 from followsuit.games.policy import Policy
 from followsuit.games.training import Clock
 
 Method = Literal["auto", "costate", "policy-iteration", "exact"]
 SOLVED = 0.01
 """Policy iteration has solved the HJ equation if its relative residual is under this."""
+HARMLESS = 1.01
+"""Limits that raise the cost by less than this factor need no further learning."""
 
 
 class Interrupted(KeyboardInterrupt):
@@ -53,6 +57,46 @@ def learn_policy(
     """
     if start and not game.tracking and information == "own" and start[0].P.shape[1] == 2 * game.states(0):
         information = "neighbours"
+    learn = partial(_learn, clock=clock, method=method, information=information, actors=actors, start=start)
+    try:
+        if method in ("auto", "costate") and not start and any(model.limited for model in game.models):
+            with contextlib.suppress(LearningError):  # Ignoring the limits may lead nowhere.
+                return _under_limits(game, learn, clock)
+        return learn(game)
+    except LearningError:
+        refusals.check_leader(game.system, 10 * game.system.settings.duration, nudge=1e-15)
+        raise
+
+
+def _under_limits(game: Game, learn: Callable[[Game], Policy], clock: Clock) -> Policy:
+    """Learns without the limits, and goes on from that policy if they make a difference to it."""
+    unlimited, interrupted = game.unlimited(), False
+    try:
+        free = learn(unlimited)
+    except Interrupted as stop:
+        free, interrupted = stop.policy, True
+    learning = Learning(game, None, "own", False, clock, first=free.feedbacks)
+    if not learning.start.passed:
+        raise KeyboardInterrupt if interrupted else LearningError
+
+    def work() -> None:
+        if interrupted:
+            raise KeyboardInterrupt
+        without = learning.validation.judge("", unlimited.rollouts(free.feedbacks), free.feedbacks)
+        if learning.start.cost > HARMLESS * without.cost and not clock.over:
+            lower_summed_cost(learning)
+
+    return _concluded(learning, free.training.method, work)
+
+
+def _learn(
+    game: Game,
+    clock: Clock,
+    method: Method,
+    information: Information,
+    actors: bool,
+    start: Sequence[Critic] | None,
+) -> Policy:
     plain = not (actors or (start and start[0].has_rules))
     exact = game.linear and game.system.initial.size <= linear.MOST_STATES and plain
     if method == "exact" and not exact:
@@ -61,47 +105,50 @@ def learn_policy(
         )
         raise ScenarioError("controller.method", cause, "Leave controller.method out.")
     if exact and method in ("auto", "exact"):
+        rival = method == "auto" and information != "network"
         try:
-            chosen, training = linear.learn_exactly(game, information, start, clock, rival=method == "auto")
+            chosen, training = linear.learn_exactly(game, information, start, clock, rival)
             return Policy(chosen.feedbacks, training, LearnedFor.of(game), game.given)
         except LearningError:
             # A state that no output depends on may never decay, and sampling may need gentler gains.
             if method == "exact" or not (game.tracking or game.given.sample_time):
                 raise
-    try:
-        return _from_rollouts(
-            Learning(game, start, information, actors, clock), "costate" if actors else method
-        )
-    except LearningError:
-        refusals.check_leader(game.system, 10 * game.system.settings.duration, nudge=1e-15)
-        raise
+    learning = Learning(game, start, information, actors, clock)
+    return _concluded(learning, method, partial(_from_rollouts, learning, "costate" if actors else method))
 
 
-def _from_rollouts(learning: Learning, method: Method) -> Policy:
-    game, validation, interrupted = learning.game, learning.validation, False
+def _from_rollouts(learning: Learning, method: Method) -> None:
+    solved = False
+    if uses_iteration(learning.game, method, learning.information):
+        found = policy_iteration(learning)
+        solved = [found] == learning.validation.ranked()[:1] and found.stage.curve[-1] < SOLVED
+        if method == "policy-iteration" and not found.passed:
+            raise LearningError(
+                f"The paper's iteration failed validation, with an HJ residual of "
+                f"{found.stage.curve[-1]:.0%}. {found.stage.verdict()} Leave controller.method out, so "
+                "that the costate fit is used."
+            )
+    if not (method == "policy-iteration" or solved or learning.clock.over):
+        fit_in_stages(learning)
+
+
+def _concluded(learning: Learning, method: str, work: Callable[[], None]) -> Policy:
+    """The best policy once the work is done, or interrupted."""
+    game, interrupted = learning.game, False
     try:
-        solved = False
-        if uses_iteration(game, method, learning.information):
-            found = policy_iteration(learning)
-            solved = [found] == validation.ranked()[:1] and found.stage.curve[-1] < SOLVED
-            if method == "policy-iteration" and not found.passed:
-                raise LearningError(
-                    f"The paper's iteration failed validation, with an HJ residual of "
-                    f"{found.stage.curve[-1]:.0%}. {found.stage.verdict()} Leave controller.method out, so "
-                    "that the costate fit is used."
-                )
-        if not (method == "policy-iteration" or solved or learning.clock.over):
-            fit_in_stages(learning)
+        work()
     except KeyboardInterrupt:
-        if not (interrupted := bool(validation.ranked())):
+        if not (interrupted := bool(learning.validation.ranked())):
             raise
-        learning.clock.notes.append("Learning was interrupted, so this is the best policy up to then.")
-    ranked = validation.ranked()
-    iterated = method == "policy-iteration" or any(
-        each.stage.name == "policy iteration" for each in ranked[:1]
-    )
-    chosen, training = learning.conclude("policy iteration" if iterated else "costate fit", ranked)
-    if not iterated and Hamiltonian.applies(game, chosen.feedbacks):
+        learning.clock.notes[:1] = ["Learning was interrupted, so this is the best policy up to then."]
+    ranked = learning.validation.ranked()
+    best = ranked[0].stage.name if ranked else ""
+    if method == "policy-iteration" or best == "policy iteration":
+        method = "policy iteration"
+    elif best != WITHOUT_LIMITS:
+        method = "costate fit"
+    chosen, training = learning.conclude(method, ranked)
+    if method == "costate fit" and Hamiltonian.applies(game, chosen.feedbacks):
         chosen = replace(chosen, feedbacks=completed(game, chosen.feedbacks, learning.starts))
     policy = Policy(chosen.feedbacks, training, LearnedFor.of(game), game.given)
     if interrupted:

@@ -1,5 +1,6 @@
 """Feedback Nash equilibria of linear-quadratic games with full information."""
 
+import contextlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -38,11 +39,14 @@ def solve_nash(
     """Solve x' = A x + Σ B[i] u_i with J_i = ∫ xᵀ Q[i] x + Σ_j u_jᵀ R[i][j] u_j, by Lyapunov iterations.
 
     A weight is a number (times the identity), a diagonal or a matrix; None is zero. `start` holds
-    stabilising gains, and defaults to those that minimise the summed cost. Raises ScenarioError for
-    a game that is ill-posed, and LearningError if no equilibrium is found.
+    stabilising gains, and defaults to those that minimise the summed cost. If two players' weights are
+    each other's negatives, the game is zero-sum, and its saddle point is found directly. Raises
+    ScenarioError for a game that is ill-posed, and LearningError if no equilibrium is found.
     """
-    game = _game(A, B, Q, R)
-    if start is None:
+    game, minimiser = _game(A, B, Q, R)
+    if minimiser is not None:
+        gains = _saddle_point(game, minimiser)
+    elif start is None:
         gains = _team_gains(game)
     else:
         _count("start", start, len(game.B))
@@ -67,23 +71,50 @@ def solve_nash(
 
 def _game(
     A: ArrayLike, B: Sequence[ArrayLike], Q: Sequence[ArrayLike], R: Sequence[Sequence[ArrayLike | None]]
-) -> LinearGame:
+) -> tuple[LinearGame, int | None]:
+    """With the player whose Q is not negative, if the game is zero-sum."""
     n = len(np.atleast_2d(_numbers("A", A)))
     drift = _shaped("A", A, (n, n))
     players = max(len(B), 1)
     for name, values in (("B", B), ("Q", Q), ("R", R), *((f"R[{i}]", row) for i, row in enumerate(R))):
         _count(name, values, players)
     inputs = [_shaped(f"B[{i}]", b, (n, max(_numbers(f"B[{i}]", b).size // n, 1))) for i, b in enumerate(B)]
-    states = [_weight(f"Q[{i}]", q, n, "state") for i, q in enumerate(Q)]
-    efforts = [
-        {
-            j: _weight(f"R[{i}][{j}]", r, inputs[j].shape[1], "input", definite=i == j)
-            for j, r in enumerate(row)
-        }
-        for i, row in enumerate(R)
+    sizes = [b.shape[1] for b in inputs]
+    forms = [
+        [_form(f"Q[{i}]", Q[i], n), *(_form(f"R[{i}][{j}]", R[i][j], m) for j, m in enumerate(sizes))]
+        for i in range(players)
     ]
-    check_stabilisable(drift, np.hstack(inputs), [f"x{k + 1}" for k in range(n)], "A")
-    return LinearGame(drift, inputs, [np.eye(n)] * players, states, efforts, np.eye(n))
+    opposed = players == 2 and all(
+        a.shape == b.shape and np.allclose(a, -b) for a, b in zip(*forms, strict=True)
+    )
+    minimiser = int(np.trace(np.atleast_2d(forms[0][0])) < 0) if opposed else None
+    for i, (q, *row) in enumerate(forms):
+        if minimiser in (None, i):
+            weight_matrix(q, n, f"Q[{i}]", "state")
+        for j in [i] if opposed else range(players):
+            weight_matrix(row[j], sizes[j], f"R[{i}][{j}]", "input", definite=i == j)
+    steering = np.hstack(inputs) if minimiser is None else inputs[minimiser]
+    check_stabilisable(drift, steering, [f"x{k + 1}" for k in range(n)], "A")
+    states, efforts = [own[0] for own in forms], [dict(enumerate(own[1:])) for own in forms]
+    return LinearGame(drift, inputs, [np.eye(n)] * players, states, efforts, np.eye(n)), minimiser
+
+
+def _saddle_point(game: LinearGame, i: int) -> list[Array]:
+    """From the one Riccati equation of the game. Player i's gain must stabilise it whatever the other does."""
+    from scipy.linalg import block_diag
+
+    B, R = np.hstack(game.B), block_diag(*game.R[i].values())
+    with contextlib.suppress(np.linalg.LinAlgError):
+        P = care(game.A, B, game.Q[i], R)
+        gains = np.split(np.linalg.solve(R, B.T @ P), [game.B[0].shape[1]])
+        found = game.evaluate(gains)
+        alone = game.evaluate([gain * (j == i) for j, gain in enumerate(gains)])
+        if found and alone and np.allclose(found[0][i], P, atol=1e-7 * np.abs(P).max()):
+            return gains
+    raise LearningError(
+        f"The zero-sum game has no saddle point: player {1 - i} can make the cost of player {i} as large as "
+        f"it likes. Raise R[{1 - i}][{1 - i}], and R[{i}][{1 - i}] with it."
+    )
 
 
 def _team_gains(game: LinearGame) -> list[Array]:
@@ -115,8 +146,9 @@ def _shaped(key: str, value: ArrayLike, shape: tuple[int, ...]) -> Array:
     return array.reshape(shape)
 
 
-def _weight(key: str, value: ArrayLike | None, size: int, signal: str, definite: bool = False) -> Array:
+def _form(key: str, value: ArrayLike | None, size: int) -> Array:
+    """A number or a diagonal as a matrix. A quadratic form has no use for a skew part."""
     array = _numbers(key, 0.0 if value is None else value)
-    if array.shape == (size, size):
-        array = (array + array.T) / 2  # A quadratic form has no use for a skew part.
-    return weight_matrix(array.reshape(()) if array.shape == (1,) else array, size, key, signal, definite)
+    if array.shape in ((), (1,), (size,)):
+        return np.eye(size) * array
+    return (array + array.T) / 2 if array.shape == (size, size) else array

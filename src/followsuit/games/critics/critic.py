@@ -61,15 +61,14 @@ class Critic:
         )
 
     def with_state_rules(self, rules: FuzzyModel, columns: int | None = None) -> Self:
-        """The same V, if it had no such rules, with these at zero weight on the first `columns` of P."""
-        return replace(
-            self, state_rules=replace(rules, weights=np.zeros((len(rules), self.P[:, :columns].size)))
-        )
+        """The same V, with these rules added at zero weight. The first rules say how many `columns` S has."""
+        own = self.state_rules
+        size = own.weights.shape[1] if len(own) else self.P[:, :columns].size
+        own = replace(own, weights=own.weights.reshape(len(own), size))
+        return replace(self, state_rules=_joined(own, replace(rules, weights=np.zeros((len(rules), size)))))
 
     def with_error_rules(self, rules: FuzzyModel) -> Self:
-        names = ("directions", "translations", "phi", "weights")
-        joined = (np.concatenate([getattr(self.error_rules, name), getattr(rules, name)]) for name in names)
-        return replace(self, error_rules=FuzzyModel(*joined))
+        return replace(self, error_rules=_joined(self.error_rules, rules))
 
     def widened(self, columns: int) -> Self:
         """The same V, with zeros in P for further signals."""
@@ -145,3 +144,13 @@ def half_gradient(p: Symbols, x: SX, heard: SX, rows: int) -> SX:
         slopes = p["error_tangents"] - ca.tanh(rules @ ca.vertcat(heard[:rows], 1)) ** 2
         found += rules[:, :-1].T @ (weights[end:] * slopes) / 2
     return found
+
+
+def _joined(*models: FuzzyModel) -> FuzzyModel:
+    """One model, of the longer of their inputs."""
+    size = max(model.directions.shape[1] for model in models)
+    directions = [
+        np.pad(model.directions, ((0, 0), (0, size - model.directions.shape[1]))) for model in models
+    ]
+    rest = ([getattr(model, name) for model in models] for name in ("translations", "phi", "weights"))
+    return FuzzyModel(*map(np.concatenate, (directions, *rest)))

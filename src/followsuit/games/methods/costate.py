@@ -29,9 +29,12 @@ TIMES = 64
 class CostateFit:
     """For feedbacks of one shape, whose weights are the only thing that changes."""
 
-    def __init__(self, game: Game, rollouts: Rollouts, feedbacks: Sequence[Feedback]) -> None:
+    def __init__(
+        self, game: Game, rollouts: Rollouts, feedbacks: Sequence[Feedback], summed: bool = False
+    ) -> None:
         self.rollouts, self.game = rollouts, game
-        self.adjoint = Adjoint(rollouts, range(self.game.agents))
+        self.adjoint = Adjoint(rollouts, range(self.game.agents), summed)
+        self.summed = summed
         plain = [replace(feedback, region=None) for feedback in feedbacks]
         networks = [[replace(feedback, actor=None) for feedback in plain], plain][: 1 + bool(plain[0].actor)]
         self.features = {
@@ -73,7 +76,7 @@ class CostateFit:
             return Improvement(_flat(found[0]), cost, whiten)
 
         seek = partial(accelerate, improve, _flat(feedbacks), mixing=0.5, tolerance=0.01, limit=limit)
-        if feedbacks[0].acting.has_rules and self.game.acyclic:
+        if feedbacks[0].acting.has_rules and self.game.acyclic and not self.summed:
             search = seek(growth=100)
         else:
             search = seek(growth=1.1, patience=5)

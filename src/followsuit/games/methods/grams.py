@@ -14,11 +14,13 @@ from followsuit.games.rollouts.quick_tanh import with_quick_tanh
 from followsuit.games.rollouts.rollout import Rollouts
 from followsuit.parameters import Array, Indices
 
+SATURATED = 0.3
+"""An input at its limit has no slope, and so lacks nothing. It keeps this weight, which damps the step."""
+
 
 class Grams:
     """For one group. The rows are each network's features, and then what the input lacks of the ideal one,
-    -½ R⁻¹ gᵀ λ. All are in units in which an input's cost is its square. An input that is at its limit, and
-    would ideally go beyond, is left out. The kernel has a lane for each sample of one agent.
+    -½ R⁻¹ gᵀ λ. All are in units in which an input's cost is its square. The kernel has a lane for each sample of one agent.
     """
 
     def __init__(self, rollouts: Rollouts, model: Model, networks: Sequence[Features]) -> None:
@@ -42,10 +44,11 @@ class Grams:
             features.function(t, x, heard, SX(0, 1), self.agent[first:end])
             for features, first, end in zip(networks, cuts, cuts[1:], strict=False)
         ]
-        lacking = np.linalg.inv(-2 * R) @ gradient / growth - recorded("v", model.inputs)
-        counts = (
-            recorded("saturated", model.inputs) * lacking <= 0 if model.limited else SX.ones(model.inputs)
-        )
+        lacking, counts = np.linalg.inv(-2 * R) @ gradient / growth, SX.ones(model.inputs)
+        if model.limited:
+            v, least, most = (recorded(name, model.inputs) for name in ("v", "least", "most"))
+            free = (least < v) * (v < most)
+            lacking, counts = free * lacking, ca.fmax(free, SATURATED)
         rows = ca.vertcat(*slopes, lacking.T) @ (ca.diag(weight * counts) @ np.linalg.cholesky(R))
         self.size = rows.shape[0]
         body: Body = [

@@ -22,13 +22,24 @@ from followsuit.games.rollouts.time_grid import TimeGrid
 from followsuit.games.training import Clock, Training
 
 STARTS = 256
+WITHOUT_LIMITS, SUMMED = "learned without limits", "summed cost"
+"""Names of stages."""
 
 
 class Learning:
-    """Finds and validates a start. A method then adds its candidates to `validation`."""
+    """Finds and validates a start, unless it is `given` critics or the `first` feedbacks.
+
+    A method then adds its candidates to `validation`.
+    """
 
     def __init__(
-        self, game: Game, given: Sequence[Critic] | None, information: Information, actors: bool, clock: Clock
+        self,
+        game: Game,
+        given: Sequence[Critic] | None,
+        information: Information,
+        actors: bool,
+        clock: Clock,
+        first: Sequence[Feedback] | None = None,
     ) -> None:
         self.game, self.information, self.clock, self.seed = (
             game,
@@ -38,10 +49,12 @@ class Learning:
         )
         for i in range(game.agents):
             refusals.check_finite(game.at(i, *game.samples(i)))
-        self.starts = game.starts(STARTS, (self.seed, 0))
-        self.rollouts = game.rollouts(self._feedbacks(given, actors))
-        candidates = [self._feedbacks(given, actors)] if given else self._admissible(self.rollouts, actors)
-        self.validation = Validation.begin(game, self.rollouts, candidates[:3])
+        self.starts, shaped = game.starts(STARTS, (self.seed, 0)), first or self._feedbacks(given, actors)
+        self.rollouts = game.rollouts(shaped)
+        candidates = [shaped] if given or first else self._admissible(self.rollouts, actors)
+        self.validation = Validation.begin(
+            game, self.rollouts, candidates[:3], WITHOUT_LIMITS if first else "start"
+        )
         self.start = self.validation.tried[0]
         self.nearly_linear = game.nearly_linear(self.validation.horizon)
         if given and not self.start.passed:
@@ -60,10 +73,11 @@ class Learning:
 
     def placement(self, feedbacks: Sequence[Feedback]) -> Placement:
         """Rules give way to the best validated candidate that has none."""
-        plain = (
-            each.feedbacks for each in self.validation.ranked() if not each.feedbacks[0].acting.has_rules
-        )
-        fallbacks = self.start.feedbacks if self.game.tracking else next(plain, None)
+        known = [self.start] if self.game.tracking else self.validation.ranked()
+        plain = (each.feedbacks for each in known if not each.feedbacks[0].acting.has_rules)
+        fallbacks = [f.acting.P for f in next(plain, ())] or [
+            f.region.fallback for f in feedbacks if f.region
+        ]
         return Placement(self.game, self.rollouts, feedbacks, self.starts[:128], self.grid, fallbacks)
 
     def conclude(self, method: str, ranked: Sequence[Candidate]) -> tuple[Candidate, Training]:
@@ -76,11 +90,13 @@ class Learning:
             raise failure(stages, simulations)
         if self.validation.margin < MARGIN:
             notes.append("It was validated in the box of starts only: a wider box did not settle.")
-        if chosen is self.start:
+        if chosen.stage.name == "start":
             notes.append(
                 "No learned policy both passed validation and cost less, so the policy is the start."
             )
-        if method == "costate fit" and (chosen.stage.step or 0) > FAR:
+        if chosen.stage.name.startswith(SUMMED):
+            notes.append("The input limits matter, so the last stages lowered the agents' summed cost.")
+        elif method == "costate fit" and (chosen.stage.step or 0) > FAR:
             notes.append(
                 "The fit stopped short of an equilibrium: one more iteration would change the inputs by "
                 f"{chosen.stage.step:.0%}."

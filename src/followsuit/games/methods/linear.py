@@ -80,13 +80,17 @@ def learn_exactly(
         raise LearningError("The discounted equilibrium is unstable. Lower controller.discount.")
     lqr = candidate("lqr", regulated, base) if base else None
     # Where lqr is the equilibrium, rounding must not decide.
-    cheaper = rival and lqr and (game.given.sample_time or lqr.cost < (1 - 1e-6) * exact.cost)
-    chosen, simulations, notes = choose(game, [exact], lqr if cheaper else None, deadlines.__getitem__)
+    cheaper = lqr is not None and lqr.cost < (1 - 1e-6) * exact.cost
+    chosen, simulations, notes = choose(
+        game, [exact], lqr if rival and (cheaper or game.given.sample_time) else None, deadlines.__getitem__
+    )
     stages = [each.stage for each in (exact, lqr) if each]
     if not chosen:
         raise failure(stages, simulations)
     if chosen is lqr:
         notes.append('To have the equilibrium all the same, set controller.method = "exact".')
+    elif cheaper:
+        notes.append("The agents together pay more at this equilibrium than under lqr.")
     return chosen, Training(
         method="exact iteration",
         seed=game.system.settings.seed,

@@ -1,6 +1,6 @@
 """Adds rules to feedbacks, where their rollouts go and the closed loop is nonlinear."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -26,7 +26,7 @@ class Placement:
     feedbacks: Sequence[Feedback]
     starts: Starts
     grid: TimeGrid
-    fallbacks: Sequence[Feedback] | None
+    fallbacks: Sequence[Array]
     """What the learned weights give way to, outside the region that they cover."""
 
     def on_errors(self) -> tuple[list[Feedback], Array]:
@@ -52,8 +52,9 @@ class Placement:
 
     def on_states(self, few: bool) -> list[Feedback]:
         """The feedbacks with rules on the states in which the plant is curved, unless they have some.
+        Under limits, they also get rules on their errors.
 
-        With `few`, those that only feed such states are left out.
+        With `few`, the states that only feed curved ones are left out.
         """
         found = []
         for i, (feedback, (low, high)) in enumerate(zip(self.feedbacks, self._extents(), strict=True)):
@@ -61,8 +62,7 @@ class Placement:
             curved = model.curved(later=not few)
             centre = np.r_[(low + high)[:n] / 2, np.zeros(len(low) - n)]
             widths = np.maximum(high - centre, centre - low) * np.r_[curved, np.ones(len(low) - n)]
-            if not len(feedback.critic.state_rules):
-                rules, columns = self._rules(i, centre[:n], widths[:n], curved)
+            for rules, columns in self._rules(i, centre[:n], widths[:n], curved):
                 actor = feedback.actor and feedback.actor.with_state_rules(rules, columns)
                 feedback = replace(
                     feedback, critic=feedback.critic.with_state_rules(rules, columns), actor=actor
@@ -70,25 +70,28 @@ class Placement:
             found.append(self._bounded(i, feedback, centre, MARGIN * widths))
         return found
 
-    def _rules(self, i: int, centre: Array, widths: Array, curved: Array) -> tuple[FuzzyModel, int]:
-        """With the number of P's columns that they act on. Both are the same throughout a group."""
-        game, feedback, model = self.game, self.feedbacks[i], self.game.rows[i][0]
-        n, columns, degree = model.states, feedback.critic.P.shape[1], game.system.graph.degree[i]
-        widths = np.maximum(widths, 1e-3 * game.sizes[:n] * curved)
-        own = state_rules(centre - widths, centre + widths)
-        parts = [(own, 1.0, 0.0)] if len(own) else []
-        if parts and feedback.sources and not game.tracking:
-            parts.append((own, 1.0, -1 / degree))  # On the mean of its neighbours' states.
-        if model.limited or not parts:
+    def _rules(self, i: int, centre: Array, widths: Array, curved: Array) -> Iterator[tuple[FuzzyModel, int]]:
+        """New ones, with how many of P's columns they act on. Those counts are the same throughout a group."""
+        game, critic, model = self.game, self.feedbacks[i].critic, self.game.rows[i][0]
+        n, columns, degree = model.states, critic.P.shape[1], game.system.graph.degree[i]
+        widths, parts = np.maximum(widths, 1e-3 * game.sizes[:n] * curved), []
+        if new := curved.any() and not len(critic.state_rules):
+            parts.append((state_rules(centre - widths, centre + widths), 1.0, 0.0))
+        if new and self.feedbacks[i].sources and not game.tracking:
+            parts.append((parts[0][0], 1.0, -1 / degree))  # On the mean of its neighbours' states.
+        if model.limited or not (parts or len(critic.state_rules)):
             reach = 2 * degree * game.sizes[:n]
             parts.append((state_rules(-reach, reach), 0.0, 1.0))
-        rules = side_by_side(parts)
-        if len(rules) * len(model.driven) * columns <= MOST_WEIGHTS:
-            return rules, columns
-        if len(rules) * len(model.driven) * n <= MOST_WEIGHTS or not curved.any():
-            return rules, n
-        count = max(MOST_WEIGHTS // (2 * len(model.driven) * n), 1)
-        return along(self._most_curved(i, widths)[: min(count, int(curved.sum()))], centre, widths), n
+        if not parts:
+            return
+        rules, each = side_by_side(parts), len(model.driven)
+        if len(rules) * each * columns <= MOST_WEIGHTS:
+            yield rules, columns
+        elif len(rules) * each * n <= MOST_WEIGHTS:
+            yield rules, n
+        elif new:
+            count = min(max(MOST_WEIGHTS // (2 * each * n), 1), int(curved.sum()))
+            yield along(self._most_curved(i, widths)[:count], centre, widths), n
 
     def _most_curved(self, i: int, widths: Array) -> Array:
         """Directions in units of `widths`, in the order of how much the model's slopes change along them."""
@@ -102,7 +105,7 @@ class Placement:
         return np.linalg.svd(changes, full_matrices=False)[0].T.round(1)
 
     def _bounded(self, i: int, feedback: Feedback, centre: Array, widths: Array) -> Feedback:
-        region = Region(centre, widths, self.fallbacks[i].acting.P) if self.fallbacks else None
+        region = Region(centre, widths, self.fallbacks[i]) if self.fallbacks else None
         return replace(feedback, region=region)
 
     def _extents(self) -> list[tuple[Array, Array]]:

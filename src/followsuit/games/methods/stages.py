@@ -8,7 +8,7 @@ import numpy as np
 
 from followsuit.games.fixed_point import FAR
 from followsuit.games.methods.costate import CostateFit
-from followsuit.games.methods.learning import STARTS, Learning
+from followsuit.games.methods.learning import STARTS, SUMMED, Learning
 from followsuit.games.methods.validation import Candidate
 
 
@@ -21,6 +21,8 @@ class Schedule:
     """On the rules, stage by stage. The last is tried only if no stage has passed."""
     safe_ridge: float = 0.01
     """The least that follows a stage that failed."""
+    summed_ridge: float = 0.001
+    summed_stages: int = 4
     iterations: int = 15
     hard_starts: int = 4
     """How many join the training after a fit has diverged."""
@@ -42,6 +44,30 @@ def fit_in_stages(learning: Learning) -> None:
     plain = _raise_emphasis(learning)
     if not (learning.game.linear or learning.clock.over):
         _fit_rules(learning, plain)
+
+
+def lower_summed_cost(learning: Learning) -> None:
+    """Adds rules on the errors to the start, and fits all weights to the slope of the summed cost.
+
+    This serves under limits. There a selfish agent gains by leaving the work to others, whose inputs cannot
+    rise to it, so an equilibrium costs about as much as ignoring the limits does.
+    """
+    ruled, emphasis = learning.placement(learning.start.feedbacks).on_states(few=False), SCHEDULE.emphases[0]
+    found = safe = Candidate(ruled, learning.start.stage)
+    fit = CostateFit(learning.game, learning.game.rollouts(ruled), ruled, summed=True)
+    for attempt in range(SCHEDULE.summed_stages):
+        before, name = found, f"{SUMMED} {attempt + 1}"
+        found = _fit(learning, name, fit, before, safe, emphasis, SCHEDULE.summed_ridge, STARTS)
+        if learning.clock.over or (
+            found.passed and before.passed and found.cost > SCHEDULE.worthwhile * before.cost
+        ):
+            break
+        emphasis += 0 if found.passed else _shortfall(found)
+
+
+def _shortfall(failed: Candidate) -> float:
+    """Emphasis widens the Nash gap, so it rises by no more than this."""
+    return min(0.5 + 5 * (1 - failed.stage.settled), 3)
 
 
 def _raise_emphasis(learning: Learning) -> list[tuple[float, Candidate]]:
@@ -79,9 +105,8 @@ def _fit_rules(learning: Learning, stages: list[tuple[float, Candidate]]) -> Non
         hopeless = attempt > 0 and max(found.stage.settled, before.stage.settled) < SCHEDULE.hopeless
         if levelled or hopeless or learning.clock.over or (attempt >= 2 and (found.passed or before.passed)):
             break
-        # Emphasis widens the Nash gap, so it rises by no more than the shortfall asks for.
         if not found.passed:
-            emphasis += min(0.5 + 5 * (1 - found.stage.settled), 3)
+            emphasis += _shortfall(found)
         elif attempt == 0:
             emphasis = (least + emphasis) / 2
 

@@ -50,7 +50,9 @@ class Validation:
     tried: list[Candidate] = field(default_factory=list)
 
     @classmethod
-    def begin(cls, game: Game, rollouts: Rollouts, candidates: Sequence[Sequence[Feedback]]) -> Self:
+    def begin(
+        cls, game: Game, rollouts: Rollouts, candidates: Sequence[Sequence[Feedback]], name: str
+    ) -> Self:
         """Opens with the first of the candidates that settles: in the wider box if any does."""
         for margin, feedbacks in itertools.product((MARGIN, 1.0), candidates):
             starts = _starts(game, margin)
@@ -60,7 +62,7 @@ class Validation:
                 break
         else:
             feedbacks, validation = candidates[0], cls(game, starts, margin, game.system.settings.duration)
-        validation.add("start", rollouts, feedbacks)
+        validation.add(name, rollouts, feedbacks)
         return validation
 
     @property

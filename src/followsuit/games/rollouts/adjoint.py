@@ -34,24 +34,30 @@ CIRCLE = 12
 
 
 class Adjoint:
-    """A lane for each start of each pair (i, j), where i is one of `owners` and j is in its circle."""
+    """A lane for each start of each pair (i, j), where i is one of `owners` and j is in its circle.
 
-    def __init__(self, rollouts: Rollouts, owners: Sequence[int]) -> None:
+    With `summed`, the cost is the sum of all agents', and the one circle is the whole network.
+    """
+
+    def __init__(self, rollouts: Rollouts, owners: Sequence[int], summed: bool = False) -> None:
         from scipy import sparse
 
         players, inputs = rollouts.players, rollouts.loop.inputs
         self.rollouts, self.owners = rollouts, owners
-        circles = _circles(players, owners)
-        self.members = np.concatenate(circles)
-        self.places = np.concatenate([np.r_[k, [-1] * (len(circle) - 1)] for k, circle in enumerate(circles)])
-        weights = []
-        for i, circle in zip(owners, circles, strict=True):
-            efforts = players.efforts(i)
-            for j in circle:
-                R = efforts.get(j, np.zeros((0, 0)))
-                padded = np.pad(R, (0, inputs - len(R)))
-                weights.append(np.r_[(j == i) * players.cost(i).Q.ravel(), padded.ravel()])
-        self.weights = np.transpose(weights)
+        circles = [np.arange(players.agents)] if summed else _circles(players, owners)
+        self.members, firsts = np.concatenate(circles), np.cumsum([0, *map(len, circles)])
+        self.places = self.members if summed else np.full(len(self.members), -1)
+        """For each pair, which of the owners its slope is wanted for, or -1."""
+        if not summed:
+            self.places[firsts[:-1]] = range(len(owners))
+        Q = np.zeros((len(self.members), *players.cost(0).Q.shape))
+        R = np.zeros((len(self.members), inputs, inputs))
+        for k, i in enumerate(owners):
+            circle, first = (circles[0], 0) if summed else (circles[k], firsts[k])
+            Q[first + np.flatnonzero(circle == i)] += players.cost(i).Q
+            for j, effort in players.efforts(i).items():
+                R[first + np.flatnonzero(circle == j), : len(effort), : len(effort)] += effort
+        self.weights = np.hstack([Q.reshape(len(Q), -1), R.reshape(len(R), -1)]).T
 
         pairs = [np.flatnonzero(np.isin(self.members, agents)) for agents, _ in rollouts.cohorts]
         self.pairs = [own for own in pairs if len(own)]
@@ -63,7 +69,7 @@ class Adjoint:
         )
 
     def gradients(self, history: Array, grid: TimeGrid) -> Array:
-        """g_iᵀ dJ_i/dx_i, as (step, input, owner, start)."""
+        """ν_i = dJ_i/dv_i, as (step, input, owner, start)."""
         rollouts, kernel, count = self.rollouts, self.kernel, len(history) * self.rollouts.width
         laid, lanes = (
             list(zip(kernel.cohorts, self.pairs, self._edges(count), strict=True)),
@@ -138,8 +144,9 @@ class _Cohort:
         later, earlier = (table.field(inputs + errors + slopes.entries.numel()) for _ in range(2))
         now = later + stages.within * (earlier - later)
         own, costate = slopes.symbols(now[inputs + errors :, 0]), table.field(n)
-        gradient, m = own.g.T @ costate, own.g.size2()
-        total = own.input.T @ (gradient + 2 * stages.weight * R[:m, :m] @ now[:m])
+        m = own.g.size2()
+        gradient = own.g.T @ costate + 2 * stages.weight * R[:m, :m] @ now[:m]
+        total = own.input.T @ gradient
         total += own.error.T @ (2 * stages.weight * Q @ now[inputs : inputs + errors])
         total[:n] += own.drift.T @ costate
         sums, message = table.field(total.numel()), table.field(own.message.nnz())

@@ -150,14 +150,15 @@ class _Cohort:
 
         target = loop.leader.state[: part.offset.numel()] + part.offset
         self.gap = wrap(part.shared(x) - target, equations.wrapped)
-        saturated = (
-            stack() if equations.limits is None else (u >= equations.limits[1]) - (u <= equations.limits[0])
+        least, most = (
+            (stack(), stack()) if equations.limits is None else (end - held for end in equations.limits)
         )
         self.records = {
             Kept.SLOPES: {
                 "x": shown.get(SEEN, stack()),
                 "heard": heard,
-                "saturated": saturated,
+                "least": least,
+                "most": most,
                 "v": self.v,
                 "error": self.error,
                 "slopes": self.slopes.entries,

@@ -1,5 +1,6 @@
 """Chooses the step and the horizon of rollouts, from the closed loop itself."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -21,6 +22,8 @@ def stable_step(rollouts: Rollouts, starts: Starts) -> float:
     Oscillations get half the step, or RK4 would damp them and they would seem to settle.
     """
     players, fastest = rollouts.players, CONVERGENCE * any(part.trace.memory for part in rollouts.loop.parts)
+    if any(part.equations.limits for part in rollouts.loop.parts):  # A limit hides the gains.
+        starts = starts.then(replace(starts, x=starts.place)[:8])
     heard = players.adjacency.sum(axis=1)
     for (agents, slopes), own in zip(rollouts.cohorts, rollouts.linearised(starts), strict=True):
         weights = heard[agents].repeat(len(starts))[:, None, None]

@@ -40,20 +40,18 @@ def _descend(rollouts: Rollouts, adjoint: Adjoint, agent: int, starts: Starts, g
     R, inputs = rollouts.players.cost(agent).R, rollouts.loop.inputs
     R = np.pad(R, (0, inputs - len(R)))
     lengths = np.diff(grid.times(np.arange(grid.steps + 1)))[:, None, None]
-    weights = np.exp(-rollouts.players.discount * grid.times(np.arange(grid.steps + 1)))[:, None, None].clip(
-        1e-6
-    )
-    inverse = np.linalg.pinv(2 * R) / (lengths * weights[:-1])
+    weights = np.exp(-rollouts.players.discount * grid.times(np.arange(grid.steps + 1)))[:, None, None]
+    inverse = np.linalg.pinv(2 * R) / (lengths * weights[:-1].clip(1e-6))
 
     def evaluate(push: Array) -> tuple[Array, Array]:
         held = np.concatenate([push, np.zeros_like(push[:1])])
         outcome, history = rollouts.roll(starts, grid, push=(agent, held))
         own = history[:, :, agent : agent + 1]
-        v, saturated = (rollouts.recorded(own, name)[0].swapaxes(0, 1) for name in ("v", "saturated"))
-        ends = adjoint.gradients(history, grid)[:, :, 0] + 2 * weights * R @ (v - held)
+        v, least, most = (rollouts.recorded(own, name)[0].swapaxes(0, 1) for name in ("v", "least", "most"))
+        ends = adjoint.gradients(history, grid)[:, :, 0] - 2 * weights * R @ held
         slope = lengths * ((ends[1:] + ends[:-1]) / 2 + 2 * weights[:-1] * R @ push)
-        if saturated.size:
-            slope *= saturated[:-1] * slope >= 0
+        if least.size:
+            slope *= np.where(slope > 0, (v > least)[:-1], (v < most)[:-1])
         return outcome.cost[agent], np.where(np.isfinite(slope), slope, 0)
 
     push, length = np.zeros((grid.steps, inputs, len(starts))), np.full(len(starts), 0.5)
