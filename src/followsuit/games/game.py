@@ -33,7 +33,7 @@ class Game(Players):
         self.given, self.threads = given, threads
         self.models, self.rows = models_of(given)
         refusals.check_scope(given, self.models)
-        self.linear = all(model.linear for model in self.models)
+        self.linear = all(model.linear for model in self.models) and not given.coupling
         if not self.linear:
             refusals.check_leader(given, given.settings.duration)
         self.tracking = formation.needs_feedforward(given)

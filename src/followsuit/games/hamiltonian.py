@@ -52,8 +52,13 @@ class Hamiltonian:
 
     @staticmethod
     def applies(game: Game, feedbacks: Sequence[Feedback] = ()) -> bool:
-        """The paper's game has no feedforward and no discount, and the critic gives its whole input."""
-        return not (game.tracking or game.discount or any(feedback.form.regulated for feedback in feedbacks))
+        """The paper's game has no feedforward, discount or coupling, and the critic gives the whole input."""
+        return not (
+            game.tracking
+            or game.discount
+            or game.system.coupling
+            or any(feedback.form.regulated for feedback in feedbacks)
+        )
 
     def equations(self, feedbacks: Sequence[Feedback], points: Starts) -> list[HjEquations]:
         game, t, rollouts = self.game, points.t, self.rollouts.tuned([*map(_unbounded, feedbacks)])

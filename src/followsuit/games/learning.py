@@ -2,8 +2,8 @@
 
 import contextlib
 from collections.abc import Callable, Sequence
-from functools import partial
 from dataclasses import replace
+from functools import partial
 from typing import Literal
 
 from followsuit.errors import LearningError, ScenarioError
@@ -38,7 +38,9 @@ def uses_iteration(game: Game, method: Method, information: Information) -> bool
     """V is a function of e alone for an agent that hears only a leader at rest."""
     alone, applies = not game.adjacency.nnz, Hamiltonian.applies(game)
     if method == "policy-iteration" and not (applies and (alone or information in ("own", 0))):
-        cause = "The paper's policy iteration takes no feedforward, no discount and no other agent's error."
+        cause = (
+            "Policy iteration takes no feedforward, discount, coupling or other agents' errors."
+        )
         raise ScenarioError("controller.method", cause, 'Use "costate".')
     return method == "policy-iteration" or (method == "auto" and applies and alone and game.at_rest)
 

@@ -21,20 +21,19 @@ class LinearLoop(NamedTuple):
 
 
 def linear_loop(game: Game, rollouts: Rollouts) -> LinearLoop:
-    from scipy.linalg import block_diag
-
     agents, found = range(game.agents), dict[int, Matrices]()
     for (members, _), matrices in zip(rollouts.cohorts, rollouts.linearised(game.formation[:1]), strict=True):
         found |= {i: Matrices(*(part[k] for part in matrices)) for k, i in enumerate(members)}
     sizes = [game.states(i) for i in agents]
     states = known = np.split(np.eye(sum(sizes)), np.cumsum(sizes)[:-1])
-    for rows in rollouts.cohorts[0][1].rounds:
+    rounds = rollouts.cohorts[0][1].rounds
+    for rows, graph in zip(rounds, game.graphs(len(rounds)), strict=True):
         sent = np.array([found[i].message[rows, : len(known[i])] @ known[i] for i in agents])
-        heard = np.tensordot(game.adjacency.toarray(), sent, 1)
+        heard = np.tensordot(graph.toarray(), sent, 1)
         known = [np.vstack(pair) for pair in zip(known, heard, strict=True)]
     errors = [found[i].error @ known[i] for i in agents]
     linear = LinearGame(
-        A=block_diag(*(found[i].drift for i in agents)) - game.discount / 2 * np.eye(sum(sizes)),
+        A=np.vstack([found[i].drift @ known[i] for i in agents]) - game.discount / 2 * np.eye(sum(sizes)),
         B=[states[i].T @ found[i].g for i in agents],
         C=[found[i].heard @ known[i] for i in agents],
         Q=[errors[i].T @ game.cost(i).Q @ errors[i] for i in agents],

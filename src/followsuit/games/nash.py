@@ -100,7 +100,7 @@ def _game(
 
 
 def _saddle_point(game: LinearGame, i: int) -> list[Array]:
-    """From the one Riccati equation of the game. Player i's gain must stabilise it whatever the other does."""
+    """From the game's one Riccati equation. Player i's gain must also stabilise the plant alone."""
     from scipy.linalg import block_diag
 
     B, R = np.hstack(game.B), block_diag(*game.R[i].values())

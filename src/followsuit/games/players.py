@@ -63,8 +63,30 @@ class Players:
         return self.adjacency.sign()
 
     @cached_property
+    def physical(self) -> "csr_array":
+        """The weights of the coupling's edges."""
+        from scipy import sparse
+
+        if not self.system.coupling:
+            return 0 * self.adjacency
+        graph = self.system.coupling.graph
+        return sparse.csr_array(
+            (graph.weights, (graph.receivers - 1, graph.senders - 1)), self.adjacency.shape
+        )
+
+    @cached_property
+    def influence(self) -> "csr_array":
+        """Not zero where agent i hears or feels agent j."""
+        return self.adjacency + abs(self.physical)
+
+    def graphs(self, rounds: int) -> list["csr_array"]:
+        """The weights of each of a closed loop's rounds. A coupling is the last."""
+        coupled = self.system.coupling is not None
+        return [self.adjacency] * (rounds - coupled) + [self.physical] * coupled
+
+    @cached_property
     def acyclic(self) -> bool:
         """Whether nothing that an agent does comes back to it."""
         from scipy.sparse.csgraph import connected_components
 
-        return connected_components(self.adjacency, connection="strong")[0] == self.agents
+        return connected_components(self.influence, connection="strong")[0] == self.agents

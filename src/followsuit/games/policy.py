@@ -64,7 +64,7 @@ class Policy(Saved):
         if self.feedbacks[self._index(agent)].form.tracking:
             raise ValueError(
                 "This policy has a feedforward, so its input also depends on the leader's motion. "
-                "Run it with fs.simulate or fs.Node."
+                "Run it with fs.simulate or fs.node."
             )
         errors, (evaluate, numbers) = self._columns("e", e), self._formulas[agent - 1]
         (u,) = evaluate(

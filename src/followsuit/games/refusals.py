@@ -10,6 +10,7 @@ from followsuit.errors import ScenarioError
 from followsuit.games.model import Local, Model
 from followsuit.laws.feedforward import plan
 from followsuit.limits import GAME_STATES
+from followsuit.parameters import Array
 from followsuit.simulation.system import System
 
 RUNAWAY = 1e6
@@ -17,12 +18,16 @@ RUNAWAY = 1e6
 
 
 def check_scope(system: System, models: Sequence[Model]) -> None:
-    if system.phases:
-        fix = "Learn without it. To run with it, name the saved policy in controller.file."
-        raise ScenarioError("graph.phases", "The game is not defined for a switching graph.", fix)
-    if system.coupling or system.carried:
-        cause = "Learning and verification do not cover agents that are joined physically."
-        raise ScenarioError("coupling" if system.coupling else "object", cause, "Choose another law.")
+    unusual = system.graph.unusual
+    for key, used, what in (
+        ("graph.phases", system.phases, "the graph switches"),
+        ("graph", system.by_distance, "the graph follows the agents' distances"),
+        ("graph", unusual, unusual),
+        ("object", system.carried, "the arms carry an object"),
+    ):
+        if used:
+            fix = "Learn without that. To run with it, name the saved policy in controller.file."
+            raise ScenarioError(key, f"The game is not defined where {what}.", fix)
     if system.initial.size > GAME_STATES:
         cause = f"The network has {system.initial.size:,} states in all."
         raise ScenarioError("graph", cause, f"Learning and verification take at most {GAME_STATES:,}.")
@@ -45,6 +50,13 @@ def check_held(system: System) -> None:
         if (missed := plan(system.design(group)).course.missed) and not group.model.plausible():
             cause, fix = missed.split(" s. ", 1)
             raise ScenarioError("agents.offsets", f"{cause} s, so the cost is infinite.", fix)
+
+
+def check_coupling(terms: Array, moved: Array) -> None:
+    """From the coupling's terms in formation, and in the box of starts."""
+    if np.abs(terms).max() > 1e-6 * np.abs(moved).max() + 1e-12:
+        cause = "The coupling pulls on agents that are in formation, and the feedforward does not know of it."
+        raise ScenarioError("coupling.terms", cause, "Write the terms so that they vanish in the formation.")
 
 
 def check_finite(local: Local) -> None:

@@ -20,7 +20,9 @@ SATURATED = 0.3
 
 class Grams:
     """For one group. The rows are each network's features, and then what the input lacks of the ideal one,
-    -½ R⁻¹ gᵀ λ. All are in units in which an input's cost is its square. The kernel has a lane for each sample of one agent.
+    -½ R⁻¹ gᵀ λ. All are in units in which an input's cost is its square.
+
+    The kernel has a lane for each sample of one agent.
     """
 
     def __init__(self, rollouts: Rollouts, model: Model, networks: Sequence[Features]) -> None:

@@ -51,6 +51,10 @@ class Learning:
             refusals.check_finite(game.at(i, *game.samples(i)))
         self.starts, shaped = game.starts(STARTS, (self.seed, 0)), first or self._feedbacks(given, actors)
         self.rollouts = game.rollouts(shaped)
+        if game.system.coupling:
+            refusals.check_coupling(
+                *(self.rollouts.signals(at, "terms")[0] for at in (game.formation, self.starts))
+            )
         candidates = [shaped] if given or first else self._admissible(self.rollouts, actors)
         self.validation = Validation.begin(
             game, self.rollouts, candidates[:3], WITHOUT_LIMITS if first else "start"

@@ -71,7 +71,7 @@ class Placement:
         return found
 
     def _rules(self, i: int, centre: Array, widths: Array, curved: Array) -> Iterator[tuple[FuzzyModel, int]]:
-        """New ones, with how many of P's columns they act on. Those counts are the same throughout a group."""
+        """New ones, with how many of P's columns they act on. A group's agents get as many each."""
         game, critic, model = self.game, self.feedbacks[i].critic, self.game.rows[i][0]
         n, columns, degree = model.states, critic.P.shape[1], game.system.graph.degree[i]
         widths, parts = np.maximum(widths, 1e-3 * game.sizes[:n] * curved), []

@@ -63,9 +63,14 @@ class Adjoint:
         self.pairs = [own for own in pairs if len(own)]
         """For each cohort that has any."""
         self.kernel = _kernel(rollouts.loop, tuple(len(own) > 0 for own in pairs))
-        backwards = sparse.csr_array(sparse.block_diag([players.adjacency[c][:, c].T for c in circles]))
+        graphs = [players.adjacency, players.physical][: 1 + rollouts.loop.coupled]
+        backwards = [
+            sparse.csr_array(sparse.block_diag([graph[c][:, c].T for c in circles])) for graph in graphs
+        ]
         self._edges = functools.cache(
-            lambda count: [EdgeLanes.of(backwards[own], count, rollouts.width) for own in self.pairs]
+            lambda count: [
+                EdgeLanes.of([each[own] for each in backwards], count, rollouts.width) for own in self.pairs
+            ]
         )
 
     def gradients(self, history: Array, grid: TimeGrid) -> Array:
@@ -101,7 +106,7 @@ def _circles(players: Players, owners: Sequence[int]) -> list[Indices]:
     """For each owner, itself and then the agents on the shortest cycles through it."""
     from scipy.sparse.csgraph import dijkstra
 
-    ways, circles = (players.adjacency, players.adjacency.T.tocsr()), []
+    ways, circles = (players.influence, players.influence.T.tocsr()), []
     for i in owners:
         cycle = np.add(*(dijkstra(way, indices=i, unweighted=True, limit=CIRCLE) for way in ways))
         nearest = np.argsort(cycle, kind="stable")[:CIRCLE]
@@ -136,7 +141,10 @@ class _Cohort:
         stages, rows, inputs = kernel.stages, kernel.loop.rows[Kept.SLOPES], kernel.loop.inputs
         n, errors, first = slopes.states, rows["error"].stop - rows["error"].start, rows["v"].start
         self.lane, self.history_lane, self.found_lane = (table.field() for _ in range(3))
-        self.weights, self.neighbours = table.field(errors**2 + inputs**2), EdgeSums(table)
+        self.weights, self.neighbours = (
+            table.field(errors**2 + inputs**2),
+            EdgeSums(table, 1 + kernel.loop.coupled),
+        )
         Q, R = (
             self.weights[: errors**2].reshape((errors, -1)),
             self.weights[errors**2 :].reshape((inputs, -1)),
@@ -148,7 +156,7 @@ class _Cohort:
         gradient = own.g.T @ costate + 2 * stages.weight * R[:m, :m] @ now[:m]
         total = own.input.T @ gradient
         total += own.error.T @ (2 * stages.weight * Q @ now[inputs : inputs + errors])
-        total[:n] += own.drift.T @ costate
+        total += own.drift.T @ costate
         sums, message = table.field(total.numel()), table.field(own.message.nnz())
 
         history_step, found_step = ca.vertsplit(kernel.settings)
@@ -167,7 +175,12 @@ class _Cohort:
             self.passes.append([*body, Store(buffer, self.lane, sums[n:, 0][sent], dense=True)])
             heard, known = table.field(sent.stop - sent.start), n + sent.start
             change = ca.SX(own.message.sparsity(), message)[sent, :known].T @ heard
-            body = [*self.neighbours.gather(heard, buffer), Assign((sums[:known], sums[:known] + change))]
+            body = [
+                *self.neighbours.gather(
+                    heard, buffer, int(kernel.loop.coupled and sent == slopes.rounds[-1])
+                ),
+                Assign((sums[:known], sums[:known] + change)),
+            ]
         self.passes.append([*body, stages.advance(table, costate, sums[:n])[1]])
 
 

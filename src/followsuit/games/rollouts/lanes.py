@@ -1,5 +1,6 @@
 """How an adjoint uses the engine: a lane for each start of each item, and sums over sparse rows."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -17,13 +18,16 @@ if TYPE_CHECKING:
 class EdgeSums:
     """Each item's weighted edges to other items, whose values a stage reads from a buffer."""
 
-    def __init__(self, table: Table) -> None:
-        self.table, self.source, self.weights = table, table.edges.field(), table.edges.field()
+    def __init__(self, table: Table, graphs: int) -> None:
+        self.table, self.source, self.weights = table, table.edges.field(), table.edges.field(graphs)
 
-    def gather(self, total: SX, buffer: Buffer) -> Body:
-        """Sets `total` to the weighted sum of the values."""
+    def gather(self, total: SX, buffer: Buffer, graph: int) -> Body:
+        """Sets `total` to the sum of the values, with the weights of one of the graphs."""
         value = self.table.edges.field(total.numel())
-        add = Load(value, buffer, self.source, dense=True), Assign((total, total + self.weights * value))
+        add = (
+            Load(value, buffer, self.source, dense=True),
+            Assign((total, total + self.weights[graph] * value)),
+        )
         return [Assign((total, 0)), Edges(self.table, add)]
 
     def write(self, machine: Machine, edges: "EdgeLanes") -> None:
@@ -40,16 +44,17 @@ class EdgeLanes:
     weights: Array
 
     @classmethod
-    def of(cls, matrix: "csr_array", starts: int, width: int) -> "EdgeLanes":
-        """The matrix's rows are a table's items. Item j's starts begin at lane j * starts."""
-        pattern = matrix.tocoo()
+    def of(cls, matrices: Sequence["csr_array"], starts: int, width: int) -> "EdgeLanes":
+        """The matrices' rows are a table's items. Item j's starts begin at lane j * starts."""
+        pattern = sum(map(abs, matrices[1:]), abs(matrices[0])).tocoo()
         row, column, blocks = pattern.row, pattern.col, starts // width
         edge, block = np.divmod(np.arange(len(row) * blocks), blocks)
         order = np.lexsort((edge, block, row[edge]))
         edge, block = edge[order], block[order]
         sources = (column[edge] * starts + block * width)[:, None] + np.arange(width)
         slots = np.bincount(row, minlength=pattern.shape[0]).repeat(blocks)
-        return cls(slots, sources.ravel(), pattern.data[edge].repeat(width))
+        weights = np.array([matrix[row, column] if len(row) else [] for matrix in matrices])
+        return cls(slots, sources.ravel(), weights[:, edge].repeat(width, axis=1))
 
 
 def item_lanes(items: Indices, starts: int) -> Indices:

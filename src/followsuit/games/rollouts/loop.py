@@ -13,7 +13,7 @@ from followsuit.engine.program import Assign, Body, Buffer, If, Load, Reduce, St
 from followsuit.engine.tape import keys, stack
 from followsuit.games.frozen import HEARD, SEEN
 from followsuit.games.rollouts.quick_tanh import with_quick_tanh
-from followsuit.games.rollouts.slopes import Matrices, Slopes, refuse_law, through_edges
+from followsuit.games.rollouts.slopes import Matrices, Slopes, refuse_law, through_coupling, through_edges
 from followsuit.games.rollouts.time_grid import Stages
 from followsuit.laws.feedforward import HELD_INPUT, HELD_STATE
 from followsuit.simulation.loops.loop import Loop
@@ -68,6 +68,8 @@ class RolloutLoop(Loop):
             for part in self.parts
         }
         self.connect(points, leader.t)
+        if self.coupled:
+            self.mailboxes.append(self.couple({part: (part.trace.t, x) for part, x in points.items()}))
         self.inputs = max(part.equations.u.numel() for part in self.parts)
         self.members = members = {part: _Cohort(self, part, points[part]) for part in self.parts}
         self.rows = {
@@ -128,8 +130,12 @@ class _Cohort:
         u = equations.limited(equations.limited(trace.input) + (part.number == loop.pusher) * self.push)
         self.v = u - held
         given = stack(equations.t, equations.x, equations.u)
-        slopes = [ca.jacobian(equations.rate, symbols) for symbols in (equations.x, equations.u)]
-        self.rate, drift, g = ca.substitute([equations.rate, *slopes], [given], [stack(trace.t, x, u)])
+        slopes = [
+            ca.jacobian(equations.rate, symbols) for symbols in (equations.x, equations.u, equations.terms)
+        ]
+        self.rate, drift, g, on_terms = ca.substitute(
+            [equations.rate, *slopes], [given], [stack(trace.t, x, u)]
+        )
 
         mailbox, heard = loop.mailboxes[0], shown.get(HEARD, stack())
         rounds = [mailbox.sent(part, round_) for round_ in range(mailbox.rounds)]
@@ -143,10 +149,20 @@ class _Cohort:
             found, np.cumsum([0, *(each.numel() for each in (*values, self.changes))]).tolist()
         )
         own_memory = any(not name.startswith("_holding") for name in trace.memory) or remembering.nnz()
-        if own_memory or self.folding.kept or trace.sensed or not all(step.pure for step in trace.steps):
+        if (
+            own_memory
+            or self.folding.kept
+            or trace.sensed
+            or loop.nearby
+            or not all(step.pure for step in trace.steps)
+        ):
             refuse_law()
         sizes = [size for channels in rounds if (size := sum(c.value.numel() for c in channels))]
-        self.slopes = Slopes(Matrices(drift, g, *local), sizes)
+        matrices = Matrices(ca.horzcat(drift, SX(x.numel(), sum(sizes))), g, *local)
+        if loop.coupled:
+            matrices = through_coupling(matrices, on_terms, x, loop.mailboxes[-1].foldings[part])
+            sizes.append(matrices.message.size1() - sum(sizes))
+        self.slopes = Slopes(matrices, sizes)
 
         target = loop.leader.state[: part.offset.numel()] + part.offset
         self.gap = wrap(part.shared(x) - target, equations.wrapped)
@@ -159,6 +175,7 @@ class _Cohort:
                 "heard": heard,
                 "least": least,
                 "most": most,
+                "terms": equations.terms,
                 "v": self.v,
                 "error": self.error,
                 "slopes": self.slopes.entries,

@@ -1,7 +1,6 @@
 """Chooses the step and the horizon of rollouts, from the closed loop itself."""
 
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
@@ -24,13 +23,16 @@ def stable_step(rollouts: Rollouts, starts: Starts) -> float:
     players, fastest = rollouts.players, CONVERGENCE * any(part.trace.memory for part in rollouts.loop.parts)
     if any(part.equations.limits for part in rollouts.loop.parts):  # A limit hides the gains.
         starts = starts.then(replace(starts, x=starts.place)[:8])
-    heard = players.adjacency.sum(axis=1)
+    heard = [graph.sum(axis=1) for graph in players.graphs(len(rollouts.cohorts[0][1].rounds))]
     for (agents, slopes), own in zip(rollouts.cohorts, rollouts.linearised(starts), strict=True):
-        weights = heard[agents].repeat(len(starts))[:, None, None]
-        state = np.broadcast_to(np.eye(slopes.states), own.drift.shape)
+        weights = [each[agents].repeat(len(starts))[:, None, None] for each in heard]
+        state = np.broadcast_to(np.eye(slopes.states), (len(own.drift), slopes.states, slopes.states))
         # The extremes are neighbours that move with the agent, and neighbours that move against it.
-        chains = [slopes.closed(own.message, state, partial(np.multiply, way * weights)) for way in (1, -1)]
-        loops = [own.drift, *(own.drift + own.g @ own.input @ chain for chain in chains)]
+        chains = [slopes.closed(own.message, state, [way * each for each in weights]) for way in (1, -1)]
+        loops = [
+            own.drift[..., : slopes.states],
+            *((own.drift + own.g @ own.input) @ chain for chain in chains),
+        ]
         modes = np.linalg.eigvals(np.nan_to_num(loops))
         fastest = max(fastest, np.abs(modes).max(), 2 * np.abs(modes.imag).max())
     return float(1.5 / max(fastest, 1 / players.system.settings.duration))

@@ -1,6 +1,6 @@
 """One cohort's part of the linearised closed loop, taken from its traced equations."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple, NoReturn
 
@@ -11,7 +11,7 @@ from casadi import SX
 from followsuit.engine.affine import affine_rows
 from followsuit.engine.tape import keys, stack
 from followsuit.errors import ScenarioError
-from followsuit.laws.trace import Channel
+from followsuit.laws.trace import Channel, Fold
 from followsuit.parameters import Array
 from followsuit.simulation.loops.folding import Folding
 
@@ -19,11 +19,12 @@ from followsuit.simulation.loops.folding import Folding
 class Matrices(NamedTuple):
     """Slopes, as symbols or as numbers with the batch first.
 
-    The last four have a column for each state, and then for each row of each round's Σ_j a_ij m_j.
+    All but g have a column for each state, and then for each row of each round's Σ_j a_ij m_j. A physical
+    coupling is a last round, on its own graph.
     """
 
     drift: Any
-    """Of the state's rate, in the state."""
+    """Of the state's rate, at a fixed input."""
     g: Any
     """Of the state's rate, in the input."""
     input: Any
@@ -66,11 +67,11 @@ class Slopes:
             found[-1][:, pattern.row(), pattern.get_col()] = values[:, sources]
         return Matrices(*found)
 
-    def closed(self, message: Array, state: Array, hear: Callable[[Array], Array]) -> Array:
-        """The slopes of all the columns, from those of the `state`. `hear` sums a message over neighbours."""
-        for rows in self.rounds:
+    def closed(self, message: Array, state: Array, weights: Sequence[Array]) -> Array:
+        """The slopes of all columns from the `state`'s, if neighbours send `weights` times the same."""
+        for rows, weight in zip(self.rounds, weights, strict=True):
             sent = message[:, rows, : state.shape[1]] @ state
-            state = np.concatenate([state, hear(sent)], axis=1)
+            state = np.concatenate([state, weight * sent], axis=1)
         return state
 
 
@@ -99,6 +100,30 @@ def through_edges(
         slopes = (total * on_own + ca.jacobian(fold.start, known)) @ chain + on_heard
         known, chain = stack(known, fold.result), ca.vertcat(chain, slopes)
     return ca.jacobian(values, known) @ chain
+
+
+def through_coupling(matrices: Matrices, on_terms: SX, x: SX, folding: Folding) -> Matrices:
+    """Adds the coupling as a round, in which every edge is taken to be the agent's mean edge.
+
+    That is exact for terms that are linear in the weight and in what is sent, as springs and sines are.
+    """
+    (channel,), (fold,), size = folding.channels, folding.folds, folding.channels[0].heard.numel()
+    sums, weight = folding.table.field(2 + size), channel.weight
+    step = sums + ca.if_else(weight != 0, stack(SX(1), weight, weight * channel.heard), 0)
+    folding.folds.append(Fold(sums, SX.zeros(sums.shape), step, 0, fold.channels))
+    edges, total = ca.fmax(sums[0], 1), ca.if_else(sums[1] != 0, sums[1], 1)
+    mean = stack(SX.zeros(fold.result.shape), total / edges, sums[2:, 0] / total)
+    terms = sums[0] * ca.substitute(fold.step, stack(fold.result, weight, channel.heard), mean)
+    between = matrices.drift.size2() - x.numel()
+
+    def slopes(values: SX) -> SX:
+        return ca.horzcat(
+            ca.jacobian(values, x), SX(values.numel(), between), ca.jacobian(values, sums[2:, 0])
+        )
+
+    wide = Matrices(*(ca.horzcat(matrix, SX(matrix.size1(), size)) for matrix in matrices))
+    message = ca.vertcat(wide.message, slopes(channel.value))
+    return wide._replace(drift=wide.drift + on_terms @ slopes(terms), g=matrices.g, message=message)
 
 
 def refuse_law() -> NoReturn:
