@@ -38,9 +38,7 @@ def uses_iteration(game: Game, method: Method, information: Information) -> bool
     """V is a function of e alone for an agent that hears only a leader at rest."""
     alone, applies = not game.adjacency.nnz, Hamiltonian.applies(game)
     if method == "policy-iteration" and not (applies and (alone or information in ("own", 0))):
-        cause = (
-            "Policy iteration takes no feedforward, discount, coupling or other agents' errors."
-        )
+        cause = "Policy iteration takes no feedforward, discount, coupling or other agents' errors."
         raise ScenarioError("controller.method", cause, 'Use "costate".')
     return method == "policy-iteration" or (method == "auto" and applies and alone and game.at_rest)
 
