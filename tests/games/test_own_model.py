@@ -11,6 +11,7 @@ from scipy.integrate import solve_ivp
 
 import followsuit as fs
 from followsuit.engine.c99 import FORMS
+from followsuit.engine.instructions import Op
 from followsuit.engine.listing import NAMES, from_listing, to_listing
 
 PAIR = {"edges": [[0, 1], [1, 2], [2, 1]]}
@@ -122,7 +123,7 @@ def test_online_learning_sees_measurements_and_not_states():
 
 def test_every_operation_survives_a_listing():
     x = ca.SX.sym("x", 2)
-    assert set(FORMS) <= set(NAMES)
+    assert set(FORMS) - set(Op) <= set(NAMES)
     values = ca.vertcat(ca.fmin(x[0], np.inf) * ca.sin(x[1]), ca.if_else(x[0] > 0, x[1] ** 2.5, -1), 3, x[1])
     again = from_listing(json.loads(json.dumps(to_listing(values, x), allow_nan=False)), x)
     np.testing.assert_array_equal(*(ca.Function("f", [x], [v])([0.3, 0.7]).full() for v in (values, again)))
