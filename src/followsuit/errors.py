@@ -4,7 +4,14 @@ from typing import Any
 
 
 class ScenarioError(ValueError):
-    """Bad input: the key at fault, the cause and the fix. Whoever knows the file fills it in."""
+    """Bad input. The command line prints it, and exits with status 2.
+
+    Attributes:
+        key: The key at fault, such as "plant.dynamics[1]".
+        cause: What is wrong.
+        fix: How to put it right.
+        file: The scenario's file, if there is one.
+    """
 
     def __init__(self, key: str, cause: str, fix: str, file: str | None = None) -> None:
         super().__init__(key, cause, fix)
@@ -30,4 +37,4 @@ class DivergenceError(ComputationError):
 
 
 class LearningError(ComputationError):
-    """No policy passed validation."""
+    """Learning gave no policy that passed validation."""

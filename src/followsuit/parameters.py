@@ -15,7 +15,11 @@ Progress: TypeAlias = Callable[[str, float], None]
 
 @dataclass(frozen=True, eq=False)
 class PerAgent:
-    """Marks a parameter whose first axis runs over the agents. Any other parameter is shared by all."""
+    """Gives each agent its own value of a parameter, as in `PerAgent([1.0, 1.5, 2.0])`.
+
+    The first axis of `values` runs over the agents. Without this wrapper, an array is one vector or matrix
+    that all agents share.
+    """
 
     values: ArrayLike
 

@@ -18,7 +18,7 @@ Cell: TypeAlias = str | float | None
 
 @dataclass(frozen=True)
 class Table:
-    """Cells are plain text, numbers, or None where absent. Rich prints it, and Jupyter shows it."""
+    """A table that prints as text, and converts to Markdown, LaTeX, CSV or HTML. Summaries return one."""
 
     header: Sequence[str]
     rows: Sequence[Sequence[Cell]]
@@ -27,6 +27,7 @@ class Table:
     """The (row, column) of the cells to stress, counted from zero."""
 
     def to_markdown(self) -> str:
+        """The table in Markdown."""
         rule = ["---:" if numeric else "---" for numeric in self._numeric()]
         lines = [list(map(for_markdown, self.header)), rule, *self._cells(for_markdown, "**{}**")]
         return "".join(f"| {' | '.join(line)} |\n" for line in lines)
@@ -49,6 +50,7 @@ class Table:
         return text.getvalue()
 
     def to_html(self) -> str:
+        """The table as an HTML element."""
         sides = ["right" if numeric else "left" for numeric in self._numeric()]
 
         def row(tag: str, cells: Sequence[str]) -> str:

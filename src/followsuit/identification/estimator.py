@@ -21,11 +21,9 @@ TOP_SPEED = 3.0
 
 
 class Estimator:
-    """Call `add` at every tick, and `model` whenever an estimate is wanted. Its size never grows.
+    """Identifies an arm from samples as they arrive, in a fixed amount of memory. `estimator` returns it.
 
-    window   seconds over which each equation averages. Default: 0.1, or twelve samples if that is longer
-    memory   seconds after which data count 1/e as much, to follow a change. Default: nothing is forgotten
-    network  whether to fit a network too, with nodes over the joints' whole travel
+    Call `add` at every tick, and `model` whenever an estimate is wanted.
     """
 
     def __init__(

@@ -24,7 +24,10 @@ GEARED = 0.01
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Identification(Model):
-    """Signals are means over windows of `window` seconds about `time`, each (joint, window)."""
+    """An arm's fitted model and how well it predicts the log. `identify` returns it for arms.
+
+    Its signals are means over windows of `window` seconds, centred on `time`. Each is (joint, window).
+    """
 
     log: Log
     window: float

@@ -39,10 +39,10 @@ FromLeader: TypeAlias = Callable[[LeaderView], Any]
 
 
 class Agent:
-    """One agent at one instant, as CasADi columns. It reaches the others only through messages.
+    """What `Law.control` sees: one agent at one instant, as CasADi columns.
 
-    `plant` is the controller's model. `leader_labels` names the leader's state, if it has more than
-    the agents share.
+    It reaches other agents only through messages. Its `plant` is the controller's model, never the true
+    plant.
     """
 
     def __init__(

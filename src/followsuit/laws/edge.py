@@ -12,16 +12,17 @@ from followsuit.laws.trace import Channel, Fold, Memory, Trace
 
 
 class Edge:
-    """One incoming edge, standing for all of them, the leader's included if it takes part.
+    """One symbolic incoming edge, which stands for all of an agent's edges. `Agent.hear` returns it.
 
-    Write an expression for this one edge, then gather it over all with `sum`, `min` or `max`. An edge counts
-    while it is in the graph and its last message has not expired.
+    Write an expression for this edge, then gather it over all of them with `sum`, `min` or `max`. An edge
+    counts while it is in the graph and its last message has not expired.
 
-    value        what the sender sent
-    weight       a_ij, or b_i on the edge from the leader
-    age          seconds since the sender took the value, by the two clocks. Zero on ideal links
-    from_leader  1 on the edge from the leader, else 0
-    sent         what this agent's own neighbours are given: with `when`, the value at its last event
+    Attributes:
+        value: What the sender sent.
+        weight: a_ij, or b_i on the edge from the leader.
+        age: Seconds since the sender took that value, by the two clocks. It is zero on ideal links.
+        from_leader: 1 on the edge from the leader, and 0 on the others.
+        sent: What this agent's own neighbours are given. With `when`, it is the value at its last event.
     """
 
     def __init__(self, trace: Trace, channel: Channel) -> None:

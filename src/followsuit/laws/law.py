@@ -76,7 +76,10 @@ def require_state_outputs(plant: Plant) -> None:
 
 
 class Law(ABC):
-    """One agent's controller, written once on symbols. It is local: all that it sees is an `Agent`."""
+    """The base class for a control law. A subclass writes `control`, which gives one agent's input.
+
+    `control` runs on symbols before the run, and is compiled. It sees only an `Agent`, so the law is local.
+    """
 
     sampled: ClassVar[bool] = False
     """Whether the law needs ticks. It then takes 1 kHz unless the scenario sets `sample_time`."""

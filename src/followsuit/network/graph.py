@@ -22,7 +22,9 @@ EDGE_FORM = "An edge is [sender, receiver] or [sender, receiver, weight]."
 
 @dataclass(frozen=True, eq=False, init=False, repr=False)
 class Graph:
-    """Edge k carries the state of node `senders[k]` to agent `receivers[k]`, with weight `weights[k]`.
+    """Who hears whom. Node 0 is the leader, and the agents are 1 to N.
+
+    Edge k carries the state of node `senders[k]` to agent `receivers[k]`, with the weight `weights[k]`.
 
     The weight of an edge from 0 is the pinning gain b_i. `agents` defaults to the largest node. An agent
     that hears a node with a negative weight seeks the opposite of that node's value.

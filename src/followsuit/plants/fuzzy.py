@@ -25,7 +25,9 @@ class Rule:
 
 @dataclass(frozen=True, eq=False)
 class FuzzyModel:
-    """y = θᵀ tanh(Φ x̄) + ζ, on the generalised inputs x̄ = W x - d (Zhang et al., Lemma 1).
+    """A generalised fuzzy hyperbolic model: y = θᵀ tanh(Φ x̄) + ζ, with x̄ = W x - d.
+
+    This is Lemma 1 of Zhang et al., arXiv:1711.11419, and x̄ holds the generalised inputs.
 
     Each x̄_k has two fuzzy sets, P and N, with memberships exp(-(x̄_k ∓ φ_k)² / 2). They add
     ζ/m + θ_k and ζ/m - θ_k to a rule's output. The paper takes each row of W along an axis, which makes

@@ -42,11 +42,15 @@ class Units(NamedTuple):
 
 
 class Plant(ABC):
-    """One agent's equations x' = dynamics(t, x, u, p), on CasADi columns.
+    """The base class for one agent's equations, x' = dynamics(t, x, u, p), written in CasADi.
 
-    A subclass sets `states` and `inputs` (their labels) and `parameters`, and writes `dynamics`. `p` has a
-    symbol for each parameter. An entry that is zero for every agent is a constant instead, so that unused
-    terms cost nothing.
+    A subclass sets `states`, `inputs` and perhaps `parameters`, and writes `dynamics`.
+
+    Attributes:
+        states: The names of the states.
+        inputs: The names of the inputs.
+        parameters: Values by name: each a number, a vector, a matrix or a `PerAgent`. Changing them does
+            not recompile, except that an entry which is zero for every agent is compiled as a constant.
     """
 
     states: tuple[str, ...]
@@ -66,7 +70,16 @@ class Plant(ABC):
 
     @abstractmethod
     def dynamics(self, t: SX, x: SX, u: SX, p: Symbols) -> SX:
-        """The rate of the state. Write friction with `sign`: the integrator resolves sticking."""
+        """The rate of each state, as a column or a list.
+
+        Write friction with `casadi.sign`, so that the integrator can recognise sticking.
+
+        Args:
+            t: The time (s).
+            x: The state, as a column of symbols.
+            u: The input, as a column of symbols.
+            p: The symbols for each of `parameters`, by name.
+        """
 
     def disturbed(self, t: SX, x: SX, u: SX, p: Symbols) -> SX:
         """The rate of an agent. A leader that follows the plant has `dynamics` alone."""

@@ -26,20 +26,22 @@ if TYPE_CHECKING:
 
 
 class Result:
-    """Plain NumPy arrays with time last, and their labels. Row i of an array is agent i + 1.
+    """One run, as NumPy arrays with time last. Row i of an array is agent i + 1.
 
-    time      (time,)
-    states    (agent, signal, time), named by `state_labels`
-    inputs    (agent, signal, time), named by `input_labels`
-    outputs   (agent, signal, time), named by `output_labels`
-    leader    (signal, time), named by `error_labels`. With no leader, the agents' mean
-    leaders   (leader, signal, time): all of them, of which `leader` is the first
-    signals   the law's own, such as "weights" and "surface", each (agent, signal, time)
-    edge_signals   its memory on the edges, each (edge, signal, time), with a row for each of `edges`
-    metrics   by name; they use every tick, not only the stored samples
-    failure   None, or the agent and the time at which the run broke down
-    alerts    sentences that say which arms stopped, saturated or shook, and the likely cause
-    notes     the alerts, and then all else that there is to say about the run
+    `simulate` and `load_result` return it.
+
+    Attributes:
+        time: (time,)
+        states: (agent, signal, time), named by `state_labels`.
+        inputs: (agent, signal, time), named by `input_labels`.
+        leader: (signal, time), named by `error_labels`. With no leader, it is the agents' mean.
+        signals: The law's own signals by name, such as "weights". Each is (agent, signal, time).
+        edge_signals: The law's memories on the edges. Each is (edge, signal, time), ordered as `edges`.
+        metrics: The metrics by name. They use every tick, not only the stored samples.
+        failure: None, or the agent and the time at which the run broke down.
+        alerts: Sentences that say which agents stopped, saturated or shook, and the likely cause.
+        notes: The alerts, followed by all other remarks on the run.
+        scenario: What was run.
     """
 
     def __init__(self, record: Record, scenario: Scenario, description: Description | None = None) -> None:
@@ -57,14 +59,17 @@ class Result:
 
     @property
     def state_labels(self) -> list[str]:
+        """The names of the signals in `states`."""
         return list(self.description.states)
 
     @property
     def input_labels(self) -> list[str]:
+        """The names of the signals in `inputs`."""
         return list(self.description.inputs)
 
     @property
     def leaders(self) -> Array:
+        """Every leader's signals: (leader, signal, time). `leader` is the first of them."""
         count = int(self.description.graph.pinning.any())
         return self.leader[None][:count] if self.record.leaders is None else self.record.leaders
 
@@ -76,11 +81,12 @@ class Result:
 
     @property
     def output_labels(self) -> list[str]:
+        """The names of the signals in `outputs`."""
         return list(self.description.outputs)
 
     @property
     def error_labels(self) -> list[str]:
-        """Of the rows of `local_errors` and `leader`: the outputs, and for arms their rates too."""
+        """The names of the signals in `local_errors` and `leader`: the outputs, and an arm's rates."""
         return list(self.description.shared)
 
     @property
@@ -90,7 +96,7 @@ class Result:
 
     @property
     def outputs(self) -> Array:
-        """(agent, output, time)"""
+        """The signals that should follow the leader: (agent, output, time)."""
         return self.shared[:, : len(self.output_labels)]
 
     @cached_property

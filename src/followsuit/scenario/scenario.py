@@ -24,14 +24,15 @@ from followsuit.simulation.system import System
 
 
 class Scenario:
-    """Immutable, and checked when it is made. `replace` and `set` give changed copies.
+    """A network, its controller and the settings of a run. It is immutable, and checked when made.
 
-    Each keyword is a table of the scenario file, as a dict, or an object that stands for it:
+    `replace` and `set` give changed copies. Each keyword is a table of the scenario file, as a dict.
+    Four tables also take objects:
 
-    graph       a `Graph`, a list of edges, an adjacency matrix, a networkx graph or a CSV file's path
-    plant       a NumPy function, (A, B), a python-control system or a `Plant`
-    leader      a function of time
-    controller  a `Law`, or the kind of a built-in one
+    - `graph`: a `Graph`, a list of edges, an adjacency matrix, a networkx graph or a CSV file's path
+    - `plant`: a NumPy function, (A, B), a python-control system or a `Plant`
+    - `leader`: a function of time
+    - `controller`: a `Law`, a learned `Policy`, or the kind of a built-in law
     """
 
     name: str

@@ -31,9 +31,10 @@ class Figure:
 
 @dataclass(frozen=True, eq=False)
 class Margins:
-    """Each margin is for that one change, on the true plant, with a controller that is not told of it.
+    """How much error in gain, and how much delay, a network stands. `margins` returns it.
 
-    A network that is not `stable` as it is has no margins: they are all NaN.
+    Each margin is for that one change to the true plant, of which the controller is not told. If the network
+    is not `stable` to begin with, all margins are NaN.
     """
 
     stable: bool
@@ -51,12 +52,12 @@ class Margins:
 
     @property
     def delay(self) -> float:
-        """Further seconds in every actuator."""
+        """The further delay that every actuator can have, in seconds."""
         return self.figures["delay"].value
 
     @property
     def link_delay(self) -> float:
-        """Further seconds on every link, the leader's included."""
+        """The further delay that every link can have, in seconds. The leader's links are included."""
         return self.figures["link_delay"].value
 
     @property
@@ -71,6 +72,8 @@ class Margins:
         return {"gain": all([found.pop("lowest_gain"), found.pop("highest_gain")]), **found}
 
     def summary(self) -> Table:
+        """A row for each margin, with how it was found."""
+
         def shown(name: str, figure: Figure) -> str:
             if figure.open:
                 return f"{figure.value:.3g} or {'less' if name == 'lowest_gain' else 'more'}"

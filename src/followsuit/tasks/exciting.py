@@ -17,8 +17,9 @@ def excite(scenario: Scenario, agent: int = 1, *, reach: float = 0.5, duration: 
     The path starts and ends at rest, where the agent's own path begins. It keeps within the arm's limits,
     and knows nothing of obstacles.
 
-    reach     the farthest that a joint goes from there: in rad, and a fifth of it in m for one that slides
-    duration  in seconds
+    Args:
+        reach: The farthest that a joint moves from its start, in rad. A sliding joint gets 0.2 m a radian.
+        duration: The length of the path, in seconds.
     """
     arm = believed_arm(scenario, agent)
     with scenario.blame():

@@ -34,16 +34,17 @@ def identify(
     network: bool = True,
     progress: Progress | None = None,
 ) -> Identification | PlantIdentification:
-    """Fits a model to logs, starting from what the scenario's controller believes.
+    """Fit a model to logs, starting from what the scenario's controller believes.
 
     An arm gets its masses, its drive and a network for the rest. Any other plant gets fuzzy rules.
 
-    log      a CSV file, a ROS bag, a `Result`, or (time, states, inputs) with time last; or a list with one
-             for each agent. An arm's states are its angles
-    agent    the one agent whose log is used. Default: every agent that has one, or for arms the first
-    columns  the titles or numbers of the time, the states and the inputs, if the header does not tell
-    window   seconds over which each equation averages. Default: as short as the noise allows
-    network  whether to try a network, or rules. They are kept only if the data support them
+    Args:
+        log: A CSV file, a ROS bag, a `Result`, or (time, states, inputs) with time last. A list has one log
+            for each agent. An arm's states are its angles.
+        agent: The one agent whose log is used. Default: every agent that has one, or for arms the first.
+        columns: The titles or numbers of the time, the states and the inputs, if the header does not tell.
+        window: Seconds over which each equation averages. Default: as short as the noise allows.
+        network: Whether to try a network, or rules. They are kept only if the data support them.
     """
     if not isinstance(arm := _believed(scenario, agent), Arm):
         system = scenario.system.believed
@@ -71,7 +72,13 @@ def estimator(
     memory: float | None = None,
     network: bool = False,
 ) -> Estimator:
-    """The estimator of `identify` for one agent's arm, to feed from a control loop. See `Estimator`."""
+    """Make an `Estimator` for one agent's arm, to feed from a control loop.
+
+    Args:
+        window: Seconds over which each equation averages. Default: 0.1, or twelve samples if that is longer.
+        memory: Seconds after which data count 1/e as much, to follow a change. Default: nothing is forgotten.
+        network: Whether to fit a network too, with nodes over the joints' whole travel.
+    """
     return Estimator(believed_arm(scenario, agent), window=window, memory=memory, network=network)
 
 

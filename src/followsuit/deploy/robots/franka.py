@@ -20,8 +20,9 @@ TORQUE_STEP = 0.999 * RATE_LIMIT * SAMPLE_TIME
 
 
 class Franka:
-    """The arm at `address`, for `serve`. Use it in a `with` block, whose end hands the arm back to the robot.
+    """A driver for the Franka arm at `address`, to pass to `serve`.
 
+    Use it in a `with` block, whose end hands the arm back to the robot's own controller.
     Torque control begins with the node's first tick. With `realtime=False` it runs on a kernel that is not
     real-time, where the robot may stop for a late answer.
     """

@@ -8,7 +8,10 @@ from followsuit.parameters import Array
 
 
 class Robot(Protocol):
-    """Each is called once a tick, `read` first. Neither should block for long."""
+    """What `serve` needs of a robot's driver: the methods `read` and `write`.
+
+    Each is called once a tick, `read` first. Neither should block for long.
+    """
 
     def read(self) -> ArrayLike | None:
         """The measurement. For the leader: a planner's new sample, or None."""

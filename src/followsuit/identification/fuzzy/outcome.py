@@ -27,7 +27,11 @@ from followsuit.plants.plant import Plant
 
 @dataclass(frozen=True, eq=False, repr=False)
 class PlantIdentification:
-    """Figures run over the `states`. Where there are several kinds of agent, each kind's come in turn."""
+    """A fitted model and how well it predicts the logs. `identify` returns it for plants other than arms.
+
+    Each array has an entry for each of `states`. If there are several kinds of agent, it has the entries of
+    one kind after another.
+    """
 
     parts: Sequence[Part]
     kinds: Sequence[int]
@@ -35,6 +39,7 @@ class PlantIdentification:
 
     @property
     def states(self) -> list[str]:
+        """The names of the states."""
         return [name for part in self.parts for name in part.equations.plant.states]
 
     @property

@@ -30,7 +30,12 @@ HIGHER_IS_BETTER = ("clearance",)
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Comparison:
-    """By name: `sweeps` holds the metrics of every run, and `results` the first run in full."""
+    """Several controllers' runs on the same seeds. `compare` returns it.
+
+    Attributes:
+        sweeps: The metrics of every run, by the controller's name.
+        results: The first run in full, by the controller's name.
+    """
 
     scenario: Scenario
     sweeps: Mapping[str, Sweep]
@@ -113,12 +118,15 @@ class Comparison:
         return Table(header, rows, " ".join(notes), bold)
 
     def to_markdown(self) -> str:
+        """`summary` as a Markdown table."""
         return self.summary().to_markdown()
 
     def to_latex(self) -> str:
+        """`summary` as a LaTeX `tabular`."""
         return self.summary().to_latex()
 
     def to_csv(self) -> str:
+        """`summary` as CSV text."""
         return self.summary().to_csv()
 
     def to_pandas(self) -> "pandas.DataFrame":

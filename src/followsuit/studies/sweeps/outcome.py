@@ -37,14 +37,15 @@ NOTHING_RANDOM = (
 
 
 class Sweep:
-    """Many runs of one scenario. Arrays have the run last.
+    """Many runs of one scenario. `sweep` returns it. In each array, the last axis is the run.
 
-    metrics    by name, each (run,), and "cost" (agent, run). All are inf for a run that diverged,
-               and so is one that a run lacks, such as the settling time of a run that never settles.
-    diverged   (run,), with `failure_time` and `failure_agent` where it is true
-    failed     (run,): diverged, or over one of `limits`
-    curves     {run: (time, error)} for the first few runs
-    resumed    how many runs came from the checkpoint
+    Attributes:
+        metrics: Each metric by name, as (run,). "cost" is (agent, run). A metric is inf if the run diverged,
+            or if the run lacks it, as one that never settles lacks a settling time.
+        failure_time: When each run diverged, if it did.
+        failure_agent: In which agent each run diverged, if it did.
+        curves: {run: (time, error)} for the first few runs.
+        resumed: How many runs came from the checkpoint.
     """
 
     def __init__(self, plan: Plan, limits: Mapping[str, float]) -> None:
@@ -86,16 +87,19 @@ class Sweep:
 
     @property
     def diverged(self) -> NDArray[np.bool_]:
+        """Whether each run blew up."""
         return self.failure_agent >= 0
 
     @property
     def failed(self) -> NDArray[np.bool_]:
+        """Whether each run diverged, or exceeded one of the limits."""
         return np.any(
             [self.diverged, *(self.totals(name) > most for name, most in self.limits.items())], axis=0
         )
 
     @property
     def failure_rate(self) -> float:
+        """The share of the runs that failed."""
         return float(self.failed.mean())
 
     def failure_interval(self, confidence: float = 0.95) -> tuple[float, float]:
@@ -113,7 +117,7 @@ class Sweep:
         return np.atleast_2d(self.metrics[metric]).sum(axis=0)
 
     def quantiles(self, metric: str = "rms_error", shares: Sequence[float] = SHARES) -> Array:
-        """Over all runs, so those that diverged count as the worst."""
+        """The quantiles of a metric over all runs. Those that diverged count as the worst."""
         # Each is a run's value or midway between two. NumPy's interpolation would turn inf into NaN.
         ranked, places = np.sort(self.totals(metric)), np.round(np.multiply(shares, len(self)), 6)
         below, above = np.clip([np.ceil(places) - 1, np.floor(places)], 0, len(self) - 1).astype(int)
@@ -128,6 +132,7 @@ class Sweep:
         return int(np.lexsort((-self.totals(metric), ~self.failed, self.failure_time))[0])
 
     def worst(self, metric: str = "rms_error") -> Scenario:
+        """The scenario that replays `worst_run`."""
         return self.scenario(self.worst_run(metric))
 
     @cached_property

@@ -37,13 +37,16 @@ def sweep(
 ) -> Sweep:
     """Run `scenario` many times. A run that diverges is counted, and disturbs no other.
 
-    runs        how many at each point of the grid, with the seeds `seed`, `seed` + 1, ...
-                The default is 100, or 1 for a plain grid. `seed` defaults to the scenario's.
-    vary        {key: a list of values, which is an axis of the grid, or a `Distribution`}
-    limits      {metric: the most that passes}. A run over one counts as failed.
-    curves      how many of the first runs keep their error against time. With 0, only metrics are kept.
-    checkpoint  a file that keeps each finished run. The same call goes on from there.
-    scheduler   the address of a Dask scheduler, or a `distributed.Client`. The default is local threads.
+    Args:
+        runs: How many runs to make at each point of the grid. The default is 100, or 1 for a plain grid.
+        vary: What to vary, by key. A list of values is an axis of the grid. A distribution, such as
+            `Uniform`, gives each run a draw.
+        seed: The first run's seed, from which the others count up. The default is the scenario's.
+        limits: The most that each metric may be. A run that exceeds a limit counts as failed.
+        curves: How many of the first runs keep their error against time. With 0, only metrics are kept.
+        checkpoint: A file that keeps each finished run, so that the same call can go on from there.
+        threads: The most cores to use. The default is all.
+        scheduler: The address of a Dask scheduler, or a `distributed.Client`. The default is local threads.
     """
     check_limits(limits or {}, require_scenario(scenario).system)
     if runs is None:

@@ -26,6 +26,14 @@ from followsuit.studies.tunings.scoring import is_peak, level
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Tuning:
+    """The best options that were found, and how they did on fresh seeds. `tune` returns it.
+
+    Attributes:
+        values: The tuned value of each option, by its key.
+        metric: The name of the metric that was lowered.
+        limits: The most that each limited metric was allowed.
+    """
+
     scenario: Scenario
     """The tuned one."""
     values: Mapping[str, Any]
@@ -54,7 +62,7 @@ class Tuning:
 
     @property
     def broken(self) -> list[str]:
-        """The limits that the tuned scenario passes on the fresh seeds."""
+        """The limits that the tuned scenario exceeds on the fresh seeds."""
         return [name for name, most in self.limits.items() if level(name, self.after) > most]
 
     @property
@@ -63,6 +71,7 @@ class Tuning:
         return not (self.broken or self.after.diverged.any())
 
     def verdict(self) -> str:
+        """What was gained and whether the limits held, in sentences."""
         before, after = self._means
         how = f"{number(self.improvement)}x" if after > 0 else f"from {number(before)} to {number(after)}"
         change = f"fell {how}" if after < before else "did not fall"
@@ -74,6 +83,7 @@ class Tuning:
         return f"{text} {NOTHING_RANDOM}" if self.after.identical else text
 
     def summary(self) -> Table:
+        """The metrics on the fresh seeds, before and after."""
         rows: list[list[Cell]] = []
         for name in dict.fromkeys([self.metric, *self.limits, *metrics.MAIN]):
             label = f"{'largest' if is_peak(name, self.after) else 'mean'} {name}"
@@ -82,6 +92,7 @@ class Tuning:
         return Table(["On the fresh seeds", "Before", "After", "Limit", "Unit"], rows)
 
     def changes(self) -> Table:
+        """Each option, before and after."""
         rows = [[key, str(self.before.plan.base.get(key)), str(value)] for key, value in self.values.items()]
         return Table(["Option", "Before", "After"], rows)
 

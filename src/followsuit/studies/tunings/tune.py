@@ -40,11 +40,14 @@ def tune(
 ) -> Tuning:
     """Lower the mean of `metric` over `runs` seeds, then measure the outcome on `fresh` other seeds.
 
-    options  keys, or {key: (low, high)}. By default, the numbers that the `[controller]` table states.
-    limits   {metric: the most allowed, or None for no more than now}. A peak counts by its largest over
-             the runs, any other metric by its mean. By default, peak input and chattering may not rise.
+    The arguments that are not listed here are those of `sweep`.
 
-    The other arguments are those of `sweep`.
+    Args:
+        options: The keys to tune, or {key: (low, high)}. By default, the numbers that `[controller]` states.
+        limits: {metric: the most allowed}, where None means no more than now. A peak counts by its largest
+            over the runs, and any other metric by its mean. By default, peak input and chattering may not
+            rise.
+        generations: How long CMA-ES searches.
     """
     limits = dict.fromkeys(name for name in HELD if name != metric) if limits is None else dict(limits)
     for name in (metric, *limits):
