@@ -1,37 +1,12 @@
-"""Draws the pictures of the worked problems, and prints the tables on their pages."""
+"""Prints the tables on the pages of the worked problems."""
 
-from pathlib import Path
-
-import matplotlib.pyplot as plt
 import numpy as np
 from cases import row
 
 import followsuit as fs
 
-PICTURES = Path(__file__).parent.parent / "docs" / "pictures"
-
-
-def draw(name, *panels):
-    """Each panel is a title, the changes to the scenario, a signal, and perhaps one to draw it against."""
-    figure, axes = plt.subplots(1, len(panels), figsize=(9, 3.6), layout="constrained")
-    for ax, (title, changes, signal, *against) in zip(axes, panels, strict=True):
-        fs.simulate(fs.load(name, changes)).plot(signal, against=next(iter(against), None), ax=ax)
-        ax.set(title=title)
-        ax.get_legend().remove()
-    figure.savefig(PICTURES / f"{name}.png", dpi=100)
-
-
 if __name__ == "__main__":
-    no_radio, short = {"controller.radio": False}, {"simulation.duration": 25}
-    draw("power-grid", ("Frequency", {}, "frequency"), ("Extra power", {}, "power"))
-    draw(
-        "headway",
-        ("Speed (m/s), with radio", short, "speed"),
-        ("Speed (m/s), radar alone", no_radio | short, "speed"),
-    )
-    draw("event-triggered", ("States", {}, "x"), ("Error", {}, "error"))
-    draw("swap", ("With the filter", {}, "y", "x"), ("Without", {"safety": None}, "y", "x"))
-
+    no_radio = {"controller.radio": False}
     row("Headway (s)", "String gain with radio", "With radar alone")
     row(*["---"] * 3)
     for headway in (0.3, 0.8, 3.5):

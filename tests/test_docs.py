@@ -2,13 +2,18 @@
 
 - A block with `title="NAME"` after its language is saved under that name. A saved scenario must load.
 - Any other `toml` block is a part of a scenario: it must parse, and its keys must exist.
-- `python` blocks run, and share their names.
+- `python` blocks run, and share their names. Each `try` must raise what it catches. A comment `# prints TEXT`
+  must match what the block prints, where `...` stands for anything.
+- A line `<!-- check: EXPRESSION -->`, which readers do not see, must be true there. It tests a claim in the
+  prose, and may use the blocks' names, `fs`, `approx` and `metrics(FOLDER)` for a command's result.
 - In `sh` blocks, each line runs and must exit with 0. Those that end in `&` run side by side.
   The README's lines that make a virtual environment are left to `.ci/run`.
 - A block that follows the line `<!-- not run: REASON -->` needs other machines. Its options must still exist,
   as must those of commands in the prose, and the scripts that these name.
 """
 
+import ast
+import io
 import re
 import shlex
 import socket
@@ -16,7 +21,7 @@ import subprocess
 import sys
 import tomllib
 import types
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, redirect_stdout, suppress
 from pathlib import Path
 
 import matplotlib
@@ -25,6 +30,7 @@ import typer
 from typer.testing import CliRunner
 
 import followsuit as fs
+from followsuit import examples
 from followsuit.cli.app import build_app
 from followsuit.deploy import endpoints
 from followsuit.scenario.context import Context
@@ -33,6 +39,7 @@ from followsuit.scenario.format import KINDS_OF, check_tables, model_of, read
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r'^(<!-- not run: .+ -->\n+)?```(\w*)(?: title="(.+)")?\n((?s:.*?))^```$', re.MULTILINE)
+CHECK = re.compile(r"^<!-- check: (.+) -->$", re.MULTILINE)
 PORTS = 8
 COMMANDS = typer.main.get_command(build_app()).commands
 
@@ -80,6 +87,32 @@ def run_commands(text, port):
         assert not any(node.wait(120) for node in nodes)
 
 
+def run_python(text, names):
+    tree = ast.parse(text)
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Try) and node.handlers:
+            node.orelse = ast.parse("raise AssertionError('The example raised nothing.')").body
+    with redirect_stdout(io.StringIO()) as output:
+        exec(compile(tree, "<a block of the page>", "exec"), names)
+    printed = " ".join(output.getvalue().split())
+    print(printed)
+    for claim in re.findall(r"# prints (.+)", text):
+        pattern = ".*".join(map(re.escape, claim.split("...")))
+        assert re.search(rf"(?<!\S){pattern}(?!\S)", printed), f"It does not print {claim}"
+
+
+def metrics(folder):
+    return fs.load_result(Path(folder) / "result.npz").metrics
+
+
+@pytest.mark.parametrize(
+    "text", ["try:\n    1 / 1\nexcept ZeroDivisionError:\n    pass", "print(10.52)  # prints 0.5"]
+)
+def test_a_false_example_fails(text):
+    with pytest.raises(AssertionError):
+        run_python(text, {})
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_the_code_runs(page, tmp_path, monkeypatch):
     matplotlib.use("agg")
@@ -89,7 +122,8 @@ def test_the_code_runs(page, tmp_path, monkeypatch):
     monkeypatch.setattr(endpoints, "loopback", lambda given: loopback(moved.get(given, given)))
     module = types.ModuleType("page")
     monkeypatch.setitem(sys.modules, "page", module)
-    for skipped, language, title, text in BLOCK.findall(page.read_text(encoding="utf-8")):
+    source = CHECK.sub(r"```check\n\1\n```", page.read_text(encoding="utf-8"))
+    for skipped, language, title, text in BLOCK.findall(source):
         if skipped:
             continue
         if title:
@@ -99,7 +133,9 @@ def test_the_code_runs(page, tmp_path, monkeypatch):
         elif language == "toml":
             check_keys(tomllib.loads(text))
         elif language == "python":
-            exec(compile(text, f"<a block of {page.name}>", "exec"), vars(module))
+            run_python(text, vars(module))
+        elif language == "check":
+            assert eval(text, vars(module) | {"fs": fs, "approx": pytest.approx, "metrics": metrics}), text
         elif language == "sh":
             run_commands(text, port)
 
@@ -122,6 +158,27 @@ def test_commands_that_are_not_run_exist(page):
             assert {word for word in words if word.startswith("--")} <= {"--help", *options}
         for script in filter(re.compile(r"(benchmarks|tests)/[a-z_/]+\.py").fullmatch, words):
             assert (ROOT / script).exists()
+
+
+def test_the_error_in_the_guide_is_the_real_one(tmp_path, monkeypatch):
+    blocks = BLOCK.findall((ROOT / "docs" / "getting-started.md").read_text(encoding="utf-8"))
+    texts = {title or language: text for _, language, title, text in blocks}
+    monkeypatch.chdir(tmp_path)
+    Path("pendulums.toml").write_text(texts["pendulums.toml"].replace("g / length", "g / lenght"))
+    output = CliRunner().invoke(build_app(), ["check", "pendulums.toml"]).output
+    assert output.split() == texts["text"].split()
+
+
+def test_the_site_has_every_page_public_name_and_example():
+    contents, reference = (
+        (ROOT / "docs" / "site" / name).read_text().split() for name in ("contents.rst", "reference.rst")
+    )
+    assert [page.name for page in PAGES[1:] if f"/docs/{page.stem}" not in contents] == []
+    assert [name for name in fs.__all__ if name not in reference] == []
+    # A dataclass with no docstring is given its signature for one.
+    assert [name for name in fs.__all__ if getattr(fs, name).__doc__.startswith(f"{name}(")] == []
+    gallery = (ROOT / "docs" / "gallery.md").read_text(encoding="utf-8")
+    assert [name for name in examples.paths() if f"(pictures/{name}.png)" not in gallery] == []
 
 
 def test_every_command_is_listed_whole():

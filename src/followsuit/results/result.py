@@ -140,8 +140,8 @@ class Result:
     def plot(self, signal: str = "error", *, against: str | None = None, ax: "Axes | None" = None) -> "Axes":
         """Draw one quantity for every agent, against time or `against` another. It never calls `show`.
 
-        `signal` is "error" (the size of the tracking error), the label of a state, an output or an input,
-        "error_" or "e_" and an output's label for its tracking or its local error, or a name in `signals`.
+        `signal` is "error" for the size of the tracking error, the label of a state, an output or an input,
+        or a name in `signals`. For an output x, "error_x" is its tracking error and "e_x" its local error.
         """
         return plot(pictures.chart(self, signal, against), ax)
 

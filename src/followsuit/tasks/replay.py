@@ -19,6 +19,7 @@ QUIET = 0.2
 @dataclass(frozen=True, eq=False)
 class Replay:
     """The two runs of the printed fuzzy law's experiment. `learn_and_replay` returns it."""
+
     learning: Result
     replay: Result
     """From the same start, with the weights frozen and no probing."""
