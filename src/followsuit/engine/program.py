@@ -63,6 +63,12 @@ class Buffer:
     """An array that all lanes share. Row r of the item at index i is element i + r * stride."""
 
 
+class Mail(Buffer):
+    """A buffer that only `Send` writes, and whose items are read whole. It keeps an item's rows side by
+    side, so that one from anywhere costs few loads.
+    """
+
+
 class Assign:
     """Sets fields to expressions, all at once, in the lanes `where` a condition holds."""
 
@@ -89,7 +95,7 @@ class Load:
 
 
 class Gather(Load):
-    """Inside `Edges`: a quicker `Load`, from the indices given to `Machine.route` plus one `offset`."""
+    """Inside `Edges`: a quicker `Load`, from the indices given to `Machine.route` plus the hub's `offset`."""
 
     def __init__(self, target: SX, buffer: Buffer, table: Table, offset: object) -> None:
         super().__init__(target, buffer, offset)
@@ -102,6 +108,14 @@ class Store:
     def __init__(self, buffer: Buffer, index: object, value: object, *, dense: bool = False) -> None:
         self.buffer, self.dense = buffer, dense
         self.tape = Tape.of(ca.vertcat(index, column(value)))
+
+
+class Send(Store):
+    """Inside `Each`: writes each lane's item at its position plus the hub's `offset`."""
+
+    def __init__(self, mail: Mail, offset: object, value: object) -> None:
+        super().__init__(mail, offset, value, dense=True)
+        self.offset = Tape.of(offset)
 
 
 class Random:

@@ -2,7 +2,7 @@
 
 from followsuit.engine.llvm.assembly import Assembly
 from followsuit.engine.llvm.frame import Directory, Frame
-from followsuit.engine.llvm.indexing import Access, any_lane, uniform
+from followsuit.engine.llvm.indexing import WIDEST_GROUP, Access, any_lane, uniform
 from followsuit.engine.llvm.lowering import Lowering
 from followsuit.engine.llvm.sweeping import Sweep, meet, write_meeting
 from followsuit.engine.llvm.target import Target
@@ -16,10 +16,12 @@ from followsuit.engine.program import (
     Gather,
     If,
     Load,
+    Mail,
     Random,
     Rarely,
     Reduce,
     Routine,
+    Send,
     Statement,
     Store,
     While,
@@ -85,7 +87,7 @@ class Function:
             case Assign():
                 self._assign(statement)
             case Load(targets=targets) if targets:
-                access, (index,) = self._access(statement.buffer, len(targets)), self._values(statement.tape)
+                access = self._access(statement.buffer, len(targets))
 
                 def write(row: int, value: str) -> None:
                     frame.write(targets[row], value)
@@ -93,9 +95,19 @@ class Function:
                 if isinstance(statement, Gather):
                     routes = frame.entry("routes", statement.table, "ptr")
                     route = code.element(routes, frame.slot, f"[{code.width + 1} x i32]")
-                    access.gather(index, route, frame.entry("reach", statement.table), write)
+                    with frame.once():
+                        offset = access.whole(*self._values(statement.tape))
+                        starts = access.starts(offset, frame.entry("reach", statement.table))
+                    access.gather(starts, route, write)
                 else:
-                    access.load(index, write, statement.dense)
+                    access.load(self._values(statement.tape)[0], write, statement.dense)
+            case Send():
+                values = self._values(statement.tape)[1:]
+                access = self._access(statement.buffer, len(values))
+                with frame.once():
+                    offset = access.whole(*self._values(statement.offset))
+                item = code.integer("add", offset, code.integer("mul", frame.block, code.width))
+                access.store_together(access.starts(item, code.width), values)
             case Store() if statement.tape.size > 1:
                 index, *values = self._values(statement.tape)
                 self._access(statement.buffer, len(values)).store(index, values, statement.dense)
@@ -145,9 +157,10 @@ class Function:
 
     def _access(self, buffer: Buffer, rows: int) -> Access:
         entry = self.frame.entry
-        return Access(
-            self.code, entry("data", buffer, "ptr"), entry("stride", buffer), entry("size", buffer), rows
-        )
+        # Across runs, a block's items always count up by one.
+        packed = isinstance(buffer, Mail) and not self.frame.storage.program.across_runs
+        memory = entry("data", buffer, "ptr"), entry("stride", buffer), entry("size", buffer)
+        return Access(self.code, *memory, rows, min(WIDEST_GROUP, self.frame.width) if packed else 1)
 
     def _edges(self, statement: Edges) -> None:
         code, frame, outer = self.code, self.frame, self.frame.slot

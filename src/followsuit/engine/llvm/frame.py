@@ -1,6 +1,7 @@
 """Where a compiled function finds its fields and the machine's numbers."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
+from contextlib import contextmanager
 
 from followsuit.engine.llvm.assembly import Assembly
 from followsuit.engine.llvm.indexing import counting
@@ -20,6 +21,15 @@ class Frame:
         self.hub_width = storage.program.hub_width(code.width)
         self.block, self.slot = "%block", "%slot"
         self._known: dict[Hashable, str] = {}
+        self.before_pass = code.prologue
+        """Runs before the present pass over the blocks, or before a routine that is part of one."""
+
+    @contextmanager
+    def once(self) -> Iterator[None]:
+        """The enclosed code, which reads only the hub, is not repeated for each block."""
+        lines, self.code.lines = self.code.lines, self.before_pass
+        yield
+        self.code.lines = lines
 
     def entry(self, name: str, owner: Hashable = None, kind: str = "i64") -> str:
         if (key := (name, owner)) not in self._known:

@@ -6,67 +6,99 @@ from functools import partial
 from followsuit.engine.llvm.assembly import Assembly
 
 Write = Callable[[int, str], None]
+WIDEST_GROUP = 4
+"""How many of an item's rows `Mail` keeps side by side."""
 
 
 class Access:
-    """`rows` rows of a buffer at each lane's index, as whole vectors where the indices count up by one."""
+    """`rows` rows of a buffer at each lane's item, as whole vectors where the items count up by one.
 
-    def __init__(self, code: Assembly, base: str, stride: str, size: str, rows: int) -> None:
+    The rows go in `groups` of (first row, size). Within a group, each item's numbers are side by side.
+    """
+
+    def __init__(self, code: Assembly, base: str, stride: str, size: str, rows: int, widest: int) -> None:
         self.code, self.base, self.stride, self.rows = code, base, stride, rows
         last_row = code.emit(f"mul i64 {stride}, {rows - 1}", first=True)
         self.end = code.emit(f"sub i64 {size}, {last_row}", first=True)
+        self.groups, row = list[tuple[int, int]](), 0
+        while row < rows:
+            self.groups.append((row, min(widest, 1 << (rows - row).bit_length() - 1)))
+            row += self.groups[-1][1]
+
+    def whole(self, index: str) -> str:
+        """The first lane's index as an integer."""
+        code = self.code
+        scalar = code.emit(f"extractelement {code.vector} {index}, i64 0")
+        return code.emit(f"freeze i64 {code.emit(f'fptosi double {scalar} to i64')}")
+
+    def starts(self, item: str, length: int | str) -> list[str]:
+        """Each group's address of `length` items from `item` on: never outside the buffer."""
+        item = self.code.least(item, self._last(length))
+        return [self._move(self._row(self.base, row), item, size) for row, size in self.groups]
 
     def load(self, index: str, write: Write, dense: bool) -> None:
         def apart() -> None:
-            self._load_apart([self._address(index, lane, 1) for lane in range(self.code.width)], write)
+            items = self._items(index)
+            self._load_apart([self._row(self.base, row) for row, _ in self.groups], items, write)
 
         self._either(index, partial(self._load_together, write=write), apart, dense)
 
-    def gather(self, offset: str, route: str, reach: str, write: Write) -> None:
-        """`route` points to the first index if they count up, or else to -1 and then all of them."""
-        code, start = self.code, self._address(offset, 0, reach)
-
-        def index(k: int) -> str:
-            return code.emit(f"sext i32 {code.emit(f'load i32, ptr {code.element(route, k, kind)}')} to i64")
-
-        kind, end = "i32", code.name()
-        first = index(0)
+    def gather(self, starts: list[str], route: str, write: Write) -> None:
+        """`route` points to the first item if they count up, or else to -1 and then all of them."""
+        code, end = self.code, self.code.name()
+        first = code.emit(f"sext i32 {code.emit(f'load i32, ptr {route}')} to i64")
         with code.when(code.integer("icmp slt", first, 0), then=end):
-            self._load_apart([code.element(start, index(1 + k), "double") for k in range(code.width)], write)
-        self._load_together(code.element(start, first, "double"), write)
+            found = (
+                code.emit(f"load i32, ptr {code.element(route, 1 + k, 'i32')}") for k in range(code.width)
+            )
+            self._load_apart(starts, [code.emit(f"zext i32 {item} to i64") for item in found], write)
+        moved = [self._move(start, first, size) for start, (_, size) in zip(starts, self.groups, strict=True)]
+        self._load_together(moved, write)
         code.do(f"br label %{end}\n{end}:")
 
-    def _load_together(self, start: str, write: Write) -> None:
-        for row in range(self.rows):
-            write(row, self.code.load(self._row(start, row)))
-
-    def _load_apart(self, starts: list[str], write: Write) -> None:
+    def _load_together(self, starts: list[str], write: Write) -> None:
         code = self.code
-        for row in range(self.rows):
-            vector = "poison"
-            for lane, start in enumerate(starts):
-                value = code.emit(f"load double, ptr {self._row(start, row)}")
-                vector = code.emit(f"insertelement {code.vector} {vector}, double {value}, i32 {lane}")
-            write(row, vector)
+        for start, (row, size) in zip(starts, self.groups, strict=True):
+            vectors = [code.load(code.element(start, k) if k else start) for k in range(size)]
+            for k, value in enumerate(_unzipped(code, vectors)):
+                write(row + k, value)
+
+    def _load_apart(self, starts: list[str], items: list[str], write: Write) -> None:
+        code = self.code
+        for start, (row, size) in zip(starts, self.groups, strict=True):
+            with code.lanes(size):
+                pieces = [code.load(self._move(start, item, size)) for item in items]
+            while size < code.width:
+                kind, size = f"<{size} x double>", 2 * size
+                pairs = zip(pieces[::2], pieces[1::2], strict=True)
+                pieces = [code.shuffle(a, b, kind, [*range(size)]) for a, b in pairs]
+            for k, value in enumerate(_unzipped(code, pieces)):
+                write(row + k, value)
+
+    def store_together(self, starts: list[str], values: list[str]) -> None:
+        code = self.code
+        for start, (row, size) in zip(starts, self.groups, strict=True):
+            for k, vector in enumerate(_zipped(code, values[row : row + size])):
+                code.store(vector, code.element(start, k) if k else start)
 
     def store(self, index: str, values: list[str], dense: bool) -> None:
         code, dense = self.code, dense or self.code.width == 1
-        if not dense:  # Staged in memory, the scattered case is a short loop however many rows there are.
+        if not dense:  # Staged in memory, the scattered case is little code however many rows there are.
             staged = code.emit(f"alloca [{self.rows} x {code.vector}]", first=True)
             for row, value in enumerate(values):
                 code.store(value, code.element(staged, row))
 
-        def together(start: str) -> None:
-            for row, value in enumerate(values):
-                code.store(value if dense else code.load(code.element(staged, row)), self._row(start, row))
+        def together(starts: list[str]) -> None:
+            own = values if dense else [code.load(code.element(staged, row)) for row in range(self.rows)]
+            self.store_together(starts, own)
 
         def apart() -> None:
-            with code.range(0, code.width) as lane:
-                start = self._address(index, lane, 1)
-                with code.range(0, self.rows) as row:
-                    source = code.element(code.element(staged, row), lane, "double")
-                    value = code.emit(f"load double, ptr {source}")
-                    code.do(f"store double {value}, ptr {self._row(start, row)}")
+            items = self._items(index)
+            with code.range(0, self.rows) as row:
+                source, start = code.element(staged, row), self._row(self.base, row)
+                for lane, item in enumerate(items):
+                    value = code.emit(f"load double, ptr {code.element(source, lane, 'double')}")
+                    code.do(f"store double {value}, ptr {self._move(start, item, 1)}")
 
         self._either(index, together, apart, dense)
 
@@ -74,24 +106,53 @@ class Access:
         code = self.code
         return code.element(start, code.integer("mul", self.stride, row), "double") if row else start
 
-    def _address(self, index: str, lane: int | str, length: int | str) -> str:
-        """Of `length` numbers from one lane's index: never outside the buffer, whatever that is."""
-        code = self.code
-        scalar = code.emit(f"extractelement {code.vector} {index}, i64 {lane}")
-        whole = code.emit(f"freeze i64 {code.emit(f'fptosi double {scalar} to i64')}")
-        last = code.emit(f"sub i64 {self.end}, {length}", first=True)
-        return code.element(self.base, code.least(whole, last), "double")
+    def _move(self, start: str, items: str, size: int) -> str:
+        return self.code.element(start, items, f"[{size} x double]")
+
+    def _last(self, length: int | str) -> str:
+        return self.code.emit(f"sub i64 {self.end}, {length}", first=True)
+
+    def _items(self, index: str) -> list[str]:
+        """Each lane's index, moved into the buffer. Lanes leave a vector most quickly through memory."""
+        code, kind = self.code, self.code.of("i64")
+        whole = code.emit(f"freeze {kind} {code.emit(f'fptosi {code.vector} {index} to {kind}')}")
+        last = code.splat(self._last(1), "i64")
+        inside = code.call(kind, f"llvm.umin.v{code.width}i64", (kind, whole), (kind, last))
+        staged = code.emit(f"alloca {kind}", first=True)
+        code.do(f"store volatile {kind} {inside}, ptr {staged}")
+        return [
+            code.emit(f"load volatile i64, ptr {code.element(staged, k, 'i64')}") for k in range(code.width)
+        ]
 
     def _either(
-        self, index: str, together: Callable[[str], None], apart: Callable[[], None], dense: bool
+        self, index: str, together: Callable[[list[str]], None], apart: Callable[[], None], dense: bool
     ) -> None:
         code, end = self.code, self.code.name()
         if not dense and code.width > 1:
             counted = counting(code, code.emit(f"extractelement {code.vector} {index}, i32 0"))
             with code.when(any_lane(code, code.emit(f"fcmp une {code.vector} {index}, {counted}")), then=end):
                 apart()
-        together(self._address(index, 0, code.width))
+        together(self.starts(self.whole(index), code.width))
         code.do(f"br label %{end}\n{end}:")
+
+
+def _unzipped(code: Assembly, vectors: list[str]) -> list[str]:
+    """Rows, from as many vectors that hold one item after another."""
+    for _ in range(len(vectors).bit_length() - 1):
+        pairs = list(zip(vectors[::2], vectors[1::2], strict=True))
+        halves = ([*range(k, 2 * code.width, 2)] for k in (0, 1))
+        vectors = [code.shuffle(a, b, code.vector, half) for half in halves for a, b in pairs]
+    return vectors
+
+
+def _zipped(code: Assembly, rows: list[str]) -> list[str]:
+    """The reverse of `_unzipped`."""
+    lanes, half = [k // 2 + k % 2 * code.width for k in range(2 * code.width)], len(rows) // 2
+    for _ in range(len(rows).bit_length() - 1):
+        pairs = zip(rows[:half], rows[half:], strict=True)
+        parts = lanes[: code.width], lanes[code.width :]
+        rows = [code.shuffle(a, b, code.vector, part) for a, b in pairs for part in parts]
+    return rows
 
 
 def counting(code: Assembly, first: str) -> str:

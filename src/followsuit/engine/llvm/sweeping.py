@@ -26,6 +26,7 @@ class Sweep:
         self.lanes = ""
 
     def write(self, statements: Callable[[Body], object]) -> None:
+        start, self.frame.before_pass = len(self.code.lines), []
         with self.code.lanes(self.frame.width):
             for table, body in self.each.bodies.items():
                 self.lanes = self.frame.entry("lanes", table)
@@ -40,6 +41,7 @@ class Sweep:
             if self.kinds:
                 self._combine()
                 meet(self.frame)
+        self.code.lines[start:start] = self.frame.before_pass
 
     def _by_chunk(self, table: Table, body: Callable[[], object]) -> None:
         code, frame = self.code, self.frame

@@ -156,7 +156,7 @@ class LinkedMailbox(Mailbox):
             self.receivers[part, round_, False] = receiver
 
             def load(generation: SX) -> Body:
-                index = self.start(round_, generation) + near.source
+                index = self.start(generation) + near.source
                 return [Load(receiver.incoming, self.buffers[round_], index)]
 
             numbers = partial(self.wiring.on_edges, part.index)

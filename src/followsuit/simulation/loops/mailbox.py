@@ -7,7 +7,7 @@ from functools import cached_property, partial
 from casadi import SX
 
 from followsuit.engine.machine import aligned
-from followsuit.engine.program import Assign, Buffer, Routine, Statement, Store
+from followsuit.engine.program import Assign, Mail, Routine, Send, Statement
 from followsuit.engine.tape import stack
 from followsuit.laws.trace import Channel, common_shape
 from followsuit.parameters import Array
@@ -17,9 +17,19 @@ from followsuit.simulation.loops.members import Part
 from followsuit.simulation.loops.topology import Senders
 from followsuit.simulation.loops.wiring import Wiring
 
+PAGE = 512
+"""The doubles in 4 KiB."""
+
+
+def _pitch(layout: Layout) -> int:
+    """Items in a generation. A processor stalls on a load just behind a store in another page, so long
+    generations start at the same place in theirs.
+    """
+    return layout.positions if layout.positions < PAGE else -(-layout.positions // PAGE) * PAGE
+
 
 class Mailbox(ABC):
-    """Each round's buffer holds `depth` generations of messages, as (generation, row, position).
+    """Each round's buffer holds `depth` generations of messages, each with an item for every position.
 
     It carries the channels of each cohort's `foldings`. `says` has the leader's value for each channel in
     which it takes part, by name, with a column for each leader.
@@ -36,20 +46,22 @@ class Mailbox(ABC):
     ) -> None:
         self.wiring, self.neighbours, self.foldings, self.says = wiring, neighbours, foldings, says
         self.rounds = max((c.round + 1 for own in foldings.values() for c in own.channels), default=0)
-        self.positions = wiring.number(lambda layout: layout.positions)
+        self.pitch = wiring.number(_pitch)
         self.starts = {
             part: wiring.number(partial(lambda k, l: l.starts[k], part.index)) for part in foldings
         }
         self._receiving: dict[tuple[Part, int], Routine] = {}
         self.rows: list[int] = []
-        self.buffers: list[Buffer] = []
+        self.buffers: list[Mail] = []
         for round_ in range(self.rounds):
             shape = common_shape(self.sent(part, round_) for part in foldings)
             self.rows.append(self.header + sum(size for *_, size in shape))
-            self.buffers.append(wiring.buffer(partial(self._memory, round_)))
+            self.buffers.append(Mail())
+            wiring.buffer(partial(self._memory, round_), self.buffers[-1])
 
     def _memory(self, round_: int, layout: Layout) -> tuple[Array, int]:
-        return aligned(self.depth(layout), self.rows[round_], layout.positions), layout.positions
+        items = self.depth(layout) * _pitch(layout)
+        return aligned(self.rows[round_], items), items
 
     def sent(self, part: Part, round_: int) -> list[Channel]:
         chosen = (c for c in self.foldings[part].channels if c.round == round_ and c.sent)
@@ -58,11 +70,11 @@ class Mailbox(ABC):
     def store(self, part: Part, round_: int, generation: SX, *header: SX) -> list[Statement]:
         if not (sent := self.sent(part, round_)):
             return []
-        index = self.start(round_, generation) + self.starts[part] + part.table.position
-        return [Store(self.buffers[round_], index, stack(*header, *(c.value for c in sent)), dense=True)]
+        offset = self.start(generation) + self.starts[part]
+        return [Send(self.buffers[round_], offset, stack(*header, *(c.value for c in sent)))]
 
-    def start(self, round_: int, generation: SX) -> SX:
-        return generation * (self.rows[round_] * self.positions)
+    def start(self, generation: SX) -> SX:
+        return generation * self.pitch
 
     def receive(self, part: Part, round_: int) -> list[Statement]:
         folding = self.foldings[part]
@@ -120,7 +132,7 @@ class IdealMailbox(Mailbox):
         for earlier in sorted({channel.round for channel in needed if channel.sent}):
             message, start = (
                 part.table.field(self.rows[earlier]),
-                self.start(earlier, SX(0) if earlier else self.side),
+                self.start(SX(0) if earlier else self.side),
             )
             loads.append(self.neighbours[part].fetch(message, self.buffers[earlier], start))
             values |= split(message, self.sent(part, earlier))
