@@ -1,4 +1,4 @@
-"""Prints the tables on the pages of the worked problems."""
+"""Prints the tables of the worked problems, and that of clock errors."""
 
 import numpy as np
 from cases import row
@@ -19,3 +19,8 @@ if __name__ == "__main__":
         found = [fs.simulate(case).metrics for case in cases]
         messages, error = (np.median([each[name] for each in found]) for name in ("messages", "rms_error"))
         row(f"{loss:.0%}", round(messages), f"{error:.2g}")
+    row("Clocks agree within (ms)", "RMS error (rad)")
+    row(*["---"] * 2)
+    for milliseconds in (0, 0.1, 1, 10):
+        case = fs.load("arms-in-the-field", {"links.clock_error": milliseconds / 1000})
+        row(milliseconds, f"{fs.simulate(case).metrics['rms_error']:.1e}")
