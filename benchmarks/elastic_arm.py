@@ -15,6 +15,7 @@ sys.path.append(str(Path(__file__).parent.parent / "tests"))
 
 import mujoco
 import numpy as np
+from cases import row
 from mujoco_drives import DRIVES, MujocoPlant
 from numpy_arm_law import NumpyLaw
 from robots import robot_arm, robot_file
@@ -88,9 +89,11 @@ def theirs(steps):
 
 if __name__ == "__main__":
     own, error = min(ours() for _ in range(3))
-    print(f"followsuit: {own:.2f} s, with an RMS error of {error:.2e} rad")
+    row("64 Pandas with springs", "CPU seconds", "RMS error (rad)", "Time over ours")
+    row(*["---"] * 4)
+    row("followsuit", f"{own:.2f}", f"{error:.2e}", "")
     for steps in (1, 2, 5):
         peer, other = theirs(steps)
-        print(f"MuJoCo, {steps} steps a tick: {peer:.2f} s and {other:.2e} rad, {peer / own:.1f}x as long")
+        row(f"MuJoCo, steps a tick: {steps}", f"{peer:.2f}", f"{other:.2e}", f"{peer / own:.1f}x")
         if abs(other / error - 1) < 0.1:
             break

@@ -7,6 +7,7 @@ import time
 
 import control
 import numpy as np
+from cases import row
 
 import followsuit as fs
 
@@ -32,8 +33,7 @@ def by_pade(opened: control.StateSpace) -> float:
 
 
 arms = fs.load("arms-in-the-field")
-found, seconds = timed(lambda: fs.margins(arms))
-print(f"{found.summary()}\narms-in-the-field: {seconds:.1f} s\n")
+_, simulated = timed(lambda: fs.margins(arms))
 
 A, B, K = [[0.0, 1.0], [0.0, 0.0]], [[0.0], [1.0]], [[1.0, 2.0]]
 ring = {"edges": [[0, 1], *([i, i % AGENTS + 1] for i in range(1, AGENTS + 1))], "undirected": True}
@@ -41,7 +41,8 @@ carts = fs.Scenario(graph=ring, plant=(A, B), leader={"state": [0, 1]}, controll
 each, H = np.eye(AGENTS), carts.system.graph.pinned_laplacian().toarray()
 found, ours = timed(lambda: fs.margins(carts))
 delay, theirs = timed(lambda: by_pade(control.ss(np.kron(each, A), np.kron(each, B), np.kron(H, K), 0)))
-print(f"{AGENTS} carts, all margins: {ours:.2f} s, with a delay margin of {found.delay:.4f} s")
-print(
-    f"python-control, the delay margin alone: {theirs:.2f} s for {delay:.4f} s, {theirs / ours:.1f}x as long"
-)
+row("Network", "Found by", "Seconds", "Delay margin (s)")
+row(*["---"] * 4)
+row(f"{AGENTS} carts", "`fs.margins`: every margin, exact", f"{ours:.2f}", f"{found.delay:.4f}")
+row(f"{AGENTS} carts", "python-control: the delay margin alone", f"{theirs:.2f}", f"{delay:.4f}")
+row("`arms-in-the-field`", "`fs.margins`: every margin, simulated", f"{simulated:.1f}", "")

@@ -23,7 +23,7 @@ def test_each_table_goes_to_its_place_and_nothing_else_changes(between):
 
 
 def test_a_missing_table_stops_it():
-    with pytest.raises(SystemExit, match="asks for table 2"):
+    with pytest.raises(LookupError, match="asks for table 2"):
         record["filled"](place("a.py #2"), "a.py", FIRST)
 
 
