@@ -38,14 +38,17 @@ def node(
 
 
 class Node:
-    """Call `step` once every `sample_time`, from one thread at a time.
+    """The controller of one agent, for a real-time loop. `node` returns it.
 
-    agent        its number
-    senders      the nodes whose messages it needs
-    receivers    the nodes that need its messages
-    measured     the names of the numbers in a measurement
-    signals      the names that `signal` takes
-    output       what `step` returns: "torque" (or any plant's input), "torque-without-gravity" or "reference"
+    Call `step` once every `sample_time`, from one thread at a time.
+
+    Attributes:
+        agent: Its number.
+        senders: The nodes whose messages it needs.
+        receivers: The nodes that need its messages.
+        measured: The names of the numbers in a measurement.
+        signals: The names that `signal` takes.
+        output: What `step` returns: "torque" (or any plant's input), "torque-without-gravity" or "reference".
     """
 
     def __init__(self, deployment: Deployment, agent: int, output: str | None = None) -> None:

@@ -28,7 +28,10 @@ from followsuit.simulation.system import Group, System
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Policy(Saved):
-    """Local feedback for every agent of `system`. Agents count from 1."""
+    """Learned local feedback for every agent. Agents count from 1.
+
+    `learn` and `load_policy` return it. To run it, pass it to a scenario as the `controller`.
+    """
 
     system: System
 
@@ -79,6 +82,7 @@ class Policy(Saved):
         ]
 
     def critic(self, agent: int) -> Critic:
+        """The agent's value function."""
         return self.feedbacks[self._index(agent)].critic
 
     def rules(self, agent: int) -> str:
@@ -91,6 +95,7 @@ class Policy(Saved):
         return sum(len(net.weights) for each in self.feedbacks for net in (each.critic, each.actor) if net)
 
     def save(self, path: str | PathLike[str]) -> Path:
+        """Write the JSON file that `load_policy` opens."""
         return write_text(path, self.text())
 
     def table(self) -> dict[str, Any]:

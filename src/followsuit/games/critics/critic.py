@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False)
 class Critic:
-    """V = eᵀ [P + S(x)] e + F(e), less F's value and tangent at e = 0.
+    """An agent's learned value function: V = eᵀ [P + S(x)] e + F(e), less F's value and tangent at 0.
 
     S and F are fuzzy models. S has rules on the agent's own state, or on that and e, and a matrix as its
     output. F has rules on e. Whatever else the agent hears, m, has more columns in P, which add 2 eᵀ [...] m.
