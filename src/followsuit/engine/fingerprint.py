@@ -6,7 +6,7 @@ import casadi as ca
 from casadi import SX
 
 from followsuit.engine.listing import NAMES
-from followsuit.engine.tape import Tape, keys
+from followsuit.engine.tape import Tape, column, keys
 
 _COMMUTING = (ca.OP_ADD, ca.OP_MUL)
 _DOUBLED = {ca.OP_SQ: ca.OP_MUL, ca.OP_TWICE: ca.OP_ADD}
@@ -18,7 +18,7 @@ def fingerprint(expression: SX, symbols: SX) -> str:
     The order of the two terms of a sum or a product does not count.
     """
     places, names, rows = {key: k for k, key in enumerate(keys(symbols))}, list[bytes](), list[bytes]()
-    for code, arguments, value in Tape.of(expression).operations:
+    for code, arguments, value in Tape.of(ca.cse(column(expression))).operations:
         parts = [names[k] for k in arguments] * (1 + (code in _DOUBLED))
         code = _DOUBLED.get(code, code)
         leaf = places[int(value)] if code == ca.OP_INPUT else f"{value + 0.0:.11e}"

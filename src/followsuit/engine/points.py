@@ -11,8 +11,8 @@ from numpy.typing import ArrayLike
 from followsuit.engine.tape import stack
 from followsuit.parameters import Array
 
-CHUNK = 256
-"""Points to a call. CasADi's time to set up a call grows with its points."""
+CHUNK, NUMBERS = 256, 2**17
+"""The most points to a call, and the most numbers. CasADi's time to set up a call grows with both."""
 
 
 class Points:
@@ -25,7 +25,7 @@ class Points:
 
     def __call__(self, count: int, *arguments: ArrayLike) -> Array:
         """(row, point), from a (size, point) or a (size, 1) for each input."""
-        chunk = min(max(count, 1), CHUNK)
+        chunk = max(1, min(count, CHUNK, NUMBERS // (1 + sum(self.sizes) + self.function.numel_out(0))))
         chunks = -(-count // chunk)
         points = np.zeros((chunks * chunk, sum(self.sizes)))
         start = 0

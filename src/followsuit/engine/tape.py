@@ -21,6 +21,8 @@ _LACKING = {
     ca.OP_PRINTME: ("printme", "Remove it. A law can record a value with agent.show."),
 }
 """The operations of CasADi's that cannot be compiled: what each is, and the fix."""
+SIMPLIFIED = 20_000
+"""In a shorter expression, CasADi also simplifies what merging reveals, such as a - a. That is slow."""
 
 
 class Operation(NamedTuple):
@@ -49,6 +51,11 @@ def column(value: object) -> SX:
     return ca.densify(ca.vec(SX(matrix).T))
 
 
+def _function(output: SX) -> ca.Function:
+    """Its results are numbered in order, and so are its symbols."""
+    return ca.Function("tape", [], [output], {"allow_free": True, "live_variables": False})
+
+
 @dataclass(frozen=True, eq=False)
 class Tape:
     """Operations in order, each naming its arguments by their place. Repeated work is merged."""
@@ -60,27 +67,33 @@ class Tape:
     @classmethod
     def of(cls, expression: object) -> "Tape":
         output = column(expression)
-        symbols = ca.symvar(output)
+        function = _function(output)
+        if function.n_instructions() < SIMPLIFIED:
+            function = _function(ca.cse(output))
+        symbols = function.free_sx()
         names = [symbol.element_hash() for symbol in symbols]
-        function = ca.Function("tape", [stack(*symbols)], [output], {"cse": True})
         operations: list[Operation] = []
-        place: dict[int, int] = {}
-        steps = range(function.n_instructions())
-        parts = function.instruction_id, function.instruction_input, function.instruction_output
-        for k, code, inputs, outputs in zip(steps, *(map(part, steps) for part in parts), strict=True):
-            if code == ca.OP_OUTPUT:
-                operations.append(Operation(code, (place[inputs[0]],), outputs[1]))
-                continue
-            if code in _LACKING:
+        places: list[int] = []
+        known: dict[Operation, int] = {}
+        unread, steps = iter(names), range(function.n_instructions())
+        for k, code in enumerate(map(function.instruction_id, steps)):
+            if code == ca.OP_PARAMETER:
+                places.append(len(operations))
+                operations.append(Operation(ca.OP_INPUT, (), next(unread)))
+            elif code == ca.OP_CONST:
+                places.append(len(operations))
+                operations.append(Operation(code, (), function.instruction_constant(k)))
+            elif code == ca.OP_OUTPUT:
+                (source,), (_, row) = function.instruction_input(k), function.instruction_output(k)
+                operations.append(Operation(code, (places[source],), row))
+            elif code in _LACKING:
                 what, fix = _LACKING[code]
                 raise ScenarioError("", f"The equations use {what}, which cannot be compiled.", fix)
-            if code == ca.OP_INPUT:
-                operations.append(Operation(code, (), names[inputs[1]]))
-            elif code == ca.OP_CONST:
-                operations.append(Operation(code, (), function.instruction_constant(k)))
             else:
-                operations.append(Operation(code, tuple([place[i] for i in inputs])))
-            place[outputs[0]] = k
+                operation = Operation(code, tuple(map(places.__getitem__, function.instruction_input(k))))
+                places.append(known.setdefault(operation, len(operations)))
+                if places[-1] == len(operations):
+                    operations.append(operation)
         return cls(tuple(operations), dict(zip(names, symbols, strict=True)), output.numel())
 
     def rebuild(self, change: Callable[[int, list[SX]], SX | None]) -> SX:

@@ -119,7 +119,7 @@ def relevant_states(x: SX, rate: SX, outputs: SX) -> list[int]:
     """Those that the outputs or other such states depend on: not a position, if only the speed matters."""
     states = list(range(x.numel()))
     while states:
-        felt = sorted(set(ca.jacobian(stack(outputs, rate[states]), x).sparsity().get_col()))
+        felt = sorted(set(ca.jacobian_sparsity(stack(outputs, rate[states]), x).get_col()))
         if felt == states:
             break
         states = felt

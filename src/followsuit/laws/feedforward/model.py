@@ -12,8 +12,18 @@ from followsuit.engine.points import Points
 from followsuit.engine.tape import column, stack
 from followsuit.laws.feedforward.derivative_array import motion
 from followsuit.parameters import Array, rows
+from followsuit.plants.arm import Arm
 from followsuit.plants.plant import Plant
 from followsuit.plants.structure import traced
+
+
+def _jacobian(values: SX, point: SX) -> SX:
+    """Linear rows are taken one by one. Taken together, n dense rows would cost n³ operations."""
+    curved = np.flatnonzero(ca.which_depends(values, point, 2, True)).tolist()
+    rows = dict(zip(curved, ca.vertsplit(ca.jacobian(values[curved, 0], point)), strict=True))
+    return ca.vertcat(
+        *(rows[k] if k in rows else ca.jacobian(values[k], point) for k in range(values.numel()))
+    )
 
 
 class Slopes:
@@ -21,9 +31,10 @@ class Slopes:
 
     def __init__(self, model: "Model", rate: SX) -> None:
         point = stack(model.x, model.u)
-        slopes = ca.jacobian(stack(rate, model.plant.share(model.x, model.p.symbols)), point)
+        slopes = _jacobian(stack(rate, model.plant.share(model.x, model.p.symbols)), point)
         self.shape = slopes.shape
-        self.varies_with = [ca.depends_on(slopes, each) for each in ca.vertsplit(stack(point, model.t))]
+        variables = stack(point, model.t)
+        self.varies_with = ca.which_depends(column(slopes), variables, 1, False)
         """For each state, each input and the time, whether the slopes depend on it."""
         self._points = Points([point, model.t, model.p.vector], stack(column(slopes), rate))
 
@@ -56,4 +67,6 @@ class Model:
     @cached_property
     def array_slopes(self) -> Slopes:
         """In the derivative array's u."""
+        if not isinstance(self.plant, Arm):
+            return self.slopes
         return Slopes(self, motion(self.plant, self.t, self.x, self.u, self.p.symbols))

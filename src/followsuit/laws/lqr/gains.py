@@ -80,7 +80,8 @@ class _Designer:
         errors along the motion not much less than it would there.
         """
         chosen, everyone = self.course.chosen, self.problem.everyone
-        if all(np.ptp(part, axis=0).max() <= 1e-7 * np.abs(part).max() for part in along):
+        varies = any(self.problem.model.slopes.varies_with)
+        if not varies or all(np.ptp(part, axis=0).max() <= 1e-7 * np.abs(part).max() for part in along):
             K = self._constant(self._linearised(self.plan.start, 0.0, everyone), everyone)
             return {"K": K}, K[chosen]
         if not self.plan.needed:
@@ -116,12 +117,14 @@ class _Designer:
     def _along_course(self) -> Linearised:
         """(time, chosen agent, ...). Where the model has no slopes, their mean stands in."""
         course, (times, agents, _) = self.course, self.course.points.shape
-        points = course.points.reshape(times * agents, -1)
-        found = self._linearised(points, np.repeat(course.times, agents), np.tile(course.chosen, times))
+        times = times if any(self.problem.model.slopes.varies_with) else 1
+        points, when = course.points[:times].reshape(times * agents, -1), course.times[:times]
+        found = self._linearised(points, np.repeat(when, agents), np.tile(course.chosen, times))
         parts = [part.reshape(times, agents, *part.shape[1:]) for part in found]
         means = [np.nansum(part, axis=0) / np.isfinite(part).sum(axis=0) for part in parts]
         _require_finite(means[0])
-        return Linearised(*(np.where(np.isnan(a), b, a) for a, b in zip(parts, means, strict=True)))
+        parts = [np.where(np.isnan(a), b, a) for a, b in zip(parts, means, strict=True)]
+        return Linearised(*(np.broadcast_to(part, (len(course.times), *part.shape[1:])) for part in parts))
 
     def _constant(self, system: Linearised, agents: Indices) -> Array:
         (A, B, Q), design = system, self.design

@@ -1,5 +1,6 @@
 """The Newton-Euler recursion. Zeros fold as the expressions are built, so simple arms stay cheap."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -25,7 +26,7 @@ class Frame(NamedTuple):
 
     def wrench_inward(self, force: SX, moment: SX) -> tuple[SX, SX]:
         force = self.inward(force)
-        return force, self.inward(moment) + ca.cross(self.origin, force)
+        return force, self.inward(moment) + ca.cross(ca.repmat(self.origin, 1, force.shape[1]), force, 1)
 
 
 class Mass(NamedTuple):
@@ -127,36 +128,36 @@ class Posture:
         """D: the inward pass for a unit acceleration of each joint, with all beyond it as one body."""
         masses = [Mass.of(moments[index, :]) for index in range(len(self.bodies))]
         D = SX.zeros(self.size, self.size)
+        passing: dict[int, list[tuple[list[int], SX, SX]]] = defaultdict(list)
+        """By body: the joints beyond it, with a column of force and of moment for each."""
         for index, body in reversed(list(enumerate(self.bodies))):
-            unit = body.multiplier * self.z
+            unit, own = body.multiplier * self.z, body.coordinate
             motion = (SX.zeros(3, 3), unit) if body.slides else (ca.skew(unit), SX.zeros(3))
-            wrench, at = masses[index].wrench(*motion), index
-            D[body.coordinate, body.coordinate] += self._along_joint(body, *wrench)
-            while self.bodies[at].parent != BASE:
-                wrench, at = self.frames[at].wrench_inward(*wrench), self.bodies[at].parent
-                entry = self._along_joint(self.bodies[at], *wrench)
-                D[body.coordinate, self.bodies[at].coordinate] += entry
-                D[self.bodies[at].coordinate, body.coordinate] += entry
+            lists, forces, turns = zip(*passing[index], ([own], *masses[index].wrench(*motion)), strict=True)
+            joints, wrench = [k for part in lists for k in part], (ca.horzcat(*forces), ca.horzcat(*turns))
+            *entries, diagonal = ca.horzsplit(self._along_joint(body, *wrench))
+            D[own, own] += diagonal
+            for joint, entry in zip(joints, entries, strict=False):
+                D[joint, own] += entry
+                D[own, joint] += entry
             if body.parent != BASE:
+                passing[body.parent].append((joints, *self.frames[index].wrench_inward(*wrench)))
                 masses[body.parent] = masses[body.parent].joined(masses[index], self.frames[index])
         return D
 
     @staticmethod
     def _along_joint(body: Body, force: SX, moment: SX) -> SX:
-        return body.multiplier * (force if body.slides else moment)[2]
+        return body.multiplier * (force if body.slides else moment)[2, :]
 
 
 def solve_definite(D: SX, right: SX) -> SX:
     """D⁻¹ right, with one division a joint. Eliminating from the tips keeps a tree's zeros."""
-    rows = [ca.horzsplit(row) for row in ca.vertsplit(D)]
-    x = ca.vertsplit(right)
+    rows, x = [row[: k + 1] for k, row in enumerate(ca.vertsplit(D))], ca.vertsplit(right)
     for k in reversed(range(len(x))):
         pivot = reciprocal(rows[k][k])
-        factors = [entry * pivot for entry in rows[k][:k]]
+        factors = [entry * pivot for entry in ca.horzsplit(rows[k])[:k]]
         for i, factor in enumerate(factors):
-            x[i] = x[i] - factor * x[k]
-            for j in range(i + 1):
-                rows[i][j] = rows[i][j] - factor * rows[k][j]
+            x[i], rows[i] = x[i] - factor * x[k], rows[i] - factor * rows[k][: i + 1]
         rows[k], x[k] = factors, x[k] * pivot
     for k, factors in enumerate(rows):
         for i, factor in enumerate(factors):
