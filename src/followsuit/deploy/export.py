@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cache
 from importlib.metadata import version
-from itertools import islice
 from os import PathLike
 from pathlib import Path
+from struct import pack
 
 import jinja2
 import numpy as np
@@ -113,7 +113,8 @@ def sources(
 
     def text(name: str) -> str:
         if name == "recorded.inc":
-            return "".join(f"{','.join(map(literal, row.tolist()))},\n" for row in rows)
+            numbers = "".join(f"{','.join(map(repr, row.tolist()))},\n" for row in rows)
+            return numbers.replace("nan", literal(np.nan)).replace("inf", literal(np.inf))
         return _template(name.replace(prefix(agent), "agent")).render(facts)
 
     return {name: text(name) for name in file_names(agent)}
@@ -161,11 +162,11 @@ def _tap(system: System) -> Tap:
 def _recording(node: Node) -> Iterator[Array]:
     """The self-test's rows. The simulator knows only whole torques, so the node gives any other output."""
     tap = node.deployment.shared("tap", lambda: _tap(node.seat.system))
-    for tick in islice(tap.exchanges(node.agent), RECORDED_TICKS):
-        u, _ = node.step(tick.t, tick.measurement, tick.inbox)
-        row: list = [tick.t]
+    for tick in tap.exchanges(node.agent, RECORDED_TICKS):
+        u = tick.input if node.output == "torque" else node.step(tick.t, tick.measurement, tick.inbox)[0]
+        row: list = [pack("d", tick.t)]
         if node.agent:
-            row += [tick.measurement, len(tick.inbox)]
+            row += [tick.measurement, pack("d", len(tick.inbox))]
             for sender, message in tick.inbox.items():
-                row += [sender, len(message) // 8, np.frombuffer(message)]
-        yield np.hstack([*row, tick.input if node.output == "torque" else u, np.frombuffer(tick.message)])
+                row += [pack("2d", sender, len(message) // 8), message]
+        yield np.frombuffer(b"".join([*row, u, tick.message]))

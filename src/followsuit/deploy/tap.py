@@ -1,11 +1,15 @@
 """Listens in on the simulator: what one agent was given at each tick, and what it answered."""
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
+from functools import lru_cache
+from itertools import chain
 
 import numpy as np
 from casadi import SX
 
+from followsuit import limits
 from followsuit.deploy.seat import Seat
 from followsuit.deploy.wire import Wire, sent
 from followsuit.engine.program import Assign, Body
@@ -57,51 +61,83 @@ class TappedLoop(SampledLoop):
 
 
 class Tap:
+    """One simulation serves as many agents as are exported at once."""
+
     def __init__(self, setup: Setup) -> None:
         self.setup, self.loop = setup, TappedLoop(setup)
+        self._recorded = lru_cache(1)(self._record)
 
-    def exchanges(self, agent: int) -> Iterator[Exchange]:
-        """Simulates the network tick by tick, to its end or its failure. Agent 0 is the leader."""
-        seat, loop = Seat(self.setup, agent), self.loop
-        simulation = Simulation([self.setup], loop, threads=1)
-        layout, machine = simulation.layout, simulation.machine
-        run, places = machine.bare("advance"), {k: layout.place(k) for k in {1, agent, *seat.senders} - {0}}
-
-        def read(name: str, number: int) -> Array:
-            index, lane = places[number]
-            return machine.read(loop.taps[name][loop.parts[index]])[:, lane]
-
-        by_stamp, expiries = dict[tuple[int, float], bytes](), dict.fromkeys(seat.senders, (0.0, 0.0))
-        for tick in range(whole_ticks(seat.system.settings.duration, seat.dt)):
-            machine.write(loop.clock.until, (tick + 2 * SLACK) * seat.dt)
-            run()
-            if simulation.failed:
-                return
-            said = {k: read("said", k) if k else read("leader", 1) for k in (agent, *seat.senders)}
-            inbox = {sender: said[sender].tobytes() for sender in seat.senders}
-            by_stamp |= {(sender, float(said[sender][2])): message for sender, message in inbox.items()}
+    def exchanges(self, agent: int, ticks: int | None = None) -> Iterator[Exchange]:
+        """To the run's end or its failure, and at most `ticks`. Agent 0 is the leader."""
+        seat = Seat(self.setup, agent)
+        found = self._recorded(max(agent - 1, 0) // limits.EXPORTED_AGENTS, ticks)
+        said = {k: [row.tobytes() for row in found["said", k]] for k in (agent, *seat.senders)}
+        inboxes: list[dict[int, bytes]] = [{} for _ in said[agent]]
+        for sender in seat.senders:
+            arrivals: Iterator[tuple[int, bytes]] = enumerate(said[sender])
             if seat.system.links and agent:
                 # A receiver's expiry moves on exactly when a message gets through.
-                last, expiries = expiries, self._expiries(simulation, seat)
-                arrived = {k: stamp for k, (end, stamp) in expiries.items() if end > last[k][0]}
-                inbox = {k: by_stamp[k, stamp] for k, stamp in arrived.items()}
-            measurement = read("measured", agent) if agent else None
-            u = read("command", agent) if agent else np.zeros(0)
-            yield Exchange(float(said[agent][2]), measurement, inbox, u, said[agent].tobytes())
-
-    def _expiries(self, simulation: Simulation, seat: Seat) -> dict[int, tuple[float, float]]:
-        """For each sender, when its last message expires, and that message's stamp."""
-        mailbox = next(box for box in self.loop.mailboxes if isinstance(box, LinkedMailbox))
-        machine, layout, graph = simulation.machine, simulation.layout, seat.system.graph
-        found = {}
-        for (part, _, from_leader), receiver in mailbox.receivers.items():
-            if part.index == seat.index and machine.holds(receiver.expiry):
-                ends = list(
-                    zip(machine.read(receiver.expiry)[0], machine.read(receiver.held)[0], strict=True)
+                ends, stamps = found.get((sender, agent), np.zeros((0, 2))).T[:2]
+                by_stamp = dict(zip(found["said", sender][:, 2].tolist(), said[sender], strict=True))
+                arrivals = (
+                    (int(k), by_stamp[stamps[k]]) for k in np.flatnonzero(np.diff(ends, prepend=0) > 0)
                 )
-                if from_leader:
-                    found[0] = ends[seat.row]
-                else:
-                    senders, receivers = layout.on_edges(seat.index, [[graph.senders, graph.receivers]])
-                    found |= {int(senders[k]): ends[k] for k in np.flatnonzero(receivers == seat.number)}
-        return {sender: found.get(sender, (0.0, 0.0)) for sender in seat.senders}
+            for tick, message in arrivals:
+                inboxes[tick][sender] = message
+        for tick, t in enumerate(found["said", agent][:, 2].tolist()):
+            measurement = found["measured", agent][tick] if agent else None
+            u = found["command", agent][tick] if agent else np.zeros(0)
+            yield Exchange(t, measurement, inboxes[tick], u, said[agent][tick])
+
+    def _record(self, batch: int, ticks: int | None) -> dict[Hashable, Array]:
+        """(tick, number) for each of `_places`."""
+        system, simulation = self.setup.system, Simulation([self.setup], self.loop, threads=1)
+        machine, dt, first = simulation.machine, system.sample_time or 0.0, batch * limits.EXPORTED_AGENTS
+        agents = range(first + 1, min(first + limits.EXPORTED_AGENTS, system.graph.agents) + 1)
+        places, wanted = dict(self._places(simulation, agents)), defaultdict[int, list](list)
+        for key, (fields, lane) in places.items():
+            wanted[id(fields[0])].append((key, lane))
+        groups = [(places[own[0][0]][0], np.array([lane for _, lane in own])) for own in wanted.values()]
+
+        def read() -> list[Array]:
+            return [
+                np.vstack([machine.read(field)[:, lanes] for field in fields]) for fields, lanes in groups
+            ]
+
+        rows, run, length = [read()], machine.bare("advance"), whole_ticks(system.settings.duration, dt)
+        for tick in range(min(length, ticks or length)):
+            machine.write(self.loop.clock.until, (tick + 2 * SLACK) * dt)
+            run()
+            if simulation.failed:
+                break
+            rows.append(read())
+        stacks = (np.array(own)[1:].transpose(2, 0, 1).copy() for own in zip(*rows, strict=True))
+        keys = (key for own in wanted.values() for key, _ in own)
+        return dict(zip(keys, chain.from_iterable(stacks), strict=True))
+
+    def _places(
+        self, simulation: Simulation, agents: range
+    ) -> Iterator[tuple[Hashable, tuple[list[SX], int]]]:
+        """The fields and the lane of each (tap, node) that these agents and the leader need.
+
+        And for each (sender, receiver), of when its last message expires and of that message's stamp.
+        """
+        loop, layout, graph = self.loop, simulation.layout, self.setup.system.graph
+        yield ("said", 0), ([loop.taps["leader"][loop.parts[0]]], 0)
+        heard = graph.senders[np.isin(graph.receivers, agents)].tolist()
+        for number in {*agents, *heard, *Seat(self.setup, 0).senders} - {0}:
+            index, lane = layout.place(number)
+            for name in ("measured", "said", "command"):
+                yield (name, number), ([loop.taps[name][loop.parts[index]]], lane)
+        mailbox = next((box for box in loop.mailboxes if isinstance(box, LinkedMailbox)), None)
+        for (part, _, from_leader), receiver in mailbox.receivers.items() if mailbox else ():
+            if not simulation.machine.holds(receiver.expiry):
+                continue
+            fields = [receiver.expiry, receiver.held]
+            if from_leader:
+                own = {k: lane for k in agents for index, lane in [layout.place(k)] if index == part.index}
+                yield from (((0, k), (fields, lane)) for k, lane in own.items())
+            else:
+                senders, receivers = layout.on_edges(part.index, [[graph.senders, graph.receivers]])
+                for lane in np.flatnonzero(np.isin(receivers, agents)):
+                    yield (int(senders[lane]), int(receivers[lane])), (fields, int(lane))
