@@ -25,6 +25,8 @@ INLINE_OPERATIONS = 1200
 """How many operations the repeated copies of a routine may add."""
 GATHER_OPERATIONS = 10
 """For each row, which may have to be fetched lane by lane."""
+LARGE_PROGRAM, LONG_TAPE = 60_000, 100
+"""In operations. Straight code is slow to compile, so a large program follows its long tapes as tables."""
 
 
 def reads(statement: Statement) -> list[int]:
@@ -59,7 +61,7 @@ def inputs(body: Body, written: set[int]) -> set[int]:
 class Storage:
     """A field has `rows` in its table only if its value outlives a visit to a block.
 
-    Any other is a register, or a row of `scratch` if more than one function uses it.
+    Any other is a register, or a row of `scratch` if more than one function, or a `tabled` tape, uses it.
     """
 
     def __init__(self, program: Program) -> None:
@@ -98,6 +100,11 @@ class Storage:
             self._note_users(body, owner, users)
         passed = {key for routine in self.functions for key in inputs(routine.body, set())}
         shared = [key for key, owners in users.items() if len(owners) > 1 or key in passed]
+        tapes = dict.fromkeys(s for s in statements if not isinstance(s, Each | Edges | Routine))
+        large = sum(len(s.tape.operations) for s in tapes) > LARGE_PROGRAM
+        long = [s for s in tapes if large and len(s.tape.operations) > LONG_TAPE]
+        self.tabled = {s.tape for s in long}
+        shared = [*dict.fromkeys(shared + [key for s in long for key in reads(s) + writes(s)])]
         self.scratch = {key: row for row, key in enumerate(key for key in shared if key not in self.rows)}
 
         declared = {key for table in self.tables for field in table.fields for key in field.keys}

@@ -98,13 +98,15 @@ class Assembly:
             yield
 
     @contextmanager
-    def range(self, start: int | str, stop: int | str) -> Iterator[str]:
+    def range(
+        self, start: int | str, stop: int | str, step: Callable[[str], int | str] = lambda _: 1
+    ) -> Iterator[str]:
         counter = self.emit("alloca i64", first=True)
         self.do(f"store i64 {start}, ptr {counter}")
         with self.repeat(lambda: self.integer("icmp slt", self.emit(f"load i64, ptr {counter}"), stop)):
             index = self.emit(f"load i64, ptr {counter}")
             yield index
-            self.do(f"store i64 {self.integer('add', index, 1)}, ptr {counter}")
+            self.do(f"store i64 {self.integer('add', index, step(index))}, ptr {counter}")
 
     def text(self, signature: str) -> str:
         # Something aligned on the stack makes LLVM align the frame, and with it every spilled register.

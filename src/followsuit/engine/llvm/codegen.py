@@ -5,6 +5,7 @@ from followsuit.engine.llvm.frame import Directory, Frame
 from followsuit.engine.llvm.indexing import WIDEST_GROUP, Access, any_lane, uniform
 from followsuit.engine.llvm.lowering import Lowering
 from followsuit.engine.llvm.sweeping import Sweep, meet, write_meeting
+from followsuit.engine.llvm.tables import follow
 from followsuit.engine.llvm.target import Target
 from followsuit.engine.program import (
     Alone,
@@ -26,6 +27,7 @@ from followsuit.engine.program import (
     Store,
     While,
 )
+from followsuit.engine.schedule import Place, Schedule
 from followsuit.engine.storage import Storage
 from followsuit.engine.tape import Tape
 
@@ -75,8 +77,16 @@ class Function:
             self._statement(statement)
 
     def _values(self, tape: Tape) -> list[str]:
+        if tape in self.frame.storage.tabled:
+            kind = f"<{self.frame.width} x double>"
+            results = self.code.emit(f"alloca [{tape.size} x {kind}]", first=True)
+            self._follow(tape, [(results, row) for row in range(tape.size)])
+            return [self.code.load(self.code.element(results, row, kind)) for row in range(tape.size)]
         values = dict(self.lowering.outputs(tape, self.frame.read))
         return [values[k] for k in range(tape.size)]
+
+    def _follow(self, tape: Tape, targets: list[Place]) -> None:
+        follow(self.code, Schedule(tape, self.frame.place, targets), self.frame.region)
 
     def _any(self, tape: Tape) -> str:
         return any_lane(self.code, self.lowering.mask(self._values(tape)[0]))
@@ -84,6 +94,8 @@ class Function:
     def _statement(self, statement: Statement) -> None:
         code, frame = self.code, self.frame
         match statement:
+            case Assign(tape=tape) if tape in frame.storage.tabled:
+                self._follow(tape, [*map(frame.place, statement.targets)])
             case Assign():
                 self._assign(statement)
             case Load(targets=targets) if targets:

@@ -5,9 +5,12 @@ from contextlib import contextmanager
 
 from followsuit.engine.llvm.assembly import Assembly
 from followsuit.engine.llvm.indexing import counting
+from followsuit.engine.llvm.tables import Region
 from followsuit.engine.program import Table
+from followsuit.engine.schedule import Place
 from followsuit.engine.storage import Storage
 
+SCRATCH = "%scratch"
 Directory = dict[tuple[str, Hashable], int]
 """Where each integer or pointer stands in the array that an entry point takes, by name and owner."""
 
@@ -41,20 +44,31 @@ class Frame:
     def _index(self, table: Table) -> str:
         return "0" if table is self.hub else self.slot if table.owner else self.block
 
+    def _row(self, table: Table, row: int) -> str:
+        lanes = self.hub_width if table is self.hub else self.width
+        block = f"[{self.storage.height[table]} x <{lanes} x double>]"
+        return self.code.element(self.entry("data", table, "ptr"), f"{self._index(table)}, i64 {row}", block)
+
     def _pointer(self, key: int) -> str:
         code, storage, vector = self.code, self.storage, f"<{self.width} x double>"
         if key in storage.rows:
-            table, row = storage.rows[key]
-            vector = f"<{self.hub_width} x double>" if table is self.hub else vector
-            data = self.entry("data", table, "ptr")
-            return code.element(
-                data, f"{self._index(table)}, i64 {row}", f"[{storage.height[table]} x {vector}]"
-            )
+            return self._row(*storage.rows[key])
         if key in storage.scratch:
-            return code.element("%scratch", storage.scratch[key], vector)
+            return code.element(SCRATCH, storage.scratch[key], vector)
         if key not in self._known:
             self._known[key] = code.emit(f"alloca {vector}", first=True)
         return self._known[key]
+
+    def place(self, key: int) -> Place:
+        """For a tabled tape. A lane's position is given a row, as a field is."""
+        if key in self.storage.positions:
+            self.code.store(self.read(key), self._pointer(key))
+        return self.storage.rows.get(key) or (SCRATCH, self.storage.scratch[key])
+
+    def region(self, name: Hashable) -> Region:
+        if not isinstance(name, Table):
+            return Region(str(name), self.width)
+        return Region(self._row(name, 0), self.hub_width if name is self.hub else self.width)
 
     def read(self, key: int) -> str:
         code, storage = self.code, self.storage

@@ -52,6 +52,9 @@ class Lowering:
             elif code != Op.UNUSED:
                 values[place] = self._operation(code, *[values[k] for k in arguments])
 
+    def apply(self, code: int, given: list[str]) -> str:
+        return self._inline(code, given, {}) if code in FUNCTIONS else self._operation(code, *given)
+
     def _inline(self, function: int, given: list[str], shared: dict[tuple, str]) -> str:
         """`shared` holds the work of earlier functions, which is not done again."""
         values: list[str] = []

@@ -1,0 +1,71 @@
+"""Tapes that are followed as tables give the same bits as straight code."""
+
+import casadi as ca
+import numpy as np
+import pytest
+
+import followsuit as fs
+from followsuit.engine import storage
+from followsuit.engine.llvm.target import Target
+from followsuit.engine.machine import Compiled, Machine
+from followsuit.engine.program import Assign, Each, Program, Reduce
+from followsuit.simulation import simulation
+
+OPERATIONS = [ca.plus, ca.minus, ca.times, ca.fmin, ca.atan2, ca.copysign, ca.lt, ca.logic_or]
+OPERATIONS += [lambda a, b: ca.sin(a) * b - a, lambda a, b: ca.if_else(a > b, ca.tanh(a), -b)]
+
+
+def table_everything(monkeypatch):
+    monkeypatch.setattr(storage, "LARGE_PROGRAM", 0)
+    monkeypatch.setattr(storage, "LONG_TAPE", 0)
+
+
+def random_run(seed, width, across_runs):
+    """The state is overwritten by expressions of itself, by constants, and by its own rows."""
+    random, program = np.random.default_rng(seed), Program(across_runs=across_runs)
+    cells = program.table()
+    x, y, shared, total = cells.field(12), cells.field(12), program.hub.field(2), program.hub.field(12)
+
+    def mixed(*columns):
+        leaves = [*ca.vertcat(*columns, 0.3, -2).nonzeros()]
+        nodes = list(leaves)
+        for _ in range(80):
+            a, b = (nodes[k] for k in random.integers(len(nodes), size=2))
+            nodes.append(random.choice(OPERATIONS)(a, b))
+        return [part[k] for part in (leaves, nodes) for k in random.integers(len(part), size=6)]
+
+    body = [Assign((y, mixed(x, shared, cells.position))), Assign((x, mixed(x, y)), (y, mixed(x, y)))]
+    body += [Assign((x, mixed(x, y))), Reduce("sum", total, mixed(x, y))]
+    program.entries["mix"] = [
+        Assign((shared, shared[::-1])),
+        Each({cells: body}),
+        Assign((total, mixed(total))),
+    ]
+    machine = Machine(Compiled(program, Target(width)), {cells: 24})
+    machine.write(x, random.normal(size=(12, 24)))
+    machine.write(shared, [[0.5], [-1.5]])
+    machine.run("mix")
+    return len(machine.compiled.storage.tabled), machine.read(x).tobytes(), machine.read(total).tobytes()
+
+
+@pytest.mark.parametrize("across_runs", [False, True])
+@pytest.mark.parametrize("width", [1, 2, 4, 8])
+def test_random_programs(monkeypatch, width, across_runs):
+    straight = [random_run(seed + 2 * width, width, across_runs) for seed in range(2)]
+    table_everything(monkeypatch)
+    for seed, (tabled, *expected) in enumerate(straight):
+        assert not tabled
+        assert random_run(seed + 2 * width, width, across_runs) == (6, *expected)
+
+
+@pytest.mark.parametrize(
+    ("name", "changes"), [("arms-in-the-field", {}), ("van-der-pol", {"controller": {"kind": "lqr"}})]
+)
+def test_whole_runs(monkeypatch, name, changes):
+    scenario = fs.load(name, changes)
+    straight = fs.simulate(scenario)
+    table_everything(monkeypatch)
+    monkeypatch.setattr(simulation, "_loops", {})
+    tabled = fs.simulate(scenario)
+    np.testing.assert_array_equal(tabled.states, straight.states)
+    np.testing.assert_equal(dict(tabled.metrics), dict(straight.metrics))
