@@ -15,7 +15,7 @@ project = html_title = "followsuit"
 extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.autosummary"]
 root_doc = "docs/site/contents"
 include_patterns = ["README.md", "CHANGELOG.md", "docs", "docs/**"]
-exclude_patterns = ["docs/site/templates"]
+exclude_patterns = [".*", "docs/site/templates"]
 templates_path = [str(Path(__file__).parent / "templates")]
 
 html_theme = "furo"

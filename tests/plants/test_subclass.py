@@ -23,7 +23,7 @@ def test_numpy_and_a_list_give_the_closed_form_with_no_warning():
         return [x[1], u[0] - p["k"] * np.arcsinh(np.sinh(x[0]))]
 
     with warnings.catch_warnings(action="error"):
-        result = run(plant(spring, parameters={"k": fs.PerAgent([1, 4])})())
+        result = run(plant(spring, parameters={"k": fs.PerAgent([1, 4])}, inputs="u")())
     np.testing.assert_allclose(result.states[:, 0], np.cos(np.outer([1, 2], result.time)), atol=1e-4)
 
 

@@ -150,7 +150,8 @@ class ObjectTable(PlantTable):
 
     def equations(self, context: Context) -> Plant:
         for kind in ("states", "inputs"):
-            if isinstance(getattr(self.object, kind, ""), str | int):
+            names = getattr(self.object, kind, 0)
+            if isinstance(names, int) or (isinstance(names, str) and len(names) != 1):
                 cause = f"{type(self.object).__name__}.{kind} must be a tuple of names."
                 raise ScenarioError("plant", cause, 'A single name needs a comma, as in ("a",).')
         plant = self.object.with_parameters(_parameters(self.parameters, context)).changed(model=None)
