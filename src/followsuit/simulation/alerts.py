@@ -41,7 +41,7 @@ def stops(events: Iterable[tuple[float, int, int]]) -> list[str]:
 
 def alerts_of(readout: Readout, run: int, record: Record) -> tuple[str, ...]:
     setup, history = readout.layout.setups[run], _history(readout, run)
-    found = stops((t, agent, int(code)) for agent, (code, t, _) in enumerate(history, 1) if code)
+    found = stops((history[k, 1], k + 1, int(history[k, 0])) for k in np.flatnonzero(history[:, 0]).tolist())
     if len(shook := np.flatnonzero((history[:, 2] > 0) & (history[:, 0] != Status.SHAKING))):
         since = history[shook, 2].min()
         found.append(f"{_named(shook + 1)} shook, from {since:.3g} s, so the gains were lowered. {SHAKES}")

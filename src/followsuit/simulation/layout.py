@@ -20,10 +20,13 @@ _laid: dict[Hashable, list[tuple[Indices, Indices, Indices]]] = {}
 class Layout:
     """One run has an agent in each lane. Across runs, a block is one agent in every run.
 
-    A *position* numbers the lanes of all cohorts in turn, spare ones included.
+    A *position* numbers the lanes of all cohorts in turn, spare ones included. With `reorder`, agents take
+    their lanes in `Setup.orders`.
     """
 
-    def __init__(self, setups: Sequence[Setup], width: int, across_runs: bool) -> None:
+    def __init__(
+        self, setups: Sequence[Setup], width: int, across_runs: bool, *, reorder: bool = False
+    ) -> None:
         self.width, self.step = width, width if across_runs else 1
         self.setups = [*setups, *[setups[-1]] * (self.step - len(setups))]
         self.agents = [cohort.agents for cohort in setups[0].cohorts]
@@ -31,11 +34,23 @@ class Layout:
         self.padded = [-(-lanes // width) * width for lanes in self.lanes]
         *self.starts, self.positions = np.cumsum([0, *self.padded]).tolist()
         self._laid: dict[Hashable, list[tuple[Indices, Indices, Indices]]] = {}
+        self._orders = [self._order(cohort) if reorder else None for cohort in range(len(self.agents))]
+
+    def _order(self, cohort: int) -> Indices | None:
+        """For each lane, the one that its agent would have in the order of their numbers."""
+        orders, rows = [setup.orders[cohort] for setup in self.setups], np.arange(len(self.agents[cohort]))
+        if all(order is None for order in orders):
+            return None
+        orders = [rows if order is None else order for order in orders]
+        return (np.column_stack(orders) * self.step + np.arange(self.step)).ravel()
+
+    def _ordered(self, cohort: int, values: np.ndarray) -> np.ndarray:
+        return values if (order := self._orders[cohort]) is None else values.take(order, axis=-1)
 
     def spread(self, cohort: int, values: Sequence[ArrayLike]) -> Array:
         """Each run's (agent, size), as (size, lanes)."""
         runs = np.array(values, dtype=float).reshape(len(values), len(self.agents[cohort]), -1)
-        return runs.transpose(2, 1, 0).reshape(-1, self.lanes[cohort])
+        return self._ordered(cohort, runs.transpose(2, 1, 0).reshape(-1, self.lanes[cohort]))
 
     def pad(self, cohort: int, values: np.ndarray) -> np.ndarray:
         """Repeats the last lane to fill the last block."""
@@ -43,7 +58,7 @@ class Layout:
 
     def collect(self, parts: Sequence[Array], run: int = 0) -> Array:
         """One run's (agent, size, ...), from each cohort's (..., size, lanes). Short rows end in zeros."""
-        views = [part[..., run : lanes : self.step].T for part, lanes in zip(parts, self.lanes, strict=True)]
+        views = [part[..., self._lanes_of(cohort, run)].T for cohort, part in enumerate(parts)]
         if len(views) == 1:
             return views[0]
         shape = sum(map(len, views)), max(view.shape[1] for view in views), *views[0].shape[2:]
@@ -52,18 +67,29 @@ class Layout:
             whole[agents, : view.shape[1]] = view
         return whole
 
+    def _lanes_of(self, cohort: int, run: int) -> slice | Indices:
+        if self._orders[cohort] is None:
+            return slice(run, self.lanes[cohort], self.step)
+        return self._positions[run, self.agents[cohort] + 1] - self.starts[cohort]
+
     def place(self, agent: int) -> tuple[int, int]:
-        """The cohort of an agent, who counts from 1, and its row there."""
+        """The cohort of an agent, who counts from 1, and its lane there in the first run."""
         cohort = next(k for k, agents in enumerate(self.agents) if agent - 1 in agents)
-        return cohort, int(np.searchsorted(self.agents[cohort], agent - 1))
+        return cohort, int(self._positions[0, agent]) - self.starts[cohort]
 
     @cached_property
-    def first_position(self) -> Indices:
-        """Of each node in the first run. The leader has none."""
-        found = np.zeros(1 + sum(map(len, self.agents)), dtype=np.intp)
-        for start, agents in zip(self.starts, self.agents, strict=True):
-            found[agents + 1] = start + self.step * np.arange(len(agents))
-        return found
+    def _owners(self) -> list[Indices]:
+        """For each lane of each cohort, its node. The runs' nodes are numbered in turn."""
+        firsts = (1 + sum(map(len, self.agents))) * np.arange(self.step)
+        return [self._ordered(k, (own[:, None] + 1 + firsts).ravel()) for k, own in enumerate(self.agents)]
+
+    @cached_property
+    def _positions(self) -> Indices:
+        """(run, node). The leader has that of the run's first lane."""
+        found = np.repeat(np.arange(self.step), 1 + sum(map(len, self.agents)))
+        for start, owners in zip(self.starts, self._owners, strict=True):
+            found[owners] = start + np.arange(len(owners))
+        return found.reshape(self.step, -1)
 
     def _slots(self, physical: bool) -> list[tuple[Indices, Indices, Indices]]:
         """For each cohort: each block's number of slots, and each slot's edge and its sender's position.
@@ -71,28 +97,34 @@ class Layout:
         The edges are those of the graph, or the `physical` ones.
         """
         graphs = tuple(setup.system.edges(physical) for setup in self.setups)
-        key = graphs, self.width, *(agents.tobytes() for agents in self.agents)
-        small = sum(len(graph.weights) for graph in graphs) <= SMALL
-        return remember(_laid if small else self._laid, key, lambda: self._lay_edges(graphs))
+        if sum(len(graph.weights) for graph in graphs) > SMALL:
+            return remember(self._laid, graphs, lambda: self._lay_edges(graphs))
+        return remember(_laid, (graphs, self._key), lambda: self._lay_edges(graphs))
+
+    @cached_property
+    def _key(self) -> Hashable:
+        orders = (order if order is None else order.tobytes() for order in self._orders)
+        return self.width, *(agents.tobytes() for agents in self.agents), *orders
 
     def _lay_edges(self, graphs: Sequence[Graph]) -> list[tuple[Indices, Indices, Indices]]:
-        nodes = len(self.first_position)
+        nodes = self._positions.shape[1]
         senders = np.concatenate([graph.senders for graph in graphs])
         owners = np.concatenate([graph.receivers + run * nodes for run, graph in enumerate(graphs)])
         between = np.flatnonzero(senders)
-        between = between[np.lexsort((senders[between], owners[between]))]
+        between = between[np.argsort((owners * nodes + senders)[between], kind="stable")]
         degrees = np.bincount(owners[between], minlength=nodes * len(graphs))
         firsts, found = np.cumsum(degrees) - degrees, []
-        for cohort, agents in enumerate(self.agents):
-            owner = self.pad(cohort, (agents[:, None] + 1 + nodes * np.arange(self.step)).ravel())
-            owner = owner.reshape(-1, self.width)
+        for cohort, own in enumerate(self._owners):
+            owner = self.pad(cohort, own).reshape(-1, self.width)
             slots = degrees[owner].max(axis=1)
             rank = (np.arange(slots.sum()) - np.repeat(np.cumsum(slots) - slots, slots))[:, None]
             owner = np.repeat(owner, slots, axis=0)
             places = np.where(rank < degrees[owner], firsts[owner] + rank, len(between))
             edges = np.append(between, -1)[places.ravel()]
-            sources = self.first_position[np.append(senders, 0)[edges]] + np.arange(len(edges)) % self.step
-            found.append((slots, edges, sources))
+            sources = self._positions.T[
+                np.append(senders, 0)[edges].reshape(-1, self.step), np.arange(self.step)
+            ]
+            found.append((slots, edges, sources.ravel()))
         return found
 
     def slots(self, cohort: int, physical: bool = False) -> Indices:

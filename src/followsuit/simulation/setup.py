@@ -14,6 +14,7 @@ from followsuit.parameters import Array, Indices, Parameters, PerAgent, rows, se
 from followsuit.phrases import name_agents
 from followsuit.plants.structure import traced
 from followsuit.simulation.equations import AgentEquations, LeaderEquations, Name, Tracing, Values, pattern
+from followsuit.simulation.ordering import order_of
 from followsuit.simulation.own_metrics import require_known
 from followsuit.simulation.structure import LinkStructure, Structure
 from followsuit.simulation.system import DEFAULT_SAMPLE_TIME, Group, System
@@ -204,6 +205,11 @@ class Setup:
             if any(name in c.equations.edge_signals for c in self.cohorts)
         }
         return {name: size for name, size in stored.items() if name not in on_edges}, on_edges
+
+    @cached_property
+    def orders(self) -> list[Indices | None]:
+        """Of each cohort's agents in their lanes."""
+        return [order_of(self.system, cohort.equations, cohort.agents) for cohort in self.cohorts]
 
     @cached_property
     def lifetime(self) -> float:

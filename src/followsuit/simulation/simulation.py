@@ -61,7 +61,8 @@ class Simulation:
 
     def _start(self, loop: Loop) -> None:
         self.loop = loop
-        layout = self.layout = Layout(self._setups, loop.compiled.width, loop.wiring.program.across_runs)
+        across_runs = loop.wiring.program.across_runs
+        layout = self.layout = Layout(self._setups, loop.compiled.width, across_runs, reorder=True)
         self.machine = loop.machine(layout, self._threads or _threads_that_pay(loop, layout))
         self.machine.run("start", brief=True)
 
@@ -117,7 +118,7 @@ class Simulation:
         self._done.append(methodcaller("write", name, values))
         for part, agents in zip(self.loop.parts, self.layout.agents, strict=True):
             field = self.loop.memory[part][name]
-            self.machine.write(field, values[agents, : field.numel()].T)
+            self.machine.write(field, self.layout.spread(part.index, [values[agents, : field.numel()]]))
 
     def record(self) -> Record:
         return record_of(self.readout(), 0)

@@ -156,8 +156,11 @@ class LinkedMailbox(Mailbox):
             self.receivers[part, round_, False] = receiver
 
             def load(generation: SX) -> Body:
-                index = self.start(generation) + near.source
-                return [Load(receiver.incoming, self.buffers[round_], index)]
+                message, rows = part.table.field(self.rows[round_]), [1 + k for k in self.sources[round_]]
+                return [
+                    Load(message, self.buffers[round_], self.start(generation) + near.source),
+                    Assign((receiver.incoming, message[[0, *rows], 0])),
+                ]
 
             numbers = partial(self.wiring.on_edges, part.index)
             body = self._arrivals(part, part.table.edges, receiver, load, near.sender, near.weight, numbers)

@@ -4,11 +4,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from functools import cached_property, partial
 
+import casadi as ca
 from casadi import SX
 
 from followsuit.engine.machine import aligned
 from followsuit.engine.program import Assign, Mail, Routine, Send, Statement
-from followsuit.engine.tape import stack
+from followsuit.engine.tape import keys, stack
 from followsuit.laws.trace import Channel, common_shape
 from followsuit.parameters import Array
 from followsuit.simulation.layout import Layout
@@ -52,10 +53,15 @@ class Mailbox(ABC):
         }
         self._receiving: dict[tuple[Part, int], Routine] = {}
         self.rows: list[int] = []
+        self.sources: list[list[int]] = []
+        """Where each row of a round's channels stands after the header. Equal rows are sent once."""
         self.buffers: list[Mail] = []
         for round_ in range(self.rounds):
-            shape = common_shape(self.sent(part, round_) for part in foldings)
-            self.rows.append(self.header + sum(size for *_, size in shape))
+            common_shape(self.sent(part, round_) for part in foldings)
+            values = [keys(self._values(part, round_)) for part in foldings]
+            firsts: dict[tuple[int, ...], int] = {}
+            self.sources.append([firsts.setdefault(row, len(firsts)) for row in zip(*values, strict=True)])
+            self.rows.append(self.header + len(firsts))
             self.buffers.append(Mail())
             wiring.buffer(partial(self._memory, round_), self.buffers[-1])
 
@@ -67,11 +73,15 @@ class Mailbox(ABC):
         chosen = (c for c in self.foldings[part].channels if c.round == round_ and c.sent)
         return sorted(chosen, key=lambda channel: channel.name)
 
+    def _values(self, part: Part, round_: int) -> SX:
+        return ca.densify(stack(*(channel.value for channel in self.sent(part, round_))))
+
     def store(self, part: Part, round_: int, generation: SX, *header: SX) -> list[Statement]:
-        if not (sent := self.sent(part, round_)):
+        if not self.sent(part, round_):
             return []
         offset = self.start(generation) + self.starts[part]
-        return [Send(self.buffers[round_], offset, stack(*header, *(c.value for c in sent)))]
+        values = dict(zip(self.sources[round_], self._values(part, round_).nonzeros(), strict=True))
+        return [Send(self.buffers[round_], offset, stack(*header, *values.values()))]
 
     def start(self, generation: SX) -> SX:
         return generation * self.pitch
@@ -135,5 +145,5 @@ class IdealMailbox(Mailbox):
                 self.start(SX(0) if earlier else self.side),
             )
             loads.append(self.neighbours[part].fetch(message, self.buffers[earlier], start))
-            values |= split(message, self.sent(part, earlier))
+            values |= split(message[self.sources[earlier], 0], self.sent(part, earlier))
         return Heard(loads, values, self.neighbours[part].weight)

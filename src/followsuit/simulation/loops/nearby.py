@@ -24,7 +24,7 @@ class InRange(Senders):
 
     def __init__(self, cells: CellList, part: Part, pinning: SX) -> None:
         self.cells, self.own, self.table, self.pinning = cells, cells.candidates[part], part.table, pinning
-        self.weight, self.heard, self._turn, self._other = (part.table.field() for _ in range(4))
+        self.weight, self.heard, self._turn, self._other, self._least = (part.table.field() for _ in range(5))
         self.closest = part.wiring.fill(part.table, 1, lambda _: np.inf, kept=True)
 
     def each(self, body: Body) -> Body:
@@ -33,8 +33,9 @@ class InRange(Senders):
             self._other, self.cells.lists, turn * self.cells.positions + self.own.position, dense=True
         )
         return [
-            Assign((turn, 0), (self.heard, 0)),
+            Assign((turn, 0), (self.heard, 0), (self._least, np.inf)),
             While(turn < self.own.count, [other, *body, Assign((turn, turn + 1))]),
+            Assign((self.closest, ca.fmin(self.closest, self._least))),
         ]
 
     def fetch(self, message: SX, buffer: Buffer, start: SX) -> Load:
@@ -44,8 +45,8 @@ class InRange(Senders):
         """Within `each`, given the candidate's place."""
         square = ca.sumsqr(place - self.own.place)
         near = ca.logic_and(self._turn < self.own.count, square < self.cells.range**2)
-        closest = ca.if_else(near, ca.fmin(self.closest, square), self.closest)
-        return Assign((self.weight, near), (self.heard, self.heard + near), (self.closest, closest))
+        least = ca.fmin(self._least, ca.if_else(near, square, np.inf))
+        return Assign((self.weight, near), (self.heard, self.heard + near), (self._least, least))
 
 
 class NearbyMailbox(IdealMailbox):
@@ -65,18 +66,18 @@ class NearbyMailbox(IdealMailbox):
         states: Mapping[Part, SX],
         by_distance: bool,
     ) -> None:
-        self.cells, self.states, self.by_distance = CellList(wiring, list(graph)), states, by_distance
+        self.cells, self.by_distance = CellList(wiring, list(graph)), by_distance
         self.places, foldings = dict[Part, Channel](), {}
         for part, (channels, folds) in carried.items():
-            place = self.cells.candidates[part].place
+            place = ca.substitute(part.equations.position, part.equations.x, states[part])
             self.places[part] = Channel(PLACE, place, None, 0, SX.sym(PLACE, place.numel()))
             foldings[part] = Folding(part.table, part.trace, [*channels, self.places[part]], folds)
         senders = {part: InRange(self.cells, part, own.pinning) for part, own in graph.items()}
         super().__init__(wiring, senders, foldings, says)
 
     def send(self, part: Part, round_: int) -> list[Statement]:
-        place = ca.substitute(part.equations.position, part.equations.x, self.states[part])
-        return [*([] if round_ else self.cells.note(part, place)), *super().send(part, round_)]
+        noted = [] if round_ else self.cells.note(part, self.places[part].value)
+        return [*noted, *super().send(part, round_)]
 
     def deliver(self) -> list[Statement]:
         return [*super().deliver(), *self.cells.update()]
