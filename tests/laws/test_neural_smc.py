@@ -110,6 +110,13 @@ def test_random_large_motions_of_a_panda(options):
     assert not stopped.any()
 
 
+@pytest.mark.parametrize("name", ["xarm7", "ur10_robot"])
+def test_a_long_saturated_start_with_no_model_is_no_fault(name):
+    errors, stopped = random_trials(name, 120, seed=0, model="none")
+    assert errors.max() <= 1e-2
+    assert not stopped.any()
+
+
 def test_a_mixed_fleet_of_the_bundled_arm_and_a_panda():
     panda = {"file": str(robot_file("panda")), "joints": MOVING["panda"]}
     turned = [0.0, 0.0, 0.0, -2.8, 0.0, 0.5, 0.0]

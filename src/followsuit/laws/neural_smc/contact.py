@@ -8,7 +8,7 @@ from followsuit.laws.agent import Agent
 from followsuit.laws.neural_smc.signals import low_pass
 from followsuit.plants.rigid.posture import solve_definite
 
-QUICK, RECENT, LASTING = 0.015, 0.5, 3.0
+QUICK, FOLLOWING, RECENT, LASTING = 0.015, 0.05, 0.5, 3.0
 """The time constants (s) of the means of the torque."""
 WEIGHING_TIME = 0.5
 """Seconds from the start in which the arm finds its own weight, and no force is a fault."""
@@ -17,19 +17,20 @@ NEAR_SINGULAR = 0.08
 
 
 class Contact:
-    """`extra` is the torque beyond the model's, and `believed` the model's own.
+    """`extra` is the torque beyond the model's, and `doubted` what it would be on an arm twice as heavy.
 
-    A change of `extra` from its lasting mean is unexplained as far as it exceeds the change of `believed`,
-    since a model that has half the true masses is off by that much.
+    A change of `extra` from its lasting mean is unexplained as far as it exceeds the change of `doubted`.
     """
 
-    def __init__(self, agent: Agent, extra: SX, believed: SX, age: SX, frozen: SX) -> None:
+    def __init__(self, agent: Agent, extra: SX, doubted: SX, age: SX, frozen: SX) -> None:
         def mean(name: str, value: SX, time: float) -> SX:
             # Young means cover the later half of the time so far, and so forget the start.
             return low_pass(agent, name, value, (1 - frozen) / ca.fmin(age / 3 + agent.dt, time))
 
         self.agent, self.age, usual = agent, age, mean("_usual_torque", extra, LASTING)
-        allowed = ca.fabs(believed - mean("_usual_model", believed, LASTING))
+        allowed = ca.fabs(doubted - mean("_usual_model", doubted, LASTING))
+        # The model's torque can jump, and the arm's follows it only as quickly as the feedback does.
+        allowed = ca.fmax(allowed, low_pass(agent, "_allowed_change", allowed, 1 / FOLLOWING))
         change = low_pass(agent, "_quick_torque", extra, 1 / QUICK) - usual
         self.unexplained = change - clip(change, allowed)
         self.holding = usual + clip(mean("_recent_torque", extra, RECENT) - usual, allowed)

@@ -29,8 +29,11 @@ class Governor:
         self.beyond = SX.zeros(q.shape)
         """The torque beyond the model's, once the law has found it."""
 
-    def follow(self, target: Motion, stopping: SX) -> Motion:
-        """The reference at this tick. While `stopping`, it brakes with nearly all of A instead of half."""
+    def follow(self, target: Motion, stopping: SX, v: SX) -> Motion:
+        """The reference at this tick. While `stopping`, it brakes with nearly all of A instead of half.
+
+        While a starting arm saturates, it slows to the arm's speed `v`, or the arm would later race after it.
+        """
         p, h = self.agent.parameters, SX(self.agent.dt)
         w, A = p["bandwidth"], p["catch_up_acceleration"]
         d = self.position - target.position
@@ -40,8 +43,13 @@ class Governor:
         wanted = target.acceleration + clip(
             ca.fmin(2 * w, 1 / h) * (target.velocity - self.velocity - closing), A
         )
+        waiting = clip(w / 2 * (self._onward(v) - self.velocity), A)
+        effort = ca.if_else(ca.logic_or(stopping, wanted * self.velocity < 0), 1, self.supervisor.effort)
+        return self.within_limits(effort * wanted + (1 - effort) * waiting)
 
-        return self.within_limits(wanted * ca.if_else(stopping, 1, self.supervisor.effort))
+    def _onward(self, v: SX) -> SX:
+        """As much of `v` as lies between rest and the reference's velocity."""
+        return between(v, ca.fmin(self.velocity, 0), ca.fmax(self.velocity, 0))
 
     def within_limits(self, wanted: SX) -> Motion:
         """The reference at this tick, with as much of the wanted acceleration as the limits allow."""
@@ -63,7 +71,7 @@ class Governor:
         It is measured from the arm and not from its reference, so a blocked arm stays where it is.
         """
         agent, p = self.agent, self.agent.parameters
-        onward = between(v, ca.fmin(self.velocity, 0), ca.fmax(self.velocity, 0))
+        onward = self._onward(v)
         braking = onward * (
             ca.fabs(onward) / (2 * STOPPING * p["catch_up_acceleration"]) + 2 / p["bandwidth"]
         )

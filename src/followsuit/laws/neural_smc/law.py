@@ -92,7 +92,7 @@ class NeuralSmc(NeuralSmcOptions, Law):
         supervisor.stop_for(faults.of_network(agent, leader, neighbours[0] if supervisor.relays else None))
         supervisor.follow_progress(leader.heard, e, governor.position - target.position)
         holding = ca.logic_or(supervisor.stopped, ca.logic_not(leader.heard))
-        return governor.follow(governor.hold(holding, q, v).chosen(holding, target), holding)
+        return governor.follow(governor.hold(holding, q, v).chosen(holding, target), holding, v)
 
     def torque(self, agent: Agent, governor: Governor, q: SX, reference: Motion, surface: Surface) -> SX:
         supervisor = governor.supervisor
@@ -116,7 +116,8 @@ class NeuralSmc(NeuralSmcOptions, Law):
 
         last = agent.memory("_torque", known * model.at_rest)
         extra = last - agent.memory("_planned", known * model.at_rest)
-        contact = Contact(agent, extra, model.torque + model.coupled, supervisor.age, let_go)
+        doubted = (2 - known) * (model.torque + model.coupled)
+        contact = Contact(agent, extra, doubted, supervisor.age, let_go)
         learned = ca.if_else(let_go, contact.holding, network.torque if network else 0)
         wanted = planned - feedback - p["M"] * self.switch(agent, s) + learned
         torque = self.limited(agent, wanted, last)
