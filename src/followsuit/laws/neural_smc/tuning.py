@@ -65,7 +65,7 @@ DIRECT = Tuning(
     node=0.025,
     mass=0.33,
     payload=0.06,
-    creep=0.03,
+    creep=0.012,
     lead=0.0,
     pole=4.9,
 )
