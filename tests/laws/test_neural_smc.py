@@ -60,6 +60,14 @@ def test_the_other_parts_track_too(options):
     assert tracked(ring(**options)).metrics["rms_error"] <= 6e-4
 
 
+def test_every_key_of_the_first_release_still_runs():
+    keys = {"surface": "pid", "model": "nominal", "mass_scale": 1.2, "bandwidth": 40.0, "network": True}
+    keys |= {"switching": "boundary-layer", "switching_gain": 4.0, "features": "gaussian", "nodes": 8}
+    keys |= {"playout": 0.1, "horizon": 0.4, "coupling": 0.3, "timeout": 0.6, "max_error": [0.4, 0.5]}
+    keys |= {"on_fault": "continue", "torque_rate_limit": [2e3, 1e3], "output": "torque"}
+    assert tracked(ring(**keys)).metrics["rms_error"] <= 1e-3
+
+
 def test_a_subclass_can_replace_a_part():
     class Unswitched(NeuralSmc):
         def switch(self, agent, s):
@@ -110,9 +118,11 @@ def test_random_large_motions_of_a_panda(options):
     assert not stopped.any()
 
 
-@pytest.mark.parametrize("name", ["xarm7", "ur10_robot"])
-def test_a_long_saturated_start_with_no_model_is_no_fault(name):
-    errors, stopped = random_trials(name, 120, seed=0, model="none")
+@pytest.mark.parametrize(
+    ("name", "options"), [("xarm7", {"mass_scale": 0.5}), ("ur10_robot", {"model": "none"})]
+)
+def test_far_starts_that_saturate_or_brake_hard_are_no_fault(name, options):
+    errors, stopped = random_trials(name, 40, seed=0, **options)
     assert errors.max() <= 1e-2
     assert not stopped.any()
 

@@ -97,6 +97,14 @@ def test_a_brief_overload_does_not_wind_the_learning_up():
     assert result.metrics["rms_error"] < 1e-3
 
 
+@pytest.mark.parametrize("torque", [150, -190])
+def test_a_push_is_not_taken_for_shaking(torque):
+    for start in (3.0, 3.5, 4.25, 4.75):
+        changes = {"controller.max_error": 3.0, "simulation.record_signals": ["gain_share"]}
+        result = fs.simulate(field({**pushed(torque, start, start + 0.2), **changes}))
+        assert result.signals["gain_share"].min() == 1
+
+
 def test_check_says_which_arms_a_fault_could_not_reach():
     assert "A fault at any arm stops every arm." in field({}).check()
     assert "A fault at agent 4 could not reach agents 1, 2 and 3." in field({"graph": CHAIN}).check()

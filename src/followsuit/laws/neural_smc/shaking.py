@@ -1,7 +1,5 @@
 """Finds that an arm shakes, and lowers its gains."""
 
-import math
-
 import casadi as ca
 from casadi import SX
 
@@ -18,6 +16,8 @@ FADING = 0.7
 """It fades while its mean square is under this share of the slower mean."""
 SWINGS, FORGOTTEN = 5.0, 6.0
 """A joint shakes once it has swung from side to side so often, less so many swings a second."""
+LARGE = 0.7
+"""A swing counts if its square passes this share of the mean square. Ripples on a push do not."""
 STOP_TIME = 0.35
 """Shaking for so long (s) is a fault, unless it is fading."""
 FALL = 15.0
@@ -48,7 +48,7 @@ def watch(agent: Agent, feedback: SX, share: SX, stopped: SX) -> tuple[SX, SX]:
         quick = quick - low_pass(agent, name, quick, HIGH_PASS / (1 + HIGH_PASS * agent.dt))
     quick /= agent.parameters["max_shake"]
     level = low_pass(agent, "_shake", ca.mmax(quick**2), 1 / ENVELOPE)
-    trend, swings = low_pass(agent, "_trend", level, 1 / TREND), _swings(agent, quick)
+    trend, swings = low_pass(agent, "_trend", level, 1 / TREND), _swings(agent, quick, level)
     shaking = ca.logic_and(level > 1, swings > SWINGS)
     falling = ca.logic_and(shaking, level > trend)
     lowest = ca.if_else(stopped, LOWEST_STOPPED, LOWEST)
@@ -57,10 +57,10 @@ def watch(agent: Agent, feedback: SX, share: SX, stopped: SX) -> tuple[SX, SX]:
     return shaking * long * (level > FADING * trend), lower
 
 
-def _swings(agent: Agent, quick: SX) -> SX:
+def _swings(agent: Agent, quick: SX, level: SX) -> SX:
     """Of the joint that swings most. A push or a step gives only a few, however large it is."""
     side, count = (agent.memory(name, SX.zeros(quick.shape)) for name in ("_swing_side", "_swings"))
-    now = ca.if_else(ca.fabs(quick) > math.sqrt(2), ca.sign(quick), side)
+    now = ca.if_else(ca.fabs(quick) > ca.sqrt(ca.fmax(LARGE * level, 2)), ca.sign(quick), side)
     agent.update("_swing_side", now)
     agent.update("_swings", between(count + (now * side < 0) - FORGOTTEN * agent.dt, 0, 1.5 * SWINGS))
     return ca.mmax(count)
