@@ -84,6 +84,19 @@ def test_without_the_leader_all_brake_and_hold(controller):
     assert all("leader was silent" in node.reason for node in loop.nodes[1:])
 
 
+@pytest.mark.parametrize(
+    ("links", "alert"),
+    [
+        ({"outages": [{"start": 1.0, "end": 2.0}]}, "Agents 1, 2 and 3 would stop if deployed, at 1.5 s"),
+        ({"rate": 50.0, "loss": 0.9}, "Agents 1, 2 and 3 may stop if deployed"),
+        ({"rate": 50.0, "loss": 0.5, "outages": [{"start": 1.0, "end": 1.3}]}, ""),
+    ],
+)
+def test_a_run_tells_of_a_stop_that_only_a_node_makes(links, alert):
+    alerts = fs.simulate(arms(STAR, controller=PUBLISHED, links=links, simulation__duration=3.0)).alerts
+    assert [text[: len(alert)] for text in alerts] == [alert] * bool(alert)
+
+
 def test_a_silent_neighbour_stops_those_that_hear_it():
     loop = settled(arms(TWO_PATHS))
     loop.down = {2}

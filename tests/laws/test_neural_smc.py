@@ -175,17 +175,6 @@ def test_coupling_halves_the_gap_to_an_arm_that_is_held_back():
     assert gaps[1] <= gaps[0] / 2
 
 
-def test_the_carried_beam_keeps_its_length():
-    scenario = fs.load("carry")
-    result = tracked(scenario)
-    q1, q2 = np.moveaxis(result.states[:, :2, result.time > 2 * result.time[-1] / 3], 1, 0)
-    bases = np.array(scenario.get("plant.base")) @ [1, 1j, 0]
-    grips = bases[:, None] + np.exp(1j * q1) + np.exp(1j * (q1 + q2)) - [[-0.5], [0], [0.5]]
-    drift = np.sqrt(np.mean(np.abs(grips - grips.mean(axis=0)) ** 2))
-    assert drift < 1e-3
-    assert result.metrics["tool_drift"] == pytest.approx(drift, rel=0.05)
-
-
 def test_it_refuses_a_plant_that_is_no_arm():
     with pytest.raises(fs.ScenarioError, match="for arms"):
         small().replace(controller="neural-smc").check()

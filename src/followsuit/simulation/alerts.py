@@ -6,7 +6,7 @@ from itertools import groupby
 import numpy as np
 
 from followsuit.laws.supervision import Status, reason
-from followsuit.network.conditions import Outage
+from followsuit.network.conditions import Links, Outage
 from followsuit.parameters import Array
 from followsuit.phrases import name_agents
 from followsuit.plants.arm import Arm
@@ -16,6 +16,8 @@ from followsuit.simulation.setup import Setup
 
 SATURATED_SHARE = 0.02
 """Of the samples in the window of the metrics."""
+RARE_SILENCES = 0.05
+"""A run in which fewer are expected is not warned of them."""
 SHAKES = "The likely cause is a delay, a soft gear or a rotor that actuators and plant.drive do not describe."
 SATURATES = "The likely cause is a path or a load that is too much for the motors, or a wrong plant.drive."
 ADVICE = {
@@ -87,21 +89,36 @@ def saturation(setup: Setup, record: Record) -> Iterator[str]:
 
 def _cut_off(setup: Setup) -> Iterator[str]:
     """A node brakes an arm that is cut off, if its law has no stop of its own. The simulator does not."""
-    system = setup.system
-    for outage in sorted(system.links.outages if system.links else (), key=lambda outage: outage.start):
-        if min(outage.end or np.inf, system.settings.duration) - outage.start <= setup.lifetime:
-            continue
-        agents = [
-            agent
-            for cohort in setup.cohorts
-            if cohort.equations.trace.channels and not cohort.equations.trace.supervision
-            for agent in (cohort.agents + 1).tolist()
-            if isinstance(system.plant_of(agent), Arm) and _deafens(outage, setup, agent)
-        ]
-        if agents and outage.start > 0:
-            when = outage.start + setup.lifetime
-            yield f"{_named(agents)} would stop if deployed, at {when:.3g} s: {reason(Status.CUT_OFF)}."
+    system, why = setup.system, reason(Status.CUT_OFF)
+    arms = [
+        agent
+        for cohort in setup.cohorts
+        if cohort.equations.trace.channels and not cohort.equations.trace.supervision
+        for agent in (cohort.agents + 1).tolist()
+        if isinstance(system.plant_of(agent), Arm)
+    ]
+    if not (arms and system.links):
+        return
+    for outage in sorted(system.links.outages, key=lambda outage: outage.start):
+        long = min(outage.end or np.inf, system.settings.duration) - outage.start > setup.lifetime
+        if long and outage.start > 0 and (agents := [k for k in arms if _deafens(outage, setup, k)]):
+            yield f"{_named(agents)} would stop if deployed, at {outage.start + setup.lifetime:.3g} s: {why}."
             return
+    silences = _expected_silences(setup, system.links)
+    if agents := [agent for agent in arms if silences[agent] > RARE_SILENCES]:
+        yield f"{_named(agents)} may stop if deployed, from lost messages: {why}. Raise links.expiry."
+
+
+def _expected_silences(setup: Setup, links: Links) -> Array:
+    """(node,): about how often in the run the leader, or all of its senders, are silent for too long."""
+    graph, tick = setup.system.graph, setup.system.sample_time or 1e-3
+    period = np.maximum(1 / links.on_edges(graph, "rate"), tick)
+    silent = links.on_edges(graph, "loss") ** np.floor(setup.lifetime / period)
+    chance, heard = np.ones(graph.agents + 1), np.zeros(graph.agents + 1)
+    np.multiply.at(chance, graph.receivers, silent)
+    np.maximum.at(chance, graph.receivers[graph.senders == 0], silent[graph.senders == 0])
+    np.maximum.at(heard, graph.receivers, (1 - links.on_edges(graph, "loss")) / period)
+    return chance * heard * setup.system.settings.duration
 
 
 def _deafens(outage: Outage, setup: Setup, agent: int) -> bool:
