@@ -25,7 +25,7 @@ from .plants.plant import Plant as Plant
 from .report.html import write_figures as write_figures
 from .report.html import write_report as write_report
 from .results.result import Result as Result
-from .results.storage import load_result as load_result
+from .results.result import load_result as load_result
 from .scenario.loading import load as load
 from .scenario.scenario import Scenario as Scenario
 from .stability.margins import Margins as Margins

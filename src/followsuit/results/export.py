@@ -11,17 +11,17 @@ from pydantic_core import to_json
 
 from followsuit.display.text import for_csv
 from followsuit.errors import ScenarioError
+from followsuit.results.arrays import RunArrays
 
 if TYPE_CHECKING:
     import pandas
 
-    from followsuit.results.result import Result
 
 MAT_LIMIT = 2**31
 """Bytes in one variable of a MAT-file of version 5."""
 
 
-def columns(result: "Result") -> dict[str, np.ndarray]:
+def columns(result: RunArrays) -> dict[str, np.ndarray]:
     """Each column of the table as an (agent, time) view: a row is one agent at one time."""
     named = [
         ("time", result.time),
@@ -46,13 +46,13 @@ def columns(result: "Result") -> dict[str, np.ndarray]:
     return {name: np.broadcast_to(values, shape) for name, (_, values) in zip(names, named, strict=True)}
 
 
-def to_pandas(result: "Result") -> "pandas.DataFrame":
+def to_pandas(result: RunArrays) -> "pandas.DataFrame":
     import pandas
 
     return pandas.DataFrame({name: values.ravel() for name, values in columns(result).items()})
 
 
-def write_csv(result: "Result", path: Path) -> None:
+def write_csv(result: RunArrays, path: Path) -> None:
     write_columns(columns(result), path)
 
 
@@ -79,7 +79,7 @@ def _numbers(rows: list[tuple[float, ...]]) -> str:
     return lines.replace("NaN", "nan").replace("Infinity", "inf") + "\r\n"
 
 
-def write_mat(result: "Result", path: Path) -> None:
+def write_mat(result: RunArrays, path: Path) -> None:
     from scipy.io import savemat
 
     sizes = result.states.nbytes, result.inputs.nbytes, sum(v.nbytes for v in result.signals.values())

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -15,11 +14,9 @@ from followsuit.parameters import Array
 from followsuit.phrases import quote, suggest
 from followsuit.plants.plant import Units
 from followsuit.results import signals
+from followsuit.results.arrays import RunArrays
 from followsuit.results.metrics import titled
 from followsuit.results.signals import Signal, size
-
-if TYPE_CHECKING:
-    from followsuit.results.result import Result
 
 MOST_COMPONENTS = 9
 """A law's signal with more components than this is drawn as its norm."""
@@ -27,7 +24,7 @@ SINGLED_OUT = 3
 """How many agents of a large network have lines of their own."""
 
 
-def drawn_agents(result: "Result") -> dict[int, str]:
+def drawn_agents(result: RunArrays) -> dict[int, str]:
     """The colour of each agent that has a line: all of a small network, and the worst of a large one."""
     if len(result.states) <= MOST_LINES:
         return {agent: style.colour(agent) for agent in range(len(result.states))}
@@ -35,7 +32,7 @@ def drawn_agents(result: "Result") -> dict[int, str]:
     return {agent: style.colour(k) for k, agent in enumerate(worst, 1)}
 
 
-def _lines(result: "Result", agents: dict[int, str], x: Signal | None, y: Signal) -> list[Mark]:
+def _lines(result: RunArrays, agents: dict[int, str], x: Signal | None, y: Signal) -> list[Mark]:
     """`y` against `x` or time: each agent, its target if that is not the leader, and the leaders."""
 
     time = np.broadcast_to(result.time, y.values.shape)
@@ -61,13 +58,13 @@ def _lines(result: "Result", agents: dict[int, str], x: Signal | None, y: Signal
     return [*marks, *leaders]
 
 
-def time_chart(result: "Result", signal: Signal, agents: dict[int, str] | None = None) -> Chart:
+def time_chart(result: RunArrays, signal: Signal, agents: dict[int, str] | None = None) -> Chart:
     many = envelope(result.time, signal.values, "agents") if len(signal.values) > MOST_LINES else []
     lines = _lines(result, agents or drawn_agents(result), None, signal)
     return Chart(signal.name, [*many, *lines], TIME, Axis(signal.unit))
 
 
-def plane_chart(result: "Result", x: Signal, y: Signal) -> Chart:
+def plane_chart(result: RunArrays, x: Signal, y: Signal) -> Chart:
     """A phase plot, or a path if the two are the coordinates of a place. Dots mark where agents end."""
     agents, plane = drawn_agents(result), signals.plane(result)
     marks = _lines(result, agents, x, y)
@@ -80,12 +77,12 @@ def plane_chart(result: "Result", x: Signal, y: Signal) -> Chart:
     return Chart("", marks, across, up, equal=plane.spatial and {x.row, y.row} == set(plane.rows))
 
 
-def panels(result: "Result", some: Sequence[Signal]) -> list[Panel]:
+def panels(result: RunArrays, some: Sequence[Signal]) -> list[Panel]:
     agents = drawn_agents(result)
     return [partial(time_chart, result, signal, agents) for signal in some]
 
 
-def error_panel(result: "Result") -> Chart:
+def error_panel(result: RunArrays) -> Chart:
     time, window = result.time, result.description.settings.window
     marks = time_chart(result, Signal("", positive(size(result.tracking_errors)))).marks
     shaded = [Span(window, time[-1])] if len(time) and window < time[-1] else []
@@ -96,14 +93,14 @@ def error_chart(marks: Sequence[Mark], units: Units, spans: Sequence[Span] = ())
     return Chart(titled("Tracking error", units.position), marks, TIME, Axis(log=True), spans)
 
 
-def error_curve(result: "Result") -> Array:
+def error_curve(result: RunArrays) -> Array:
     """The RMS tracking error over all agents and signals, (time,)."""
     errors = result.tracking_errors
     count = errors.shape[0] * errors.shape[1]
     return size(errors.reshape(1, count, errors.shape[2]))[0] / np.sqrt(count)
 
 
-def components_panel(result: "Result", name: str) -> Chart:
+def components_panel(result: RunArrays, name: str) -> Chart:
     """The components of agent 1's signal that move the most."""
     values = result.signals[name][0]
     moving = values[np.argsort(values.min(axis=1) / 2 - values.max(axis=1) / 2)[:8]]
@@ -111,14 +108,14 @@ def components_panel(result: "Result", name: str) -> Chart:
     return Chart(f"Agent 1: the {len(moving)} of {len(values):,} that move the most", marks)
 
 
-def law_panels(result: "Result", name: str) -> list[Panel]:
+def law_panels(result: RunArrays, name: str) -> list[Panel]:
     values = result.signals[name]
     if values.shape[1] > MOST_COMPONENTS:
         return [*panels(result, [signals.of_law(result, name)]), partial(components_panel, result, name)]
     return panels(result, [Signal(f"{name} {k + 1}", values[:, k]) for k in range(values.shape[1])])
 
 
-def edge_panel(result: "Result", name: str) -> Chart:
+def edge_panel(result: RunArrays, name: str) -> Chart:
     """What the law keeps on each edge, or its norm if that has several rows."""
     values, edges = result.edge_signals[name], result.edges[:, :2].astype(int).tolist()
     title, values = (name, values[:, 0]) if values.shape[1] == 1 else (f"‖{name}‖", size(values))
@@ -128,7 +125,7 @@ def edge_panel(result: "Result", name: str) -> Chart:
     return Chart(title, [Line(result.time, row, style.colour(k), f"{a} → {b}") for k, (row, (a, b)) in lines])
 
 
-def tracking(result: "Result") -> Picture:
+def tracking(result: RunArrays) -> Picture:
     caption = (
         "The size of each agent's tracking error, over all its outputs. The window of the metrics is shaded."
     )
@@ -139,14 +136,14 @@ def tracking(result: "Result") -> Picture:
     return grid("tracking-error", caption, [partial(error_panel, result)])
 
 
-def chart(result: "Result", signal: str, against: str | None = None) -> Chart:
+def chart(result: RunArrays, signal: str, against: str | None = None) -> Chart:
     """The one that `Result.plot` means by these names."""
     if against is not None:
         return plane_chart(result, _find(result, against, "against"), _find(result, signal, "signal"))
     return error_panel(result) if signal == "error" else time_chart(result, _find(result, signal, "signal"))
 
 
-def _find(result: "Result", name: str, key: str) -> Signal:
+def _find(result: RunArrays, name: str, key: str) -> Signal:
     if not isinstance(name, str):
         fix = "Call `plot` once for each, with ax= to draw them together, or draw one against= another."
         raise ScenarioError(key, f"It takes one name, and not {quote(name)}.", fix)

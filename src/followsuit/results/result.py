@@ -1,6 +1,5 @@
 """The outcome of one run."""
 
-from functools import cached_property
 from html import escape
 from os import PathLike
 from pathlib import Path
@@ -13,19 +12,15 @@ from followsuit.display.table import Table
 from followsuit.display.text import number
 from followsuit.errors import ScenarioError
 from followsuit.files import atomic
-from followsuit.network.graph import wrapped
-from followsuit.parameters import Array
-from followsuit.results import export, metrics, pictures
-from followsuit.results.description import Description
-from followsuit.scenario.scenario import Scenario
-from followsuit.simulation.record import Record
+from followsuit.results import export, metrics, pictures, storage
+from followsuit.results.arrays import RunArrays
 
 if TYPE_CHECKING:
     import pandas
     from matplotlib.axes import Axes
 
 
-class Result:
+class Result(RunArrays):
     """One run, as NumPy arrays with time last. Row i of an array is agent i + 1.
 
     `simulate` and `load_result` return it.
@@ -43,80 +38,6 @@ class Result:
         notes: The alerts, followed by all other remarks on the run.
         scenario: What was run.
     """
-
-    def __init__(self, record: Record, scenario: Scenario, description: Description | None = None) -> None:
-        self.record, self.scenario = record, scenario
-        self.time, self.states, self.inputs = record.time, record.states, record.inputs
-        self.leader, self.signals, self.metrics = record.leader, record.signals, record.metrics
-        self.edge_signals, self.failure = record.edge_signals, record.failure
-        self.alerts, self.notes = record.alerts, (*record.alerts, *record.notes)
-        if description is not None:
-            self.description = description
-
-    @cached_property
-    def description(self) -> Description:
-        return Description.of(self.scenario.system)
-
-    @property
-    def state_labels(self) -> list[str]:
-        """The names of the signals in `states`."""
-        return list(self.description.states)
-
-    @property
-    def input_labels(self) -> list[str]:
-        """The names of the signals in `inputs`."""
-        return list(self.description.inputs)
-
-    @property
-    def leaders(self) -> Array:
-        """Every leader's signals: (leader, signal, time). `leader` is the first of them."""
-        count = int(self.description.graph.pinning.any())
-        return self.leader[None][:count] if self.record.leaders is None else self.record.leaders
-
-    @property
-    def edges(self) -> Array:
-        """(edge, 3): each one's sender, receiver and weight."""
-        graph = self.description.graph
-        return np.column_stack([graph.senders, graph.receivers, graph.weights])
-
-    @property
-    def output_labels(self) -> list[str]:
-        """The names of the signals in `outputs`."""
-        return list(self.description.outputs)
-
-    @property
-    def error_labels(self) -> list[str]:
-        """The names of the signals in `local_errors` and `leader`: the outputs, and an arm's rates."""
-        return list(self.description.shared)
-
-    @property
-    def shared(self) -> Array:
-        """What the local errors compare, (agent, signal, time): the outputs, and for arms their rates too."""
-        return self.states[:, : len(self.error_labels)] if self.record.shared is None else self.record.shared
-
-    @property
-    def outputs(self) -> Array:
-        """The signals that should follow the leader: (agent, output, time)."""
-        return self.shared[:, : len(self.output_labels)]
-
-    @cached_property
-    def local_errors(self) -> Array:
-        """e_i = Σ_j a_ij (y_i - y_j) + b_i (y_i - y_0), offsets taken off first: (agent, signal, time)."""
-        if self.record.local_errors is not None:
-            return self.record.local_errors
-        own = self.description
-        return own.graph.local_errors(self.shared, self.leader, own.offsets, own.angles)
-
-    @cached_property
-    def tracking_errors(self) -> Array:
-        """y_i - offset_i - y_0: (agent, output, time)."""
-        outputs = len(self.output_labels)
-        if self.record.reference is not None:
-            errors = self.outputs - self.record.reference
-        else:
-            errors = self.outputs - self.leader[:outputs]
-            errors -= self.description.offsets[:, :outputs, None]
-        return wrapped(errors, [row for row in self.description.angles if row < outputs])
 
     def summary(self) -> Table:
         """The metrics, with their units and meanings."""
@@ -147,8 +68,6 @@ class Result:
 
     def save(self, path: str | PathLike[str]) -> Path:
         """Write a `.npz` file, which `load_result` reopens whole, or export as `.csv` or `.mat`."""
-        from followsuit.results import storage
-
         path = Path(path)
         writers = {".npz": storage.write, ".csv": export.write_csv, ".mat": export.write_mat}
         if path.suffix.lower() not in writers:
@@ -168,3 +87,8 @@ class Result:
         failure = f"<p><b>{escape(self.failure.message)}</b></p>" if self.failure else ""
         picture = pictures.tracking(self).to_html()
         return f"<h4>{escape(self.scenario.name)}</h4>{failure}{self.summary().to_html()}{picture}"
+
+
+def load_result(path: str | PathLike[str]) -> Result:
+    """Reopen what `Result.save` wrote as `.npz`. Its scenario is `result.scenario`."""
+    return Result(*storage.read(path))

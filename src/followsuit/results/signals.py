@@ -2,14 +2,12 @@
 
 import re
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from followsuit.parameters import Array
-
-if TYPE_CHECKING:
-    from followsuit.results.result import Result
+from followsuit.results.arrays import RunArrays
 
 COORDINATE = re.compile(r"(p|pos|position)?_?[xyz]|north|east", re.IGNORECASE)
 
@@ -41,22 +39,22 @@ def size(values: Array) -> Array:
     return norm if np.isfinite(norm).all() else np.minimum(np.hypot.reduce(values, axis=1, initial=0), 1e300)
 
 
-def late_rms(result: "Result", values: Array) -> Array:
+def late_rms(result: RunArrays, values: Array) -> Array:
     """Each agent's RMS of (agent, signal, time) over the samples in the window, or the last if none is."""
     late = values[:, :, window_start(result) :].reshape(len(values), -1, 1)
     return size(late)[:, 0] / np.sqrt(late.shape[1])
 
 
-def window_start(result: "Result") -> int:
+def window_start(result: RunArrays) -> int:
     return min(int(np.searchsorted(result.time, result.description.settings.window)), len(result.time) - 1)
 
 
-def worst_agents(result: "Result") -> list[int]:
+def worst_agents(result: RunArrays) -> list[int]:
     """Counted from zero, the largest late error first."""
     return np.argsort(-late_rms(result, result.tracking_errors), kind="stable").tolist()
 
 
-def unit(result: "Result", row: int) -> str:
+def unit(result: RunArrays, row: int) -> str:
     """Of a shared signal. Only arms know theirs, and what follows their positions are the rates."""
     position = result.description.units.position
     return (
@@ -66,14 +64,14 @@ def unit(result: "Result", row: int) -> str:
     )
 
 
-def leaders(result: "Result") -> dict[str, Array]:
+def leaders(result: RunArrays) -> dict[str, Array]:
     """Each (shared signal, time), by its label. With no leader, the agents' mean takes its place."""
     if len(result.leaders) > 1:
         return {f"leader {k}": rows for k, rows in enumerate(result.leaders, 1)}
     return {"leader" if len(result.leaders) else "mean": result.leader}
 
 
-def targets(result: "Result", row: int) -> Array | None:
+def targets(result: RunArrays, row: int) -> Array | None:
     """(agent, time): where a shared signal should be. That is not stored for the rate of a moving offset."""
     reference, own = result.record.reference, result.description
     if row in own.angles and row < len(own.outputs):  # in the turn that the agent is in
@@ -83,7 +81,7 @@ def targets(result: "Result", row: int) -> Array | None:
     return reference[:, row] if row < len(own.outputs) else None
 
 
-def states(result: "Result") -> list[Signal]:
+def states(result: RunArrays) -> list[Signal]:
     """The shared signals that are outputs or states, and then the other states."""
     shared = {name: row for row, name in enumerate(result.error_labels)}
     values = dict(zip(result.output_labels, result.outputs.swapaxes(0, 1), strict=True))
@@ -94,28 +92,28 @@ def states(result: "Result") -> list[Signal]:
     ]
 
 
-def inputs(result: "Result") -> list[Signal]:
+def inputs(result: RunArrays) -> list[Signal]:
     effort = result.description.units.effort
     return [Signal(name, result.inputs[:, k], effort) for k, name in enumerate(result.input_labels)]
 
 
-def errors(result: "Result") -> list[Signal]:
+def errors(result: RunArrays) -> list[Signal]:
     named = enumerate(result.output_labels)
     return [Signal(f"error_{name}", result.tracking_errors[:, k], unit(result, k)) for k, name in named]
 
 
-def local_errors(result: "Result") -> list[Signal]:
+def local_errors(result: RunArrays) -> list[Signal]:
     named = enumerate(result.error_labels)
     return [Signal(f"e_{name}", result.local_errors[:, k], unit(result, k)) for k, name in named]
 
 
-def of_law(result: "Result", name: str) -> Signal:
+def of_law(result: RunArrays, name: str) -> Signal:
     """A law's signal if it is one number, and else its norm."""
     values = result.signals[name]
     return Signal(name, values[:, 0]) if values.shape[1] == 1 else Signal(f"‖{name}‖", size(values))
 
 
-def plane(result: "Result") -> Plane:
+def plane(result: RunArrays) -> Plane:
     """That of `nearby.position`, of outputs named like coordinates or of the formation, or the first two."""
     outputs, own = result.output_labels, result.description
     places = (

@@ -18,9 +18,9 @@ from numpy.lib.npyio import NpzFile
 from followsuit.errors import ScenarioError
 from followsuit.network.graph import Graph
 from followsuit.phrases import quote
+from followsuit.results.arrays import RunArrays
 from followsuit.results.description import Description
 from followsuit.results.manifest import FORMAT, VERSION, Manifest, StoredScenario, upgraded
-from followsuit.results.result import Result
 from followsuit.scenario.scenario import Scenario
 from followsuit.simulation.record import Record
 
@@ -28,7 +28,7 @@ DAMAGE = (BadZipFile, zlib.error, EOFError, LookupError, TypeError, ValueError, 
 """What the readers raise on bytes that are not what they expect."""
 
 
-def write(result: Result, path: Path) -> None:
+def write(result: RunArrays, path: Path) -> None:
     members: dict[str, Any] = {}
 
     def plain(value: Any, name: str) -> Any:
@@ -59,8 +59,7 @@ def write(result: Result, path: Path) -> None:
         np.savez(file, **members)
 
 
-def load_result(path: str | PathLike[str]) -> Result:
-    """Reopen what `Result.save` wrote as `.npz`. Its scenario is `result.scenario`."""
+def read(path: str | PathLike[str]) -> tuple[Record, Scenario, Description]:
     try:
         with Path(path).open("rb") as file, NpzFile(file, allow_pickle=False) as members:
             return _read(members)
@@ -74,7 +73,7 @@ def load_result(path: str | PathLike[str]) -> Result:
         raise ScenarioError("", "It is not a followsuit result, or it is damaged.", fix, str(path)) from error
 
 
-def _read(members: NpzFile) -> Result:
+def _read(members: NpzFile) -> tuple[Record, Scenario, Description]:
     text = members["manifest"].tobytes()
     head = json.loads(text)
     if head["format"] != FORMAT:
@@ -89,4 +88,4 @@ def _read(members: NpzFile) -> Result:
     manifest = Manifest.model_validate(upgraded(json.loads(text, object_hook=with_array)))
     description = Description(**{**vars(manifest.layout), "graph": Graph(**vars(manifest.layout.graph))})
     scenario = StoredScenario.model_validate_json(members["scenario"].tobytes())
-    return Result(Record(**vars(manifest.record)), Scenario.from_dict(vars(scenario)), description)
+    return Record(**vars(manifest.record)), Scenario.from_dict(vars(scenario)), description

@@ -11,8 +11,7 @@ from followsuit.errors import ScenarioError
 from followsuit.identification.fuzzy.logs import WORDS, load_sheets, sheet_log
 from followsuit.identification.log import Log, from_arrays
 from followsuit.phrases import count, listing
-from followsuit.results.result import Result
-from followsuit.results.storage import load_result
+from followsuit.results.result import Result, load_result
 from followsuit.sheets.sheet import Sheet
 from followsuit.simulation.system import System
 

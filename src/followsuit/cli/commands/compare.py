@@ -39,7 +39,6 @@ def compare(
     """Run several controllers or settings on one scenario, with the same seeds and sample time."""
     with terminal(as_json) as term:
         from followsuit.studies.comparisons import compare as study
-        from followsuit.studies.comparisons.report import sections
 
         scenario = open_scenario(source, changes)
         entries: dict[str, Any] = {}
@@ -72,7 +71,7 @@ def compare(
             output,
             scenario.name,
             " · ".join(["Comparison", *(vary or ())]),
-            lambda: sections(done),
+            done.sections,
             scenario.description,
         )
 

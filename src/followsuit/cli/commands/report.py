@@ -30,7 +30,7 @@ def report(
 ) -> None:
     """Reopen a saved result, and write its report, its figures or an export."""
     with terminal(as_json) as term:
-        from followsuit.results.storage import load_result
+        from followsuit.results.result import load_result
 
         path = path / "result.npz" if path.is_dir() else path
         result = load_result(path)

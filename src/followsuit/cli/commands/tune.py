@@ -39,7 +39,6 @@ def tune(
     """Search a controller's options with CMA-ES, write tuned.toml, and test it on fresh seeds."""
     with terminal(as_json) as term:
         from followsuit.studies.tunings import tune as study
-        from followsuit.studies.tunings.report import sections
 
         scenario = open_scenario(source, changes)
         page = Page(no_report, figures, width=width, labels=labels)
@@ -67,7 +66,7 @@ def tune(
             output,
             scenario.name,
             " · ".join(["Tuning", *(vary or ())]),
-            lambda: sections(done),
+            done.sections,
             scenario.description,
         )
         if not done.holds:

@@ -13,11 +13,15 @@ from followsuit.display.table import Cell, Table
 from followsuit.display.text import for_json
 from followsuit.phrases import listing
 from followsuit.plants.plant import Units
+from followsuit.report.html import scenario_listing
+from followsuit.report.page import write_page
+from followsuit.report.section import Conclusion, Section
 from followsuit.results.metrics import COMPARED, MEANINGS, USUAL, ordered, own, title
 from followsuit.results.result import Result
 from followsuit.scenario.scenario import Scenario
 from followsuit.studies.comparisons import pictures
-from followsuit.studies.sweeps.outcome import NOTHING_RANDOM, Sweep
+from followsuit.studies.sweeps.outcome import Sweep
+from followsuit.studies.sweeps.runs import NOTHING_RANDOM
 
 if TYPE_CHECKING:
     import pandas
@@ -147,22 +151,33 @@ class Comparison:
         }
         return {"scenario": self.scenario.name, "controllers": controllers}
 
+    def sections(self) -> list[Section]:
+        """The parts of the report."""
+        found = [
+            Section(
+                "Summary",
+                [Conclusion(self.verdict()), self.summary(), pictures.errors(self.results, self.units)],
+            ),
+            Section("Signals", [pictures.signals(self.results, self.units)]),
+        ]
+        if any(len(runs) > 1 for runs in self.sweeps.values()):
+            found.append(Section("Spread", [pictures.spread(self.sweeps, self.columns, self.units)]))
+        listings = [scenario_listing(result.scenario, name) for name, result in self.results.items()]
+        return [*found, Section("Scenarios", listings)]
+
     def write_report(self, path: str | PathLike[str]) -> Path:
         """Write the command's report: one HTML file that opens offline."""
-        from followsuit.report.page import write_page
-        from followsuit.studies.comparisons.report import sections
-
         return write_page(
             path,
             self.scenario.name,
-            sections(self),
+            self.sections(),
             subtitle="Comparison",
             description=self.scenario.description,
         )
 
     def plot(self, *, ax: "Axes | None" = None) -> "Axes":
         """Draw each controller's tracking error against time. It never calls `show`."""
-        return plot(pictures.error_overlay(self), ax)
+        return plot(pictures.error_overlay(self.results, self.units), ax)
 
     @property
     def units(self) -> Units:
@@ -174,4 +189,4 @@ class Comparison:
         return self.to_markdown()
 
     def _repr_html_(self) -> str:
-        return self.summary().to_html() + pictures.errors(self).to_html()
+        return self.summary().to_html() + pictures.errors(self.results, self.units).to_html()

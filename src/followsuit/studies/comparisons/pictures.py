@@ -1,8 +1,7 @@
 """The figures of a comparison, in which each controller has a colour."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,31 +11,30 @@ from followsuit.display.picture import Picture, grid
 from followsuit.display.text import number
 from followsuit.display.traces import positive
 from followsuit.parameters import Array
+from followsuit.plants.plant import Units
 from followsuit.results import metrics
 from followsuit.results.pictures import error_chart, error_curve
 from followsuit.results.result import Result
-
-if TYPE_CHECKING:
-    from followsuit.studies.comparisons.outcome import Comparison
+from followsuit.studies.sweeps.runs import Runs
 
 
-def errors(comparison: "Comparison") -> Picture:
+def errors(results: Mapping[str, Result], units: Units) -> Picture:
     caption = "The RMS tracking error over all agents, in the first run."
-    return grid("errors", caption, [partial(error_overlay, comparison)])
+    return grid("errors", caption, [partial(error_overlay, results, units)])
 
 
-def error_overlay(comparison: "Comparison") -> Chart:
-    return error_chart(_lines(comparison, lambda result: positive(error_curve(result))), comparison.units)
+def error_overlay(results: Mapping[str, Result], units: Units) -> Chart:
+    return error_chart(_lines(results, lambda result: positive(error_curve(result))), units)
 
 
-def signals(comparison: "Comparison") -> Picture:
+def signals(results: Mapping[str, Result], units: Units) -> Picture:
     """Agent 1's outputs and inputs."""
-    longest = max(comparison.results.values(), key=lambda run: run.time.max(initial=0))
+    longest = max(results.values(), key=lambda run: run.time.max(initial=0))
     first = longest.description
 
     def overlay(title: str, array: str, row: int) -> Chart:
         # The sum is zero where a variant's agents have no such signal.
-        lines = _lines(comparison, lambda run: getattr(run, array)[0, row : row + 1].sum(axis=0))
+        lines = _lines(results, lambda run: getattr(run, array)[0, row : row + 1].sum(axis=0))
         if array == "outputs":
             lines.append(
                 Line(
@@ -47,9 +45,7 @@ def signals(comparison: "Comparison") -> Picture:
                     dashed=True,
                 )
             )
-        return Chart(
-            title, lines, y=Axis(comparison.units.position if array == "outputs" else comparison.units.effort)
-        )
+        return Chart(title, lines, y=Axis(units.position if array == "outputs" else units.effort))
 
     named = {"outputs": first.outputs, "inputs": first.inputs}
     panels: list[Panel] = [
@@ -58,24 +54,23 @@ def signals(comparison: "Comparison") -> Picture:
     return grid("signals", "Agent 1's outputs and inputs, in the first run.", panels)
 
 
-def _lines(comparison: "Comparison", signal: Callable[[Result], Array]) -> list[Mark]:
-    results = enumerate(comparison.results.items())
-    return [Line(run.time, signal(run), style.colour(k), name, alpha=0.9) for k, (name, run) in results]
+def _lines(results: Mapping[str, Result], signal: Callable[[Result], Array]) -> list[Mark]:
+    numbered = enumerate(results.items())
+    return [Line(run.time, signal(run), style.colour(k), name, alpha=0.9) for k, (name, run) in numbered]
 
 
-def spread(comparison: "Comparison") -> Picture:
+def spread(sweeps: Mapping[str, Runs], columns: Sequence[str], units: Units) -> Picture:
     caption = "Over the runs: the median, and a bar from 5 to 95%. A bar that reaches inf says so."
-    sweeps = comparison.sweeps.values()
     shown = [
-        name for name in comparison.columns if any(np.isfinite(runs.totals(name)).any() for runs in sweeps)
+        name for name in columns if any(np.isfinite(runs.totals(name)).any() for runs in sweeps.values())
     ]
-    return grid("spread", caption, [partial(_bars, comparison, metric) for metric in shown])
+    return grid("spread", caption, [partial(_bars, sweeps, metric, units) for metric in shown])
 
 
-def _bars(comparison: "Comparison", metric: str) -> Chart:
-    spreads = np.array([runs.quantiles(metric) for runs in comparison.sweeps.values()])
+def _bars(sweeps: Mapping[str, Runs], metric: str, units: Units) -> Chart:
+    spreads = np.array([runs.quantiles(metric) for runs in sweeps.values()])
     top, marks = max(spreads[np.isfinite(spreads)], default=1.0), list[Mark]()
-    for k, (name, (low, middle, high)) in enumerate(zip(comparison.sweeps, spreads, strict=True)):
+    for k, (name, (low, middle, high)) in enumerate(zip(sweeps, spreads, strict=True)):
         marks.append(
             Line([k, k], np.minimum([low, high], top), style.colour(k), alpha=0.3, width=6, group=name)
         )
@@ -83,4 +78,4 @@ def _bars(comparison: "Comparison", metric: str) -> Chart:
         if np.isinf(high):
             marks.append(Words(k + 0.2, top, style.colour(k), text="inf"))
     across = Axis(limits=(-0.5, len(spreads) - 0.5), ticks=list(enumerate(map(number, spreads[:, 1]))))
-    return Chart(metrics.title(metric, comparison.units), marks, across, Axis(log=spans_decades(spreads)))
+    return Chart(metrics.title(metric, units), marks, across, Axis(log=spans_decades(spreads)))

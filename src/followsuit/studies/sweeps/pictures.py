@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,9 +17,7 @@ from followsuit.results import metrics
 from followsuit.results.pictures import error_chart
 from followsuit.studies.running.evaluation import CURVE_POINTS
 from followsuit.studies.running.plan import SEED
-
-if TYPE_CHECKING:
-    from followsuit.studies.sweeps.outcome import Sweep
+from followsuit.studies.sweeps.runs import Runs
 
 MOST_FACTORS = 6
 
@@ -33,7 +31,7 @@ class Factor(NamedTuple):
     """Of each run."""
 
 
-def factors(runs: "Sweep") -> list[Factor]:
+def factors(runs: Runs) -> list[Factor]:
     plan, found = runs.plan, []
     _, *places = np.unravel_index(np.arange(len(runs)) % plan.points, plan.shape)
     for (key, axis), levels in zip(plan.grid.items(), places, strict=True):
@@ -56,12 +54,12 @@ def by_level(values: Array, levels: Indices, count: int, shares: tuple[float, ..
     return ranked[np.where(sizes > 0, ranks, -1)]
 
 
-def errors(runs: "Sweep") -> Picture:
+def errors(runs: Runs) -> Picture:
     caption = f"The RMS tracking error over all agents, in the first {len(runs.curves):,} runs."
     return grid("error-envelope", caption, [partial(_errors, runs)])
 
 
-def _errors(runs: "Sweep") -> Chart:
+def _errors(runs: Runs) -> Chart:
     marks = envelope(*whole, "that ran to the end") if (whole := _whole_curves(runs)) else []
     for run in [run for run in sorted(runs.curves) if runs.diverged[run]][:10]:
         time, error = runs.curves[run]
@@ -69,7 +67,7 @@ def _errors(runs: "Sweep") -> Chart:
     return error_chart(marks, runs.units)
 
 
-def error_bands(sweeps: Mapping[str, "Sweep"]) -> Chart:
+def error_bands(sweeps: Mapping[str, Runs]) -> Chart:
     """The median and the range of each sweep's error curves."""
     marks: list[Mark] = []
     for k, (name, runs) in enumerate(sweeps.items()):
@@ -82,7 +80,7 @@ def error_bands(sweeps: Mapping[str, "Sweep"]) -> Chart:
     return error_chart(marks, runs.units)
 
 
-def _whole_curves(runs: "Sweep") -> tuple[Array, Array] | None:
+def _whole_curves(runs: Runs) -> tuple[Array, Array] | None:
     """Those of the runs that did not diverge, on common times."""
     whole = [curve for run, curve in runs.curves.items() if not runs.diverged[run]]
     if not whole:
@@ -91,7 +89,7 @@ def _whole_curves(runs: "Sweep") -> tuple[Array, Array] | None:
     return time, positive(np.array([np.interp(time, *curve) for curve in whole]))
 
 
-def histogram(runs: "Sweep", metric: str) -> Chart:
+def histogram(runs: Runs, metric: str) -> Chart:
     values = runs.totals(metric)
     shown, marks = values[np.isfinite(values)], []
     log = spans_decades(shown)
@@ -107,7 +105,7 @@ def histogram(runs: "Sweep", metric: str) -> Chart:
     return Chart(metrics.title(metric, runs.units), marks, across, Axis("runs", whole=True), limit)
 
 
-def histograms(runs: "Sweep", metric: str = "rms_error") -> Picture:
+def histograms(runs: Runs, metric: str = "rms_error") -> Picture:
     names = list(dict.fromkeys([metric, *runs.limits, *metrics.MAIN]))[:4]
     absent = [name for name in names if not np.isfinite(runs.totals(name)).any()]
     caption = "How the runs spread." + " A dashed line is a limit." * bool(runs.limits)
@@ -118,13 +116,13 @@ def histograms(runs: "Sweep", metric: str = "rms_error") -> Picture:
     )
 
 
-def effects(runs: "Sweep", metric: str, varied: list[Factor]) -> Picture:
+def effects(runs: Runs, metric: str, varied: list[Factor]) -> Picture:
     title = metrics.title(metric, runs.units)
     caption = f"{title} against what was varied. A gap is where most runs were inf."
     return grid("effects", caption, [partial(_effect, runs, metric, factor) for factor in varied])
 
 
-def _effect(runs: "Sweep", metric: str, factor: Factor) -> Chart:
+def _effect(runs: Runs, metric: str, factor: Factor) -> Chart:
     spread = by_level(runs.totals(metric), factor.levels, len(factor.labels), (0.05, 0.5, 0.95))
     places = np.arange(len(factor.labels))
     marks: list[Mark] = [Line(places, spread[1], label="median")]
@@ -136,7 +134,7 @@ def _effect(runs: "Sweep", metric: str, factor: Factor) -> Chart:
     return Chart(metrics.title(metric, runs.units), marks, across, Axis(log=spans_decades(spread)))
 
 
-def heat_maps(runs: "Sweep", metric: str, across: Factor, up: Factor) -> Picture:
+def heat_maps(runs: Runs, metric: str, across: Factor, up: Factor) -> Picture:
     caption = "The median over the runs in each cell. In a grey cell it is inf, or there is no run."
     shape = len(up.labels), len(across.labels)
     places, count = np.ravel_multi_index((up.levels, across.levels), shape), shape[0] * shape[1]

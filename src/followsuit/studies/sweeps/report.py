@@ -9,10 +9,10 @@ from followsuit.report.html import scenario_listing
 from followsuit.report.section import Conclusion, Headline, Part, Section
 from followsuit.results import metrics
 from followsuit.studies.sweeps import pictures
-from followsuit.studies.sweeps.outcome import Sweep
+from followsuit.studies.sweeps.runs import Runs
 
 
-def sections(runs: Sweep, metric: str = "rms_error") -> list[Section]:
+def sections(runs: Runs, metric: str = "rms_error") -> list[Section]:
     low, middle, high = map(number, runs.quantiles(metric))
     title, worst = metrics.title(metric, runs.units), runs.worst_run(metric)
     figures = [
@@ -44,7 +44,7 @@ def sections(runs: Sweep, metric: str = "rms_error") -> list[Section]:
     return [*found, Section("Worst case", [describe_run(runs, worst, metric), changes, listing])]
 
 
-def describe_run(runs: Sweep, run: int, metric: str) -> str:
+def describe_run(runs: Runs, run: int, metric: str) -> str:
     if runs.diverged[run]:
         who = f"agent {agent}" if (agent := runs.failure_agent[run]) else "the leader"
         return f"The worst is run {run}, in which {who} diverged at t = {runs.failure_time[run]:.4g} s."

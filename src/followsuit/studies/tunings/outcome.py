@@ -17,10 +17,14 @@ from followsuit.display.table import Cell, Table
 from followsuit.display.text import for_json, number
 from followsuit.parameters import Array
 from followsuit.phrases import count, listing
+from followsuit.report.html import scenario_listing
+from followsuit.report.page import write_page
+from followsuit.report.section import Conclusion, Section
 from followsuit.results import metrics
 from followsuit.scenario.scenario import Scenario
-from followsuit.studies.sweeps.outcome import NOTHING_RANDOM, Sweep
+from followsuit.studies.sweeps.outcome import Sweep
 from followsuit.studies.sweeps.pictures import error_bands
+from followsuit.studies.sweeps.runs import NOTHING_RANDOM
 from followsuit.studies.tunings.scoring import is_peak, level
 
 
@@ -113,13 +117,22 @@ class Tuning:
             "holds": self.holds,
         }
 
+    def sections(self) -> list[Section]:
+        """The parts of the report."""
+        verdict = Conclusion(self.verdict(), self.holds)
+        return [
+            Section("Summary", [verdict, self.summary(), self.picture()]),
+            Section("Options", [self.changes(), scenario_listing(self.scenario, "The tuned scenario")]),
+        ]
+
     def write_report(self, path: str | PathLike[str]) -> Path:
         """Write the command's report: one HTML file that opens offline."""
-        from followsuit.report.page import write_page
-        from followsuit.studies.tunings.report import sections
-
         return write_page(
-            path, self.scenario.name, sections(self), subtitle="Tuning", description=self.scenario.description
+            path,
+            self.scenario.name,
+            self.sections(),
+            subtitle="Tuning",
+            description=self.scenario.description,
         )
 
     def picture(self) -> Picture:
