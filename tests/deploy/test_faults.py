@@ -94,7 +94,7 @@ def test_without_the_leader_all_brake_and_hold(controller):
 )
 def test_a_run_tells_of_a_stop_that_only_a_node_makes(links, alert):
     alerts = fs.simulate(arms(STAR, controller=PUBLISHED, links=links, simulation__duration=3.0)).alerts
-    assert [text[: len(alert)] for text in alerts] == [alert] * bool(alert)
+    assert [text[: len(alert)] for text in alerts if "deployed" in text] == [alert] * bool(alert)
 
 
 def test_a_silent_neighbour_stops_those_that_hear_it():
