@@ -85,9 +85,14 @@ def van_der_pol_costs(control, count=256, seed=0):
     return cost, np.abs(x[1:] - x[0]).max(axis=(0, 1))
 
 
-def as_control(policy):
-    """A ring's policy, as `van_der_pol_costs` takes it."""
-    return lambda x, e: np.array([policy.control(i + 1, x[i], e[i], [e[i - 1]])[0] for i in range(len(x))])
+def as_control(policy, limit=np.inf):
+    """A ring's policy, as `van_der_pol_costs` takes it. The actuators clip it at `limit`."""
+
+    def control(x, e):
+        inputs = [policy.control(i + 1, x[i], e[i], dict(enumerate(e, 1)))[0] for i in range(len(x))]
+        return np.clip(inputs, -limit, limit)
+
+    return control
 
 
 BEST_LINEAR = np.array([[1.28, 1.83], [1.40, 1.86], [-1.22, -1.43], [1.28, 1.56], [-1.08, -1.52]])

@@ -108,3 +108,23 @@ def test_a_large_linear_network_is_learned_from_rollouts():
     assert policy.training.method == "costate fit"
     network = LinearNetwork(scenario)
     assert network.local_gap(4, network.gains(policy)) < 0.05
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_with_the_whole_network_heard_the_gains_are_those_of_solve_nash(seed):
+    scenario = random_linear(seed).set({"controller.information": "network"})
+    network, found = LinearNetwork(scenario), fs.verify(scenario)
+    agents, cost = range(network.agents), network.cost
+    R = [[cost.R if i == j else cost.R_neighbour * bool(network.H[i, j]) for j in agents] for i in agents]
+    nash = fs.solve_nash(network.A, network.B, [C.T @ cost.Q @ C for C in network.C], R)
+    errors = dict(enumerate(network.C, 1))
+    for i, K in enumerate(nash.K, 1):
+        u = found.policy.control(i, 0 * errors[i], errors[i], errors)
+        np.testing.assert_allclose(-u, K, atol=1e-5 * np.abs(K).max())
+    assert found.exact and found.nash_gap.max() < 1e-8
+
+
+def test_each_hop_narrows_the_gap():
+    ring = linear(DOUBLE_INTEGRATOR, RING, cost={"R_neighbour": 0.1})
+    gaps = [fs.verify(ring.set({"controller.information": hops})).nash_gap.max() for hops in range(5)]
+    assert (np.diff(gaps) < 0).all() and gaps[-1] < 1e-8

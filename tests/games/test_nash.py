@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.linalg import solve_continuous_are
 
-from followsuit.errors import ScenarioError
+from followsuit.errors import LearningError, ScenarioError
 from followsuit.games.nash import solve_nash
 
 SCALAR = (3, [2, 2], [2, 2], [[1, 0], [0, 1]])
@@ -72,3 +72,18 @@ def test_zero_state_weight_gives_the_stabilising_root():
 def test_ill_posed_games_are_refused(game, message):
     with pytest.raises(ScenarioError, match=message):
         solve_nash(*game)
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_zero_sum_game_has_the_saddle_point_of_its_riccati_equation(order):
+    """x' = x + u + w, with the cost x² + u² - 4 w². So 2 P + 1 - (1 - 1/4) P² = 0."""
+    Q, R = [1, -1], [[1, -4], [-1, 4]]
+    found = solve_nash(1, [1, 1], Q[::order], [row[::order] for row in R[::order]])
+    P = (1 + np.sqrt(1.75)) / 0.75
+    np.testing.assert_allclose(np.ravel(found.P)[::order], [P, -P], rtol=1e-9)
+    np.testing.assert_allclose(np.ravel(found.K)[::order], [P, -P / 4], rtol=1e-9)
+
+
+def test_a_zero_sum_game_that_the_opponent_wins_is_refused():
+    with pytest.raises(LearningError, match="no saddle point"):
+        solve_nash(1, [1, 1], [1, -1], [[1, -0.5], [-1, 0.5]])

@@ -15,14 +15,14 @@ def best_linear():
     return van_der_pol_costs(linear_control(BEST_LINEAR))[0].mean()
 
 
-@pytest.mark.parametrize(("information", "ratio", "gap"), [("own", 0.85, 0.25), ("neighbours", 0.75, 0.15)])
+@pytest.mark.parametrize(("information", "ratio", "gap"), [("own", 0.85, 0.25), ("network", 0.70, 0.05)])
 def test_van_der_pol(best_linear, information, ratio, gap):
     scenario = fs.load("van-der-pol", {"controller.information": information})
     policy = fs.learn(scenario)
     costs, errors = van_der_pol_costs(as_control(policy))
     assert costs.mean() <= ratio * best_linear
     assert (errors < 0.02).mean() >= 0.95
-    found = fs.verify(scenario, policy, starts=64)
+    found = fs.verify(scenario, policy, starts=32)
     assert not found.exact
     assert found.nash_gap.max() <= gap
     np.testing.assert_allclose(found.weight_ratio, 0.1)

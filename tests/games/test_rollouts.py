@@ -107,7 +107,9 @@ def test_the_costate_is_the_slope_of_the_cost(network, agent):
     expected = [
         inputs(agent, x).T @ slope for x, slope in zip(starts.x[agent].T, np.transpose(slopes), strict=True)
     ]
-    found = Adjoint(rollouts, range(3)).gradients(history, GRID)[0, : len(R[agent]), agent]
+    m = len(R[agent])
+    found = Adjoint(rollouts, range(3)).gradients(history, GRID)[0, :m, agent]
+    found -= 2 * R[agent] @ rollouts.recorded(history, "v")[agent, :m, 0]
     np.testing.assert_allclose(found.T, expected, atol=0.01 * np.abs(expected).max())
 
 

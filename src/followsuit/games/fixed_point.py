@@ -65,9 +65,11 @@ def accelerate(
     tolerance: float,
     limit: int,
     patience: float = np.inf,
+    flat: float = 0.0,
 ) -> Search:
     """Iterate until the relative step is under `tolerance`, or for `limit` evaluations, or until `patience`
-    of them have cut neither the least cost by 1% nor the least step by 30%.
+    of them have cut neither the least cost by 1% nor the least step by 30%, or until the last four costs differ
+    by less than the share `flat`.
 
     `improve` returns None for inadmissible weights. Those, and weights that cost over `growth` times the
     last, are rejected: the history is cleared and a plain step is tried, half as long each time.
@@ -89,7 +91,9 @@ def accelerate(
             continue
         points, steps = [*points[-MEMORY:], weights], [*steps[-MEMORY:], found.target - weights]
         search.accept(weights, found)
-        if search.step < tolerance:
+        if search.step < tolerance or (
+            len(search.costs) > 3 and np.ptp(search.costs[-4:]) < flat * found.cost
+        ):
             break
         if found.cost < cost_to_beat or search.step < step_to_beat:
             idle, cost_to_beat, step_to_beat = 0, 0.99 * min(search.costs), 0.7 * search.step

@@ -22,6 +22,9 @@ from followsuit.parameters import Array
 from followsuit.plants.leader import Trajectory
 from followsuit.simulation.system import System
 
+EARLY = 0.25
+"""The share of starts at time zero under a feedforward. Every run begins there, and its motion may not recur."""
+
 
 class Game(Players):
     """`given` is the system as the controllers believe it. `system` is that under continuous feedback.
@@ -138,18 +141,24 @@ class Game(Players):
         return self.formation.t[at], self.formation.x[i, :n][:, at] + box
 
     def starts(
-        self, count: int, seed: int | tuple[int, int], scale: float = 1.0, reach: Array | None = None
+        self,
+        count: int,
+        seed: int | tuple[int, int],
+        scale: float = 1.0,
+        reach: Array | None = None,
+        early: float | None = None,
     ) -> Starts:
         """Sobol points: the leader anywhere on its path, and each agent in `scale` times its box.
 
-        `reach`, as (agent, state), replaces the box's half-widths.
+        `reach`, as (agent, state), replaces the box's half-widths. The share `early` of them are at time zero.
         """
         from scipy.stats import qmc
 
         shape = self.system.initial.shape
         with warnings.catch_warnings(action="ignore"):  # About counts that are not powers of two.
             unit = qmc.Sobol(1 + shape[0] * shape[1], rng=np.random.default_rng(seed)).random(count).T
-        found = self.formation[(unit[0] * len(self.formation)).astype(int)]
+        early = EARLY * self.tracking if early is None else early
+        found = self.formation[(np.interp(unit[0], [early, 1], [0, 1]) * len(self.formation)).astype(int)]
         widths = scale * (self.system.spread if reach is None else reach)
         own = np.arange(shape[1]) < np.c_[[self.states(i) for i in range(self.agents)]]
         return replace(

@@ -65,6 +65,7 @@ def learn_policy(
         return learn(game)
     except LearningError:
         refusals.check_leader(game.system, 10 * game.system.settings.duration, nudge=1e-15)
+        refusals.check_limits(game.given)
         raise
 
 

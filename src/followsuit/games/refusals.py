@@ -26,7 +26,10 @@ def check_scope(system: System, models: Sequence[Model]) -> None:
         ("object", system.carried, "the arms carry an object"),
     ):
         if used:
-            fix = "Learn without that. To run with it, name the saved policy in controller.file."
+            fix = (
+                "Learn and verify without that. To run with it, name the saved policy in controller.file "
+                "and set controller.strict = false."
+            )
             raise ScenarioError(key, f"The game is not defined where {what}.", fix)
     if system.initial.size > GAME_STATES:
         cause = f"The network has {system.initial.size:,} states in all."
@@ -50,6 +53,14 @@ def check_held(system: System) -> None:
         if (missed := plan(system.design(group)).course.missed) and not group.model.plausible():
             cause, fix = missed.split(" s. ", 1)
             raise ScenarioError("agents.offsets", f"{cause} s, so the cost is infinite.", fix)
+
+
+def check_limits(system: System) -> None:
+    """Refuses a formation that the limited inputs cannot always hold."""
+    for group in system.groups:
+        if cause := plan(system.design(group)).course.beyond_limits:
+            fix = "No policy settles then. Raise the limit, or ask for a gentler motion."
+            raise ScenarioError("plant.input_limit", cause, fix)
 
 
 def check_coupling(terms: Array, moved: Array) -> None:

@@ -135,6 +135,8 @@ def verify(
                 feedbacks, rate = _published(scenario, game, law, threads, progress), law.learning_rate
                 groups = list(with_law(system, Frozen(feedbacks)).groups)
                 notes.append("The weights are those at the end of the scenario's run, frozen.")
+            if scenario.system.safety:
+                notes.append("The safety filter is left out of these figures.")
             verifier = Verifier(game, groups, starts)
             chosen = range(game.agents) if agents is None else [agent - 1 for agent in agents]
             found = verifier.with_critics(verifier.measure(chosen, progress), feedbacks, wanted, rate)

@@ -43,7 +43,7 @@ def conditions(game: Game) -> list[System]:
 def simulated(game: Game, systems: Sequence[System], candidate: Candidate, deadline: float) -> Candidate:
     """How the candidate does from starts in the box at time zero, over all the systems."""
     runs = RUNS if len(systems) == 1 else RUNS // 4
-    starts = game.starts(runs * len(systems), (game.system.settings.seed, 2))
+    starts = game.starts(runs * len(systems), (game.system.settings.seed, 2), early=1)
     gaps = np.split((starts.x - starts.place).transpose(2, 0, 1), len(systems))
     place = game.given.initial - game.system.initial + game.formation.x[..., 0]
     found = []
@@ -92,7 +92,7 @@ def _runs(
 
 
 def _judged(game: Game, record: Record, calm: Record, deadline: float) -> tuple[float, bool]:
-    """A run's summed cost, and whether it settled. The run from the formation must stay within the box."""
+    """A run's summed cost, and whether it settled."""
     if record.failure or calm.failure:
         return np.inf, False
     system, sizes, t = game.given, game.error_sizes[:, None], record.time
@@ -102,16 +102,25 @@ def _judged(game: Game, record: Record, calm: Record, deadline: float) -> tuple[
     apart = np.abs(wrapped(y - calm_y, system.wrapped) / sizes)
     if apart[..., -1].max() > DIVERGED:
         return np.inf, False
-    e = record.local_errors
-    e = (
-        system.graph.local_errors(y, record.leader[: len(sizes)], system.offsets, system.wrapped)
-        if e is None
-        else e
-    )
+    e = _local_errors(system, record, y)
     v, weights = record.inputs - record.signals.get(HELD_INPUT, 0), np.exp(-game.discount * t)
     running = sum((e[i] * (game.cost(i).Q @ e[i])).sum(axis=0) for i in range(game.agents))
-    running = running + game.input_costs(np.einsum("iat,ibt->abit", v, v).reshape(-1, *v[:, 0].shape)).sum(
-        axis=0
-    )
-    settled = apart[..., t >= deadline].max() <= BAND and calm.metrics["peak_error"] <= sizes.max()
-    return float(np.trapezoid(weights * running, t)), bool(settled)
+    moments = np.einsum("iat,ibt->abit", v, v).reshape(-1, *v[:, 0].shape)
+    cost = np.trapezoid(weights * (running + game.input_costs(moments).sum(axis=0)), t)
+    settled = apart[..., t >= deadline].max() <= BAND and _keeps_formation(game, calm, calm_y, deadline)
+    return float(cost), bool(settled)
+
+
+def _keeps_formation(game: Game, calm: Record, y: Array, deadline: float) -> bool:
+    """Whether the local errors are mostly within the box, or what a delay of a tenth of the deadline gives."""
+    system, within = game.given, calm.time <= max(game.given.settings.duration, calm.time[1])
+    errors = np.abs(_local_errors(system, calm, y)[..., within] / system.graph.degree[:, None, None])
+    speeds = np.abs(np.gradient(calm.leader[: y.shape[1], within], calm.time[within], axis=1))
+    allowed = game.error_sizes + deadline / 10 * np.median(speeds, axis=-1)
+    return bool((np.median(errors, axis=-1) <= allowed).all())
+
+
+def _local_errors(system: System, record: Record, y: Array) -> Array:
+    if record.local_errors is not None:
+        return record.local_errors
+    return system.graph.local_errors(y, record.leader[: y.shape[1]], system.offsets, system.wrapped)

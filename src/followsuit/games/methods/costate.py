@@ -24,6 +24,8 @@ from followsuit.parameters import Array
 
 TIMES = 64
 """How many steps of a rollout enter the fit. They crowd at the start, where the cost is."""
+FLAT = 0.005
+"""A fit of rules ends once its costs differ by less than this share."""
 
 
 class CostateFit:
@@ -75,7 +77,8 @@ class CostateFit:
 
             return Improvement(_flat(found[0]), cost, whiten)
 
-        seek = partial(accelerate, improve, _flat(feedbacks), mixing=0.5, tolerance=0.01, limit=limit)
+        first, flat = _flat(feedbacks), FLAT * feedbacks[0].acting.has_rules
+        seek = partial(accelerate, improve, first, mixing=0.5, tolerance=0.01, limit=limit, flat=flat)
         if feedbacks[0].acting.has_rules and self.game.acyclic and not self.summed:
             search = seek(growth=100)
         else:

@@ -61,7 +61,11 @@ class RolloutLoop(Loop):
         self.count, self.agents, self.kept, self.every, self.afresh, self.pusher, floor = ca.vertsplit(
             self.settings
         )
+        self.whole = hub.field()
+        """1 if the costs count the feedforward too."""
         self.first, self.began, self.largest = hub.field(), hub.field(), hub.field()
+        self.stop = hub.field()
+        """When a start's clock stops, which it does at the end of a recording."""
         self.lane, stages = self.first + hub.position, self.stages
         points = {
             part: ca.substitute(part.equations.x, part.equations.measured, part.trace.measurement)
@@ -82,14 +86,15 @@ class RolloutLoop(Loop):
         start, move = stages.advance(hub, leader.point, leader.rate)
         begin = self.passes().hub(
             Load(self.began, self.leaders, self.lane, dense=True),
-            *self._unless_empty(leader.point, self.leaders, self.lane + self.count),
+            Load(self.stop, self.leaders, self.lane + self.count, dense=True),
+            *self._unless_empty(leader.point, self.leaders, self.lane + 2 * self.count),
             start,
             Assign((stages.stage, 0), (stages.index, 0), (self.largest, 1)),
         )
         begin.each(lambda part: members[part].begin())
         stage = self.passes().hub(
             stages.timing,
-            Assign((leader.t, self.began + stages.time), (leader.y, leader.point)),
+            Assign((leader.t, self.time_after(stages.time)), (leader.y, leader.point)),
             *leader.look_up,
             Assign((stack(*leader.derivatives), leader.values)),
             move,
@@ -104,6 +109,9 @@ class RolloutLoop(Loop):
         block.each(lambda part: [members[part].end()])
         block.hub(Assign((self.first, self.first + self.structure.target.width)))
         return {"roll": [Assign((self.first, 0)), While(self.first < self.count, block.body)]}
+
+    def time_after(self, elapsed: SX) -> SX:
+        return self.began + ca.fmin(elapsed, self.stop)
 
     @staticmethod
     def _unless_empty(field: SX, buffer: Buffer, index: SX) -> Body:
@@ -128,7 +136,7 @@ class _Cohort:
         self.lane = (part.number - 1) * loop.count + loop.lane
         self.error, held = loop.errors[part], shown.get(HELD_INPUT, SX.zeros(m))
         u = equations.limited(equations.limited(trace.input) + (part.number == loop.pusher) * self.push)
-        self.v = u - held
+        self.v, self.held = u - held, held
         given = stack(equations.t, equations.x, equations.u)
         slopes = [
             ca.jacobian(equations.rate, symbols) for symbols in (equations.x, equations.u, equations.terms)
@@ -136,6 +144,12 @@ class _Cohort:
         self.rate, drift, g, on_terms = ca.substitute(
             [equations.rate, *slopes], [given], [stack(trace.t, x, u)]
         )
+        if HELD_STATE in shown and (loop.leader.look_up or trace.steps):
+            # Once the clock stops, the formation's own rate is taken off: errors go on as at that instant.
+            stopped, terms = loop.stages.step_end > loop.stop, equations.terms
+            in_place = stack(trace.t, shown[HELD_STATE], held, SX.zeros(terms.shape))
+            self.rate -= ca.if_else(stopped, ca.substitute(equations.rate, stack(given, terms), in_place), 0)
+            self.changes = ca.if_else(stopped, 0, self.changes)
 
         mailbox, heard = loop.mailboxes[0], shown.get(HEARD, stack())
         rounds = [mailbox.sent(part, round_) for round_ in range(mailbox.rounds)]
@@ -216,13 +230,15 @@ class _Cohort:
 
     def stage(self) -> Body:
         loop, part, stages, n = self.loop, self.part, self.loop.stages, self.x.numel()
-        found = stack(self.rates[:n], v := part.table.field(self.v.numel()))
+        v, held = (part.table.field(self.v.numel()) for _ in range(2))
+        found, computed = stack(self.rates[:n], v, held), stack(self.rate, self.v, self.held)
         scaled = ca.norm_inf(self.gap / loop.sizes)
         scaled = ca.if_else(scaled + 0 * ca.sum1(self.x) < LOST, scaled, LOST)
         norms = stack(ca.norm_2(self.error), ca.norm_2(self.gap))
         late = ca.fmax(self.watch[2:], ca.if_else(stages.time >= 2 / 3 * stages.horizon, norms, 0))
         watch = stack(ca.if_else(scaled <= BAND, self.watch[0], stages.step_end), scaled, late)
-        share, inputs = stages.share * stages.weight * (stages.index < stages.steps), _padded(v, loop.inputs)
+        share = stages.share * stages.weight * (stages.index < stages.steps)
+        inputs = _padded(v + loop.whole * held, loop.inputs)
         costs = stack(share * part.state_cost(self.error), ca.kron(share * inputs, inputs))
 
         def keeping(kept: Kept) -> tuple[SX, SX, SX, Store]:
@@ -243,15 +259,15 @@ class _Cohort:
             Load(self.push, loop.pushes, loop.lane + stages.index * loop.inputs * loop.count, dense=True),
             If(stages.first, [Assign((self.watch, watch))]),
             Reduce("max", loop.largest, self.watch[1]),
-            If(1 - recording, [Assign((found, with_quick_tanh(stack(self.rate, self.v))))]),
+            If(1 - recording, [Assign((found, with_quick_tanh(computed)))]),
             If(
                 recording,
-                [Assign((stack(found, slopes), with_quick_tanh(stack(self.rate, self.v, values)))), store],
+                [Assign((stack(found, slopes), with_quick_tanh(stack(computed, values)))), store],
             ),
             If(placing, [Assign((formation, places)), store_places]),
             Assign((self.sums, self.sums + costs), (self.rates[n:, 0], self.changes)),
             self.move,
-            *part.at(loop.began + stages.next_time),
+            *part.at(loop.time_after(stages.next_time)),
             *loop.speak(part, 0),
         ]
 

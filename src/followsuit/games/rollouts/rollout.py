@@ -96,6 +96,7 @@ class Rollouts:
         ]
         self._layout, self._idle = Layout([self.setup], self.width, True), list[Machine]()
         self._numbers: list[tuple[SX, Array]] = []
+        self._whole = False
 
     @classmethod
     def of(cls, players: Players, feedbacks: Sequence[Feedback], sizes: Array, threads: int) -> Self:
@@ -120,6 +121,12 @@ class Rollouts:
         """A rollout ends early once all errors are under `floor` half-widths."""
         parts = self.in_parts(lambda some: self.roll(starts[some], grid, floor)[0], len(starts))
         return Outcome.join(list(parts))
+
+    def whole_cost(self, starts: Starts, grid: TimeGrid) -> float:
+        """The mean summed cost as a run counts it, with the feedforward in the input."""
+        rollouts = copy.copy(self)
+        rollouts._whole = True
+        return rollouts.outcome(starts, grid, floor=0).total
 
     def in_parts(self, work: Callable[[slice], T], count: int, recorded_steps: int = 0) -> Iterator[T]:
         """Does `work` on slices of the starts, on threads. The slices do not depend on the threads."""
@@ -177,7 +184,8 @@ class Rollouts:
         history = aligned(*shape, loop.heights[kept or Kept.SLOPES], width)
         ends = aligned(5 + loop.inputs**2, agents, count)
         pusher, pushes = push or (-1, np.zeros((1, loop.inputs, count)))
-        machine.bind(loop.leaders, np.vstack([starts.t, starts.z]).astype(float, order="C"), count)
+        leaders = np.vstack([starts.t, self._stops(starts, grid), starts.z])
+        machine.bind(loop.leaders, leaders.astype(float, order="C"), count)
         machine.bind(loop.starts, self._points(starts), agents * count)
         machine.bind(loop.pushes, pushes, count)
         machine.bind(loop.history, history, width)
@@ -185,12 +193,21 @@ class Rollouts:
         loop.stages.write(machine, grid, self.players.discount)
         afresh = not starts.memory.shape[1]
         machine.write(loop.settings, np.c_[[count, agents, kept, every, afresh, pusher + 1, floor]])
+        machine.write(loop.whole, np.c_[[self._whole]])
         machine.write(loop.sizes, self.sizes[:, None])
         for field, values in self._numbers:
             machine.write(field, values)
         machine.run("roll", brief=True)
         self._idle.append(machine)
         return ends, history
+
+    def _stops(self, starts: Starts, grid: TimeGrid) -> Array:
+        """Under a recorded leader or offsets, the end of each start's last step within the run."""
+        system = self.setup.system
+        if not any(path and path.pieces for path in (system.leader, system.paths)):
+            return np.full(len(starts), np.inf)
+        times = grid.times(np.arange(grid.steps + 1)) * (1 + 1e-12)
+        return times[np.searchsorted(times, system.settings.duration - starts.t).clip(1) - 1]
 
     def _machine(self) -> Machine:
         try:

@@ -35,7 +35,7 @@ class Verifier:
         self.game, self.groups, settings = game, groups, game.system.settings
         self.rollouts = rollouts = self._rollouts(groups)
         self.count = -(-(starts or (128 if game.agents <= 12 else 16)) // 8) * 8
-        self.starts = game.starts(max(self.count, STARTS), (settings.seed, 3))
+        self.starts = game.starts(max(self.count, STARTS), (settings.seed, 3), early=0)
         self.step = stable_step(rollouts, self.starts[:64]) / 2
         self.settling = max(settling_time(explore(rollouts, self.starts[:64], 20_000)), 20 * self.step)
         horizon = max(2 * self.settling if np.isfinite(self.settling) else 0, settings.duration)
@@ -70,7 +70,7 @@ class Verifier:
             notes=tuple(self._notes(cost, 0 if linear else 1 - settled)),
             feedforward=game.tracking,
             discount=game.discount,
-            baseline=self._baseline(),
+            baseline=self._baseline(linear is not None),
         )
 
     def with_critics(
@@ -100,12 +100,14 @@ class Verifier:
             groups = [replace(group, law=BesideFeedforward(group.law)) for group in groups]
         return Rollouts(game, replace(game.system, groups=tuple(groups)), game.error_sizes, game.threads)
 
-    def _costs(self, rollouts: Rollouts) -> tuple[Outcome, Array, float, LinearLoop | None]:
+    def _costs(
+        self, rollouts: Rollouts, exact: bool = True
+    ) -> tuple[Outcome, Array, float, LinearLoop | None]:
         """With each agent's mean cost, the share that settle, and the matrices if those costs are exact."""
         game, step = self.game, stable_step(rollouts, self.starts[:64]) / 2
         grid = TimeGrid.over(self.horizon, np.clip(step, self.horizon / MOST_STEPS / 4, self.horizon / 400))
         outcome, linear = rollouts.outcome(self.starts, grid, floor=0), None
-        if game.linear and game.system.initial.size <= MOST_EXACT_STATES and rollouts.loop.linear:
+        if exact and game.linear and game.system.initial.size <= MOST_EXACT_STATES and rollouts.loop.linear:
             at_rest, moved = (
                 np.abs(rollouts.signals(each, "v")[0]).max() for each in (game.formation, self.starts)
             )
@@ -118,14 +120,16 @@ class Verifier:
             cost, linear = outcome.cost.mean(axis=1), None
         return outcome, cost, settled, linear
 
-    def _baseline(self) -> Baseline | None:
+    def _baseline(self, exact: bool) -> Baseline | None:
+        """It is exact only beside an exact cost, since rollouts also feel a leader that jumps."""
         if all(isinstance(group.law, Lqr) for group in self.groups):
             return None
         try:
-            rollouts = self.game.rollouts(self.game.feedbacks(None, regulated=True))
+            feedbacks = self.game.feedbacks(None, regulated=True)
+            rollouts = self.game.rollouts([replace(feedback, region=None) for feedback in feedbacks])
         except ScenarioError:  # The plant has no such regulator.
             return None
-        return Baseline("lqr", *self._costs(rollouts)[1:3])
+        return Baseline("lqr", *self._costs(rollouts, exact)[1:3])
 
     def _sampled_gaps(self, agents: Sequence[int], outcome: Outcome) -> Iterator[tuple[float, float]]:
         if not outcome.diverged.all():
