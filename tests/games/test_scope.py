@@ -87,7 +87,7 @@ def test_ctrl_c_gives_the_best_policy_so_far(changes):
 @pytest.mark.parametrize(("rate", "start"), [("x1 + x1^2 + u", 0.5), ("10 * x1^2 - 0.1 + u", 0.1)])
 def test_a_leader_that_runs_away_is_named(rate, start):
     scenario = equations([rate], leader=[start], graph=CHAIN, simulation={"duration": 30})
-    with pytest.raises(fs.ScenarioError, match="leader .*grows without bound"):
+    with pytest.raises(fs.ScenarioError, match=r"leader .*grows without bound"):
         fs.learn(scenario)
 
 
@@ -99,7 +99,7 @@ UNUSUAL = {
     "no leader": {"graph": {"edges": [[1, 2], [2, 1]]}, "leader": None},
     "weights are negative": {"graph": {"edges": [[0, 1], [1, 2, -1.0]]}},
     "distances": {
-        "graph": {"kind": "nearby", "agents": 2, "pinned": [1]},
+        "graph": {"kind": "distance", "agents": 2, "pinned": [1]},
         "nearby": {"position": ["x1"], "range": 5.0},
     },
     "switches": {
@@ -115,4 +115,4 @@ def test_other_graphs_are_refused_but_run_a_saved_policy(what):
     for call in (fs.learn, fs.verify, fs.simulate, lambda s: fs.verify(s.replace(controller="lqr"))):
         with pytest.raises(fs.ScenarioError, match=f"game is not defined where .*{what}"):
             call(scenario)
-    assert fs.simulate(scenario.replace(controller=fs.learn(plain))).metrics["rms_error"].max() < 0.1
+    assert fs.simulate(scenario.replace(controller=fs.learn(plain))).metrics["rms_error"] < 0.1

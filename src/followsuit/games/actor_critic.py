@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from followsuit.games.critics.critic import Critic
 from followsuit.games.game import Game
-from followsuit.games.learning import learn_policy
+from followsuit.games.learn_policy import learn_policy
 from followsuit.games.policy import Policy
 from followsuit.games.trained import Trained
 from followsuit.games.training import Clock

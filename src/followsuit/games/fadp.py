@@ -10,7 +10,8 @@ from pydantic import Field, model_validator
 from followsuit.errors import ScenarioError
 from followsuit.games.critics.critic import Critic
 from followsuit.games.game import Game
-from followsuit.games.learning import Method, learn_policy
+from followsuit.games.learn_policy import learn_policy
+from followsuit.games.methods.iteration import Method
 from followsuit.games.methods.online import Online
 from followsuit.games.methods.refitting import Refitting, with_notes
 from followsuit.games.model import models_of

@@ -68,8 +68,8 @@ def accelerate(
     flat: float = 0.0,
 ) -> Search:
     """Iterate until the relative step is under `tolerance`, or for `limit` evaluations, or until `patience`
-    of them have cut neither the least cost by 1% nor the least step by 30%, or until the last four costs differ
-    by less than the share `flat`.
+    of them have cut neither the least cost by 1% nor the least step by 30%, or until the last four costs
+    differ by less than the share `flat`.
 
     `improve` returns None for inadmissible weights. Those, and weights that cost over `growth` times the
     last, are rejected: the history is cleared and a plain step is tried, half as long each time.

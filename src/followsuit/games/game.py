@@ -23,7 +23,8 @@ from followsuit.plants.leader import Trajectory
 from followsuit.simulation.system import System
 
 EARLY = 0.25
-"""The share of starts at time zero under a feedforward. Every run begins there, and its motion may not recur."""
+"""The share of starts at time zero under a feedforward. Every run begins there, and
+the motion there may never recur."""
 
 
 class Game(Players):
@@ -150,7 +151,7 @@ class Game(Players):
     ) -> Starts:
         """Sobol points: the leader anywhere on its path, and each agent in `scale` times its box.
 
-        `reach`, as (agent, state), replaces the box's half-widths. The share `early` of them are at time zero.
+        `reach`, as (agent, state), replaces the box's half-widths. The share `early` is at time zero.
         """
         from scipy.stats import qmc
 

@@ -55,10 +55,11 @@ def check_held(system: System) -> None:
             raise ScenarioError("agents.offsets", f"{cause} s, so the cost is infinite.", fix)
 
 
-def check_limits(system: System) -> None:
-    """Refuses a formation that the limited inputs cannot always hold."""
+def check_limits(system: System, allowed: float) -> None:
+    """Refuses a formation that the limited inputs fail to hold for over the `allowed` share of the time."""
     for group in system.groups:
-        if cause := plan(system.design(group)).course.beyond_limits:
+        share, cause = plan(system.design(group)).course.beyond_limits
+        if share > allowed:
             fix = "No policy settles then. Raise the limit, or ask for a gentler motion."
             raise ScenarioError("plant.input_limit", cause, fix)
 

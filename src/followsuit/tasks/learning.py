@@ -16,7 +16,7 @@ from followsuit.games.critics.feedback import Feedback
 from followsuit.games.fadp import Fadp
 from followsuit.games.frozen import Frozen, with_law
 from followsuit.games.game import Game
-from followsuit.games.learning import Interrupted
+from followsuit.games.learn_policy import Interrupted
 from followsuit.games.policy import Policy
 from followsuit.games.threads import rollout_threads
 from followsuit.games.trained import Trained

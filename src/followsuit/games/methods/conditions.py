@@ -112,7 +112,7 @@ def _judged(game: Game, record: Record, calm: Record, deadline: float) -> tuple[
 
 
 def _keeps_formation(game: Game, calm: Record, y: Array, deadline: float) -> bool:
-    """Whether the local errors are mostly within the box, or what a delay of a tenth of the deadline gives."""
+    """Whether the local errors are mostly within the box, plus the lag of a tenth of the deadline."""
     system, within = game.given, calm.time <= max(game.given.settings.duration, calm.time[1])
     errors = np.abs(_local_errors(system, calm, y)[..., within] / system.graph.degree[:, None, None])
     speeds = np.abs(np.gradient(calm.leader[: y.shape[1], within], calm.time[within], axis=1))

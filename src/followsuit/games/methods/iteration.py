@@ -2,16 +2,30 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Literal
 
 import numpy as np
 
+from followsuit.errors import ScenarioError
 from followsuit.games.critics.feedback import Feedback
 from followsuit.games.fixed_point import Search
 from followsuit.games.game import Game
 from followsuit.games.hamiltonian import Hamiltonian
+from followsuit.games.information import Information
 from followsuit.games.methods.learning import Learning
 from followsuit.games.methods.validation import Candidate
 from followsuit.games.starts import Starts
+
+Method = Literal["auto", "costate", "policy-iteration", "exact"]
+
+
+def uses_iteration(game: Game, method: Method, information: Information) -> bool:
+    """V is a function of e alone for an agent that hears only a leader at rest."""
+    alone, applies = not game.adjacency.nnz, Hamiltonian.applies(game)
+    if method == "policy-iteration" and not (applies and (alone or information in ("own", 0))):
+        cause = "Policy iteration takes no feedforward, discount, coupling or other agents' errors."
+        raise ScenarioError("controller.method", cause, 'Use "costate".')
+    return method == "policy-iteration" or (method == "auto" and applies and alone and game.at_rest)
 
 
 def policy_iteration(learning: Learning) -> Candidate:

@@ -16,8 +16,8 @@ from followsuit.games.frozen import HEARD, Frozen
 from followsuit.games.game import Game
 from followsuit.games.information import Information
 from followsuit.games.learned_for import LearnedFor
-from followsuit.games.learning import Method, uses_iteration
 from followsuit.games.methods.candidates import families
+from followsuit.games.methods.iteration import Method, uses_iteration
 from followsuit.games.methods.learning import Learning
 from followsuit.games.methods.updates import CoordinatedUpdate, LocalUpdate, Update
 from followsuit.games.methods.validation import Candidate

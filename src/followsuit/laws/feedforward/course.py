@@ -39,8 +39,8 @@ class Course:
         """What laws have worked out from this course."""
         self.missed = ""
         """Why some error stays whatever the input, and the fix, if it does."""
-        self.beyond_limits = ""
-        """Where the holding input is outside the limits, if it is."""
+        self.beyond_limits = 0.0, ""
+        """The share of the time for which the holding input is outside the limits, and where it is."""
         self.notes = [] if problem.exact else [_APPROXIMATE]
 
         (z, known), shape = self._follow(start), (len(self.times), len(self.chosen), -1)
@@ -109,7 +109,7 @@ class Course:
             f"{plant.inputs[k]} = {inputs[worst, chosen, k]:.4g}, "
             f"outside the limits {low[k]:g} to {high[k]:g}."
         )
-        fix, self.beyond_limits = "Raise the limit, or ask for a gentler motion.", cause
+        fix, self.beyond_limits = "Raise the limit, or ask for a gentler motion.", (shares.max(), cause)
         if plant.output_map and shares.max() == 1:
             raise ScenarioError("plant.input_limit", cause, fix)
         self.notes.append(f"{cause} {fix}")

@@ -4,7 +4,6 @@ import contextlib
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Literal
 
 from followsuit.errors import LearningError, ScenarioError
 from followsuit.games import refusals
@@ -14,13 +13,12 @@ from followsuit.games.hamiltonian import Hamiltonian
 from followsuit.games.information import Information
 from followsuit.games.learned_for import LearnedFor
 from followsuit.games.methods import linear
-from followsuit.games.methods.iteration import completed, policy_iteration
+from followsuit.games.methods.iteration import Method, completed, policy_iteration, uses_iteration
 from followsuit.games.methods.learning import WITHOUT_LIMITS, Learning
 from followsuit.games.methods.stages import fit_in_stages, lower_summed_cost
 from followsuit.games.policy import Policy
 from followsuit.games.training import Clock
 
-Method = Literal["auto", "costate", "policy-iteration", "exact"]
 SOLVED = 0.01
 """Policy iteration has solved the HJ equation if its relative residual is under this."""
 HARMLESS = 1.01
@@ -32,15 +30,6 @@ class Interrupted(KeyboardInterrupt):
 
     def __init__(self, policy: Policy) -> None:
         self.policy = policy
-
-
-def uses_iteration(game: Game, method: Method, information: Information) -> bool:
-    """V is a function of e alone for an agent that hears only a leader at rest."""
-    alone, applies = not game.adjacency.nnz, Hamiltonian.applies(game)
-    if method == "policy-iteration" and not (applies and (alone or information in ("own", 0))):
-        cause = "Policy iteration takes no feedforward, discount, coupling or other agents' errors."
-        raise ScenarioError("controller.method", cause, 'Use "costate".')
-    return method == "policy-iteration" or (method == "auto" and applies and alone and game.at_rest)
 
 
 def learn_policy(
@@ -57,6 +46,7 @@ def learn_policy(
     """
     if start and not game.tracking and information == "own" and start[0].P.shape[1] == 2 * game.states(0):
         information = "neighbours"
+    refusals.check_limits(game.given, 0.99)
     learn = partial(_learn, clock=clock, method=method, information=information, actors=actors, start=start)
     try:
         if method in ("auto", "costate") and not start and any(model.limited for model in game.models):
@@ -65,7 +55,7 @@ def learn_policy(
         return learn(game)
     except LearningError:
         refusals.check_leader(game.system, 10 * game.system.settings.duration, nudge=1e-15)
-        refusals.check_limits(game.given)
+        refusals.check_limits(game.given, 0)
         raise
 
 
