@@ -2,9 +2,11 @@
 
     python benchmarks/learning.py [PART ...]
 
-The parts are time (the default, under a minute), scaling, platoon, seeds, linear, plants and known, or all.
+The parts are time (the default), quadrotors, tracking, hops, limits, scaling, platoon, seeds, linear, plants
+and known, or all.
 """
 
+import functools
 import resource
 import sys
 import time
@@ -37,6 +39,58 @@ def time_part():
             [kind, threads, policy.weights, seconds, cpu, seconds / (rows[0][3] if rows else seconds), cost]
         )
     return Table(["Law", "Threads", "Weights", "Seconds", "CPU seconds", "Time ratio", "Summed cost"], rows)
+
+
+def against_lqr(scenario):
+    """Seconds and CPU seconds to learn, verify's costs and settled shares, and the costs of the plain run."""
+    policy, seconds, cpu = timed(scenario, threads=2)
+    found = fs.verify(scenario, policy, agents=[])
+    runs = [fs.simulate(scenario.replace(controller=each)).metrics["cost"].sum() for each in (policy, "lqr")]
+    settled = 100 * found.settled, 100 * found.baseline.settled
+    return [seconds, cpu, found.cost.sum(), found.baseline.cost.sum(), *settled, runs[0] / runs[1]]
+
+
+AGAINST_LQR = ["Seconds", "CPU seconds", "fadp cost", "lqr cost", "Settled (%)", "Under lqr", "Run's ratio"]
+
+
+def quadrotors_part():
+    """Four quadrotors with 12 states, from tilts of up to 45 degrees, on two threads."""
+    return Table(AGAINST_LQR, [against_lqr(problems.spatial_quadrotors())])
+
+
+def tracking_part():
+    """Formations that take a feedforward."""
+    bundled = {
+        name: fs.load(name).replace(controller="fadp") for name in ("platoon", "unicycles", "quadrotors")
+    }
+    cases = {"scalar agents": problems.scalar_agents(), **bundled}
+    return Table(["Scenario", *AGAINST_LQR], [[name, *against_lqr(each)] for name, each in cases.items()])
+
+
+def hops_part():
+    """van-der-pol, by how far the agents hear. Costs are on the same 1,024 starts, by a plain RK4."""
+    best, rows = best_linear_cost(), []
+    for information in ("own", "neighbours", 1, 2, 3, "network"):
+        scenario = fs.load("van-der-pol", {"controller.information": information})
+        policy, _, cpu = timed(scenario)
+        costs, errors = oracles.van_der_pol_costs(oracles.as_control(policy), 1024)
+        figures = costs.mean(), costs.mean() / best, 100 * (errors < 0.02).mean()
+        rows.append([information, *figures, 100 * fs.verify(scenario, policy).nash_gap.max(), cpu])
+    header = ["Information", "Summed cost", "Ratio", "Settled (%)", "Largest Nash gap (%)", "CPU seconds"]
+    return Table(header, rows)
+
+
+def limits_part():
+    """van-der-pol with limited inputs, on the same 1,024 starts, by a plain RK4."""
+    scenario, rows = fs.load("van-der-pol"), []
+    free = fs.learn(scenario)
+    for limit in (1.5, 0.75):
+        policies = fs.learn(scenario.set({"plant.input_limit": limit})), free
+        (costs, errors), (clipped, _) = (
+            oracles.van_der_pol_costs(oracles.as_control(each, limit), 1024) for each in policies
+        )
+        rows.append([limit, costs.mean(), 100 * (errors < 0.02).mean(), clipped.mean()])
+    return Table(["Limit", "Summed cost", "Settled (%)", "The unlimited policy, clipped"], rows)
 
 
 def scaling_part():
@@ -79,22 +133,26 @@ def platoon_part():
     return Table(["Vehicles", "Seconds", "The start's cost", "The policy's cost"], rows)
 
 
-def seeds_part():
-    """Five training seeds on van-der-pol, each scored on the same 1,024 starts by a plain RK4."""
-
-    def linear_cost(K):
+@functools.cache
+def best_linear_cost():
+    def cost(K):
         return oracles.van_der_pol_costs(oracles.linear_control(K.reshape(5, 2)), 1024)[0].mean()
 
-    found = minimize(linear_cost, oracles.BEST_LINEAR.ravel(), method="L-BFGS-B", options={"maxiter": 6})
-    rows = [["best linear gains", None, found.fun, 1.0, None, None]]
-    for information in ("own", "neighbours"):
+    return minimize(cost, oracles.BEST_LINEAR.ravel(), method="L-BFGS-B", options={"maxiter": 6}).fun
+
+
+def seeds_part():
+    """Five training seeds on van-der-pol, each scored on the same 1,024 starts by a plain RK4."""
+    best = best_linear_cost()
+    rows = [["best linear gains", None, best, 1.0, None, None]]
+    for information in ("own", "network"):
         for seed in range(5):
             scenario = fs.load(
                 "van-der-pol", {"controller.information": information, "simulation.seed": seed}
             )
             verified = fs.verify(scenario)
             costs, errors = oracles.van_der_pol_costs(oracles.as_control(verified.policy), 1024)
-            figures = costs.mean(), costs.mean() / found.fun, 100 * (errors < 0.02).mean()
+            figures = costs.mean(), costs.mean() / best, 100 * (errors < 0.02).mean()
             rows.append([information, seed, *figures, 100 * verified.nash_gap.max()])
     return Table(["Information", "Seed", "Summed cost", "Ratio", "Settled (%)", "Largest Nash gap (%)"], rows)
 

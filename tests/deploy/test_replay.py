@@ -52,6 +52,9 @@ CASES = {
     ),
     "memory on edges": lambda: integrators(AdaptiveEdges(), links={**POOR, "jitter": 0.004}),
     "events": lambda: integrators(Triggered(), links={"loss": 0.3, "heartbeat": 0.2}),
+    "a policy with relays and a feedforward": lambda: frozen(
+        oscillators({"kind": "fadp", "information": "network"}, leader={"trajectory": ["sin(t)", "cos(t)"]})
+    ),
     "switching graph": lambda: oscillators("lqr", graph={"phases": PHASES}),
     "unicycles": lambda: fs.load("unicycles").replace(links=POOR),
     "quadrotors": lambda: fs.load("quadrotors", {"simulation.tolerance": 1e-11}),
