@@ -13,7 +13,7 @@ from typer.testing import CliRunner
 
 import followsuit as fs
 from followsuit.cli.app import build_app
-from followsuit.deploy import serving
+from followsuit.deploy import pacing, serving
 from followsuit.deploy.live.processes import free_endpoints
 from followsuit.deploy.robots.simulated import SimulatedPlant
 from followsuit.deploy.transport import Transport
@@ -91,6 +91,7 @@ def robot(monkeypatch):
     )
     monkeypatch.setitem(sys.modules, "pylibfranka", library)
     monkeypatch.setattr(serving, "BRAKING_TIME", 0.05)
+    monkeypatch.setattr(pacing, "SLEW", 0.0)  # The mock's time is not the host's.
     return robot
 
 
@@ -108,7 +109,7 @@ def test_a_served_arm_answers_each_report_and_is_handed_back(robot):
     with fs.Franka(node, "robot", realtime=False) as arm:
         assert not robot.starts
         fs.serve(node, arm, endpoints=fs.Endpoints([own], [other]), watch=lambda t: len(robot.torques) > 300)
-    assert robot.starts == 1 and robot.finished and node.status == "stopped"
+    assert robot.starts == 1 and robot.finished and node.reason == "it was asked to stop"
     np.testing.assert_allclose(robot.arm.state[:7], START, atol=0.05)
 
 

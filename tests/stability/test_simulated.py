@@ -71,7 +71,7 @@ def test_a_steady_lag_stands_unless_an_error_is_stated():
 def test_a_margin_ends_where_an_arm_stops():
     arm = fs.Scenario(
         graph=[[0, 1]],
-        plant={"kind": "two-link"},
+        plant={"kind": "two-link", "torque_limit": [100.0, 50.0]},
         leader={"trajectory": ["0.5", "0.3"]},
         controller="neural-smc",
     ).set({"simulation.duration": 4, "agents.spread": 0.05})

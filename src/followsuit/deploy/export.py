@@ -169,4 +169,5 @@ def _recording(node: Node) -> Iterator[Array]:
             row += [tick.measurement, pack("d", len(tick.inbox))]
             for sender, message in tick.inbox.items():
                 row += [pack("2d", sender, len(message) // 8), message]
-        yield np.frombuffer(b"".join([*row, u, tick.message]))
+        row += [u, tick.message]
+        yield np.frombuffer(b"".join(row))

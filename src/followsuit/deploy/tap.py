@@ -139,5 +139,5 @@ class Tap:
                 yield from (((0, k), (fields, lane)) for k, lane in own.items())
             else:
                 senders, receivers = layout.on_edges(part.index, [[graph.senders, graph.receivers]])
-                for lane in np.flatnonzero(np.isin(receivers, agents)):
-                    yield (int(senders[lane]), int(receivers[lane])), (fields, int(lane))
+                for lane in np.flatnonzero(np.isin(receivers, agents)).tolist():
+                    yield (int(senders[lane]), int(receivers[lane])), (fields, lane)

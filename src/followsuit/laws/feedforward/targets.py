@@ -23,7 +23,7 @@ class Targets:
         self.design, span = design, min(design.duration, LONGEST)
         self.within = int(np.clip(PER_SECOND * span, *SAMPLES))
         """How many of the `times` fall within the run."""
-        self.times: Array = span / (self.within - 1) * np.arange(int(BEYOND * self.within))
+        self.times = span / (self.within - 1) * np.arange(int(BEYOND * self.within), dtype=np.float64)
         self.path = Packed(select(design.paths.parameters, design.agents) if design.paths else {})
         self._motion = np.zeros((0, 0, 0))
 
