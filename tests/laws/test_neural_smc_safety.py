@@ -105,6 +105,15 @@ def test_a_push_is_not_taken_for_shaking(torque):
         assert result.signals["gain_share"].min() == 1
 
 
+@pytest.mark.parametrize("gain", [10, 16])
+def test_a_steady_shake_does_not_outlast_the_stop(gain):
+    plant, leader = {"kind": "two-link", "torque_limit": [100.0, 50.0]}, {"trajectory": ["0.5", "0.3"]}
+    arm = fs.Scenario(graph=[[0, 1]], plant=plant, leader=leader, controller="neural-smc")
+    arm = arm.set({"simulation.duration": 4.0, "agents.spread": 0.05})
+    result = fs.simulate(arm.perturb({"actuators.gain": gain}))
+    assert status(result, 0.5) == [Status.SHAKING] and still(result, 3.5) == [True]
+
+
 def test_check_says_which_arms_a_fault_could_not_reach():
     assert "A fault at any arm stops every arm." in field({}).check()
     assert "A fault at agent 4 could not reach agents 1, 2 and 3." in field({"graph": CHAIN}).check()

@@ -21,7 +21,7 @@ LARGE = 0.7
 STOP_TIME = 0.35
 """Shaking for so long (s) is a fault, unless it is fading."""
 FALL = 15.0
-"""How quickly the gains fall (1/s) while it shakes more and more."""
+"""How quickly the gains fall (1/s) while it shakes more and more, or after a stop until it fades."""
 LOWEST, LOWEST_STOPPED = 0.4, 0.12
 """The least share of the bandwidth, while the arm tracks and once it has stopped."""
 LONGEST_TICK = 0.08
@@ -50,7 +50,7 @@ def watch(agent: Agent, feedback: SX, share: SX, stopped: SX) -> tuple[SX, SX]:
     level = low_pass(agent, "_shake", ca.mmax(quick**2), 1 / ENVELOPE)
     trend, swings = low_pass(agent, "_trend", level, 1 / TREND), _swings(agent, quick, level)
     shaking = ca.logic_and(level > 1, swings > SWINGS)
-    falling = ca.logic_and(shaking, level > trend)
+    falling = ca.logic_and(shaking, level > ca.if_else(stopped, FADING, 1) * trend)
     lowest = ca.if_else(stopped, LOWEST_STOPPED, LOWEST)
     lower = ca.fmin(share, ca.fmax(share / (1 + falling * FALL * agent.dt), lowest))
     long = duration(agent, "_long_shake", level > 1) > STOP_TIME
