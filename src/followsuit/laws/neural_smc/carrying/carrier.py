@@ -27,10 +27,14 @@ SQUEEZING_TIME, DISTRUST_TIME = 0.03, 0.1
 """Seconds for which a squeeze must last to be a fault, and for the wrist sensor to be set aside."""
 PATIENCE, SUSPICIOUS = 3.0, 0.2
 """A neighbour is missed after so many messages, or after one if the squeeze has this share of its limit."""
+DRAGGING, DRAGGING_PATIENCE = 0.4, 4.0
+"""An arm drags a dead one if its load changes by this share of the limit, in a silence of so many messages."""
 GIVING_WAY_TIME = 0.5
 """Seconds after a stop for which the arm still gives way to a silent one. Then it holds the object firmly."""
 BRAKING, SHORTEST_BRAKING = 1.5, 0.25
 """The object's greatest deceleration at a stop (m/s²), and the least time (s) that a stop takes."""
+SUDDEN = 0.35
+"""The share of that time in which arms stop that drag a dead one."""
 
 
 def holds(plant: Plant) -> bool:
@@ -73,6 +77,8 @@ class Carrier(Governor):
         )
         supervisor.stop_for(faults.of_motion(agent, e, v, supervisor.age, supervisor.settled))
         supervisor.stop_for(faults.of_network(agent, leader, alarmed))
+        dragging = self._dragging()
+        supervisor.stop_for([(Status.NEIGHBOUR_SILENT, dragging)])
         off_grip = agent.memory("_off_grip") > OFF_GRIP
         # A sensor that is lost, or has the wrong sign, would make the squeeze worse.
         failed = ca.logic_or(squeezed > DISTRUST_TIME, supervisor.latched == Status.BAD_MEASUREMENT.value)
@@ -80,9 +86,8 @@ class Carrier(Governor):
         supervisor.stop_for([(Status.SQUEEZED, squeezed > SQUEEZING_TIME), (Status.OUT_OF_REACH, off_grip)])
 
         near = ca.if_else(leader.heard, leader.position, stack(SX.zeros(3), known["object angles"]))
-        pose, pace = self.timetable.motion(
-            leader, own.tool.held(near), supervisor.stopped, self._braking_time(), missing
-        )
+        self.timetable.halt_if(supervisor.stopped, self._braking_time(dragging), at_once=dragging)
+        pose, pace = self.timetable.motion(leader, own.tool.held(near), supervisor.stopped, missing)
         body = Moving.of(*pose)
         grip = body.at(known["grip"])
         agent.update("_off_grip", ca.norm_inf(own.error(grip.position, grip.rotation)))
@@ -91,12 +96,21 @@ class Carrier(Governor):
         self.load = Load(self.tool.J.T @ self.wrench, -self.tool.J.T @ self.tool.weight())
         return self.within_limits(own.acceleration(self.velocity, grip, pace))
 
-    def _braking_time(self) -> SX:
+    def _dragging(self) -> SX:
+        """Whether a neighbour has died and its arm holds back. That cannot wait for the timeout."""
+        agent, p, load = self.agent, self.agent.parameters, self.sharing.load[:3]
+        before = ca.if_else(agent.silence[1] > 0, agent.memory("_load_when_heard", SX.zeros(3)), load)
+        agent.update("_load_when_heard", before)
+        strained = ca.norm_2(load - before) * (1 - p["portion"]) > DRAGGING * p["max_squeeze"]
+        return self.supervisor.settled * strained * (agent.silence[1] > DRAGGING_PATIENCE * p["period"])
+
+    def _braking_time(self, sudden: SX) -> SX:
         """At its peak, the deceleration is 1.5 times the speed over this."""
         motion, p = self.kinematics.tool.J @ self.velocity, self.agent.parameters
         speed = ca.norm_2(stack(motion[:3], TURN_LENGTH * motion[3:]))
         for_joints = 2 * ca.mmax(ca.fabs(self.velocity) / p["acceleration_limit"])
-        return ca.fmax(SHORTEST_BRAKING, 1.5 * ca.fmax(speed / BRAKING, for_joints))
+        for_object = ca.fmax(SHORTEST_BRAKING, 1.5 * speed / BRAKING) * ca.if_else(sudden, SUDDEN, 1)
+        return ca.fmax(for_object, 1.5 * for_joints)
 
     def advance(self, e: SX) -> tuple[SX, SX]:
         """While the arm lets go, its shift takes it to where it is."""

@@ -55,26 +55,27 @@ class Timetable:
         """Seconds since the braking ended. Negative until then."""
         return self.agent.t + self.known[2] - ca.fmax(self.known[3], 0)
 
-    def motion(
-        self, leader: Reference, held: SX, stopped: SX, braking: SX, missing: SX
-    ) -> tuple[list[SX], SX]:
+    def halt_if(self, stopped: SX, braking: SX, at_once: SX) -> None:
+        """`braking` is how long this arm would need. If it brakes `at_once`, the others follow as they hear."""
+        agent, halt = self.agent, ca.fmax(self.known[2:4], self._greatest[2:4])
+        own = stack(-agent.t - (1 - at_once) * agent.parameters["notice"], braking)
+        has_a_say = stopped * (agent.memory("_halting") == 0) * (agent.t < -halt[0])
+        self._halt = ca.if_else(has_a_say, ca.fmax(halt, own), halt)
+        agent.update("_halting", stopped)
+
+    def motion(self, leader: Reference, held: SX, stopped: SX, missing: SX) -> tuple[list[SX], SX]:
         """The object's pose with two derivatives, and the share of the path's speed that it has.
 
-        `held` is where the object is now, and `braking` how long this arm would need to stop. `missing` is
-        whether it misses a neighbour.
+        `held` is where the object is now, and `missing` whether this arm misses a neighbour.
         """
-        agent, p, known = self.agent, self.agent.parameters, self.known
+        agent, p, known, halt = self.agent, self.agent.parameters, self.known, self._halt
         first = ca.logic_and(leader.heard, self.level == 0)
         own = stack(agent.t - leader.age, joining_time(leader.position - held, leader.velocity))
         begin = ca.fmax(ca.fmax(known[:2], self._greatest[:2]), ca.if_else(first, own, UNSET))
-        halt = ca.fmax(known[2:4], self._greatest[2:4])
-        own = stack(-agent.t - p["notice"], braking)
-        halt = ca.if_else(ca.logic_and(stopped, agent.memory("_halting") == 0), ca.fmax(halt, own), halt)
         level = leader.heard * ca.fmin(
             1 + self._complete * ca.fmin(-self._greatest[5], 1e6), p["diameter"] + 1
         )
         missed = ca.fmax(ca.fmax(known[4], self._greatest[4]), ca.if_else(missing, agent.t, UNSET))
-        agent.update("_halting", stopped)
         agent.update("_timetable", stack(ca.if_else(self.ready, known[:2], begin), halt, missed))
         agent.update("_level", ca.if_else(stopped, self.level, ca.fmax(self.level, level)))
 
