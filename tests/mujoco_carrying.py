@@ -184,10 +184,14 @@ class Carrying:
         self.shares, self.random = strengths[:, None] / strengths.sum(), np.random.default_rng(seed)
         self.tick, self.dead, self.cut, self.flying = 0, set(), set(), {}
         self.torques, self.held = [None] * self.plant.count, {}
+        self.brakes = 0.0
         self.noise = scenario.system.sensors.wrench_noise
 
     def _hold(self, arm):
         plant = self.plant
+        if self.brakes:
+            plant.model.dof_frictionloss[plant.rotors[arm]] = self.brakes * plant.limits[arm]
+            return self.torques[arm]
         q, v = plant.data.qpos[plant.rotors[arm]], plant.data.qvel[plant.rotors[arm]]
         start, torque = self.held.setdefault(arm, (q, self.torques[arm]))
         return torque - plant.model.dof_armature[plant.rotors[arm]] * (2000 * (q - start) + 60 * v)
