@@ -59,4 +59,4 @@ def check(system: System) -> list[str]:
         return [*learner.check(system.believed), *validation(learner, system)]
     Simulation([setup := _setup(system)], threads=1)
     notes = (note for group in system.groups for note in group.law.notes(system.design(group)))
-    return list(dict.fromkeys([*setup.warnings, *notes]))
+    return list(dict.fromkeys([*setup.warnings, *(system.carried.notes if system.carried else ()), *notes]))
