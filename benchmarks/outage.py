@@ -69,9 +69,9 @@ def silence(protocol: str, config: Path, outage, seconds: float) -> float:
 
 
 def stops(folder: Path, outage, seconds: float) -> tuple[bool, bool]:
-    """Whether any arm of `carry` stops: in the simulator, and as live processes."""
+    """Whether any of three two-link arms stops: in the simulator, and as live processes."""
     changes = {"simulation.duration": 7.0, "simulation.sample_time": 0.002, "links.rate": 100.0}
-    scenario = fs.load("carry").set(changes)
+    scenario = fs.load(Path(__file__).parents[1] / "tests" / "stored" / "carry-as-released.toml").set(changes)
     simulated = fs.simulate(scenario.set({"links.outages": [{"start": 4.0, "end": 4.0 + seconds}]}))
     command = ["live", scenario.save(folder / "carry.toml"), "--out", folder, "--no-report"]
     with subprocess.Popen([sys.executable, "-um", "followsuit", *command], stdout=subprocess.PIPE) as live:

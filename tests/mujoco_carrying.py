@@ -174,7 +174,8 @@ class WeldedArms:
 class Carrying:
     """Nodes on `WeldedArms`. A node in `dead` is not stepped, and an edge in `cut` passes nothing.
 
-    The drives of a dead node's arm go on with its last torque, and hold it where it was.
+    The drives of a dead node's arm go on with its last torque, and hold it where it was. With `brakes`, it
+    is held by friction instead, with that share of the torque limits. `planner(t)` speaks for the leader.
     """
 
     def __init__(self, scenario, seed=0):
@@ -184,7 +185,7 @@ class Carrying:
         self.shares, self.random = strengths[:, None] / strengths.sum(), np.random.default_rng(seed)
         self.tick, self.dead, self.cut, self.flying = 0, set(), set(), {}
         self.torques, self.held = [None] * self.plant.count, {}
-        self.brakes = 0.0
+        self.brakes, self.planner = 0.0, None
         self.noise = scenario.system.sensors.wrench_noise
 
     def _hold(self, arm):
@@ -207,6 +208,8 @@ class Carrying:
                     if node.agent:
                         self.torques[arm] = self._hold(arm)
                     continue
+                if not node.agent and self.planner:
+                    measured = self.planner(self.tick * TICK)
                 if node.agent:
                     measured = plant.angles(arm)
                     if len(node.measured) > len(measured):

@@ -89,10 +89,25 @@ class Kinematics:
         wanted += c**2 * self.error(grip.position, grip.rotation) - ca.jtimes(self.J @ v, self.q, v)
         return z + self.solve(wanted - self.J @ (z + 2 * c * v))
 
+    def room_needed(self, grip: Moving) -> SX:
+        """The share of its room that the arm would use up in `News.foresight`, if the grip moved on so.
+
+        The room is det(J W Jᵀ), which falls in proportion to the distance from full stretch or a limit.
+        """
+        time = self.p["object foresight"]
+        way = self.p["grip freedoms"] @ (time * (grip.velocity + time / 2 * grip.acceleration))
+        pivots = ca.ldl(self.J @ ca.diag(self.weights) @ self.J.T + DAMPING * SX.eye(self.rows), False)[0]
+        return -ca.sum1(ca.jtimes(pivots, self.q, self.solve(way[: self.rows])) / pivots)
+
+
+def length(motion: SX) -> SX:
+    """Of three linear rows and any angular ones."""
+    return ca.norm_2(ca.vertcat(motion[:3], TURN_LENGTH * motion[3:, 0]))
+
 
 def joining_time(gap: SX, rates: SX) -> SX:
     """Seconds in which an object at rest can gently join a path that is `gap` away, and has these rates."""
-    distance, speed = (ca.norm_2(ca.vertcat(each[:3], TURN_LENGTH * each[3:])) for each in (gap, rates))
+    distance, speed = length(gap), length(rates)
     for_gap = ca.fmax(1.9 * distance / JOINING_SPEED, ca.sqrt(5.8 * distance / JOINING_ACCELERATION))
     return ca.fmax(SHORTEST_JOINING, for_gap + 5 * speed / JOINING_ACCELERATION)
 

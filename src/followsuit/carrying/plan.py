@@ -89,8 +89,9 @@ def _postures(walker: Walker, number: int, up: Array) -> list[Array]:
     if found:
         return found
     arm = walker.arm
-    stopped = np.flatnonzero((nearest <= arm.limits.lower) | (nearest >= arm.limits.upper))
-    joint = stopped[0] if len(stopped) else walker.reaching.ease(nearest[:, None])[1][0]
+    free, (short,) = walker.reaching.solved(nearest[:, None], walker.path[0, :, :1], limited=False)
+    stopped = np.flatnonzero(((nearest <= arm.limits.lower) | (nearest >= arm.limits.upper)) & (short < 1e-4))
+    joint = stopped[0] if len(stopped) else walker.reaching.ease(free)[1][0]
     cause = (
         f"At 0 s, the grip of arm {number} is out of reach. The tool stays {miss:.2g} m or rad from it, "
         f"with the joint {arm.joints[joint]!r} at {'its limit' if len(stopped) else 'full stretch'}."

@@ -22,6 +22,8 @@ OFF_PATH = 0.003
 """A tool this far from its grip (m, or rad) has left the path."""
 SINGULAR = 0.01
 """An arm is singular where some motion of its tool needs a hundred times that of its joints."""
+MOST_ROOM = 0.9
+"""The share of its room that an arm may need. The law stops at 1."""
 _CHUNK, _FASTEST, _LOOK_AHEAD = 250, 50.0, 300
 
 
@@ -59,7 +61,7 @@ class Walker:
         torque += own.tool.J.T @ share(body, own.tool.gravity, p)
         miss = ca.norm_inf(own.error(grip.position, grip.rotation))
         following = stack(q + STEP * v + STEP**2 / 2 * a, clip(v + STEP * a, _FASTEST))
-        found = [following, ca.densify(stack(q, v, a, torque, pose[0], miss))]
+        found = [following, ca.densify(stack(q, v, a, torque, pose[0], miss, own.room_needed(grip)))]
         self._steps = ca.Function("step", [stack(q, v), stack(given, start)], found, {"cse": True}).mapaccum(
             _CHUNK
         )
@@ -70,7 +72,7 @@ class Walker:
         given = np.vstack([self.path.reshape(18, -1), STEP * np.arange(count)])
         given = np.vstack([given, np.repeat(self._start(1, angles[:, None], given[:, :1]), count, axis=1)])
         given = np.pad(given, ((0, 0), (0, -count % _CHUNK)), "edge").T.copy()
-        states, rows = np.tile(np.append(angles, 0 * angles), (_CHUNK, 1)), np.zeros((len(given), 4 * n + 7))
+        states, rows = np.tile(np.append(angles, 0 * angles), (_CHUNK, 1)), np.zeros((len(given), 4 * n + 8))
         buffer, run = self._steps.buffer()
         for first in range(0, count, _CHUNK):
             state = states[-1].copy()
@@ -78,8 +80,11 @@ class Walker:
                 buffer.set_arg(place, argument.data)
                 buffer.set_res(place, result.data)
             run()
-        q, v, a, torque, poses, (miss,) = np.split(rows[:count].T, [n, 2 * n, 3 * n, 4 * n, 4 * n + 6])
+        q, v, a, torque, poses, (miss, room) = np.split(rows[:count].T, [n, 2 * n, 3 * n, 4 * n, 4 * n + 6])
         end, problem = self._first_problem(q, v, a, torque, miss)
+        if not problem and room.max() > MOST_ROOM:
+            end = int((room > MOST_ROOM).argmax())
+            problem = self._cramped(q[:, end], v[:, end], STEP * end)
         return Walk(q[:, : end + 1], poses[:, : end + 1], problem)
 
     def _first_problem(
@@ -114,11 +119,20 @@ class Walker:
             cause = f"is singular: the joint {joint} would have to race for the tool to follow"
             return end, Problem(STEP * end, cause, "Change the path, the grip, or the arm's start.")
         for (kind, beyond), values in zip(faults.items(), (q, v, a, torque), strict=True):
-            if beyond[:, end].any():
+            if beyond[:, end].any() and (kind == "position" or miss[end] <= OFF_PATH):
                 worst = int(beyond[:, end].argmax())
                 return end, self._beyond(kind, worst, values[worst, end], STEP * end)
         cause = f"finds the path too fast for the joint {arm.joints[np.abs(a[:, end]).argmax()]!r}: it jumps"
         return end, Problem(STEP * end, cause, "Make the pose and its velocity continuous.")
+
+    def _cramped(self, q: Array, v: Array, time: float) -> Problem:
+        ahead = q + self.arm.value("object foresight") * v
+        nearness = (ahead - self.arm.value("joint middle")) * self.arm.value("joint nearness")
+        joint, end = self.reaching.ease(q[:, None])[1][0], "a singular pose"
+        if np.abs(nearness).max() > MOST_ROOM:
+            joint, end = np.abs(nearness).argmax(), "its limit"
+        cause = f"nears {end} too fast with the joint {self.arm.joints[joint]!r}, and could not stop in time"
+        return Problem(time, cause, "Slow the path there, or keep it farther away.")
 
     def _beyond(self, kind: str, joint: int, value: float, time: float) -> Problem:
         arm, name = self.arm, repr(self.arm.joints[joint])

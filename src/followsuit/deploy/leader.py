@@ -7,6 +7,7 @@ from followsuit.deploy.blueprint import Blueprint, finite
 from followsuit.deploy.path_clock import PathClock, hear_stops
 from followsuit.deploy.seat import Seat
 from followsuit.deploy.wire import Wire, pausable
+from followsuit.engine.arithmetic import wrap
 from followsuit.engine.integration.stepper import Stepper
 from followsuit.engine.program import Assign, If, Statement, Store
 from followsuit.engine.tape import stack
@@ -33,6 +34,7 @@ class LeaderNode(Blueprint):
         order = max((order for trace in traces for order in trace.leader_state), default=0)
         self.track = track = LeaderTrack(self.wiring, setup.leader, order)
         self.outputs, self.shared = len(example.system.outputs), len(example.system.shared)
+        self.angles = example.system.wrapped
         given, take = self.take(track.state.numel())
         live, fault, fresh, time = (self.hub.field() for _ in range(4))
         path, begun, held = PathClock(self), table.field(), table.field()
@@ -88,7 +90,11 @@ class LeaderNode(Blueprint):
         n, shared, table = self.outputs, self.shared, self.table
         highest = stack(state[shared - n : shared], state[shared:, 0])
         last, rate, since = table.field(highest.numel()), table.field(highest.numel()), table.field()
-        span = self.t - since
+        span, state = self.t - since, SX(state)
+        for row in self.angles if shared == n else ():  # A planner's angles may jump by a turn.
+            state[row] = highest[row] = ca.if_else(
+                live, last[row] + wrap(state[row] - last[row], [0]), state[row]
+            )
         filtered = rate + (1 - ca.exp(-span / SMOOTHING)) * ((highest - last) / span - rate)
         orders = range(len(self.track.derivatives))
         chain, others = (

@@ -50,7 +50,7 @@ REASONS: dict[int, str] = {
     Status.SHAKING: "it kept shaking past controller.max_shake",
     Status.TOO_FAST: "a joint's speed was well past its limit",
     Status.SQUEEZED: "the squeeze on the object passed controller.max_squeeze",
-    Status.OUT_OF_REACH: "its limits kept it from following the object",
+    Status.OUT_OF_REACH: "the object's path jumped, or was about to leave its reach or its limits",
     Status.BAD_MEASUREMENT: "a measurement was not finite",
     Status.BAD_TIME: "the time was not finite, or far out of range",
     Status.LAW_NOT_FINITE: "its equations gave a value that is not finite",

@@ -89,8 +89,13 @@ def assemble(tables: Mapping[str, Any], context: Context, parts: Parts) -> Syste
     if context.holding:
         from followsuit.scenario.carrying import carry, with_numbers
 
-        facts = {name: tables.get(name) for name in ("object", "plant", "agents", "coupling")}
-        facts |= {"leader": leader, "duration": settings.duration, "graph": graph}
+        facts = {name: tables.get(name) for name in ("object", "plant", "agents", "coupling", "links")}
+        facts |= {
+            "leader": leader,
+            "duration": settings.duration,
+            "graph": graph,
+            "tick": settings.sample_time,
+        }
         carried, *numbers, angles = parts.built(carry, context, facts, groups, same=_same_facts)
         groups, agents = with_numbers(groups, *numbers), agents.model_copy(update={"initial": angles})
     named = dict(zip((*plant.shared, *leader.others), start[0], strict=True))

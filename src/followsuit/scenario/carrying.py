@@ -13,6 +13,7 @@ from followsuit.carrying.closing import closed_grips, require_one_pose
 from followsuit.carrying.grips import FreeBody
 from followsuit.carrying.kinematics import freedoms, joint_numbers
 from followsuit.carrying.load import Load
+from followsuit.carrying.news import News
 from followsuit.carrying.plan import Surroundings, plan
 from followsuit.carrying.reaching import Reaching
 from followsuit.carrying.shapes import CORNERS, Shape, shapes_of
@@ -28,7 +29,7 @@ from followsuit.scenario.context import Context
 from followsuit.scenario.format import read
 from followsuit.scenario.starts import starts
 from followsuit.scenario.tables.object_table import THICKNESS, CarriedTable
-from followsuit.simulation.system import Group
+from followsuit.simulation.system import DEFAULT_SAMPLE_TIME, Group
 
 Numbers: TypeAlias = list[dict[str, Array]]
 """Parameters, for each agent."""
@@ -55,10 +56,10 @@ def carry(
 ) -> tuple[Carried, Numbers, Numbers, list[list[float]]]:
     """The object, each agent's new parameters of its plant and of its model, and its angles at the start.
 
-    `facts` has some of the scenario's tables, the `leader` and the `duration`.
+    `facts` has some of the scenario's tables, the `leader`, the `graph`, the `duration` and any `tick`.
     """
     _refuse_others(facts, context.agents)
-    table, agents = (read(name, facts[name], context) for name in ("object", "agents"))
+    table, agents, links = (read(name, facts[name], context) for name in ("object", "agents", "links"))
     leader, duration = facts["leader"], facts["duration"]
     plants, models = (_each(groups, side) for side in ("plant", "model"))
     true, believed = table.load(len(plants)), table.load(len(plants), believed=True)
@@ -69,7 +70,11 @@ def carry(
             "leader", f"At {time:.3g} s the pose or its rate is not finite.", "Correct it there."
         )
     strengths, first = _strengths(table, models), path[0, :, 0]
-    told = _numbers(believed, strengths, models, first)
+    foresight = News.of(facts["graph"], links, facts["tick"] or DEFAULT_SAMPLE_TIME).foresight
+    told = [
+        own | {"object foresight": np.array(foresight)}
+        for own in _numbers(believed, strengths, models, first)
+    ]
     models = [model.with_parameters(own) for model, own in zip(models, told, strict=True)]
     given = None
     if agents.initial is not None:

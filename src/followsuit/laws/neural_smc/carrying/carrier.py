@@ -3,8 +3,9 @@
 import casadi as ca
 from casadi import SX
 
-from followsuit.carrying.kinematics import TURN_LENGTH, Kinematics
+from followsuit.carrying.kinematics import CORRECTION, Kinematics, length
 from followsuit.carrying.load import Moving, share
+from followsuit.engine.arithmetic import wrap
 from followsuit.engine.tape import stack
 from followsuit.laws.agent import Agent
 from followsuit.laws.neural_smc import faults
@@ -22,13 +23,13 @@ from followsuit.plants.plant import Plant
 from followsuit.plants.tool import Tool
 
 OFF_GRIP = 0.01
-"""If the limits keep the planned tool this far from its grip (m, or rad), that is a fault."""
+"""If the planned tool is this far (m) from its grip, or the pose jumps so far, that is a fault."""
 SQUEEZING_TIME, DISTRUST_TIME = 0.03, 0.1
 """Seconds for which a squeeze must last to be a fault, and for the wrist sensor to be set aside."""
 PATIENCE, SUSPICIOUS = 3.0, 0.2
 """A neighbour is missed after so many messages, or after one if the squeeze has this share of its limit."""
 DRAGGING, DRAGGING_PATIENCE = 0.4, 4.0
-"""An arm drags a dead one if its load changes by this share of the limit, in a silence of so many messages."""
+"""An arm is dragging if its load changes by this share of the limit while it misses so many messages."""
 GIVING_WAY_TIME = 0.5
 """Seconds after a stop for which the arm still gives way to a silent one. Then it holds the object firmly."""
 BRAKING, SHORTEST_BRAKING = 1.5, 0.25
@@ -79,18 +80,20 @@ class Carrier(Governor):
         supervisor.stop_for(faults.of_network(agent, leader, alarmed))
         dragging = self._dragging()
         supervisor.stop_for([(Status.NEIGHBOUR_SILENT, dragging)])
-        off_grip = agent.memory("_off_grip") > OFF_GRIP
+        jumps = self._jumps(leader)
+        off_grip = ca.logic_or(agent.memory("_cannot_follow"), jumps)
         # A sensor that is lost, or has the wrong sign, would make the squeeze worse.
         failed = ca.logic_or(squeezed > DISTRUST_TIME, supervisor.latched == Status.BAD_MEASUREMENT.value)
         agent.update("_distrust", ca.logic_or(self._distrust, failed))
         supervisor.stop_for([(Status.SQUEEZED, squeezed > SQUEEZING_TIME), (Status.OUT_OF_REACH, off_grip)])
 
         near = ca.if_else(leader.heard, leader.position, stack(SX.zeros(3), known["object angles"]))
-        self.timetable.halt_if(supervisor.stopped, self._braking_time(dragging), at_once=dragging)
+        self.timetable.halt_if(supervisor.stopped, self._braking_time(dragging), ca.logic_or(dragging, jumps))
         pose, pace = self.timetable.motion(leader, own.tool.held(near), supervisor.stopped, missing)
         body = Moving.of(*pose)
         grip = body.at(known["grip"])
-        agent.update("_off_grip", ca.norm_inf(own.error(grip.position, grip.rotation)))
+        miss = length(own.error(grip.position, grip.rotation))
+        agent.update("_cannot_follow", ca.fmax(miss / OFF_GRIP, own.room_needed(grip)) > 1)
         supervisor.follow_progress(pace >= 1, e, 0 * e)
         self.wrench = share(body, self.tool.gravity, known)
         self.load = Load(self.tool.J.T @ self.wrench, -self.tool.J.T @ self.tool.weight())
@@ -104,10 +107,19 @@ class Carrier(Governor):
         strained = ca.norm_2(load - before) * (1 - p["portion"]) > DRAGGING * p["max_squeeze"]
         return self.supervisor.settled * strained * (agent.silence[1] > DRAGGING_PATIENCE * p["period"])
 
+    def _jumps(self, leader: Reference) -> SX:
+        """Whether the pose or its rate has jumped, as a faulty planner's may. The arms do not go after it."""
+        agent, now = self.agent, stack(leader.position, leader.velocity, leader.age)
+        last = agent.memory("_last_pose", SX.zeros(13))
+        agent.update("_last_pose", now)
+        step, change = ca.vertsplit((now - last)[:12], 6)
+        gap = length(wrap(step - agent.dt * leader.velocity, (3, 4, 5))) + length(change) / CORRECTION
+        # An old sample knew nothing of the acceleration since.
+        return self.timetable.ready * (gap > OFF_GRIP + BRAKING * last[12] * (last[12] / 2 + 1 / CORRECTION))
+
     def _braking_time(self, sudden: SX) -> SX:
         """At its peak, the deceleration is 1.5 times the speed over this."""
-        motion, p = self.kinematics.tool.J @ self.velocity, self.agent.parameters
-        speed = ca.norm_2(stack(motion[:3], TURN_LENGTH * motion[3:]))
+        speed, p = length(self.kinematics.tool.J @ self.velocity), self.agent.parameters
         for_joints = 2 * ca.mmax(ca.fabs(self.velocity) / p["acceleration_limit"])
         for_object = ca.fmax(SHORTEST_BRAKING, 1.5 * speed / BRAKING) * ca.if_else(sudden, SUDDEN, 1)
         return ca.fmax(for_object, 1.5 * for_joints)

@@ -2,13 +2,13 @@
 
 import numpy as np
 
+from followsuit.carrying.news import News
 from followsuit.errors import ScenarioError
 from followsuit.laws.law import Design
 from followsuit.laws.neural_smc import defaults
 from followsuit.laws.neural_smc.gains import Gains
 from followsuit.laws.neural_smc.options import NeuralSmcOptions
 from followsuit.network.conditions import Links
-from followsuit.network.reach import hops
 from followsuit.parameters import Parameters, PerAgent, rows
 from followsuit.plants.rigid.frames import pose
 
@@ -20,21 +20,20 @@ def numbers(options: NeuralSmcOptions, design: Design) -> Parameters:
     graph, own, gains = design.graph, defaults.numbers(options, design), Gains(options, design)
     links, tick = design.links or Links(), design.sample_time or 0.0
     _require_fitting(options, design)
-    diameter = _diameter(design)
-    period = links.longest_period(tick)
-    hop = links.longest_delay + tick + period / max(1 - links.worst_loss, 0.1)
+    news = News.of(graph, links, tick)
+    _require_connected(news)
     damping = np.diagonal(gains.damping, axis1=1, axis2=2).mean(axis=0)
     noise = 1 + gains.arm.value("coulomb") + 0.05 * np.abs(gains.sizes.gravity).max(axis=0)
     between_arms = graph.receivers[graph.senders > 0]
     return {
         **own,
-        "diameter": diameter,
+        "diameter": news.diameter,
         "senders": PerAgent(np.bincount(between_arms, minlength=graph.agents + 1)[design.agents + 1]),
-        "notice": diameter * 2 * hop,
-        "starting notice": (2 * diameter + 1) * hop,
-        "period": period + tick + links.longest_delay - links.delay,
+        "notice": news.notice,
+        "starting notice": news.notice + news.hop,
+        "period": links.longest_period(tick) + tick + links.longest_delay - links.delay,
         "sharing rate": (options.sharing and graph.agents > 1)
-        * min(SHARING_RATE, SHARING_PHASE / hop, gains.bandwidth / 6),
+        * min(SHARING_RATE, SHARING_PHASE / news.hop, gains.bandwidth / 6),
         "max_squeeze": options.max_squeeze,
         "portion": PerAgent(_portions(design)),
         "servo damping": damping,
@@ -57,14 +56,11 @@ def _portions(design: Design) -> np.ndarray:
     return np.maximum(rows(p["object share"])[:, :3, :3] @ down @ down / (down @ down), strengths / 10)
 
 
-def _diameter(design: Design) -> int:
-    """The most hops from one arm to another."""
-    found = np.array([hops(design.graph, arm)[1:] for arm in range(1, design.graph.agents + 1)])
-    if (found < 0).any():
-        sender, receiver = np.argwhere(found < 0)[0] + 1
+def _require_connected(news: News) -> None:
+    if (news.hops < 0).any():
+        sender, receiver = np.argwhere(news.hops < 0)[0] + 1
         cause = f"Arm {receiver} could never hear of arm {sender}, and they hold one object."
         raise ScenarioError("graph", cause, 'Add edges that lead back, or use kind = "ring".')
-    return int(found.max())
 
 
 def _require_fitting(options: NeuralSmcOptions, design: Design) -> None:

@@ -56,9 +56,9 @@ class Timetable:
         return self.agent.t + self.known[2] - ca.fmax(self.known[3], 0)
 
     def halt_if(self, stopped: SX, braking: SX, at_once: SX) -> None:
-        """`braking` is how long this arm would need. If it brakes `at_once`, the others follow as they hear."""
+        """`braking` is how long this arm would need. With `at_once`, the others brake as they hear."""
         agent, halt = self.agent, ca.fmax(self.known[2:4], self._greatest[2:4])
-        own = stack(-agent.t - (1 - at_once) * agent.parameters["notice"], braking)
+        own = stack(ca.if_else(at_once, agent.dt, -agent.parameters["notice"]) - agent.t, braking)
         has_a_say = stopped * (agent.memory("_halting") == 0) * (agent.t < -halt[0])
         self._halt = ca.if_else(has_a_say, ca.fmax(halt, own), halt)
         agent.update("_halting", stopped)
