@@ -5,6 +5,7 @@ import math
 import threading
 from collections.abc import Callable, Hashable, Mapping
 from functools import partial
+from typing import Any
 
 import numpy as np
 from casadi import SX
@@ -12,13 +13,16 @@ from numpy.typing import ArrayLike
 
 from followsuit.engine.llvm.codegen import Module
 from followsuit.engine.llvm.target import Target, link
+from followsuit.engine.pipeline import tasks, tasks_in_turn
 from followsuit.engine.program import Buffer, Program, Table
 from followsuit.engine.storage import Storage
 from followsuit.parameters import Array, Indices
 
-MOST_CHUNKS = 32
-LEAST_CHUNK = 4
+LEAST_CHUNK, USUAL_CHUNK = 4, 16
 """In sets of `Program.ways` blocks. A chunk is the least work that a thread takes."""
+FEW_CHUNKS, MOST_CHUNKS = 32, 4096
+CACHED_BYTES = 2**19
+"""Tables smaller than this stay in the cache from one pass to the next."""
 CACHE_LINE = 64
 
 
@@ -31,6 +35,8 @@ class Compiled:
         self.storage = Storage(program)
         module = Module(self.storage, self.target)
         self.directory, self.engine = module.directory, link(module.source)
+        self.pipelines = [passes for name, passes in self.directory if name == "tasks"]
+        """How many passes each has."""
         prototype = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
         self.entries = {
             name: prototype(self.engine.get_function_address(f"entry_{name}")) for name in program.entries
@@ -69,22 +75,18 @@ class Machine:
         self.lanes = {hub: runs, **lanes}
         self.data: dict[Table, Array] = {}
         self.buffers: dict[Buffer, Array] = {}
-        self._held: dict[Hashable, np.ndarray] = {}
+        self._held: dict[Hashable, Any] = {}
         self._directory = np.zeros((threads, len(compiled.directory) + CACHE_LINE // 8), dtype=np.int64)
+        self._chunk, self._cuts = dict[Table, int](), dict[Table, tuple[int, ...]]()
         chunks, counts = 0, {table.edges: own for table, own in (slots or {}).items()}
         for table, count in lanes.items():
             blocks = -(-count // width)
-            chunk = ways * max(LEAST_CHUNK, -(-blocks // (ways * MOST_CHUNKS)))
+            few, most = (-(-blocks // (ways * limit)) for limit in (FEW_CHUNKS, MOST_CHUNKS))
+            chunk = self._chunk[table] = ways * max(LEAST_CHUNK, min(few, USUAL_CHUNK), most)
             own = -(-blocks // chunk)
-            cuts = [thread * own // threads for thread in range(threads + 1)]
-            ends = [min(cut * chunk, blocks) for cut in cuts]
-            numbers: dict[str, ArrayLike] = {"lanes": count, "chunk": chunk, "earlier chunks": chunks}
-            numbers |= {
-                "first chunk": cuts[:-1],
-                "end chunk": cuts[1:],
-                "first block": ends[:-1],
-                "end block": ends[1:],
-            }
+            cuts = self._cuts[table] = tuple(thread * own // threads for thread in range(threads + 1))
+            numbers: dict[str, ArrayLike] = {"lanes": count, "blocks": blocks, "chunk": chunk}
+            numbers |= {"earlier chunks": chunks, "first chunk": cuts[:-1], "end chunk": cuts[1:]}
             for name, value in numbers.items():
                 self._set(name, table, value)
             chunks += own
@@ -104,6 +106,31 @@ class Machine:
         self._arrived, self._stop = (
             self._point(name, None, np.zeros(32, np.int64)) for name in ("arrived", "stop")
         )
+        self._plan(tasks_in_turn)
+
+    def _plan(self, make: Callable[[int, tuple[tuple[int, ...], ...]], list[Indices]]) -> None:
+        """Gives each thread its tasks for every length of pipeline."""
+        for passes in self.compiled.pipelines:
+            own = make(passes, tuple(self._cuts[table] for table in self.compiled.program.tables))
+            self._held["tasks", passes] = own
+            self._set("tasks", passes, [*map(address, own)])
+            self._set("task count", passes, [*map(len, own)])
+
+    def overlap_passes(self) -> None:
+        """Comes after `route`, whose indices must count the lanes of all tables' blocks in turn."""
+        tables = self.compiled.program.tables
+        if not self.compiled.pipelines or sum(self.data[table].nbytes for table in tables) < CACHED_BYTES:
+            return
+        counts = [self._cuts[table][-1] for table in tables]
+        firsts, near = np.cumsum([0, *counts]), np.eye(sum(counts), dtype=bool)
+        own = [first + np.arange(len(self.data[t])) // self._chunk[t] for first, t in zip(firsts, tables, strict=False)]
+        of_lane = np.repeat(np.concatenate(own), self.width).astype(np.int32)
+        for table, chunks in zip(tables, own, strict=True):
+            for edges in table.lists:
+                hearing = np.repeat(chunks, np.diff(self._held["slots", edges]))
+                near[hearing[:, None], of_lane[self._held["routes", edges][:, 1:]]] = True
+        turns = np.concatenate([np.arange(count) / count for count in counts])
+        self._plan(partial(tasks, turns=turns, pairs=np.nonzero(near | near.T)))
 
     def _set(self, name: str, owner: Hashable, value: ArrayLike) -> None:
         if (place := self.compiled.directory.get((name, owner))) is not None:

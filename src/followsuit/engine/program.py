@@ -179,6 +179,17 @@ class Each:
     bodies: Mapping[Table, "Body"]
 
 
+class Pipeline(Routine):
+    """Passes, each after an `Assign` of the hub's that may be repeated. `pipelined` makes it.
+
+    A chunk of blocks may begin a pass once the chunks that it shares edges with have ended the one before.
+    """
+
+    @property
+    def passes(self) -> list[tuple[Assign, Each]]:
+        return list(zip(self.body[::2], self.body[1::2], strict=True))  # type: ignore[arg-type]
+
+
 Statement: TypeAlias = Assign | Load | Store | Random | Reduce | If | Edges | Routine | Each
 Body: TypeAlias = Sequence[Statement]
 

@@ -85,8 +85,8 @@ class Layout:
 
     @cached_property
     def _positions(self) -> Indices:
-        """(run, node). The leader has that of the run's first lane."""
-        found = np.repeat(np.arange(self.step), 1 + sum(map(len, self.agents)))
+        """(run, node). The leader has none."""
+        found = np.zeros(self.step * (1 + sum(map(len, self.agents))), dtype=np.intp)
         for start, owners in zip(self.starts, self._owners, strict=True):
             found[owners] = start + np.arange(len(owners))
         return found.reshape(self.step, -1)
@@ -109,7 +109,8 @@ class Layout:
     def _lay_edges(self, graphs: Sequence[Graph]) -> list[tuple[Indices, Indices, Indices]]:
         nodes = self._positions.shape[1]
         senders = np.concatenate([graph.senders for graph in graphs])
-        owners = np.concatenate([graph.receivers + run * nodes for run, graph in enumerate(graphs)])
+        runs = np.repeat(nodes * np.arange(len(graphs)), [len(graph.senders) for graph in graphs])
+        owners = np.concatenate([graph.receivers for graph in graphs]) + runs
         between = np.flatnonzero(senders)
         between = between[np.argsort((owners * nodes + senders)[between], kind="stable")]
         degrees = np.bincount(owners[between], minlength=nodes * len(graphs))
@@ -121,10 +122,8 @@ class Layout:
             owner = np.repeat(owner, slots, axis=0)
             places = np.where(rank < degrees[owner], firsts[owner] + rank, len(between))
             edges = np.append(between, -1)[places.ravel()]
-            sources = self._positions.T[
-                np.append(senders, 0)[edges].reshape(-1, self.step), np.arange(self.step)
-            ]
-            found.append((slots, edges, sources.ravel()))
+            heard = np.where(edges < 0, owner.ravel(), np.append(senders + runs, 0)[edges])
+            found.append((slots, edges, self._positions.ravel()[heard]))
         return found
 
     def slots(self, cohort: int, physical: bool = False) -> Indices:
@@ -132,7 +131,7 @@ class Layout:
         return self._slots(physical)[cohort][0]
 
     def sources(self, cohort: int, physical: bool = False) -> Indices:
-        """The position of each edge slot's sender."""
+        """The position of each edge slot's sender. An empty slot has that of its own agent."""
         return self._slots(physical)[cohort][2]
 
     def edge_lanes(self, cohort: int, run: int) -> tuple[Indices, Indices]:

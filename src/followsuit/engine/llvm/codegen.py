@@ -7,6 +7,7 @@ from followsuit.engine.llvm.lowering import Lowering
 from followsuit.engine.llvm.sweeping import Sweep, meet, write_meeting
 from followsuit.engine.llvm.tables import follow
 from followsuit.engine.llvm.target import Target
+from followsuit.engine.pipeline import MEET
 from followsuit.engine.program import (
     Alone,
     Assign,
@@ -18,6 +19,7 @@ from followsuit.engine.program import (
     If,
     Load,
     Mail,
+    Pipeline,
     Random,
     Rarely,
     Reduce,
@@ -142,6 +144,8 @@ class Function:
                     self.write(statement.body)
             case Edges():
                 self._edges(statement)
+            case Pipeline():
+                self._pipeline(statement)
             case Routine() if statement in frame.storage.functions:
                 arguments = f"ptr %directory, ptr %scratch, i64 {frame.block}, i64 {frame.slot}"
                 code.do(f"call void {self.module.routine(statement, code.width)}({arguments})")
@@ -150,6 +154,27 @@ class Function:
             case Each():
                 self.sweep = Sweep(frame, self.lowering, statement)
                 self.sweep.write(self.write)
+
+    def _pipeline(self, pipeline: Pipeline) -> None:
+        code, frame, passes = self.code, self.frame, pipeline.passes
+        tables, rows = frame.storage.program.tables, frame.entry("tasks", len(passes), "ptr")
+        with code.range(0, frame.entry("task count", len(passes))) as task:
+            row = code.element(rows, task, "[3 x i64]")
+            kind, first, end = (code.emit(f"load i64, ptr {code.element(row, k, 'i64')}") for k in range(3))
+            done, labels = code.name(), {k: code.name() for k in range(MEET, len(passes) * len(tables))}
+            cases = " ".join(f"i64 {k}, label %{label}" for k, label in labels.items())
+            code.do(f"switch i64 {kind}, label %{done} [{cases}]\n{labels[MEET]}:")
+            meet(frame)
+            for number, (restore, each) in enumerate(passes):
+                self.sweep = Sweep(frame, self.lowering, each)
+                for k, table in enumerate(tables, number * len(tables)):
+                    code.do(f"br label %{done}\n{labels[k]}:")
+                    if table in each.bodies:
+                        self.write([restore])
+                        self.sweep.visit(table, self.write, first, end)
+            code.do(f"br label %{done}\n{done}:")
+        self.write([restore])
+        self.sweep.finish()
 
     def _assign(self, statement: Assign) -> None:
         """Stores each value early, which frees its register, unless the old value is still to be read."""

@@ -11,6 +11,7 @@ from followsuit.engine.program import Body, Each, Reduce, Table, children, walk
 SPINS = 4000
 """How often a waiting thread looks before it starts to give up its core."""
 YIELD = "SwitchToThread" if sys.platform == "win32" else "sched_yield"
+Statements = Callable[[Body], object]
 
 
 class Sweep:
@@ -25,36 +26,44 @@ class Sweep:
         self.running: dict[int, str] = {}
         self.lanes = ""
 
-    def write(self, statements: Callable[[Body], object]) -> None:
-        start, self.frame.before_pass = len(self.code.lines), []
-        with self.code.lanes(self.frame.width):
-            for table, body in self.each.bodies.items():
-                self.lanes = self.frame.entry("lanes", table)
-                if self.kinds:
-                    self._by_chunk(table, lambda: statements(body))  # noqa: B023
-                    continue
-                share = (self.frame.entry(name, table) for name in ("first block", "end block"))
-                with self.code.range(*share) as self.frame.block:
-                    statements(body)
-            self.frame.block = "0"
-            meet(self.frame)
-            if self.kinds:
-                self._combine()
-                meet(self.frame)
-        self.code.lines[start:start] = self.frame.before_pass
+    def write(self, statements: Statements) -> None:
+        for table in self.each.bodies:
+            self.visit(table, statements, *(self.frame.entry(f"{k} chunk", table) for k in ("first", "end")))
+        self.finish()
 
-    def _by_chunk(self, table: Table, body: Callable[[], object]) -> None:
+    def visit(self, table: Table, statements: Statements, first: str, end: str) -> None:
+        """Runs the table's body on some of this thread's chunks."""
+        code, frame, body = self.code, self.frame, self.each.bodies[table]
+        start, frame.before_pass, self.lanes = len(code.lines), [], frame.entry("lanes", table)
+        with code.lanes(frame.width):
+            if self.kinds:
+                self._by_chunk(table, lambda: statements(body), first, end)
+            else:
+                with code.range(*self._blocks(table, first, end)) as frame.block:
+                    statements(body)
+        code.lines[start:start], frame.block = frame.before_pass, "0"
+
+    def finish(self) -> None:
+        meet(self.frame)
+        if self.kinds:
+            with self.code.lanes(self.frame.width):
+                self._combine()
+            meet(self.frame)
+
+    def _blocks(self, table: Table, first: str, end: str) -> tuple[str, str]:
+        code, size, blocks = self.code, self.frame.entry("chunk", table), self.frame.entry("blocks", table)
+        return code.integer("mul", first, size), code.least(code.integer("mul", end, size), blocks)
+
+    def _by_chunk(self, table: Table, body: Callable[[], object], first: str, end: str) -> None:
         code, frame = self.code, self.frame
-        size, last = frame.entry("chunk", table), frame.entry("end block", table)
-        with code.range(frame.entry("first chunk", table), frame.entry("end chunk", table)) as chunk:
+        with code.range(first, end) as chunk:
             number = code.integer("add", chunk, frame.entry("earlier chunks", table))
             places = [self._partials(number, way) for way in range(self.ways)]
             held = [self._registers()] if self.ways == 1 else places
             for pointers in held:
                 for key, kind in self.kinds.items():
                     code.store(code.constant(0 if kind == "sum" else float("-inf")), pointers[key])
-            first = code.integer("mul", chunk, size)
-            with code.range(first, code.least(code.integer("add", first, size), last)) as frame.block:
+            with code.range(*self._blocks(table, chunk, code.integer("add", chunk, 1))) as frame.block:
                 way = code.integer("and", frame.block, self.ways - 1)
                 self.running = held[0] if self.ways == 1 else self._partials(number, way)
                 body()

@@ -127,6 +127,7 @@ class Loop(ABC):
         machine = Machine(self.compiled, lanes, slots, threads)
         for index, edges, physical in lists:
             machine.route(edges, layout.sources(index, physical))
+        machine.overlap_passes()
         self.wiring.load(machine, layout)
         return machine
 

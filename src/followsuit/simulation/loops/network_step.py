@@ -10,6 +10,7 @@ from casadi import SX
 from followsuit.engine.integration import dormand_prince as scheme
 from followsuit.engine.integration.control import fit_step, largest, next_step
 from followsuit.engine.integration.slope import Slope
+from followsuit.engine.pipeline import pipelined
 from followsuit.engine.program import Assign, Body, If, Reduce, Statement
 from followsuit.simulation.loops.edge_states import EdgeStates
 from followsuit.simulation.loops.loop import Loop, Passes
@@ -99,13 +100,14 @@ class NetworkStep:
             passes.each(lambda part: [Reduce("max", self.overshoot, movers[part].overshoot)])
             overshoot = largest(self.overshoot, *(mover.overshoot for mover in self.hub))
         ahead(passes)
-        return passes.hub(
+        passes.hub(
             *(statement for mover in self.hub for statement in mover.review(longest)),
             self._control(stop, longest, overshoot),
             If(self.hopeless, self._blame()),
             If(self.accepted, commit),
             If(ca.logic_and(self.running, ca.logic_not(self.accepted)), self._allow_for_noise()),
-        ).body
+        )
+        return pipelined(self.loop.hub, passes.body)
 
     def _control(self, stop: SX, longest: SX, overshoot: SX) -> Assign:
         accuracy, worst = self.accuracy, self.error
