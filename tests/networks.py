@@ -66,3 +66,10 @@ def closed_loop(edges=EDGES):
 def nodes(result):
     """(node × state, time), the leader first."""
     return np.concatenate([result.leader[None], result.states]).reshape(-1, len(result.time))
+
+
+def assert_same(a, b):
+    for name in ("time", "states", "inputs", "leader"):
+        np.testing.assert_array_equal(getattr(a, name), getattr(b, name))
+    np.testing.assert_equal(dict(a.metrics), dict(b.metrics))
+    assert a.failure == b.failure

@@ -3,7 +3,7 @@
 import networks
 import numpy as np
 import pytest
-from networks import EDGES, LEADER, STARTS, A, B, K, closed_loop, coupling, linear, nodes
+from networks import EDGES, LEADER, STARTS, A, B, K, assert_same, closed_loop, coupling, linear, nodes
 from scipy.integrate import simpson
 from scipy.linalg import expm, solve_continuous_are
 
@@ -35,13 +35,6 @@ def exact(times, tick=None):
             for t, k in zip(times, counts, strict=True)
         ]
     ).T
-
-
-def assert_same(a, b):
-    for name in ("time", "states", "inputs", "leader"):
-        np.testing.assert_array_equal(getattr(a, name), getattr(b, name))
-    np.testing.assert_equal(dict(a.metrics), dict(b.metrics))
-    assert a.failure == b.failure
 
 
 @modes

@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 from followsuit.engine.llvm.codegen import Module
 from followsuit.engine.llvm.target import Target, link
 from followsuit.engine.pipeline import tasks, tasks_in_turn
-from followsuit.engine.program import Buffer, Program, Table
+from followsuit.engine.program import Buffer, Pipeline, Program, Table, walk
 from followsuit.engine.storage import Storage
 from followsuit.parameters import Array, Indices
 
@@ -23,6 +23,8 @@ LEAST_CHUNK, USUAL_CHUNK = 4, 16
 FEW_CHUNKS, MOST_CHUNKS = 32, 4096
 CACHED_BYTES = 2**19
 """Tables smaller than this stay in the cache from one pass to the next."""
+BLOCKS_AHEAD = 8
+"""How early a larger table's fields are asked for."""
 CACHE_LINE = 64
 
 
@@ -35,7 +37,9 @@ class Compiled:
         self.storage = Storage(program)
         module = Module(self.storage, self.target)
         self.directory, self.engine = module.directory, link(module.source)
-        self.pipelines = [passes for name, passes in self.directory if name == "tasks"]
+        self.pipelines = {
+            len(s.passes) for body in program.entries.values() for s in walk(body) if isinstance(s, Pipeline)
+        }
         """How many passes each has."""
         prototype = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
         self.entries = {
@@ -87,6 +91,8 @@ class Machine:
             cuts = self._cuts[table] = tuple(thread * own // threads for thread in range(threads + 1))
             numbers: dict[str, ArrayLike] = {"lanes": count, "blocks": blocks, "chunk": chunk}
             numbers |= {"earlier chunks": chunks, "first chunk": cuts[:-1], "end chunk": cuts[1:]}
+            block = 8 * width * storage.height[table]
+            numbers["ahead"] = (blocks * block > CACHED_BYTES) * BLOCKS_AHEAD * block
             for name, value in numbers.items():
                 self._set(name, table, value)
             chunks += own
@@ -123,7 +129,10 @@ class Machine:
             return
         counts = [self._cuts[table][-1] for table in tables]
         firsts, near = np.cumsum([0, *counts]), np.eye(sum(counts), dtype=bool)
-        own = [first + np.arange(len(self.data[t])) // self._chunk[t] for first, t in zip(firsts, tables, strict=False)]
+        own = [
+            first + np.arange(len(self.data[t])) // self._chunk[t]
+            for first, t in zip(firsts, tables, strict=False)
+        ]
         of_lane = np.repeat(np.concatenate(own), self.width).astype(np.int32)
         for table, chunks in zip(tables, own, strict=True):
             for edges in table.lists:

@@ -46,7 +46,11 @@ def pipelined(hub: Table, body: Body) -> list[Statement]:
 def _reaches_far(statement: Statement, in_pass: bool) -> bool:
     """Whether it may pass data to lanes that are not neighbours. What only `Send` writes is `Gather`ed."""
     if in_pass:
-        loads_mail = isinstance(statement, Load) and isinstance(statement.buffer, Mail) and not isinstance(statement, Gather)
+        loads_mail = (
+            isinstance(statement, Load)
+            and isinstance(statement.buffer, Mail)
+            and not isinstance(statement, Gather)
+        )
         return loads_mail or (isinstance(statement, Store) and not isinstance(statement, Send))
     return isinstance(statement, Each | Alone | Store)
 
@@ -85,7 +89,7 @@ def tasks(
     passes: int,
     cuts: Sequence[Sequence[int]],
     turns: np.ndarray,
-    pairs: tuple[Indices, Indices],
+    pairs: tuple[Indices, ...],
     alone: bool = True,
 ) -> list[Indices]:
     """Each thread's rows of (pass * tables + table, first chunk, end chunk), or MEET.

@@ -17,6 +17,7 @@ from followsuit.engine.program import (
     Statement,
     Store,
     Table,
+    While,
     children,
     walk,
 )
@@ -35,6 +36,16 @@ def reads(statement: Statement) -> list[int]:
 
 def writes(statement: Statement) -> list[int]:
     return getattr(statement, "targets", [])
+
+
+def usual_fields(body: Body) -> set[int]:
+    """The symbols that are read or written outside any branch."""
+    found: set[int] = set()
+    for statement in body:
+        found.update(reads(statement), writes(statement))
+        if isinstance(statement, While) or not isinstance(statement, If):
+            found |= usual_fields(children(statement))
+    return found
 
 
 def operations(body: Body) -> int:

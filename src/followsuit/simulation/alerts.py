@@ -90,14 +90,16 @@ def saturation(setup: Setup, record: Record) -> Iterator[str]:
 def _cut_off(setup: Setup) -> Iterator[str]:
     """A node brakes an arm that is cut off, if its law has no stop of its own. The simulator does not."""
     system, why = setup.system, reason(Status.CUT_OFF)
+    if not system.links:
+        return
     arms = [
         agent
         for cohort in setup.cohorts
         if cohort.equations.trace.channels and not cohort.equations.trace.supervision
         for agent in (cohort.agents + 1).tolist()
-        if isinstance(system.plant_of(agent), Arm)
+        if isinstance(system.group_of(agent).plant, Arm)
     ]
-    if not (arms and system.links):
+    if not arms:
         return
     for outage in sorted(system.links.outages, key=lambda outage: outage.start):
         long = min(outage.end or np.inf, system.settings.duration) - outage.start > setup.lifetime

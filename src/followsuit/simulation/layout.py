@@ -41,8 +41,8 @@ class Layout:
         orders, rows = [setup.orders[cohort] for setup in self.setups], np.arange(len(self.agents[cohort]))
         if all(order is None for order in orders):
             return None
-        orders = [rows if order is None else order for order in orders]
-        return (np.column_stack(orders) * self.step + np.arange(self.step)).ravel()
+        columns = [rows if order is None else order for order in orders]
+        return (np.column_stack(columns) * self.step + np.arange(self.step)).ravel()
 
     def _ordered(self, cohort: int, values: np.ndarray) -> np.ndarray:
         return values if (order := self._orders[cohort]) is None else values.take(order, axis=-1)

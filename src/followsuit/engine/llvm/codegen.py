@@ -166,7 +166,7 @@ class Function:
             code.do(f"switch i64 {kind}, label %{done} [{cases}]\n{labels[MEET]}:")
             meet(frame)
             for number, (restore, each) in enumerate(passes):
-                self.sweep = Sweep(frame, self.lowering, each)
+                self.sweep = Sweep(frame, self.lowering, each, pipeline.body[: 2 * number])
                 for k, table in enumerate(tables, number * len(tables)):
                     code.do(f"br label %{done}\n{labels[k]}:")
                     if table in each.bodies:

@@ -85,6 +85,16 @@ class Frame:
         plain = value in self.code.selections and (key in self.storage.rows or key in self.storage.scratch)
         self.code.store(value, self._pointer(key), volatile=plain)
 
+    def prefetch(self, table: Table, keys: set[int]) -> None:
+        """Asks for these fields of a later block, if the table is too large for the cache."""
+        code, ahead = self.code, self.entry("ahead", table)
+        rows = sorted({row for own, row in filter(None, map(self.storage.rows.get, keys)) if own is table})
+        code.declarations["prefetch"] = "declare void @llvm.prefetch.p0(ptr, i32, i32, i32)"
+        with code.when(code.integer("icmp ne", ahead, 0)):
+            start = code.element(self._row(table, 0), ahead, "i8")
+            for row in rows:
+                code.do(f"call void @llvm.prefetch.p0(ptr {code.element(start, row)}, i32 0, i32 3, i32 1)")
+
     def unless_stopped(self, condition: str) -> str:
         stop = self.code.emit(f"load atomic i64, ptr {self.entry('stop', kind='ptr')} monotonic, align 8")
         return self.code.emit(f"and i1 {condition}, {self.code.integer('icmp eq', stop, 0)}")

@@ -7,6 +7,7 @@ from followsuit.engine.llvm.frame import Frame
 from followsuit.engine.llvm.indexing import counting
 from followsuit.engine.llvm.lowering import Lowering
 from followsuit.engine.program import Body, Each, Reduce, Table, children, walk
+from followsuit.engine.storage import usual_fields
 
 SPINS = 4000
 """How often a waiting thread looks before it starts to give up its core."""
@@ -19,7 +20,9 @@ class Sweep:
     parts in pairs. A sum's parts fill several blocks, its `ways`, unless one block has a lane for each.
     """
 
-    def __init__(self, frame: Frame, lowering: Lowering, each: Each) -> None:
+    def __init__(self, frame: Frame, lowering: Lowering, each: Each, earlier: Body = ()) -> None:
+        """The `earlier` passes of a pipeline have brought their fields into the cache."""
+        self.fetched = usual_fields([each]) - usual_fields(earlier)
         self.frame, self.code, self.lowering, self.each = frame, frame.code, lowering, each
         self.kinds = {key: s.kind for s in walk(children(each)) if isinstance(s, Reduce) for key in s.results}
         self.ways = frame.storage.program.ways(frame.width) if "sum" in self.kinds.values() else 1
@@ -35,12 +38,17 @@ class Sweep:
         """Runs the table's body on some of this thread's chunks."""
         code, frame, body = self.code, self.frame, self.each.bodies[table]
         start, frame.before_pass, self.lanes = len(code.lines), [], frame.entry("lanes", table)
+
+        def block() -> None:
+            frame.prefetch(table, self.fetched)
+            statements(body)
+
         with code.lanes(frame.width):
             if self.kinds:
-                self._by_chunk(table, lambda: statements(body), first, end)
+                self._by_chunk(table, block, first, end)
             else:
                 with code.range(*self._blocks(table, first, end)) as frame.block:
-                    statements(body)
+                    block()
         code.lines[start:start], frame.block = frame.before_pass, "0"
 
     def finish(self) -> None:
