@@ -52,7 +52,8 @@ class Handover(NamedTuple):
         u, gravity = (ca.if_else(located, each, 0) for each in (model.limited(torque, p) - gravity, gravity))
         if parts.rate_limit is not None:
             step = parts.rate_limit * ca.fmin(trace.dt, seat.dt)
-            limited = ca.if_else(ca.fabs(u - last) > step, last + clip(u - last, step), u)
+            # The law keeps to the same limit, and its rounding is left alone.
+            limited = ca.if_else(ca.fabs(u - last) > (1 + 1e-9) * step, last + clip(u - last, step), u)
             u = ca.if_else(continued, limited, 0 if adds else u)
             if (limits := model.input_limits(p)) is not None:
                 u = between(u, limits[0] - gravity, limits[1] - gravity)
