@@ -175,3 +175,11 @@ def test_the_animated_arm_has_the_right_shape():
     q1, q2 = result.states[0, :2, -1]
     tool = np.exp(1j * q1) + 0.5 * np.exp(1j * (q1 + q2))
     np.testing.assert_allclose(points[-1] - points[0], [tool.real, tool.imag], atol=3e-3)
+
+
+def test_a_legend_names_the_targets_once_and_stands_beside_the_paths():
+    ax = fs.simulate(fs.load("unicycles").set({"simulation.duration": 1.0})).plot("y", against="x")
+    ax.figure.canvas.draw()
+    legend = ax.get_legend()
+    assert [text.get_text() for text in legend.get_texts()][4:] == ["target", "leader"]
+    assert legend.get_window_extent().x0 >= ax.bbox.x1

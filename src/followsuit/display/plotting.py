@@ -1,6 +1,7 @@
 """Draws with Matplotlib, in our style. That is applied while a figure is drawn, never globally."""
 
 from collections.abc import Sequence
+from itertools import groupby
 from typing import Any
 
 import matplotlib
@@ -59,7 +60,8 @@ def settings(width: float = style.WIDTH) -> dict[Any, Any]:
 
 def plot(chart: Chart, ax: Axes | None) -> Axes:
     """On the user's axes as they are, or on new ones in our style that pyplot knows."""
-    with matplotlib.rc_context(settings() if ax is None else {}):
+    fresh = ax is None
+    with matplotlib.rc_context(settings() if fresh else {}):
         if ax is None:
             from matplotlib import pyplot
 
@@ -68,7 +70,10 @@ def plot(chart: Chart, ax: Axes | None) -> Axes:
         # The user's own are named too. `get_legend_handles_labels` would drop a name like "_mine".
         artists = (*ax.lines, *ax.collections, *ax.patches)
         if named := [a for a in artists if not str(a.get_label() or "_child").startswith(("_child", "_nol"))]:
-            ax.legend(named, [str(a.get_label()) for a in named], fontsize="small", ncols=1 + len(named) // 6)
+            named = [next(same) for _, same in groupby(named, Artist.get_label)]  # as of the agents' targets
+            beside: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1)} if fresh else {}
+            labels, columns = [str(a.get_label()) for a in named], 1 + len(named) // (16 if fresh else 6)
+            ax.legend(named, labels, fontsize="small", ncols=columns, **beside)
     return ax
 
 
