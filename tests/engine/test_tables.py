@@ -8,7 +8,7 @@ import followsuit as fs
 from followsuit.engine import storage
 from followsuit.engine.llvm.target import Target
 from followsuit.engine.machine import Compiled, Machine
-from followsuit.engine.program import Assign, Each, Program, Reduce
+from followsuit.engine.program import Alone, Assign, Buffer, Each, Load, Program, Reduce, Store, While
 from followsuit.simulation import simulation
 
 OPERATIONS = [ca.plus, ca.minus, ca.times, ca.fmin, ca.atan2, ca.copysign, ca.lt, ca.logic_or]
@@ -20,7 +20,7 @@ def table_everything(monkeypatch):
     monkeypatch.setattr(storage, "LONG_TAPE", 0)
 
 
-def random_run(seed, width, across_runs):
+def random_run(seed, width, across_runs, straightened=False):
     """The state is overwritten by expressions of itself, by constants, and by its own rows."""
     random, program = np.random.default_rng(seed), Program(across_runs=across_runs)
     cells = program.table()
@@ -44,6 +44,7 @@ def random_run(seed, width, across_runs):
     machine = Machine(Compiled(program, Target(width)), {cells: 24})
     machine.write(x, random.normal(size=(12, 24)))
     machine.write(shared, [[0.5], [-1.5]])
+    machine.compiled.tables.straighten(everything=straightened)
     machine.run("mix")
     return len(machine.compiled.storage.tabled), machine.read(x).tobytes(), machine.read(total).tobytes()
 
@@ -56,6 +57,28 @@ def test_random_programs(monkeypatch, width, across_runs):
     for seed, (tabled, *expected) in enumerate(straight):
         assert not tabled
         assert random_run(seed + 2 * width, width, across_runs) == (6, *expected)
+        assert random_run(seed + 2 * width, width, across_runs, straightened=True) == (6, *expected)
+
+
+def test_a_table_in_heavy_use_is_replaced_while_threads_run(monkeypatch):
+    table_everything(monkeypatch)
+    program, flag = Program(), Buffer()
+    cells = program.table()
+    x, passes, done = cells.field(), program.hub.field(), program.hub.field()
+    once, often = Assign((x, 1)), Assign((x, x + 2))
+    body = [Each({cells: [often]}), Assign((passes, passes + 1))]
+    poll = [Alone([Load(done, flag, 0), Store(flag, 1, done)]), Load(done, flag, 1)]
+    program.entries["count"] = [Each({cells: [once]}), While(1 - done, [*body, *poll])]
+    machine = Machine(Compiled(program, Target(4)), {cells: 256}, threads=2)
+    machine.bind(flag, stop := np.zeros(8))
+    tables = machine.compiled.tables
+
+    def straight(statement):
+        return tables.state[[table.tape for table in tables.tables].index(statement.tape), 1] != 0
+
+    machine.run("count", watch=lambda: stop.__setitem__(0, straight(often)))
+    assert not straight(once)
+    np.testing.assert_array_equal(machine.read(x), 1 + 2 * machine.read(passes)[0, 0])
 
 
 @pytest.mark.parametrize(

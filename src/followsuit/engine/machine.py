@@ -41,6 +41,7 @@ class Compiled:
             len(s.passes) for body in program.entries.values() for s in walk(body) if isinstance(s, Pipeline)
         }
         """How many passes each has."""
+        self.tables = module.tables
         prototype = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
         self.entries = {
             name: prototype(self.engine.get_function_address(f"entry_{name}")) for name in program.entries
@@ -105,6 +106,7 @@ class Machine:
                 self.data[edges] = self._point("data", edges, aligned(int(starts[-1]), *memory))
         self.data[hub] = aligned(threads, storage.height[hub] + 2 * CACHE_LINE // 8, runs)
         self._set("data", hub, address(self.data[hub]) + np.arange(threads) * self.data[hub].strides[0])
+        self._point("tables", None, compiled.tables.state)
         self._set("threads", None, threads)
         self._set("thread", None, range(threads))
         self._set("chunks", None, chunks)
@@ -198,6 +200,7 @@ class Machine:
 
     def bare(self, entry: str) -> Callable[[], None]:
         """An entry as a call with no checks, for one thread. It is good for as long as the machine lives."""
+        self.compiled.tables.straighten(everything=True)
         return partial(self.compiled.entries[entry], ctypes.c_void_p(address(self._directory)))
 
     def run(self, entry: str, watch: Callable[[], None] | None = None, *, brief: bool = False) -> None:
@@ -209,6 +212,7 @@ class Machine:
         if missing := [b for b in self.compiled.storage.buffers if b not in self.buffers]:
             raise ValueError(f"{len(missing)} of the program's buffers are not bound.")
         function, directories = self.compiled.entries[entry], self._directory
+        self.compiled.tables.straighten()
         if brief and len(directories) == 1:
             function(address(directories))
             return
@@ -224,6 +228,7 @@ class Machine:
             for worker in workers:
                 worker.join(0.1)
                 while worker.is_alive():
+                    self.compiled.tables.straighten()
                     if watch:
                         watch()
                     worker.join(0.1)

@@ -1,6 +1,8 @@
 """CasADi expressions as flat lists of operations."""
 
-from collections.abc import Callable
+import gc
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -51,6 +53,18 @@ def column(value: object) -> SX:
     return ca.densify(ca.vec(SX(matrix).T))
 
 
+@contextmanager
+def _without_collecting() -> Iterator[None]:
+    """A long tape is many small objects and no cycles. Searching those for garbage would double its time."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
+
+
 def _function(output: SX) -> ca.Function:
     """Its results are numbered in order, and so are its symbols."""
     return ca.Function("tape", [], [output], {"allow_free": True, "live_variables": False})
@@ -65,6 +79,7 @@ class Tape:
     size: int
 
     @classmethod
+    @_without_collecting()
     def of(cls, expression: object) -> "Tape":
         output = column(expression)
         function = _function(output)

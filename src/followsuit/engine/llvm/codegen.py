@@ -1,11 +1,13 @@
 """Turns a program's statements into LLVM functions."""
 
+from collections.abc import Sequence
+
 from followsuit.engine.llvm.assembly import Assembly
 from followsuit.engine.llvm.frame import Directory, Frame
 from followsuit.engine.llvm.indexing import WIDEST_GROUP, Access, any_lane, uniform
 from followsuit.engine.llvm.lowering import Lowering
 from followsuit.engine.llvm.sweeping import Sweep, meet, write_meeting
-from followsuit.engine.llvm.tables import follow
+from followsuit.engine.llvm.tables import Tables
 from followsuit.engine.llvm.target import Target
 from followsuit.engine.pipeline import MEET
 from followsuit.engine.program import (
@@ -29,7 +31,7 @@ from followsuit.engine.program import (
     Store,
     While,
 )
-from followsuit.engine.schedule import Place, Schedule
+from followsuit.engine.schedule import Place
 from followsuit.engine.storage import Storage
 from followsuit.engine.tape import Tape
 
@@ -42,6 +44,7 @@ class Module:
         self.directory: Directory = {("meetings", None): 0}
         self.declarations: dict[str, str] = {}
         self.routines: dict[Routine, str] = {}
+        self.tables = Tables()
         meeting = Function(self)
         write_meeting(meeting.frame)
         self.functions = [meeting.code.text("internal void @meet(ptr %directory) cold")]
@@ -82,13 +85,15 @@ class Function:
         if tape in self.frame.storage.tabled:
             kind = f"<{self.frame.width} x double>"
             results = self.code.emit(f"alloca [{tape.size} x {kind}]", first=True)
-            self._follow(tape, [(results, row) for row in range(tape.size)])
+            self._follow(tape, range(tape.size), {row: (results, row) for row in range(tape.size)})
             return [self.code.load(self.code.element(results, row, kind)) for row in range(tape.size)]
         values = dict(self.lowering.outputs(tape, self.frame.read))
         return [values[k] for k in range(tape.size)]
 
-    def _follow(self, tape: Tape, targets: list[Place]) -> None:
-        follow(self.code, Schedule(tape, self.frame.place, targets), self.frame.region)
+    def _follow(self, tape: Tape, targets: Sequence[int], places: dict[int, Place]) -> None:
+        frame, state = self.frame, self.frame.entry("tables", kind="ptr")
+        places |= {key: frame.place(key) for key in (*tape.symbols, *targets) if key not in places}
+        self.module.tables.call(self.code, state, tape, targets, places, frame.region)
 
     def _any(self, tape: Tape) -> str:
         return any_lane(self.code, self.lowering.mask(self._values(tape)[0]))
@@ -97,9 +102,9 @@ class Function:
         code, frame = self.code, self.frame
         match statement:
             case Assign(tape=tape) if tape in frame.storage.tabled:
-                self._follow(tape, [*map(frame.place, statement.targets)])
+                self._follow(tape, statement.targets, {})
             case Assign():
-                self._assign(statement)
+                self.lowering.assign(statement.tape, statement.targets, frame.read, frame.write)
             case Load(targets=targets) if targets:
                 access = self._access(statement.buffer, len(targets))
 
@@ -175,22 +180,6 @@ class Function:
             code.do(f"br label %{done}\n{done}:")
         self.write([restore])
         self.sweep.finish()
-
-    def _assign(self, statement: Assign) -> None:
-        """Stores each value early, which frees its register, unless the old value is still to be read."""
-        unread, waiting = set(statement.tape.symbols), []
-
-        def read(key: int) -> str:
-            unread.discard(key)
-            return self.frame.read(key)
-
-        for row, value in self.lowering.outputs(statement.tape, read):
-            if (key := statement.targets[row]) in unread:
-                waiting.append((key, value))
-            else:
-                self.frame.write(key, value)
-        for key, value in waiting:
-            self.frame.write(key, value)
 
     def _access(self, buffer: Buffer, rows: int) -> Access:
         entry = self.frame.entry

@@ -1,7 +1,7 @@
 """Maps each operation to LLVM instructions on a block of doubles."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 import casadi as ca
 
@@ -51,6 +51,28 @@ class Lowering:
                 values[place] = self._inline(code, given, shared) if inline else self._call(code, given)
             elif code != Op.UNUSED:
                 values[place] = self._operation(code, *[values[k] for k in arguments])
+
+    def assign(
+        self,
+        tape: Tape,
+        targets: Sequence[int],
+        read: Callable[[int], str],
+        write: Callable[[int, str], None],
+    ) -> None:
+        """Stores each value early, which frees its register, unless the old value is still to be read."""
+        unread, waiting = set(tape.symbols), []
+
+        def first_read(key: int) -> str:
+            unread.discard(key)
+            return read(key)
+
+        for row, value in self.outputs(tape, first_read):
+            if (key := targets[row]) in unread:
+                waiting.append((key, value))
+            else:
+                write(key, value)
+        for key, value in waiting:
+            write(key, value)
 
     def apply(self, code: int, given: list[str]) -> str:
         return self._inline(code, given, {}) if code in FUNCTIONS else self._operation(code, *given)

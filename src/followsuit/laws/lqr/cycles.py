@@ -17,7 +17,12 @@ def cycle_notes(design: Design, gains: Gains) -> list[str]:
         return []
     shares = np.linalg.eigvals(graph.pinned_laplacian().toarray() / graph.degree[:, None])
     weakest = shares[shares.real.argmin()]
-    if weakest.real > 0.5 or decay_rates(gains.A - weakest * gains.feedback, gains.step).min() > 0:
+    steady = (gains.A[0] == gains.A).all() and (gains.feedback[0] == gains.feedback).all()
+    times = slice(1 if steady else None)
+    if (
+        weakest.real > 0.5
+        or decay_rates(gains.A[times] - weakest * gains.feedback[times], gains.step).min() > 0
+    ):
         return []
     return [
         f"The graph's cycles leave its slowest mode {weakest.real:.2g} of the designed gain, which may be "
