@@ -26,7 +26,7 @@ class NumpyLaw:
     """
 
     def __init__(self, scenario, start, model):
-        (group,) = scenario.system.groups
+        group = scenario.system.groups[0]
         self.p, self.limit = group.law.parameters(scenario.system.design(group)), group.model.torque_limit
         names = "rotor_inertia", "viscous", "coulomb", "gravity"
         self.rotors, self.viscous, self.coulomb, self.gravity = map(group.model.value, names)

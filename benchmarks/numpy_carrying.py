@@ -66,7 +66,7 @@ def carry_in_numpy(scenario):
     model, plan = Believed(scenario.get("plant"), plant.count), np.array([plant.angles(k) for k in arms])
     law, bases = (
         NumpyLaw(scenario, plan, model),
-        np.array([system.plant_of(k + 1).model.value("base") for k in arms]),
+        np.array([group.model.value("base") for group in system.groups]),
     )
     p, forces, into_base = law.p, np.zeros((ticks, plant.count, 3)), bases[:, :3, :3]
     share = np.array([0, 0, 9.81 * scenario.get("object.model.mass") / plant.count, 0, 0, 0])

@@ -54,7 +54,7 @@ def test_a_bad_job_is_refused_by_check_and_by_a_node(changes, message):
     ("x", "message"),
     [
         ("0.3 * cos(0.3 * t)", r"At [45]\.\d+ s, arm 1 is singular: the joint"),
-        ("1.7 - 0.27 * cos(5 * t)", "arm 1 nears a singular pose too fast with the joint"),
+        ("1.7 - 0.28 * cos(8 * t)", "arm 1 nears a singular pose too fast with the joint"),
     ],
 )
 def test_a_path_must_keep_away_from_singular_poses(x, message):
