@@ -1,7 +1,7 @@
 """Like arms carry an object in MuJoCo, under the law in NumPy: the peer for timing.
 
-It leaves out the links, the spare joints' steering, the object's inertia and all stops, and the path is worked
-out beforehand. MuJoCo takes one step a tick. All of that only makes it quicker.
+It leaves out the links, the steering of spare joints, the inertia of the object and all stops. The path is
+worked out beforehand, and MuJoCo takes one step a tick. All of that only makes it quicker.
 """
 
 import mujoco
