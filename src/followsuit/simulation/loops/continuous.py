@@ -1,5 +1,6 @@
 """The loop for continuous feedback: one step size for the whole network, and messages at every stage."""
 
+from collections.abc import Callable
 from functools import partial
 
 import casadi as ca
@@ -11,6 +12,7 @@ from followsuit.engine.program import Assign, Body, If, While
 from followsuit.engine.tape import stack
 from followsuit.simulation.loops.edge_states import EdgeStates
 from followsuit.simulation.loops.loop import Loop, Passes
+from followsuit.simulation.loops.mailbox import Mailbox
 from followsuit.simulation.loops.members import Part
 from followsuit.simulation.loops.meter import Seen, Tick
 from followsuit.simulation.loops.mover import Mover
@@ -45,6 +47,7 @@ class ContinuousLoop(Loop):
             memory = self.edge_memory(part).values()
             self.edges[part] = EdgeStates(part.table, memory, self.dt, clock.accuracy.tolerance)
             self.movers[part] = self._mover(part)
+        self._idle_within, self._idle_between = self._unused(self._integrated), self._unused(self._observed)
         self.verdicts = {part: mover.verdict for part, mover in [(None, self.lead), *self.movers.items()]}
         self.longest = clock.duration / LEAST_STEPS
         timed = any(ca.depends_on(c.value, part.trace.t) for part in self.parts for c in part.trace.channels)
@@ -92,9 +95,34 @@ class ContinuousLoop(Loop):
         y = stack(self.states[part], *self.memory[part].values())
         return Mover(table, y, slope, self.clock.t, self.dt)
 
+    def _integrated(self, part: Part) -> SX:
+        slope = self.movers[part].slope
+        return stack(slope.values[: slope.y.numel(), 0], slope.levels, *(f.argument for f in slope.features))
+
+    def _observed(self, part: Part) -> SX:
+        """Sliding ties everything to the rates."""
+        slope = self.movers[part].slope
+        return stack(slope.values[0 if slope.switches else slope.y.numel() :, 0], slope.levels)
+
+    def _unused(self, values: Callable[[Part], SX]) -> list[Mailbox]:
+        """The mailboxes that neither the laws nor these values need."""
+
+        def needs(part: Part, box: Mailbox) -> bool:
+            used = stack(values(part), part.equations.sensed, part.equations.shared, part.equations.position)
+            heard = any(channel in part.trace.channels for channel in box.foldings[part].channels)
+            return heard or box is self.nearby or bool(ca.depends_on(used, box.results(part)))
+
+        return [box for box in self.mailboxes if not any(needs(part, box) for part in self.parts)]
+
+    def _idle(self, weights: Weights) -> list[Mailbox]:
+        """Only the integrator looks at an inner stage, and only the metrics at an interpolated point."""
+        if 0 < len(weights) < len(scheme.ROWS[-1]):
+            return self._idle_within
+        return self._idle_between if len(weights) == len(scheme.NODES) else []
+
     def place(self, passes: Passes, share: SX | float, weights: Weights) -> None:
         passes.each(lambda part: part.at(self.clock.t + share * self.dt))
-        passes.each(lambda part: [self.movers[part].move(weights), *self.speak(part, 0)])
+        passes.each(lambda part: [self.movers[part].move(weights), *self.speak(part, 0, self._idle(weights))])
         passes.each(lambda part: self.edges[part].move(weights))
         if not 0 < len(weights) < len(scheme.ROWS[-1]):  # The metrics look at no inner stage.
             passes.each(lambda part: part.add_to_mean(self.points[part]))
@@ -104,9 +132,11 @@ class ContinuousLoop(Loop):
         passes.hub(
             Assign((leader.t, time)), lead.move(weights), *leader.look_up, *slope_of(lead, weights, keep)
         )
-        passes.hub(Assign((stack(*leader.derivatives), lead.extras)), *self.deliver())
+        passes.hub(Assign((stack(*leader.derivatives), lead.extras)), *self.deliver(self._idle(weights)))
         self.converse(
-            passes, lambda part: [*part.at(time), *([] if weights else self.neighbours[part].refresh)]
+            passes,
+            lambda part: [*part.at(time), *([] if weights else self.neighbours[part].refresh)],
+            self._idle(weights),
         )
         passes.each(lambda part: slope_of(self.movers[part], weights, keep))
 

@@ -1,8 +1,9 @@
 """What the sampled and the continuous loop have in common."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from types import MappingProxyType
 from typing import TYPE_CHECKING
 
@@ -234,7 +235,7 @@ class Loop(ABC):
     def passes(self) -> Passes:
         return Passes(self.parts)
 
-    def speak(self, part: Part, round_: int) -> list[Statement]:
+    def speak(self, part: Part, round_: int, idle: Collection[Mailbox] = ()) -> list[Statement]:
         sensed = ca.substitute(part.equations.sensed, part.equations.x, self._speaking[part])
         return [
             *(
@@ -243,16 +244,18 @@ class Loop(ABC):
                 else []
             ),
             *part.trace.statements(round_),
-            *(s for mailbox in self.mailboxes for s in mailbox.send(part, round_)),
+            *(s for mailbox in self.mailboxes if mailbox not in idle for s in mailbox.send(part, round_)),
         ]
 
-    def deliver(self) -> list[Statement]:
-        return [statement for mailbox in self.mailboxes for statement in mailbox.deliver()]
+    def deliver(self, idle: Collection[Mailbox] = ()) -> list[Statement]:
+        return [s for mailbox in self.mailboxes if mailbox not in idle for s in mailbox.deliver()]
 
-    def converse(self, passes: Passes, begin: Callable[[Part], Body]) -> None:
-        """Every round from the first one's delivery on. The last pass stays open, with all results known."""
+    def converse(self, passes: Passes, begin: Callable[[Part], Body], idle: Collection[Mailbox] = ()) -> None:
+        """Every round from the first one's delivery on. The last pass stays open, with all results known.
+        Those of the `idle` mailboxes are zero.
+        """
         for round_ in range(self.rounds):
             passes.hub().each(begin)
             for mailbox in self.mailboxes:
-                passes.each(lambda part: mailbox.receive(part, round_))  # noqa: B023
-            passes.each(lambda part: self.speak(part, round_ + 1))  # noqa: B023
+                passes.each(mailbox.skip if mailbox in idle else partial(mailbox.receive, round_=round_))
+            passes.each(lambda part: self.speak(part, round_ + 1, idle))  # noqa: B023

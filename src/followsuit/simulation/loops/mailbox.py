@@ -98,6 +98,13 @@ class Mailbox(ABC):
             )
         return [self._receiving[part, round_]]
 
+    def results(self, part: Part) -> SX:
+        return stack(*(fold.result for fold in self.foldings[part].folds))
+
+    def skip(self, part: Part) -> list[Statement]:
+        """In place of `receive`, where nothing uses the results."""
+        return [Assign((self.results(part), 0))]
+
     @abstractmethod
     def depth(self, layout: Layout) -> int: ...
 
