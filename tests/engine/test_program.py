@@ -47,7 +47,7 @@ def test_sums_are_the_same_on_any_threads_at_any_width_and_across_runs(width, co
     np.testing.assert_allclose(sums, halved.sum(axis=0), rtol=1e-13)
     np.testing.assert_array_equal(together.read(largest)[0], halved.max(axis=0))
 
-    for threads, lanes in ((1, 1), (2, 2), (3, 4), (1, 8), (2, width)):
+    for threads, lanes in ((1, 1), (2, 2), (3, 4), (1, 8), (2, 16), (2, width)):
         compiled, cells, x, total, largest = halving(False, lanes)
         alone = Machine(compiled, {cells: count}, threads=threads)
         alone.write(x, values[:, -1])

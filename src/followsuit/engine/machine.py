@@ -18,9 +18,10 @@ from followsuit.engine.program import Buffer, Pipeline, Program, Table, walk
 from followsuit.engine.storage import Storage
 from followsuit.parameters import Array, Indices
 
-LEAST_CHUNK, USUAL_CHUNK = 4, 16
-"""In sets of `Program.ways` blocks. A chunk is the least work that a thread takes."""
+LEAST_CHUNK = 32
+"""In lanes of one run. A chunk is the least work that a thread takes."""
 FEW_CHUNKS, MOST_CHUNKS = 32, 4096
+"""Chunks are doubled where there would be more than a few."""
 CACHED_BYTES = 2**19
 """Tables smaller than this stay in the cache from one pass to the next."""
 BLOCKS_AHEAD = 8
@@ -86,8 +87,9 @@ class Machine:
         chunks, counts = 0, {table.edges: own for table, own in (slots or {}).items()}
         for table, count in lanes.items():
             blocks = -(-count // width)
-            few, most = (-(-blocks // (ways * limit)) for limit in (FEW_CHUNKS, MOST_CHUNKS))
-            chunk = self._chunk[table] = ways * max(LEAST_CHUNK, min(few, USUAL_CHUNK), most)
+            pieces = -(-count // (LEAST_CHUNK * runs))
+            pieces = max(1 + (pieces > FEW_CHUNKS), -(-pieces // MOST_CHUNKS))
+            chunk = self._chunk[table] = pieces * LEAST_CHUNK * runs // width
             own = -(-blocks // chunk)
             cuts = self._cuts[table] = tuple(thread * own // threads for thread in range(threads + 1))
             numbers: dict[str, ArrayLike] = {"lanes": count, "blocks": blocks, "chunk": chunk}

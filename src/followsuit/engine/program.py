@@ -23,7 +23,7 @@ from casadi import SX
 from followsuit.engine.tape import Tape, column, keys, stack
 
 SUMMED = 8
-"""A sum is kept in this many parts, and lane k adds to part k % SUMMED. No block is wider."""
+"""A sum is kept in this many parts, and lane k adds to part k % SUMMED."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -225,7 +225,7 @@ class Program:
 
     def ways(self, width: int) -> int:
         """How many blocks hold the SUMMED lanes of one run."""
-        return SUMMED if self.across_runs else SUMMED // width
+        return SUMMED if self.across_runs else max(SUMMED // width, 1)
 
     def table(self) -> Table:
         self.tables.append(Table())

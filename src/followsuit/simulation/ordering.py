@@ -8,7 +8,7 @@ from followsuit.parameters import Indices
 from followsuit.simulation.equations import AgentEquations
 from followsuit.simulation.system import System
 
-FEW = 64
+MANY = 64
 """Fewer agents than this stay in the order of their numbers."""
 WINDOW = 1024
 """Agents are sorted by degree within runs of this many, so that near ones stay near."""
@@ -18,7 +18,7 @@ WORTHWHILE = 0.85
 
 def order_of(system: System, equations: AgentEquations, agents: Indices) -> Indices | None:
     """Rows of `agents`, or None to leave them as they are."""
-    if len(agents) < FEW:
+    if len(agents) < MANY:
         return None
     return _by_place(system, equations, agents) if system.nearby else _by_degree(system, agents)
 

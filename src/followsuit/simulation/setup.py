@@ -14,7 +14,7 @@ from followsuit.parameters import Array, Indices, Parameters, PerAgent, rows, se
 from followsuit.phrases import name_agents
 from followsuit.plants.structure import traced
 from followsuit.simulation.equations import AgentEquations, LeaderEquations, Name, Tracing, Values, pattern
-from followsuit.simulation.ordering import order_of
+from followsuit.simulation.ordering import MANY, order_of
 from followsuit.simulation.own_metrics import require_known
 from followsuit.simulation.structure import LinkStructure, Structure
 from followsuit.simulation.system import DEFAULT_SAMPLE_TIME, Group, System
@@ -245,4 +245,5 @@ class Setup:
             encoders=bool(sensors and sensors.encoder_bits),
             latency=self.timing.latency > 0,
             actuator_lag=self.timing.lag > 0,
+            large=system.graph.agents >= MANY * len(self.cohorts),
         )

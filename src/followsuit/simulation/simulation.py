@@ -40,8 +40,9 @@ def loop_for(
 
 
 def _threads_that_pay(loop: Loop, layout: Layout) -> int:
-    work = sum(part.equations.size * layout.padded[part.index] for part in loop.parts) // layout.width
-    return max(1, min(cores(), work // WORK_PER_THREAD, layout.positions // (4 * layout.width)))
+    lanes = min(layout.width, 8)
+    work = sum(part.equations.size * layout.padded[part.index] for part in loop.parts) // lanes
+    return max(1, min(cores(), work // WORK_PER_THREAD, layout.positions // (4 * lanes)))
 
 
 class Simulation:

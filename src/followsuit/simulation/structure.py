@@ -42,7 +42,14 @@ class Structure:
     encoders: bool
     latency: bool
     actuator_lag: bool
+    large: bool
+    """Whether there are enough agents to pay for wider blocks, and for passes that overlap."""
 
     @property
     def target(self) -> Target:
+        """Across runs."""
         return Target.host(max(equations.size for equations in self.cohorts))
+
+    @property
+    def target_alone(self) -> Target:
+        return Target.host(max(equations.size for equations in self.cohorts), 16 if self.large else 8)

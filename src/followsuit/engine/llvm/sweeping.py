@@ -6,7 +6,7 @@ from collections.abc import Callable
 from followsuit.engine.llvm.frame import Frame
 from followsuit.engine.llvm.indexing import counting
 from followsuit.engine.llvm.lowering import Lowering
-from followsuit.engine.program import Body, Each, Reduce, Table, children, walk
+from followsuit.engine.program import SUMMED, Body, Each, Reduce, Table, children, walk
 from followsuit.engine.storage import usual_fields
 
 SPINS = 4000
@@ -26,6 +26,8 @@ class Sweep:
         self.frame, self.code, self.lowering, self.each = frame, frame.code, lowering, each
         self.kinds = {key: s.kind for s in walk(children(each)) if isinstance(s, Reduce) for key in s.results}
         self.ways = frame.storage.program.ways(frame.width) if "sum" in self.kinds.values() else 1
+        self.parts = min(frame.width, SUMMED)
+        """The lanes of a partial result. A wider block adds its halves in turn."""
         self.running: dict[int, str] = {}
         self.lanes = ""
 
@@ -40,10 +42,11 @@ class Sweep:
         start, frame.before_pass, self.lanes = len(code.lines), [], frame.entry("lanes", table)
 
         def block() -> None:
-            frame.prefetch(table, self.fetched)
-            statements(body)
+            with code.lanes(frame.width):
+                frame.prefetch(table, self.fetched)
+                statements(body)
 
-        with code.lanes(frame.width):
+        with code.lanes(self.parts):
             if self.kinds:
                 self._by_chunk(table, block, first, end)
             else:
@@ -54,7 +57,7 @@ class Sweep:
     def finish(self) -> None:
         meet(self.frame)
         if self.kinds:
-            with self.code.lanes(self.frame.width):
+            with self.code.lanes(self.parts):
                 self._combine()
             meet(self.frame)
 
@@ -103,7 +106,11 @@ class Sweep:
             spare = counting(code, code.emit(f"sitofp i64 {left} to double"))
             live = self.lowering.compare("olt", spare, "zeroinitializer")
             value = self.lowering.select(live, value, "zeroinitializer")
-        self._add(key, self.running[key], value)
+        whole = code.vector
+        with code.lanes(self.parts):
+            for first in range(0, self.frame.width, self.parts):
+                part = code.shuffle(value, "poison", whole, [*range(first, first + self.parts)])
+                self._add(key, self.running[key], part)
 
     def _combine(self) -> None:
         code, totals = self.code, [self._registers() for _ in range(self.ways)]

@@ -42,11 +42,13 @@ class Target:
     width: int
 
     @classmethod
-    def host(cls, operations: int = 0) -> "Target":
-        """The best for equations of this length. Two registers a block share the loop's overhead among
-        more lanes, but long equations would run out of registers.
+    def host(cls, operations: int = 0, most: int = 8) -> "Target":
+        """The best for equations of this length, up to `most` lanes. Two registers a block share the
+        loop's overhead among more lanes, but long equations would run out of registers.
         """
-        return cls(min(8, _register_width() * (2 if operations < LONG_EQUATIONS else 1)))
+        width = _register_width()
+        short = operations < LONG_EQUATIONS * (3 if width == 8 else 1)  # AVX-512 has twice the registers.
+        return cls(min(most, width * (2 if short else 1)))
 
 
 def cache_folder() -> Path:

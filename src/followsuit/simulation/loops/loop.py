@@ -115,7 +115,7 @@ class Loop(ABC):
         self.errors: dict[Part, SX] = {}
         """The true local errors, which the cost weighs."""
         wiring.program.entries |= self.entries()
-        self.compiled = Compiled(wiring.program, structure.target)
+        self.compiled = Compiled(wiring.program, structure.target if across_runs else structure.target_alone)
 
     @abstractmethod
     def entries(self) -> dict[str, Body]: ...

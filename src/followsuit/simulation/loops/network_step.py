@@ -107,7 +107,7 @@ class NetworkStep:
             If(self.accepted, commit),
             If(ca.logic_and(self.running, ca.logic_not(self.accepted)), self._allow_for_noise()),
         )
-        return pipelined(self.loop.hub, passes.body)
+        return pipelined(self.loop.hub, passes.body) if self.loop.structure.large else passes.body
 
     def _control(self, stop: SX, longest: SX, overshoot: SX) -> Assign:
         accuracy, worst = self.accuracy, self.error
