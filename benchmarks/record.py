@@ -3,7 +3,7 @@
     python benchmarks/record.py                  # lists the commands that each page asks for
     python benchmarks/record.py performance.md   # runs those of one page
     python benchmarks/record.py sweep            # those of sweep.py
-    python benchmarks/record.py "sweep tune"     # that one alone
+    python benchmarks/record.py sweep.py         # that command alone, as the list gives it
     python benchmarks/record.py --all
 
 A page asks for a table with two comments, which readers do not see:
@@ -40,7 +40,7 @@ def commands():
     names = {}
     for page in pages():
         for _, command, _, _ in PLACE.findall(page.read_text(encoding="utf-8")):
-            own = {page.name, command.partition(".py")[0], command.replace(".py", "", 1)}
+            own = {page.name, command, command.partition(".py")[0], command.replace(".py", "", 1)}
             names[command] = names.get(command, set()) | own
     return names
 
