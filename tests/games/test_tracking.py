@@ -7,7 +7,7 @@ from scipy.integrate import solve_ivp
 from scipy.linalg import solve_continuous_are
 
 import followsuit as fs
-from followsuit.games.methods import learning
+from followsuit.games.methods import finalists
 
 CHAIN = {"kind": "chain", "agents": 2, "pinned": [1]}
 PENDULUM = ["x2", "-sin(x1) + u"]
@@ -99,9 +99,9 @@ def test_an_arm_under_gravity():
 
 
 def test_a_policy_that_makes_runs_dearer_is_passed_over(monkeypatch):
-    monkeypatch.setattr(learning, "IN_A_RUN", 0.5)
+    monkeypatch.setattr(finalists, "WITH_FEEDFORWARD", 0.5)
     training = fs.learn(scalar_agents()).training
-    assert training.stages[training.chosen].name == "lqr" and "passed over" in " ".join(training.notes)
+    assert training.stages[training.chosen].name == "lqr"
 
 
 @pytest.mark.parametrize(

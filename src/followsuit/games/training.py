@@ -18,6 +18,8 @@ class Stage(Options):
     """The relative change of the input that one more iteration would have made."""
     cost: float | None = None
     """The mean summed cost on the validation starts. None if any diverged."""
+    box_cost: float | None = None
+    """The same from the scenario's own box at time zero. Only the best stages and `lqr` have one."""
     settled: float = 0.0
     """The share of the validation starts that had settled by `deadline` seconds."""
     deadline: float | None = None

@@ -17,14 +17,32 @@ MOST_AGENTS = 6
 
 def stages(training: Training) -> Table:
     rows = [
-        [s.name, len(s.curve) or None, s.step, s.cost, f"{s.settled:.1%}", s.deadline, f"{s.diverged:.1%}"]
+        [
+            s.name,
+            len(s.curve) or None,
+            s.step,
+            s.cost,
+            f"{s.settled:.1%}",
+            s.deadline,
+            f"{s.diverged:.1%}",
+            s.box_cost,
+        ]
         for s in training.stages
     ]
-    header = ["Stage", "Steps", "Last step", "Validation cost", "Settled", "by (s)", "Diverged"]
+    header = [
+        "Stage",
+        "Steps",
+        "Last step",
+        "Validation cost",
+        "Settled",
+        "by (s)",
+        "Diverged",
+        "Cost in the box",
+    ]
     bold = frozenset((training.chosen, column) for column in range(len(header)))
     caption = (
-        "The stage in bold became the policy. Its validation cost is the agents' summed cost, "
-        "averaged over the starts on which the stages were compared."
+        "The stage in bold became the policy. Costs are summed over the agents and averaged over starts. "
+        "Validation starts from a wider box. The best stages are then compared in the scenario's own box."
     )
     if any(stage.name.endswith("simulated") for stage in training.stages):
         caption += " Simulated stages have other starts and conditions, so compare them only with each other."

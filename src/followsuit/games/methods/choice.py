@@ -20,9 +20,16 @@ class Choice(NamedTuple):
 
 
 def choose(
-    game: Game, ranked: Sequence[Candidate], lqr: Candidate | None, deadline: Callable[[Candidate], float]
+    game: Game,
+    ranked: Sequence[Candidate],
+    lqr: Candidate | None,
+    deadline: Callable[[Candidate], float],
+    dearer: Sequence[Candidate] = (),
 ) -> Choice:
-    """The first of `ranked` that also passes in the simulator, unless `lqr` passes too and costs less."""
+    """The first of `ranked` that also passes in the simulator, unless `lqr` passes too and costs less.
+
+    That is already known of the `dearer`.
+    """
     systems, results = list(conditions(game)), dict[Candidate, Candidate]()
 
     def final(candidate: Candidate) -> Candidate:
@@ -33,7 +40,12 @@ def choose(
     # The last is often the start, whose margins are the widest.
     tried = dict.fromkeys([*ranked[: MOST_SIMULATED - 1], *ranked[-1:]])
     chosen, notes = next((candidate for candidate in tried if final(candidate).passed), None), []
-    if lqr and lqr.passed and final(lqr).passed and (not chosen or final(lqr).cost < final(chosen).cost):
+    if (
+        lqr
+        and lqr.passed
+        and final(lqr).passed
+        and (not chosen or chosen in dearer or final(lqr).cost < final(chosen).cost)
+    ):
         chosen = lqr
         notes.append("No learned policy both passed validation and cost less than lqr, so the policy is lqr.")
     if chosen in results:

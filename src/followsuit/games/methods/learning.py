@@ -14,6 +14,7 @@ from followsuit.games.game import Game
 from followsuit.games.information import Information
 from followsuit.games.methods.admissible import admissible
 from followsuit.games.methods.choice import choose, failure
+from followsuit.games.methods.finalists import finalists
 from followsuit.games.methods.placement import Placement
 from followsuit.games.methods.validation import MARGIN, Candidate, Validation
 from followsuit.games.rollouts.pacing import accurate_grid
@@ -24,9 +25,6 @@ from followsuit.games.training import Clock, Training
 STARTS = 256
 WITHOUT_LIMITS, SUMMED = "learned without limits", "summed cost"
 """Names of stages."""
-IN_A_RUN = 1.01
-"""How much more than `lqr` a policy may cost with the feedforward counted. Straying from the formation
-can save a little of that, as when an arm sags, and the game does not reward it."""
 
 
 class Learning:
@@ -91,19 +89,15 @@ class Learning:
         """The policy, out of `ranked` and `lqr`, and the account. Raises LearningError if none passes."""
         self.clock.tick("validation")
         lqr = self._lqr(ranked[0].cost if ranked else float("inf"))
-        passed_over = False
-        if self.game.tracking and ranked and lqr and lqr.passed:
-            best, ranked = ranked[0], self._cheaper_in_a_run(ranked, lqr)
-            passed_over = best not in ranked and best.cost < lqr.cost
-        stages = [candidate.stage for candidate in (*self.validation.tried, *filter(None, [lqr]))]
-        chosen, simulations, notes = choose(self.game, ranked, lqr, lambda each: each.stage.deadline or 0)
+        grid = TimeGrid.over(self.validation.deadline, self.grid.step / 2)
+        ranked, costs, dearer = finalists(self.game, ranked, lqr, grid)
+        tried = [*self.validation.tried, *filter(None, [lqr])]
+        stages = [each.stage.model_copy(update={"box_cost": _finite(costs.get(each))}) for each in tried]
+        chosen, simulations, notes = choose(
+            self.game, ranked, lqr, lambda each: each.stage.deadline or 0, dearer
+        )
         if not chosen:
             raise failure(stages, simulations)
-        if passed_over:
-            notes.append(
-                "The cheapest stage was passed over. With the feedforward counted too, as in a run's cost, "
-                "it costs more than lqr from time zero."
-            )
         if self.validation.margin < MARGIN:
             notes.append("It was validated in the box of starts only: a wider box did not settle.")
         if chosen.stage.name == "start":
@@ -124,32 +118,13 @@ class Learning:
             seed=self.seed,
             seconds=self.clock.seconds,
             stages=[*stages, *simulations],
-            chosen=stages.index(chosen.stage),
+            chosen=tried.index(chosen),
             horizon=self.grid.horizon,
             step=self.grid.step,
             discount=self.game.discount,
             feedforward=self.game.tracking,
             notes=[*notes, *self.clock.notes],
         )
-
-    def _cheaper_in_a_run(self, ranked: Sequence[Candidate], lqr: Candidate) -> Sequence[Candidate]:
-        """All, if from time zero the best is within `IN_A_RUN` of `lqr`. Otherwise those that are, which
-        may include the best with half of its weights.
-        """
-        game, half = self.game, self.game.starts(STARTS // 8, (self.seed, 2), early=1)
-        # In mirrored pairs, what is linear in the error cancels.
-        starts = half.then(replace(half, x=2 * half.place - half.x))
-        grid = TimeGrid.over(self.validation.deadline, self.grid.step / 2)
-        limit = IN_A_RUN * game.rollouts(lqr.feedbacks).whole_cost(starts, grid)
-
-        def cheaper(candidate: Candidate) -> bool:
-            return game.rollouts(candidate.feedbacks).whole_cost(starts, grid) <= limit
-
-        if cheaper(best := ranked[0]):
-            return ranked
-        halved = [each.with_weights(each.acting.weights / 2) for each in best.feedbacks]
-        added = self.validation.add(f"{best.stage.name}, halved", game.rollouts(halved), halved)
-        return [each for each in self.validation.ranked() if each in (*ranked[1:], added) and cheaper(each)]
 
     def _lqr(self, cost_to_beat: float) -> Candidate | None:
         """If it is cheap, it gets the scenario's whole duration to settle, and at least four deadlines."""
@@ -173,3 +148,7 @@ class Learning:
             region = feedback.region and replace(feedback.region, fallback=gain)
             found[i] = replace(feedback, actor=Critic.quadratic(gain, game.states(i)), region=region)
         return found
+
+
+def _finite(cost: float | None) -> float | None:
+    return None if cost == float("inf") else cost

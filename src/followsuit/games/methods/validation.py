@@ -1,7 +1,7 @@
 """Validates policies on starts that they were not trained on, and keeps the cheapest that passes."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 
@@ -27,6 +27,8 @@ TIE = 1.001
 class Candidate:
     feedbacks: Sequence[Feedback]
     stage: Stage
+    rollouts: Rollouts | None = None
+    """The code that validated it."""
 
     @property
     def passed(self) -> bool:
@@ -92,7 +94,7 @@ class Validation:
             deadline=deadline,
             diverged=float(outcome.diverged.mean()),
         )
-        return Candidate(feedbacks, stage)
+        return Candidate(feedbacks, stage, rollouts)
 
     def add(
         self,
@@ -117,8 +119,13 @@ class Validation:
     def ranked(self) -> list[Candidate]:
         """Those that passed, the best first."""
         passed = [candidate for candidate in reversed(self.tried) if candidate.passed]
-        least = min((candidate.cost for candidate in passed), default=0)
-        return sorted(passed, key=lambda candidate: max(candidate.cost, TIE * least))
+        return cheapest_first(passed, lambda candidate: candidate.cost)
+
+
+def cheapest_first(candidates: Sequence[Candidate], cost: Callable[[Candidate], float]) -> list[Candidate]:
+    """Those within a `TIE` of the cheapest keep their order."""
+    least = min(map(cost, candidates), default=0)
+    return sorted(candidates, key=lambda candidate: max(cost(candidate), TIE * least))
 
 
 def _starts(game: Game, margin: float) -> Starts:
