@@ -27,10 +27,8 @@ class Finalists(NamedTuple):
 
 
 def finalists(game: Game, ranked: Sequence[Candidate], lqr: Candidate | None, grid: TimeGrid) -> Finalists:
-    half = game.starts(STARTS // 2, (game.system.settings.seed, 2), early=1)
-    # In mirrored pairs, what is linear in the error cancels.
-    starts, rival = half.then(replace(half, x=2 * half.place - half.x)), lqr if lqr and lqr.passed else None
-    best = ranked[:FINALISTS]
+    starts = game.starts(STARTS, (game.system.settings.seed, 2), early=1)
+    best, rival = ranked[:FINALISTS], lqr if lqr and lqr.passed else None
     rollouts = {each: each.rollouts or game.rollouts(each.feedbacks) for each in (*best, rival) if each}
     costs = {each: own.outcome(starts, grid).total for each, own in rollouts.items()}
     order = [*cheapest_first(best, costs.__getitem__), *ranked[FINALISTS:]]
@@ -38,6 +36,9 @@ def finalists(game: Game, ranked: Sequence[Candidate], lqr: Candidate | None, gr
         return Finalists(order, costs, [])
     cheaper = [each for each in best if each.cost <= rival.cost and costs[each] <= costs[rival]]
     if game.tracking:
+        half = starts[: STARTS // 4]
+        # In mirrored pairs, what is linear in the error cancels.
+        starts = half.then(replace(half, x=2 * half.place - half.x))
         limit = WITH_FEEDFORWARD * rollouts[rival].whole_cost(starts, grid)
         cheaper = [each for each in cheaper if rollouts[each].whole_cost(starts, grid) <= limit]
     dearer = [each for each in order if each not in cheaper]

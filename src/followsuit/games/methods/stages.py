@@ -26,6 +26,10 @@ class Schedule:
     iterations: int = 15
     hard_starts: int = 4
     """How many join the training after a fit has diverged."""
+    many_starts: int = 1024
+    """For the rules, if the fit before them found no equilibrium and the network has at most `small` states.
+    A few slow starts then rule the cost, and the rules would fit those alone."""
+    small: int = 24
     worthwhile: float = 0.99
     """A stage that costs more than this share of the last has gained nothing."""
     unchanged: float = 0.005
@@ -94,10 +98,14 @@ def _fit_rules(learning: Learning, stages: list[tuple[float, Candidate]]) -> Non
     emphasis = stages[-1][0] if (plain.stage.step or 1) > FAR else least
     ruled = learning.placement(plain.feedbacks).on_states(few=learning.nearly_linear)
     found = safe = Candidate(ruled, plain.stage)
+    count = STARTS
+    if (stages[-1][1].stage.step or 0) > FAR and learning.game.system.initial.size <= SCHEDULE.small:
+        count = SCHEDULE.many_starts
+        learning.starts = learning.starts.then(learning.game.starts(count, (learning.seed, 0))[STARTS:])
     fit = CostateFit(learning.game, learning.game.rollouts(ruled), ruled)
     for attempt, ridge in enumerate(SCHEDULE.ridges):
         before, ridge = found, ridge if found.passed else max(ridge, SCHEDULE.safe_ridge)
-        found = _fit(learning, f"rules, ridge {ridge:g}", fit, before, safe, emphasis, ridge, STARTS)
+        found = _fit(learning, f"rules, ridge {ridge:g}", fit, before, safe, emphasis, ridge, count)
         levelled = before.passed and found.cost > SCHEDULE.worthwhile * before.cost
         levelled = levelled and (
             attempt > 0 or abs(found.cost - before.cost) < SCHEDULE.unchanged * before.cost
