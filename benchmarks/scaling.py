@@ -20,6 +20,12 @@ def large(case, agents, duration):
     return spent, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
 
 
+def time_per_agent(agents):
+    """Of the ring, over 20 s with four samples."""
+    scenario = ring(agents, 20, 4)
+    return best_time(lambda: fs.simulate(scenario, threads=1), max(1, 50_000 // agents)) / agents
+
+
 def threads(case, duration):
     scenario = case(10_000, duration, 60)
     one, two = (best_time(lambda count=count: fs.simulate(scenario, threads=count)) for count in (1, 2))
@@ -40,6 +46,8 @@ def main():
             f"100,000 agents against 10,000, {name}",
             f"{runs[1][0] / runs[0][0]:.1f}x the time, {runs[1][1]:.0f} MiB",
         )
+    few, many = (fresh(time_per_agent, agents) for agents in (5_000, 500_000))
+    row("Time for each agent, 500,000 against 5,000, ring", f"{many / few:.1f}x")
     with tempfile.TemporaryDirectory() as folder:
         os.environ["FOLLOWSUIT_CACHE"] = folder
         run = ["followsuit", "run", "published-arms", "--no-report", "--out", f"{folder}/out"]

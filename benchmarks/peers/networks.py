@@ -7,10 +7,13 @@ import jax
 import jax.numpy as jnp
 import numba
 import numpy as np
+from scipy.integrate import RK45
 
 jax.config.update("jax_enable_x64", True)
 jit = numba.njit(fastmath=True, error_model="numpy")
 SINE, COSINE = (tuple((-1) ** n / math.factorial(2 * n + odd) for n in range(7, -1, -1)) for odd in (1, 0))
+TABLEAU = np.vstack([np.pad(RK45.A[1:], ((0, 0), (0, 1))), RK45.B])
+"""The weights of the slopes in each stage's point. The last is the step's result."""
 
 
 @jit
@@ -33,23 +36,26 @@ def polynomial_waves(theta, waves):
 
 @jit
 def kuramoto(find_waves, start, omega, firsts, others, gain, h, steps, stride):
-    """Classical Runge-Kutta. One sine and one cosine for each agent serve all its edges."""
-    theta, point, total, waves = start.copy(), start.copy(), start.copy(), np.empty(2 * len(start))
-    stored = np.empty((steps // stride + 1, len(start)))
+    """Fixed Dormand-Prince steps. One sine and one cosine for each agent serve all its edges."""
+    theta, point, waves = start.copy(), start.copy(), np.empty(2 * len(start))
+    stored, k = np.empty((steps // stride + 1, len(start))), np.zeros((6, len(start)))
     stored[0] = theta
     for step in range(steps):
-        for weight, reach in ((h / 6, h / 2), (h / 3, h / 2), (h / 3, h), (h / 6, 0.0)):
+        for stage in range(6):
             find_waves(point, waves)
+            rate = k[stage]
             for i in range(len(theta)):
                 sines = cosines = 0.0
                 for edge in range(firsts[i], firsts[i + 1]):
                     j = np.uint64(2) * np.uint64(others[edge])
                     sines, cosines = sines + waves[j], cosines + waves[j + np.uint64(1)]
-                rate = omega[i] + gain * (sines * waves[2 * i + 1] - cosines * waves[2 * i])
-                total[i] += weight * rate
-                point[i] = theta[i] + reach * rate
+                rate[i] = omega[i] + gain * (sines * waves[2 * i + 1] - cosines * waves[2 * i])
+            a, b, c, d, e, f = h * TABLEAU[stage]
+            for i in range(len(theta)):
+                early = a * k[0, i] + b * k[1, i] + c * k[2, i]
+                point[i] = theta[i] + early + d * k[3, i] + e * k[4, i] + f * k[5, i]
         for i in range(len(theta)):
-            theta[i] = point[i] = total[i]
+            theta[i] = point[i]
         if (step + 1) % stride == 0:
             stored[(step + 1) // stride] = theta
     return stored
@@ -58,15 +64,17 @@ def kuramoto(find_waves, start, omega, firsts, others, gain, h, steps, stride):
 @partial(jax.jit, static_argnums=(6, 7))
 def jax_kuramoto(start, omega, owners, others, gain, h, steps, stride):
     def rate(theta):
-        waves = jnp.stack([jnp.sin(theta), jnp.cos(theta)], axis=1)
+        # Without the barrier, XLA works out the sines again for every edge.
+        waves = jax.lax.optimization_barrier(jnp.stack([jnp.sin(theta), jnp.cos(theta)], axis=1))
         sums = jax.ops.segment_sum(waves[others], owners, len(theta), indices_are_sorted=True)
         return omega + gain * (sums[:, 0] * waves[:, 1] - sums[:, 1] * waves[:, 0])
 
     def step(_, theta):
-        k1 = rate(theta)
-        k2 = rate(theta + h / 2 * k1)
-        k3 = rate(theta + h / 2 * k2)
-        return theta + h / 6 * (k1 + 2 * k2 + 2 * k3 + rate(theta + h * k3))
+        def stage(number, carry):
+            k = carry[1].at[number].set(rate(carry[0]))
+            return theta + (h * jnp.asarray(TABLEAU)[number]) @ k, k
+
+        return jax.lax.fori_loop(0, 6, stage, (theta, jnp.zeros((6, len(theta)))))[0]
 
     last, stored = jax.lax.scan(
         lambda theta, _: (jax.lax.fori_loop(0, stride, step, theta), theta), start, length=steps // stride
