@@ -43,6 +43,7 @@ def test_overlapping_passes_change_nothing(monkeypatch, reach):
     exact = expm_multiply(loop.tocsr(), np.r_[system.leader.start(), system.initial.ravel()])
     np.testing.assert_allclose(record.states[..., -1].ravel(), exact[2:], atol=1e-6, rtol=0)
 
+    monkeypatch.setattr(machine, "UNCACHED_BYTES", 0)
     assert_same(finished(system, 3), record)
     monkeypatch.setattr(machine, "CACHED_BYTES", np.inf)
     assert_same(finished(system, 2), record)

@@ -12,6 +12,7 @@ from casadi import SX
 from numpy.typing import ArrayLike
 
 from followsuit.engine.llvm.codegen import Module
+from followsuit.engine.llvm.indexing import CACHE_LINE
 from followsuit.engine.llvm.target import Target, link
 from followsuit.engine.pipeline import tasks, tasks_in_turn
 from followsuit.engine.program import Buffer, Pipeline, Program, Table, walk
@@ -24,9 +25,8 @@ FEW_CHUNKS, MOST_CHUNKS = 32, 4096
 """Chunks are doubled where there would be more than a few."""
 CACHED_BYTES = 2**19
 """Tables smaller than this stay in the cache from one pass to the next."""
-BLOCKS_AHEAD = 8
-"""How early a larger table's fields are asked for."""
-CACHE_LINE = 64
+UNCACHED_BYTES = 2**23
+"""Tables larger than this come from main memory, and their fields are asked for early."""
 
 
 class Compiled:
@@ -94,8 +94,7 @@ class Machine:
             cuts = self._cuts[table] = tuple(thread * own // threads for thread in range(threads + 1))
             numbers: dict[str, ArrayLike] = {"lanes": count, "blocks": blocks, "chunk": chunk}
             numbers |= {"earlier chunks": chunks, "first chunk": cuts[:-1], "end chunk": cuts[1:]}
-            block = 8 * width * storage.height[table]
-            numbers["ahead"] = (blocks * block > CACHED_BYTES) * BLOCKS_AHEAD * block
+            numbers["uncached"] = 8 * count * storage.height[table] > UNCACHED_BYTES
             for name, value in numbers.items():
                 self._set(name, table, value)
             chunks += own

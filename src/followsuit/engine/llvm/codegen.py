@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from followsuit.engine.llvm.assembly import Assembly
 from followsuit.engine.llvm.frame import Directory, Frame
-from followsuit.engine.llvm.indexing import WIDEST_GROUP, Access, any_lane, uniform
+from followsuit.engine.llvm.indexing import WIDEST_GROUP, Access, any_lane, fetch, uniform
 from followsuit.engine.llvm.lowering import Lowering
 from followsuit.engine.llvm.sweeping import Sweep, meet, write_meeting
 from followsuit.engine.llvm.tables import Tables
@@ -112,12 +112,10 @@ class Function:
                     frame.write(targets[row], value)
 
                 if isinstance(statement, Gather):
-                    routes = frame.entry("routes", statement.table, "ptr")
-                    route = code.element(routes, frame.slot, f"[{code.width + 1} x i32]")
                     with frame.once():
                         offset = access.whole(*self._values(statement.tape))
                         starts = access.starts(offset, frame.entry("reach", statement.table))
-                    access.gather(starts, route, write)
+                    access.gather(starts, frame.route(statement.table), write)
                 else:
                     access.load(self._values(statement.tape)[0], write, statement.dense)
             case Send():
@@ -148,7 +146,8 @@ class Function:
                 with code.when(self._any(statement.tape), rare=isinstance(statement, Rarely)):
                     self.write(statement.body)
             case Edges():
-                self._edges(statement)
+                with frame.each_slot(statement.table.edges):
+                    self.write(statement.body)
             case Pipeline():
                 self._pipeline(statement)
             case Routine() if statement in frame.storage.functions:
@@ -165,6 +164,7 @@ class Function:
         tables, rows = frame.storage.program.tables, frame.entry("tasks", len(passes), "ptr")
         with code.range(0, frame.entry("task count", len(passes))) as task:
             row = code.element(rows, task, "[3 x i64]")
+            fetch(code, row, [512])
             kind, first, end = (code.emit(f"load i64, ptr {code.element(row, k, 'i64')}") for k in range(3))
             done, labels = code.name(), {k: code.name() for k in range(MEET, len(passes) * len(tables))}
             cases = " ".join(f"i64 {k}, label %{label}" for k, label in labels.items())
@@ -187,11 +187,3 @@ class Function:
         packed = isinstance(buffer, Mail) and not self.frame.storage.program.across_runs
         memory = entry("data", buffer, "ptr"), entry("stride", buffer), entry("size", buffer)
         return Access(self.code, *memory, rows, min(WIDEST_GROUP, self.frame.width) if packed else 1)
-
-    def _edges(self, statement: Edges) -> None:
-        code, frame, outer = self.code, self.frame, self.frame.slot
-        starts = code.element(frame.entry("slots", statement.table.edges, "ptr"), frame.block, "i64")
-        first, end = (code.emit(f"load i64, ptr {code.element(starts, k, 'i64')}") for k in (0, 1))
-        with code.range(first, end) as frame.slot:
-            self.write(statement.body)
-        frame.slot = outer

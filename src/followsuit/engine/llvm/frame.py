@@ -1,15 +1,18 @@
 """Where a compiled function finds its fields and the machine's numbers."""
 
+from collections import defaultdict
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 
 from followsuit.engine.llvm.assembly import Assembly
-from followsuit.engine.llvm.indexing import counting
+from followsuit.engine.llvm.indexing import CACHE_LINE, counting, fetch
 from followsuit.engine.llvm.tables import Region
 from followsuit.engine.program import Table
 from followsuit.engine.schedule import Place
 from followsuit.engine.storage import Storage
 
+AHEAD = 4
+"""How many blocks early a large table's fields are asked for."""
 SCRATCH = "%scratch"
 Directory = dict[tuple[str, Hashable], int]
 """Where each integer or pointer stands in the array that an entry point takes, by name and owner."""
@@ -85,15 +88,36 @@ class Frame:
         plain = value in self.code.selections and (key in self.storage.rows or key in self.storage.scratch)
         self.code.store(value, self._pointer(key), volatile=plain)
 
+    @contextmanager
+    def each_slot(self, edges: Table) -> Iterator[None]:
+        """Repeats the enclosed code for the block's edge slots."""
+        code, outer = self.code, self.slot
+        starts = code.element(self.entry("slots", edges, "ptr"), self.block, "i64")
+        first, end = (code.emit(f"load i64, ptr {code.element(starts, k, 'i64')}") for k in (0, 1))
+        with code.range(first, end) as self.slot:
+            yield
+        self.slot = outer
+
+    def route(self, edges: Table) -> str:
+        return self.code.element(self.entry("routes", edges, "ptr"), self.slot, f"[{self.width + 1} x i32]")
+
     def prefetch(self, table: Table, keys: set[int]) -> None:
         """Asks for these fields of a later block, if the table is too large for the cache."""
-        code, ahead = self.code, self.entry("ahead", table)
-        rows = sorted({row for own, row in filter(None, map(self.storage.rows.get, keys)) if own is table})
-        code.declarations["prefetch"] = "declare void @llvm.prefetch.p0(ptr, i32, i32, i32)"
-        with code.when(code.integer("icmp ne", ahead, 0)):
-            start = code.element(self._row(table, 0), ahead, "i8")
-            for row in rows:
-                code.do(f"call void @llvm.prefetch.p0(ptr {code.element(start, row)}, i32 0, i32 3, i32 1)")
+        rows: dict[Table, list[int]] = defaultdict(list)
+        for own, row in sorted(filter(None, map(self.storage.rows.get, keys)), key=lambda place: place[1]):
+            rows[own].append(row)
+
+        def ask(own: Table) -> None:
+            for row in rows[own]:
+                later = row + AHEAD * self.storage.height[own]
+                fetch(self.code, self._row(own, later), range(0, 8 * self.width, CACHE_LINE))
+
+        with self.code.when(self.code.integer("icmp ne", self.entry("uncached", table), 0)):
+            ask(table)
+            for edges in filter(rows.get, table.lists):
+                with self.each_slot(edges):
+                    ask(edges)
+                    fetch(self.code, self.route(edges), [4 * AHEAD * (self.width + 1)])
 
     def unless_stopped(self, condition: str) -> str:
         stop = self.code.emit(f"load atomic i64, ptr {self.entry('stop', kind='ptr')} monotonic, align 8")

@@ -1,11 +1,12 @@
 """LLVM code for what CasADi cannot express: indexing a buffer, and counter-based random numbers."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 
 from followsuit.engine.llvm.assembly import Assembly
 
 Write = Callable[[int, str], None]
+CACHE_LINE = 64
 WIDEST_GROUP = 4
 """How many of an item's rows `Mail` keeps side by side."""
 
@@ -153,6 +154,15 @@ def _zipped(code: Assembly, rows: list[str]) -> list[str]:
         parts = lanes[: code.width], lanes[code.width :]
         rows = [code.shuffle(a, b, code.vector, part) for a, b in pairs for part in parts]
     return rows
+
+
+def fetch(code: Assembly, pointer: str, offsets: Iterable[int]) -> None:
+    """Asks for the cache lines so many bytes further on, which need not exist."""
+    code.declarations["prefetch"] = "declare void @llvm.prefetch.p0(ptr, i32, i32, i32)"
+    for offset in offsets:
+        code.do(
+            f"call void @llvm.prefetch.p0(ptr {code.element(pointer, offset, 'i8')}, i32 0, i32 3, i32 1)"
+        )
 
 
 def counting(code: Assembly, first: str) -> str:
