@@ -42,12 +42,12 @@ def digest(scenario, before_start):
 def save(name, path):
     original, numbers, digests = fs.load(name), {}, []
     scenario = frozen(original)
-    for width in (2, 4, 8):
+    for width in (2, 4, 8, 16):
         with mock.patch.object(Target, "host", lambda *_, width=width: Target(width)):
             digests.append(digest(scenario, lambda key, array: numbers.update({key: array.copy()})))
     learned = {} if scenario is original else {"controller": scenario.to_dict()["tables"]["controller"]}
     np.savez_compressed(path, digest=digests[0], learned=json.dumps(learned), **numbers)
-    row(name, "same" if len(set(digests)) == 1 else "DIFFERENT", f"widths 2, 4, 8: {', '.join(digests)}")
+    row(name, "same" if len(set(digests)) == 1 else "DIFFERENT", f"widths 2 to 16: {', '.join(digests)}")
 
 
 def compare(name, path):

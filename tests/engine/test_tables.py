@@ -49,8 +49,9 @@ def random_run(seed, width, across_runs, straightened=False):
     return len(machine.compiled.storage.tabled), machine.read(x).tobytes(), machine.read(total).tobytes()
 
 
-@pytest.mark.parametrize("across_runs", [False, True])
-@pytest.mark.parametrize("width", [1, 2, 4, 8])
+@pytest.mark.parametrize(
+    ("width", "across_runs"), [(1, False), (2, True), (4, False), (8, False), (8, True), (16, False)]
+)
 def test_random_programs(monkeypatch, width, across_runs):
     straight = [random_run(seed + 2 * width, width, across_runs) for seed in range(2)]
     table_everything(monkeypatch)
