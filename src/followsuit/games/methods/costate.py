@@ -78,7 +78,9 @@ class CostateFit:
             return Improvement(_flat(found[0]), cost, whiten)
 
         first, flat = _flat(feedbacks), FLAT * feedbacks[0].acting.has_rules
-        seek = partial(accelerate, improve, first, mixing=0.5, tolerance=0.01, limit=limit, flat=flat)
+        # The cost is off by about the square of the step that is left.
+        tolerance = 0.01 if self.game.linear else 0.02
+        seek = partial(accelerate, improve, first, mixing=0.5, tolerance=tolerance, limit=limit, flat=flat)
         if feedbacks[0].acting.has_rules and self.game.acyclic and not self.summed:
             search = seek(growth=100)
         else:
