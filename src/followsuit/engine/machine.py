@@ -12,7 +12,7 @@ from casadi import SX
 from numpy.typing import ArrayLike
 
 from followsuit.engine.llvm.codegen import Module
-from followsuit.engine.llvm.indexing import CACHE_LINE
+from followsuit.engine.llvm.indexing import AHEAD, CACHE_LINE
 from followsuit.engine.llvm.target import Target, link
 from followsuit.engine.pipeline import tasks, tasks_in_turn
 from followsuit.engine.program import Buffer, Pipeline, Program, Table, walk
@@ -168,7 +168,9 @@ class Machine:
         """Sets where `Gather` reads for each lane of the table's edge slots."""
         slots = indices.reshape(self.lanes[table.edges] // self.width, self.width)
         first = np.where((np.diff(slots) == 1).all(axis=1), slots[:, 0], -1)
-        self._point("routes", table.edges, np.column_stack([first, slots]).astype(np.int32))
+        routes = np.zeros((len(slots) + AHEAD, 1 + self.width), np.int32)[: len(slots)]  # It is read ahead.
+        routes[:, 0], routes[:, 1:] = first, slots
+        self._point("routes", table.edges, routes)
         self._set("reach", table.edges, indices.max(initial=0) + 1)
 
     def holds(self, field: SX) -> bool:

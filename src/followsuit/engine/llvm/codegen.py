@@ -115,7 +115,9 @@ class Function:
                     with frame.once():
                         offset = access.whole(*self._values(statement.tape))
                         starts = access.starts(offset, frame.entry("reach", statement.table))
-                    access.gather(starts, frame.route(statement.table), write)
+                    access.gather(
+                        starts, frame.route(statement.table), frame.uncached(statement.table), write
+                    )
                 else:
                     access.load(self._values(statement.tape)[0], write, statement.dense)
             case Send():

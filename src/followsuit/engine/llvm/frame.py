@@ -5,14 +5,12 @@ from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 
 from followsuit.engine.llvm.assembly import Assembly
-from followsuit.engine.llvm.indexing import CACHE_LINE, counting, fetch
+from followsuit.engine.llvm.indexing import AHEAD, CACHE_LINE, counting, fetch
 from followsuit.engine.llvm.tables import Region
 from followsuit.engine.program import Table
 from followsuit.engine.schedule import Place
 from followsuit.engine.storage import Storage
 
-AHEAD = 4
-"""How many blocks early a large table's fields are asked for."""
 SCRATCH = "%scratch"
 Directory = dict[tuple[str, Hashable], int]
 """Where each integer or pointer stands in the array that an entry point takes, by name and owner."""
@@ -101,6 +99,9 @@ class Frame:
     def route(self, edges: Table) -> str:
         return self.code.element(self.entry("routes", edges, "ptr"), self.slot, f"[{self.width + 1} x i32]")
 
+    def uncached(self, table: Table) -> str:
+        return self.code.integer("icmp ne", self.entry("uncached", table.owner or table), 0)
+
     def prefetch(self, table: Table, keys: set[int]) -> None:
         """Asks for these fields of a later block, if the table is too large for the cache."""
         rows: dict[Table, list[int]] = defaultdict(list)
@@ -112,7 +113,7 @@ class Frame:
                 later = row + AHEAD * self.storage.height[own]
                 fetch(self.code, self._row(own, later), range(0, 8 * self.width, CACHE_LINE))
 
-        with self.code.when(self.code.integer("icmp ne", self.entry("uncached", table), 0)):
+        with self.code.when(self.uncached(table)):
             ask(table)
             for edges in filter(rows.get, table.lists):
                 with self.each_slot(edges):

@@ -7,6 +7,8 @@ from followsuit.engine.llvm.assembly import Assembly
 
 Write = Callable[[int, str], None]
 CACHE_LINE = 64
+AHEAD = 4
+"""How many blocks or slots early a large table's data are asked for."""
 WIDEST_GROUP = 4
 """How many of an item's rows `Mail` keeps side by side."""
 
@@ -44,18 +46,28 @@ class Access:
 
         self._either(index, partial(self._load_together, write=write), apart, dense)
 
-    def gather(self, starts: list[str], route: str, write: Write) -> None:
-        """`route` points to the first item if they count up, or else to -1 and then all of them."""
+    def gather(self, starts: list[str], route: str, uncached: str, write: Write) -> None:
+        """`route` points to the first item if they count up, or else to -1 and then all of them.
+        If the buffer is `uncached`, a later slot's items are asked for.
+        """
         code, end = self.code, self.code.name()
         first = code.emit(f"sext i32 {code.emit(f'load i32, ptr {route}')} to i64")
         with code.when(code.integer("icmp slt", first, 0), then=end):
-            found = (
-                code.emit(f"load i32, ptr {code.element(route, 1 + k, 'i32')}") for k in range(code.width)
-            )
-            self._load_apart(starts, [code.emit(f"zext i32 {item} to i64") for item in found], write)
+            with code.when(uncached):
+                for item in self._routed(route, AHEAD):
+                    for start, (_, size) in zip(starts, self.groups, strict=True):
+                        fetch(code, self._move(start, item, size), [0])
+            self._load_apart(starts, self._routed(route, 0), write)
         moved = [self._move(start, first, size) for start, (_, size) in zip(starts, self.groups, strict=True)]
         self._load_together(moved, write)
         code.do(f"br label %{end}\n{end}:")
+
+    def _routed(self, route: str, slot: int) -> list[str]:
+        code, first = self.code, slot * (self.code.width + 1) + 1
+        found = (
+            code.emit(f"load i32, ptr {code.element(route, first + k, 'i32')}") for k in range(code.width)
+        )
+        return [code.emit(f"zext i32 {item} to i64") for item in found]
 
     def _load_together(self, starts: list[str], write: Write) -> None:
         code = self.code
