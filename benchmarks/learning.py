@@ -50,7 +50,15 @@ def against_lqr(scenario):
     return [seconds, cpu, found.cost.sum(), found.baseline.cost.sum(), *settled, runs[0] / runs[1]]
 
 
-AGAINST_LQR = ["Seconds", "CPU seconds", "fadp cost", "lqr cost", "Settled (%)", "Under lqr", "Run's ratio"]
+AGAINST_LQR = [
+    "Seconds",
+    "CPU seconds",
+    "fadp cost",
+    "lqr cost",
+    "Settled (%)",
+    "Under lqr (%)",
+    "Run's cost ratio",
+]
 
 
 def quadrotors_part():
@@ -164,7 +172,7 @@ def linear_part():
         scenario = problems.random_linear(seed)
         network = oracles.LinearNetwork(scenario)
         try:
-            K = network.gains(fs.learn(scenario))
+            K = network.gains(fs.learn(scenario.set({"controller.method": "exact"})))
         except fs.LearningError:
             failures += 1
         else:

@@ -131,6 +131,7 @@ def policy_tables():
         "lqr": "lqr",
         "fadp": "fadp",
         "fadp with the neighbours' errors": {"kind": "fadp", "information": "neighbours"},
+        "fadp with the whole network's errors": {"kind": "fadp", "information": "network"},
         "actor-critic": "actor-critic",
     }
     for name, law in laws.items():
