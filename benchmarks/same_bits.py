@@ -7,6 +7,7 @@ NumPy and SciPy may round gains differently here, so those runs start from the n
 """
 
 import hashlib
+import itertools
 import json
 import sys
 from pathlib import Path
@@ -20,21 +21,33 @@ from followsuit import examples
 from followsuit.deploy.deployment import frozen
 from followsuit.engine.llvm.target import Target
 from followsuit.engine.machine import Machine
-from followsuit.simulation import simulation
+from followsuit.simulation import setup, simulation
 
 
-def digest(scenario, before_start):
-    """Of the states and inputs. `before_start` gets each array of the machine's, with a name."""
-    run, starts = Machine.run, []
+def digest(scenario, visit):
+    """Of the states and inputs. `visit` gets the numbers by name, and may overwrite them: first the
+    parameters, whose zeros shape the code, and then all that the machine code is given.
+    """
+    run, values, starts, sets = Machine.run, setup._values, itertools.count(), itertools.count()
+
+    def parameters(**owners):
+        found, number = {name: np.array(array) for name, array in values(**owners).items()}, next(sets)
+        for name, array in found.items():
+            visit(f"{number} {name}", array)
+        return found
 
     def watched(machine, entry, *arguments, **options):
         if entry == "start":
-            starts.append(entry)
+            number = next(starts)
             for k, array in enumerate([*machine.data.values(), *machine.buffers.values()]):
-                before_start(f"{machine.width} {len(starts)} {k}", array)
+                visit(f"{machine.width} {number} {k}", array)
         run(machine, entry, *arguments, **options)
 
-    with mock.patch.object(Machine, "run", watched), mock.patch.object(simulation, "_loops", {}):
+    with (
+        mock.patch.object(setup, "_values", parameters),
+        mock.patch.object(Machine, "run", watched),
+        mock.patch.object(simulation, "_loops", {}),
+    ):
         result = fs.simulate(scenario, threads=1)
     return hashlib.sha256(result.states.tobytes() + result.inputs.tobytes()).hexdigest()[:8]
 
