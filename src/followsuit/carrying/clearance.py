@@ -53,10 +53,10 @@ def solid(arm: Arm, number: int, angles: Array) -> Solid:
     return Solid(f"arm {number}", [*map(named, shapes_of(arm)[0])], body_frames(arm, angles))
 
 
-def moments_to_check(angles: Array) -> Indices:
-    """Of angles (joint, time): the first, the last, and one for each `STRIDE` of motion."""
+def moments_to_check(angles: Array, stride: float = STRIDE) -> Indices:
+    """Of angles (joint, time): the first, the last, and one for each `stride` of motion."""
     travel = np.cumsum(np.abs(np.diff(angles, prepend=angles[:, :1])).max(axis=0))
-    return np.union1d(np.unique(travel // STRIDE, return_index=True)[1], len(travel) - 1)
+    return np.union1d(np.unique(travel // stride, return_index=True)[1], len(travel) - 1)
 
 
 def gaps(

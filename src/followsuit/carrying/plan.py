@@ -18,6 +18,8 @@ MOST_STARTS = 6
 """That are tried for each arm."""
 AMPLE = 0.015
 """With this much clearance (m), no further start is tried."""
+MEASURING_STRIDE = 0.05
+"""A run's clearance is measured whenever some joint has moved this far (rad or m)."""
 RESTING = 0.002
 """An object may seem to sink so far (m) into the floor, since it may rest there."""
 
@@ -39,7 +41,7 @@ class Surroundings:
 
     def clearance(self, arms: Sequence[Arm], angles: Sequence[Array], pose: Array) -> Array:
         """(time,): the least distance of any arm at angles (joint, time), interpolated where little moves."""
-        times = moments_to_check(np.vstack(angles))
+        times = moments_to_check(np.vstack(angles), MEASURING_STRIDE)
         solids = [solid(arm, 0, own[:, times]) for arm, own in zip(arms, angles, strict=True)]
         found = least([self.gaps(arm, solids[k], solids[:k], pose[:, times]) for k, arm in enumerate(arms)])
         return np.interp(np.arange(pose.shape[1]), times, found.distance)
