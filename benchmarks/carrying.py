@@ -6,6 +6,7 @@ python benchmarks/carrying.py [squeeze] [faults] [drift] [speed]
 import os
 import sys
 import time
+from functools import partial
 from itertools import product
 from pathlib import Path
 
@@ -127,16 +128,30 @@ def node_step(scenario):
     return quickest(again)[0] / len(calls)
 
 
+def as_one_plant(scenario):
+    """Like arms, with a row of `base` for each in place of an override."""
+    first, second = scenario.to_dict()["tables"]["plant"], scenario.get("agents.overrides")[0]["plant"]
+    model = first["model"] | {"base": [first["model"]["base"], second["model"]["base"]]}
+    return scenario.replace(
+        agents=None, plant=first | {"base": [first["base"], second["base"]], "model": model}
+    )
+
+
 def speed():
     scenario = ring(PANDAS, drive=1.3, masses=1.2)
     alone = scenario.set(ALONE)
     predicted, found = fs.simulate(alone).metrics["squeeze"], Carrying(alone).run(SECONDS)[0].max()
     print(f"\nWith sharing off, `simulate` gives a squeeze of {predicted:.1f} N, and MuJoCo {found:.1f} N.")
-    own, result = quickest(lambda: fs.simulate(scenario, threads=1))
     peer, most = quickest(lambda: carry_in_numpy(scenario), 2)
-    own, peer = (1e6 * seconds * TICK / SECONDS for seconds in (own, peer))
-    print(f"A tick takes {own:.0f} µs, and {peer:.0f} µs in MuJoCo with NumPy: {peer / own:.1f}x.")
-    print(f"Their squeezes are {result.metrics['squeeze']:.1f} N and {most:.1f} N.")
+    print(
+        f"MuJoCo with NumPy takes {1e6 * peer * TICK / SECONDS:.0f} µs a tick. Its squeeze is {most:.1f} N."
+    )
+    for title, case in (("one plant for both arms", as_one_plant(scenario)), ("a plant for each", scenario)):
+        own, result = quickest(partial(fs.simulate, case, threads=1), 5)
+        print(
+            f"With {title}, `simulate` takes {1e6 * own * TICK / SECONDS:.0f} µs: {peer / own:.1f}x.", end=" "
+        )
+        print(f"Its squeeze is {result.metrics['squeeze']:.1f} N.")
     print(f"A node's step takes {1e6 * node_step(scenario):.1f} µs.")
 
 

@@ -3,10 +3,17 @@
 python benchmarks/gallery.py [NAME ...]
 """
 
+import io
 import sys
+import tempfile
+from base64 import b64decode
 from pathlib import Path
 
+sys.path.append(str(Path(__file__).parent.parent / "tests"))
+
+import browsers
 import matplotlib.pyplot as plt
+from PIL import Image
 
 import followsuit as fs
 
@@ -14,7 +21,6 @@ PICTURES = Path(__file__).parent.parent / "docs" / "pictures"
 ERROR, SHORT = ("Tracking error", {}, "error"), {"simulation.duration": 25}
 PANELS = {
     "arms-in-the-field": [("First joint", {}, "q1"), ERROR],
-    "carry": [("First joint", {}, "q1"), ERROR],
     "event-triggered": [("States", {}, "x"), ERROR],
     "headway": [
         ("Speed (m/s), with radio", SHORT, "speed"),
@@ -43,6 +49,27 @@ def draw(name):
     plt.close(figure)
 
 
+def draw_carry():
+    """The report's own view, which needs Chromium, beside the squeeze with and without sharing."""
+    shared = fs.simulate(fs.load("carry"))
+    alone = fs.simulate(fs.load("carry", {"controller.sharing": False, "controller.max_squeeze": 1000}))
+    with tempfile.TemporaryDirectory() as folder, browsers.chromium(folder) as browser:
+        browser.open(fs.write_report(shared, Path(folder) / "report.html"))
+        browser.run("window.devicePixelRatio = 2")
+        browser.page.locator("figure.scene input").fill("6")
+        picture = browser.run("document.querySelector('figure.scene canvas').toDataURL()")
+    view = Image.open(io.BytesIO(b64decode(picture.partition(",")[2])))
+    figure, (left, right) = plt.subplots(1, 2, figsize=(9, 3.4), width_ratios=[1.7, 1], layout="constrained")
+    left.imshow(view.crop(view.getbbox()))
+    left.set_axis_off()
+    for result, label, colour in ((alone, "sharing off", "#9aa3b0"), (shared, "sharing the load", "#2a6fdb")):
+        right.plot(result.time, result.signals["squeeze"].max(axis=(0, 1)), color=colour, label=label)
+    right.set(title="Squeeze (N), with one base 2 mm off", xlabel="time (s)", xlim=(0, shared.time[-1]))
+    right.spines[["top", "right"]].set_visible(False)
+    right.legend(frameon=False, loc="upper left")
+    figure.savefig(PICTURES / "carry.png", dpi=130)
+
+
 if __name__ == "__main__":
-    for name in sys.argv[1:] or PANELS:
-        draw(name)
+    for name in sys.argv[1:] or [*PANELS, "carry"]:
+        draw_carry() if name == "carry" else draw(name)

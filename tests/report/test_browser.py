@@ -147,3 +147,16 @@ def test_extreme_values_and_odd_labels_still_make_charts(browser, tmp_path):
     browser.until(DRAWN)
     assert browser.run("charts.every(({ plot }) => plot.y_range.start < plot.y_range.end)")
     assert browser.texts(".legend button") == [NAME]
+
+
+def test_the_view_of_a_carried_object_turns(browser, tmp_path):
+    result = fs.simulate(fs.load("carry", {"simulation.duration": 1.0}))
+    browser.open(fs.write_report(result, tmp_path / "report.html"))
+    picture, box = (
+        "document.querySelector('figure.scene canvas').toDataURL()",
+        browser.box("figure.scene canvas"),
+    )
+    before = browser.run(picture)
+    browser.drag(box["left"] + 200, box["top"] + 200, box["left"] + 300)
+    assert browser.run(picture) != before
+    assert all(title in browser.run("document.body.innerText") for title in ("Object error", "Squeeze (N)"))
