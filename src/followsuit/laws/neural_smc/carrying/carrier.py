@@ -13,6 +13,7 @@ from followsuit.laws.neural_smc.carrying import timetable
 from followsuit.laws.neural_smc.carrying.giving_way import giving_way
 from followsuit.laws.neural_smc.carrying.sharing import Sharing
 from followsuit.laws.neural_smc.carrying.timetable import Timetable
+from followsuit.laws.neural_smc.carrying.weighing import Weighing
 from followsuit.laws.neural_smc.governor import Governor
 from followsuit.laws.neural_smc.signals import Load, Motion, duration
 from followsuit.laws.neural_smc.supervisor import Supervisor
@@ -54,6 +55,7 @@ class Carrier(Governor):
         self.plan, self.timetable, self.sharing = agent.memory("_plan", q), Timetable(agent), Sharing(agent)
         self.kinematics = Kinematics(self.arm, self.plan, agent.plant_parameters)
         self.tool = Tool(self.arm, q, agent.plant_parameters)
+        self.weighing = Weighing(agent) if agent.trace.wrench.numel() else None
         self._distrust = agent.memory("_distrust")
         self.wrench = SX.zeros(6)
         """What it should put on the object."""
@@ -96,7 +98,8 @@ class Carrier(Governor):
         agent.update("_cannot_follow", ca.fmax(miss / OFF_GRIP, own.room_needed(grip)) > 1)
         supervisor.follow_progress(pace >= 1, e, 0 * e)
         self.wrench = share(body, self.tool.gravity, known)
-        self.load = Load(self.tool.J.T @ self.wrench, -self.tool.J.T @ self.tool.weight())
+        weighed = self.weighing.torque if self.weighing else 0
+        self.load = Load(self.tool.J.T @ self.wrench + weighed, -self.tool.J.T @ self.tool.weight())
         return self.within_limits(own.acceleration(self.velocity, grip, pace))
 
     def _dragging(self) -> SX:
@@ -130,6 +133,10 @@ class Carrier(Governor):
         plan = self.plan + position - self.position
         J, wary = self.tool.J[: self.kinematics.rows, :], self.timetable.wary
         self.sharing.measure(self.tool, J, self.wrench, self.beyond, trusted=1 - self._distrust)
+        if self.weighing:
+            moved = self.arm.inertial_torque(self.plan, self.position + e - self.plan, agent.plant_parameters)
+            pressed = self.tool.J.T @ (agent.parameters["portion"] * self.sharing.load)
+            self.weighing.advance(moved, self.beyond - pressed, self.supervisor.age)
         push = giving_way(agent, J, self.sharing.load, self.beyond, wary, self.supervisor.age)
         shift = self.sharing.advance(J, push, locked=wary * (self.timetable.at_rest_for > GIVING_WAY_TIME))
         jump = letting_go.now * (letting_go.yielded(self.position + e) - self.position)

@@ -6,7 +6,8 @@ from followsuit.carrying.news import News
 from followsuit.errors import ScenarioError
 from followsuit.laws.law import Design
 from followsuit.laws.neural_smc import defaults
-from followsuit.laws.neural_smc.gains import Gains
+from followsuit.laws.neural_smc.carrying import weighing
+from followsuit.laws.neural_smc.gains import ENCODER_NOISE, Gains
 from followsuit.laws.neural_smc.options import NeuralSmcOptions
 from followsuit.network.conditions import Links
 from followsuit.parameters import Parameters, PerAgent, rows
@@ -34,6 +35,9 @@ def numbers(options: NeuralSmcOptions, design: Design) -> Parameters:
         "period": links.longest_period(tick) + tick + links.longest_delay - links.delay,
         "sharing rate": (options.sharing and graph.agents > 1)
         * min(SHARING_RATE, SHARING_PHASE / news.hop, gains.bandwidth / 6),
+        "weighing begins": weighing.BEGINS * np.sqrt(gains.noise / ENCODER_NOISE)
+        + gains.delay
+        + 2 * max(tick - 0.001, 0),
         "max_squeeze": options.max_squeeze,
         "portion": PerAgent(_portions(design)),
         "servo damping": damping,
