@@ -41,6 +41,7 @@ def path(x="0", y="0", z="0.2"):
         ({"object.grips": [[*row[:4], 180, 0] for row in GRIPS]}, "look like degrees"),
         ({"object.grips": [GRIPS[0], *GRIPS[:2]]}, "arms 1 and 2 are at the same place"),
         ({"agents.initial": [[0, 0.3, 0, 1.6, 0, 0.8, 0]] * 3}, "do not fit object.grips"),
+        ({"controller.model": "none"}, "would let the object sag"),
         ({"graph.kind": "chain"}, "Arm 1 could never hear of arm 2"),
     ],
 )

@@ -87,3 +87,9 @@ def test_the_beam_of_the_first_release_keeps_its_length():
     drift = np.sqrt(np.mean(np.abs(grips - grips.mean(axis=0)) ** 2))
     assert drift < 1e-3
     assert result.metrics["tool_drift"] == pytest.approx(drift, rel=0.05)
+
+
+def test_arms_with_soft_gears_and_wrong_masses_keep_the_object_on_its_path():
+    result = fs.simulate(CARRY.set({"plant.drive.stiffness": 4000.0, "controller.mass_scale": 1.2}))
+    assert not result.alerts
+    assert result.metrics["squeeze"] < 20 and result.metrics["object_error"] < 0.004

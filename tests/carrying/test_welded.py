@@ -113,3 +113,12 @@ def test_they_do_not_go_after_a_planner_that_jumps():
     squeeze, positions, _ = run.run(3)
     assert Status.OUT_OF_REACH in codes(run)
     assert squeeze.max() < 10 and abs(positions[-1, 1]) < 0.002
+
+
+def test_a_wrist_sensor_with_the_wrong_sign_stops_them():
+    run = Carrying(wrong(PANDAS))
+    right = run.plant.wrench
+    run.plant.wrench = lambda arm: -right(arm) if arm else right(arm)
+    squeeze, positions, _ = run.run(2)
+    assert codes(run) == [Status.STARTING, Status.SQUEEZED]
+    assert squeeze.max() < 50 and positions[-1, 2] > 0.29

@@ -49,7 +49,7 @@ REASONS: dict[int, str] = {
     Status.SATURATED: "a torque stayed saturated at its limit",
     Status.SHAKING: "it kept shaking past controller.max_shake",
     Status.TOO_FAST: "a joint's speed was well past its limit",
-    Status.SQUEEZED: "the squeeze on the object passed controller.max_squeeze",
+    Status.SQUEEZED: "it squeezed the object past controller.max_squeeze, or could not share the load",
     Status.OUT_OF_REACH: "the object's path jumped, or was about to leave its reach or its limits",
     Status.BAD_MEASUREMENT: "a measurement was not finite",
     Status.BAD_TIME: "the time was not finite, or far out of range",

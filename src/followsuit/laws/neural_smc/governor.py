@@ -20,10 +20,12 @@ class Governor:
     within the arm's limits on position, velocity and acceleration.
     """
 
-    def __init__(self, agent: Agent, supervisor: Supervisor) -> None:
+    def __init__(self, agent: Agent, supervisor: Supervisor, first_twist: SX | float = 0.0) -> None:
         self.agent, self.supervisor = agent, supervisor
         q, v = ca.vertsplit(agent.x, len(agent.plant.inputs))
-        self.position = agent.memory("reference", q)
+        self.first_twist = first_twist + SX.zeros(q.shape)
+        """How far the motors are taken to be ahead of the links at the start."""
+        self.position = agent.memory("reference", q - first_twist)
         self.velocity = agent.memory("_reference_velocity", clip(v, agent.parameters["velocity_limit"]))
         self._next, self.load = (self.position, self.velocity), Load()
         self.beyond = SX.zeros(q.shape)

@@ -60,7 +60,7 @@ class NeuralSmc(NeuralSmcOptions, Law):
         supervisor = Supervisor(agent, self.on_fault == "stop-all", slews=bool(self.torque_rate_limit))
         governor = (Carrier if holds(agent.plant) else Governor)(agent, supervisor)
         measured = agent.x[: len(agent.plant.inputs)]
-        twist = agent.memory("_twist_of_gears", SX.zeros(measured.shape))
+        twist = agent.memory("_twist_of_gears", governor.first_twist)
         q = measured if agent.parameters["compliance"].is_zero() else measured - twist
         error = ErrorFilter(agent, q - governor.position)
         reference = self.reference(agent, governor, q, governor.velocity + error.rate, error.e)

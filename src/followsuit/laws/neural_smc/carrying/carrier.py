@@ -9,11 +9,10 @@ from followsuit.engine.arithmetic import wrap
 from followsuit.engine.tape import stack
 from followsuit.laws.agent import Agent
 from followsuit.laws.neural_smc import faults
-from followsuit.laws.neural_smc.carrying import timetable
+from followsuit.laws.neural_smc.carrying import timetable, weighing
 from followsuit.laws.neural_smc.carrying.giving_way import giving_way
 from followsuit.laws.neural_smc.carrying.sharing import Sharing
 from followsuit.laws.neural_smc.carrying.timetable import Timetable
-from followsuit.laws.neural_smc.carrying.weighing import Weighing
 from followsuit.laws.neural_smc.governor import Governor
 from followsuit.laws.neural_smc.signals import Load, Motion, duration
 from followsuit.laws.neural_smc.supervisor import Supervisor
@@ -27,6 +26,10 @@ OFF_GRIP = 0.01
 """If the planned tool is this far (m) from its grip, or the pose jumps so far, that is a fault."""
 SQUEEZING_TIME, DISTRUST_TIME = 0.03, 0.1
 """Seconds for which a squeeze must last to be a fault, and for the wrist sensor to be set aside."""
+FARTHEST_SHIFT = 0.04
+"""If sharing and giving way take the tool this far (m) from its plan, that is a fault too."""
+FAINT = 7.0
+"""A weight (N) so small that it says nothing of the wrist sensor's sign."""
 PATIENCE, SUSPICIOUS = 3.0, 0.2
 """A neighbour is missed after so many messages, or after one if the squeeze has this share of its limit."""
 DRAGGING, DRAGGING_PATIENCE = 0.4, 4.0
@@ -50,31 +53,33 @@ class Carrier(Governor):
     """
 
     def __init__(self, agent: Agent, supervisor: Supervisor) -> None:
-        super().__init__(agent, supervisor)
+        p, known = agent.parameters, agent.plant_parameters
         self.arm, q = require_arm(agent.plant), agent.x[: len(agent.plant.inputs)]
-        self.plan, self.timetable, self.sharing = agent.memory("_plan", q), Timetable(agent), Sharing(agent)
-        self.kinematics = Kinematics(self.arm, self.plan, agent.plant_parameters)
-        self.tool = Tool(self.arm, q, agent.plant_parameters)
-        self.weighing = Weighing(agent) if agent.trace.wrench.numel() else None
+        self.tool = Tool(self.arm, q, known)
+        self._at_rest = -self.tool.J.T @ self.tool.weight()
+        twist = p["compliance"] * (p["mass_scale"] * self.arm.gravity_torque(q, known) + self._at_rest)
+        super().__init__(agent, supervisor, twist)
+        self.plan, self.timetable, self.sharing = (
+            agent.memory("_plan", q - twist),
+            Timetable(agent),
+            Sharing(agent),
+        )
+        self.kinematics = Kinematics(self.arm, self.plan, known)
+        self.weighing = weighing.Weighing(agent) if agent.trace.wrench.numel() else None
         self._distrust = agent.memory("_distrust")
         self.wrench = SX.zeros(6)
         """What it should put on the object."""
 
     def carry(self, leader: Reference, v: SX, e: SX) -> Motion:
         """`v` is the arm's velocity, and `e` its error."""
-        agent, supervisor, own, known = (
-            self.agent,
-            self.supervisor,
-            self.kinematics,
-            self.agent.plant_parameters,
-        )
+        agent, supervisor, own = self.agent, self.supervisor, self.kinematics
+        known = agent.plant_parameters
         edge = agent.hear(stack(supervisor.alarm, self.timetable.message, self.sharing.load))
         supervisor.channel = agent.trace.channels[-1].name
         alarm, times, load = ca.vertsplit(edge.value, [0, 1, 1 + timetable.SIZE, edge.value.numel()])
         alarmed = self.timetable.hear(edge, alarm, times)
 
         squeeze = self.sharing.hear(edge, load) / agent.parameters["max_squeeze"]
-        squeezed = duration(agent, "_squeezed", squeeze > 1)
         missing = agent.silence[1] > agent.parameters["period"] * ca.if_else(
             squeeze > SUSPICIOUS, 1, PATIENCE
         )
@@ -84,10 +89,9 @@ class Carrier(Governor):
         supervisor.stop_for([(Status.NEIGHBOUR_SILENT, dragging)])
         jumps = self._jumps(leader)
         off_grip = ca.logic_or(agent.memory("_cannot_follow"), jumps)
-        # A sensor that is lost, or has the wrong sign, would make the squeeze worse.
-        failed = ca.logic_or(squeezed > DISTRUST_TIME, supervisor.latched == Status.BAD_MEASUREMENT.value)
-        agent.update("_distrust", ca.logic_or(self._distrust, failed))
-        supervisor.stop_for([(Status.SQUEEZED, squeezed > SQUEEZING_TIME), (Status.OUT_OF_REACH, off_grip)])
+        supervisor.stop_for(
+            [(Status.SQUEEZED, self._squeezes(squeeze, missing)), (Status.OUT_OF_REACH, off_grip)]
+        )
 
         near = ca.if_else(leader.heard, leader.position, stack(SX.zeros(3), known["object angles"]))
         self.timetable.halt_if(supervisor.stopped, self._braking_time(dragging), ca.logic_or(dragging, jumps))
@@ -99,8 +103,23 @@ class Carrier(Governor):
         supervisor.follow_progress(pace >= 1, e, 0 * e)
         self.wrench = share(body, self.tool.gravity, known)
         weighed = self.weighing.torque if self.weighing else 0
-        self.load = Load(self.tool.J.T @ self.wrench + weighed, -self.tool.J.T @ self.tool.weight())
+        self.load = Load(self.tool.J.T @ self.wrench + weighed, self._at_rest)
         return self.within_limits(own.acceleration(self.velocity, grip, pace))
+
+    def _squeezes(self, squeeze: SX, missing: SX) -> SX:
+        """It also sets aside a sensor that is lost or has the wrong sign, which would make things worse."""
+        agent, supervisor = self.agent, self.supervisor
+        squeezed = duration(agent, "_squeezed", squeeze > 1)
+        wrong = (length(self.kinematics.tool.J @ self.sharing.shift) > FARTHEST_SHIFT) * (1 - missing)
+        if self.weighing:
+            weight, felt = self.tool.weight()[:3], self.tool.rotation @ agent.trace.wrench[:3]
+            lifts = (supervisor.age < weighing.ENDS) * (
+                ca.dot(felt, weight) < -ca.sumsqr(weight) / 2 - FAINT**2
+            )
+            wrong = ca.logic_or(wrong, duration(agent, "_reversed", lifts) > SQUEEZING_TIME)
+        lost = supervisor.latched == Status.BAD_MEASUREMENT.value
+        agent.update("_distrust", self._distrust + wrong + lost + (squeezed > DISTRUST_TIME) > 0)
+        return ca.logic_or(wrong, squeezed > SQUEEZING_TIME)
 
     def _dragging(self) -> SX:
         """Whether a neighbour has died and its arm holds back. That cannot wait for the timeout."""
@@ -137,7 +156,7 @@ class Carrier(Governor):
             moved = self.arm.inertial_torque(self.plan, self.position + e - self.plan, agent.plant_parameters)
             pressed = self.tool.J.T @ (agent.parameters["portion"] * self.sharing.load)
             self.weighing.advance(moved, self.beyond - pressed, self.supervisor.age)
-        push = giving_way(agent, J, self.sharing.load, self.beyond, wary, self.supervisor.age)
+        push = giving_way(agent, J, self.sharing.load, self.beyond, wary, self.supervisor)
         shift = self.sharing.advance(J, push, locked=wary * (self.timetable.at_rest_for > GIVING_WAY_TIME))
         jump = letting_go.now * (letting_go.yielded(self.position + e) - self.position)
         agent.update("_plan", plan)

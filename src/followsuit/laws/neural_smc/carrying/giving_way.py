@@ -6,7 +6,8 @@ from casadi import SX
 from followsuit.engine.arithmetic import clip
 from followsuit.engine.tape import stack
 from followsuit.laws.agent import Agent
-from followsuit.laws.neural_smc.signals import low_pass
+from followsuit.laws.neural_smc.signals import duration, low_pass
+from followsuit.laws.neural_smc.supervisor import Supervisor
 
 USUAL_TIME = 0.5
 """The time constant (s) of the usual load and torque."""
@@ -18,9 +19,16 @@ LOAD_RATE, TORQUE_RATE = 5.0, 20.0
 """Times the rate of sharing. No link is in these loops, so they can be quicker."""
 
 
-def giving_way(agent: Agent, J: SX, load: SX, beyond: SX, wary: SX, age: SX) -> SX:
-    """What to add to κ Jᵀ d in `Sharing`. `beyond` is the torque beyond the model's."""
-    p, forgetting = agent.parameters, (1 - wary) / ca.fmin(age / 3 + agent.dt, USUAL_TIME)
+def giving_way(agent: Agent, J: SX, load: SX, beyond: SX, wary: SX, supervisor: Supervisor) -> SX:
+    """What to add to κ Jᵀ d in `Sharing`. `beyond` is the torque beyond the model's.
+
+    An arm that gave way for long would give way to gravity too. So it does not while it still finds its own
+    weight, or once a dead neighbour would have stopped it.
+    """
+    p, age = agent.parameters, supervisor.age
+    needless = duration(agent, "_wary_for", wary) > p["timeout"] + p["notice"]
+    wary = wary * (age > USUAL_TIME) * ca.logic_or(supervisor.stopped, 1 - needless)
+    forgetting = (1 - wary) / ca.fmin(age / 3 + agent.dt, USUAL_TIME)
     change = p["portion"] * (load - low_pass(agent, "_usual_load", load, forgetting))
     excess = [
         part * ca.fmax(1 - LOAD_BAND * p["max_squeeze"] * lever / (ca.norm_2(part) + 1e-9), 0)

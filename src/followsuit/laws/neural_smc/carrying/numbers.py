@@ -75,3 +75,7 @@ def _require_fitting(options: NeuralSmcOptions, design: Design) -> None:
     }
     for key in (key for key, given in refused.items() if given):
         raise ScenarioError(key, "Arms that hold an object always move and stop together.", "Remove it.")
+    if options.model == "none":
+        raise ScenarioError(
+            "controller.model", "Without a model, the arms would let the object sag.", "Remove it."
+        )
