@@ -157,7 +157,12 @@ class Carrier(Governor):
             pressed = self.tool.J.T @ (agent.parameters["portion"] * self.sharing.load)
             self.weighing.advance(moved, self.beyond - pressed, self.supervisor.age)
         push = giving_way(agent, J, self.sharing.load, self.beyond, wary, self.supervisor)
-        shift = self.sharing.advance(J, push, locked=wary * (self.timetable.at_rest_for > GIVING_WAY_TIME))
+        # A dead arm holds the object back by no more than the plan has moved. Beyond that, it is falling.
+        travel = wary * (agent.memory("_travel") + agent.dt * length(J @ self.velocity))
+        agent.update("_travel", travel)
+        falling = length(J @ self.sharing.shift) > travel + FARTHEST_SHIFT / 2
+        locked = wary * ca.logic_or(falling, self.timetable.at_rest_for > GIVING_WAY_TIME)
+        shift = self.sharing.advance(J, push, locked)
         jump = letting_go.now * (letting_go.yielded(self.position + e) - self.position)
         agent.update("_plan", plan)
         agent.update("shift", shift + jump)
