@@ -86,7 +86,7 @@ def faults():
             run.nodes[0].resume()
             peaks[column] = max(peaks[column], forces.max(), run.run(1)[0].max())
         print(f"| {title} |", *(f"{peak:.0f} |" for peak in peaks), flush=True)
-    print(f"\nThe object came to rest within {1e3 * strayed:.1f} mm of its path.")
+    assert strayed < 0.01, "The object came to rest off its path."
 
 
 def drift():
@@ -141,18 +141,22 @@ def speed():
     scenario = ring(PANDAS, drive=1.3, masses=1.2)
     alone = scenario.set(ALONE)
     predicted, found = fs.simulate(alone).metrics["squeeze"], Carrying(alone).run(SECONDS)[0].max()
-    print(f"\nWith sharing off, `simulate` gives a squeeze of {predicted:.1f} N, and MuJoCo {found:.1f} N.")
     peer, most = quickest(lambda: carry_in_numpy(scenario), 2)
-    print(
-        f"MuJoCo with NumPy takes {1e6 * peer * TICK / SECONDS:.0f} µs a tick. Its squeeze is {most:.1f} N."
-    )
-    for title, case in (("one plant for both arms", as_one_plant(scenario)), ("a plant for each", scenario)):
-        own, result = quickest(partial(fs.simulate, case, threads=1), 5)
-        print(
-            f"With {title}, `simulate` takes {1e6 * own * TICK / SECONDS:.0f} µs: {peer / own:.1f}x.", end=" "
-        )
-        print(f"Its squeeze is {result.metrics['squeeze']:.1f} N.")
-    print(f"A node's step takes {1e6 * node_step(scenario):.1f} µs.")
+    per_tick = 1e6 * TICK / SECONDS
+    rows = [
+        ("Peak squeeze with sharing off (N)", f"{predicted:.1f}", f"{found:.1f}"),
+        ("Peak squeeze with sharing (N)", f"{fs.simulate(scenario).metrics['squeeze']:.1f}", f"{most:.1f}"),
+    ]
+    for title, case in (
+        ("one `[plant]` for both", as_one_plant(scenario)),
+        ("an override for one", scenario),
+    ):
+        own = quickest(partial(fs.simulate, case, threads=1), 5)[0]
+        ours = f"{per_tick * own:.0f}, or {peer / own:.1f}x as fast"
+        rows.append((f"A tick of `simulate`, with {title} (µs)", ours, f"{per_tick * peer:.0f}"))
+    rows.append(("A node's step, called from Python (µs)", f"{1e6 * node_step(scenario):.1f}", ""))
+    table("Two Pandas", "followsuit", "MuJoCo")
+    print(*(f"| {' | '.join(row)} |" for row in rows), sep="\n")
 
 
 if __name__ == "__main__":

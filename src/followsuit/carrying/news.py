@@ -7,7 +7,7 @@ import numpy as np
 from followsuit.network.conditions import Links
 from followsuit.network.graph import Graph
 from followsuit.network.reach import hops
-from followsuit.parameters import Array
+from followsuit.parameters import Indices
 
 LEAST_FORESIGHT = 0.22
 """Seconds. It covers the shortest braking."""
@@ -16,7 +16,7 @@ LEAST_FORESIGHT = 0.22
 class News(NamedTuple):
     """`hops` is (sender, receiver), and negative where there is no way. `hop` is the usual time for one."""
 
-    hops: Array
+    hops: Indices
     hop: float
 
     @classmethod
