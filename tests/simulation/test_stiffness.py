@@ -12,6 +12,7 @@ from scipy.linalg import expm
 
 import followsuit as fs
 from followsuit.deploy.robots.simulated import SimulatedPlant
+from followsuit.engine.integration.exponential import BEND
 from followsuit.engine.integration.linear import NODES, POLE, affordable, weights
 from followsuit.simulation.ensemble import run_many
 from followsuit.simulation.run import run
@@ -40,6 +41,14 @@ def test_the_polynomial_damps_and_knows_its_error():
     assert size.max() < 1.001 and (error < 2.1 * estimate + 1e-13).all()
 
 
+def test_the_estimate_of_a_bend_is_near_its_closed_form():
+    z = np.outer(np.geomspace(1e-3, 1e6, 500), [1j, 1j - 0.3, 1j - 1, -1])
+    second = (np.expm1(z) / z - 1) / z
+    ratio = np.abs(np.polyval([*BEND, 0], 1 / (1 - POLE * z)) / (4 * (second - 0.5) / z - second))
+    assert ratio.min() > 0.7 and ratio.max() < 1.4
+    np.testing.assert_allclose(ratio[[0, -1]], 1, atol=1e-3)
+
+
 def test_only_large_dense_jacobians_are_left_out():
     assert affordable(ca.DM.ones(40, 40)) and not affordable(ca.DM.ones(50, 50))
     assert affordable(ca.DM(ca.Sparsity.banded(200, 3), 1))
@@ -66,6 +75,15 @@ def test_a_stiffness_that_fades_does_not_freeze_the_state():
     exact = radau(lambda t, x, _: -1e8 * np.exp(-20 * t) * (x - np.cos(t)) + 1, [1], record.time)
     np.testing.assert_allclose(record.states[0], exact, atol=3e-6)
     assert record.steps < 1500
+
+
+def test_a_slow_state_that_drags_a_fast_one_along_a_curve():
+    """Its column of the Jacobian is not stiff, yet steps are long only while that is up to date."""
+    plant = ["3 * cos(3 * t) + u", "-1e6 * (y + y**3 - sin(2 * x))"]
+    record = run(alone(plant, [1, 0], 10, sample_time=0.01).system)
+    x, y = record.states[0, :, 1:]
+    np.testing.assert_allclose(y + y**3, np.sin(2 * x), atol=2e-5)
+    assert record.steps < 9000
 
 
 def test_a_pole_that_turns_unstable_still_diverges():

@@ -4,10 +4,15 @@ import casadi as ca
 from casadi import SX
 
 from followsuit.engine.integration.jacobian import KeptJacobian
-from followsuit.engine.integration.linear import LinearFlow
+from followsuit.engine.integration.linear import POLE, LinearFlow
 from followsuit.engine.integration.review import Review
 from followsuit.engine.integration.slope import Slope
 from followsuit.engine.program import Assign, Body, Table
+
+BEND = (1 / 6 - 0.13 - POLE, 0.13, POLE)
+"""Of S³, S² and S. Their sum is near enough, for an error's estimate, to what `LinearFlow` makes of the
+forcing 2 τ² - τ. It is exact for very slow and very fast modes.
+"""
 
 
 class Exponential:
@@ -18,7 +23,10 @@ class Exponential:
     The rest is `d2` at the step's middle and `d3` at its end.
     """
 
-    def __init__(self, table: Table, slope: Slope, y: SX, k1: SX, now: SX, dt: SX, active: SX) -> None:
+    def __init__(
+        self, table: Table, slope: Slope, y: SX, k1: SX, now: SX, dt: SX, whole: SX, active: SX
+    ) -> None:
+        """`whole` says that the step is all of its span."""
         self.table, self.slope, self.y, self.k1, self.now, self.dt = table, slope, y, k1, now, dt
         self.jacobian = KeptJacobian(table, slope, y)
         self.flow, self.history = LinearFlow(table, self.jacobian.L, dt), self.jacobian.history
@@ -27,17 +35,17 @@ class Exponential:
         self.levels = [table.field(slope.levels.numel()) for _ in range(3)]
         self.shapes = [table.field(slope.shapes.numel()) for _ in range(3)]
         self.review = Review(slope, self.levels, self.shapes, (0, 0.5, 1), dt)
+        sound = ca.logic_and(self.rough < ca.inf, ca.logic_not(self.jacobian.misfit + self.flow.outrun))
+        self.error = ca.if_else(sound, self.rough + self.ringing, ca.inf)
+        self.excused = ca.logic_and(self.error > 1, ca.logic_not(self.jacobian.good + self.jacobian.fresh))
+        """Whether the step failed with an old L, and so deserves another try."""
         self.stages = [
             self._sample(0),
             *self.jacobian.refresh(k1, active),
             *self._step(),
             *self._estimate(active),
+            self.jacobian.judge(self.rough, dt, ca.logic_and(whole, self.error <= 1), active),
         ]
-
-        sound = ca.logic_and(self.rough < ca.inf, ca.logic_not(self.jacobian.misfit + self.flow.outrun))
-        self.error = ca.if_else(sound, self.rough + self.ringing, ca.inf)
-        self.excused = ca.logic_and(self.error > 1, ca.logic_not(self.jacobian.good + self.jacobian.fresh))
-        """Whether the step failed with an old L, and so deserves another try."""
 
     def _sample(self, k: int) -> Assign:
         return Assign((self.levels[k], self.slope.seen), (self.shapes[k], self.slope.shapes))
@@ -79,9 +87,9 @@ class Exponential:
             flow.solve,
             Assign((self.ringing, error(flow.estimate))),
             *jacobian.test(flow, self.last, self.k3, self.dt, active),
-            *flow.follow(SX.zeros(self.y.numel()), -bend, 2 * bend),
-            Assign((flow.vector, flow.change)),
+            Assign((flow.vector, 0)),
+            *(s for c in BEND for s in (Assign((flow.vector, flow.vector + c * self.dt * bend)), flow.solve)),
+            Assign((flow.change, flow.vector)),
             flow.solve,
             Assign((self.slope.y, self.end), (self.rough, felt)),
-            jacobian.judge(self.rough, active),
         ]

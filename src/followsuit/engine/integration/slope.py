@@ -7,7 +7,7 @@ from casadi import SX
 
 from followsuit.engine.integration.control import Accuracy, finite, largest
 from followsuit.engine.integration.scale import Scale
-from followsuit.engine.integration.surfaces import Surfaces
+from followsuit.engine.integration.surfaces import Surfaces, switched_part
 from followsuit.engine.integration.survey import Survey
 from followsuit.engine.integration.switches import Corner, Switch
 from followsuit.engine.program import Assign, Body, If, Routine, Statement, Table
@@ -52,9 +52,9 @@ class Slope:
         """What is zero at each of the `parts`."""
         self.shapes, self.seen = table.field(len(self.features)), table.field(self.levels.numel())
         shapes = stack(*(feature.argument for feature in self.features))
-        plain = self.plain = Routine(
-            [Assign((self.result, self.values), (self.shapes, shapes), (self.seen, self.levels))]
-        )
+        found = (self.result, self.values), (self.shapes, shapes), (self.seen, self.levels)
+        self._switched, unswitched = switched_part(table, self.values, self._holds)
+        plain = self.plain = Routine([Assign(*found, *unswitched)])
         self.first: list[Statement] = [plain]
         self.later: Body = [plain]
         self.nearby: Body = [plain]
@@ -91,9 +91,8 @@ class Slope:
         for k, corner in enumerate(self.located, len(switches)):
             approach.append(corner.approach(self.begun[k], self.rates[k], self.gaps[k]))
         if moving := [k for k, switch in enumerate(switches) if switch.on_state]:
-            on = Surfaces(
-                table, self._holds, self.values, self.result, self.y, rates[moving], self.begun[moving], step
-            )
+            speeds, begun = rates[moving], self.begun[moving]
+            on = Surfaces(table, self._holds, self._switched, self.result, self.y, speeds, begun, step)
             self._surfaces, self.cornered = on, on.cornered
             self.first += [
                 *on.begin(self.t, self.gaps[moving], self.scale, active),

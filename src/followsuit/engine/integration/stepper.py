@@ -236,7 +236,8 @@ class Stepper:
         """A try of the rule for stiff lanes. A span's `first` has a step size of its own, for a new input
         stirs the fast modes. A lane that gets nowhere goes back to Kutta's rule, which alone gives up.
         """
-        rule = Exponential(self.table, self.slope, self.y, self.k1, self.now, self.dt, self.active)
+        whole = ca.logic_and(first, self.finished)
+        rule = Exponential(self.table, self.slope, self.y, self.k1, self.now, self.dt, whole, self.active)
         self.history += rule.history
         reviewed, *verdict = self._review(rule.review, rule.error, self.active)
         accepted, step, changes = self._judge(*verdict)

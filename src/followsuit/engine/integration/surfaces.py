@@ -5,16 +5,42 @@ from collections.abc import Sequence
 import casadi as ca
 from casadi import SX
 
+from followsuit.engine.affine import affine_rows
 from followsuit.engine.integration.control import finite, largest
 from followsuit.engine.integration.scale import Scale
 from followsuit.engine.integration.sliding import REGULARISATION, slide
 from followsuit.engine.integration.switches import Switch
 from followsuit.engine.program import Assign, Body, If, Routine, Table
-from followsuit.engine.tape import keys, stack
+from followsuit.engine.tape import Tape, keys, stack
 
 CROWD = 20
 """Once the surfaces have been crossed this often within the states' errors, as a twisting controller ends
 up doing, they are widened to the tolerance. Error control alone then deals with them."""
+
+
+def switched_part(table: Table, values: SX, holds: Sequence[Switch]) -> tuple[SX, list[tuple[SX, SX]]]:
+    """`values`, with new fields for the results that no switch affects, and what to assign to those.
+
+    If every evaluation fills them, trying a switch's other side repeats little of its work.
+    """
+    if not any(switch.on_state and not switch.is_base for switch in holds):
+        return values, []
+    tape, fields = Tape.of(values), dict[int, tuple[SX, SX]]()
+    affected = tape.depends(stack(*(switch.held for switch in holds)))
+
+    def read(source: int, value: SX) -> SX:
+        if affected[source] or value.is_leaf():
+            return value
+        if source not in fields:
+            fields[source] = table.field(), value
+        return fields[source][0]
+
+    def change(place: int, arguments: list[SX]) -> SX | None:
+        code, sources, _ = tape.operations[place]
+        build = SX.unary if len(sources) == 1 else SX.binary
+        return build(code, *map(read, sources, arguments)) if affected[place] else None
+
+    return tape.rebuild(change), list(fields.values())
 
 
 class Surfaces:
@@ -94,6 +120,9 @@ class Surfaces:
 
     def _effect(self, held: SX) -> SX:
         """Half of what the values gain across a switch, with the outer switches that it decides."""
+        decides = any(ca.depends_on(switch.argument, held) for switch in self._holds)
+        if not decides and all(affine_rows(self._values, held)):
+            return finite(ca.densify(ca.jacobian(self._values, held)))
         sides = []
         for side in (1, -1):
             old, new = [held], [SX(side)]
