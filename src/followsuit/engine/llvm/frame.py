@@ -14,6 +14,8 @@ from followsuit.engine.storage import Storage
 SCRATCH = "%scratch"
 Directory = dict[tuple[str, Hashable], int]
 """Where each integer or pointer stands in the array that an entry point takes, by name and owner."""
+MOST_FETCHED = 256
+"""Rows. Asking for more would be slow to compile, and they would leave the cache before their turn."""
 
 
 class Frame:
@@ -109,7 +111,7 @@ class Frame:
             rows[own].append(row)
 
         def ask(own: Table) -> None:
-            for row in rows[own]:
+            for row in rows[own] if len(rows[own]) <= MOST_FETCHED else ():
                 later = row + AHEAD * self.storage.height[own]
                 fetch(self.code, self._row(own, later), range(0, 8 * self.width, CACHE_LINE))
 
