@@ -54,7 +54,7 @@ def column(value: object) -> SX:
 
 
 @contextmanager
-def _without_collecting() -> Iterator[None]:
+def without_collecting() -> Iterator[None]:
     """A long tape is many small objects and no cycles. Searching those for garbage would double its time."""
     enabled = gc.isenabled()
     gc.disable()
@@ -79,7 +79,7 @@ class Tape:
     size: int
 
     @classmethod
-    @_without_collecting()
+    @without_collecting()
     def of(cls, expression: object) -> "Tape":
         output = column(expression)
         function = _function(output)

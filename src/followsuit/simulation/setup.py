@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from followsuit.engine.tape import without_collecting
 from followsuit.errors import ScenarioError
 from followsuit.network.conditions import Links
 from followsuit.parameters import Array, Indices, Parameters, PerAgent, rows, select
@@ -72,7 +73,7 @@ class Setup:
 
     def __init__(self, system: System, memory: dict[Hashable, Any] | None = None) -> None:
         self._memory, self.lasting = memory, True
-        with system.as_built():
+        with system.as_built(), without_collecting():
             self._trace_all(system)
 
     def _trace_all(self, system: System) -> None:

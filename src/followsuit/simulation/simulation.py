@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from followsuit.caching import remember
 from followsuit.engine.integration.control import Breakdown
 from followsuit.engine.integration.stepper import Stiffness
+from followsuit.engine.tape import without_collecting
 from followsuit.parameters import Array, Progress
 from followsuit.simulation.layout import Layout
 from followsuit.simulation.loops.continuous import ContinuousLoop
@@ -36,7 +37,8 @@ def loop_for(
     """With `across_runs`, a lane for each run. Without `keep`, only the metrics are kept."""
     kind = SampledLoop if setup.structure.sampled else ContinuousLoop
     choices = setup.structure, across_runs, keep, stiffness
-    return remember(_loops, choices, lambda: kind(*choices))
+    with without_collecting():
+        return remember(_loops, choices, lambda: kind(*choices))
 
 
 def _threads_that_pay(loop: Loop, layout: Layout) -> int:

@@ -94,7 +94,7 @@ class DerivativeArray:
             if key in places:
                 self.values[places.pop(key)] = goals[row]
         self.residual = ca.substitute(self.sides, self.variables, self.values) - goals
-        used = set(keys(stack(*ca.symvar(self.residual))))
+        used = {symbol.element_hash() for symbol in ca.symvar(self.residual)}
         self.columns = [k for key, k in places.items() if key in used]
         """Which variables are unknown."""
         self.idle = [k for key, k in places.items() if key not in used]
