@@ -4,6 +4,7 @@ from html import unescape
 
 import numpy as np
 import pytest
+from matplotlib import pyplot
 from matplotlib.figure import Figure
 from small_scenarios import decay, risky, short_arms
 
@@ -180,6 +181,7 @@ def test_the_animated_arm_has_the_right_shape():
 def test_a_legend_names_the_targets_once_and_stands_beside_the_paths():
     ax = fs.simulate(fs.load("unicycles").set({"simulation.duration": 1.0})).plot("y", against="x")
     ax.figure.canvas.draw()
+    pyplot.close(ax.figure)
     legend = ax.get_legend()
     assert [text.get_text() for text in legend.get_texts()][4:] == ["target", "leader"]
     assert legend.get_window_extent().x0 >= ax.bbox.x1

@@ -36,7 +36,7 @@ def column_from(key: str, name: str, method: Callable[..., Any], *arguments: Any
     except NotImplementedError as error:
         cause = f"{name} returned or used something that CasADi cannot take."
         raise ScenarioError(key, cause, "Return a column or a list, and index by number.") from error
-    except (RuntimeError, TypeError) as error:
+    except Exception as error:  # CasADi raises some as plain exceptions.
         for words, (cause, fix) in _MISTAKES.items():
             if words in str(error):
                 raise ScenarioError(key, f"{name} {cause}.", fix) from error

@@ -17,7 +17,13 @@ from followsuit.phrases import count
 
 def input_of(law: Law, agent: Agent) -> SX:
     """What the law's `control` returns, as a column."""
-    u = column_from("controller", f"{type(law).__name__}.control", law.control, agent)
+
+    def control() -> object:
+        if (value := law.control(agent)) is None:
+            raise _mistake(law, "returns nothing", "Return the input, as a column or a list.")
+        return value
+
+    u = column_from("controller", f"{type(law).__name__}.control", control)
     if u.numel() != (inputs := len(agent.plant.inputs)):
         cause = f"gives {count(u.numel(), 'value')} for {count(inputs, 'input')}"
         raise _mistake(law, cause, "Return one value for each input of the plant.")

@@ -29,7 +29,7 @@ _COVERED = {
     "Group": "agents plant model law cost",
     "Graph": "agents senders receivers weights mix",
     "Structure": "cohorts per_agent leader leaders sampled pairs lagged signals metrics between_ticks links"
-    " implied sensor_noise latency actuator_lag",
+    " implied sensor_noise latency actuator_lag large",
     "Links": "rate delay jitter loss overrides extrapolate heartbeat expiry",
     "Link": "edges rate delay jitter loss",
     "Sensors": "noise side",
