@@ -22,7 +22,7 @@ from numpy_arm_law import NumpyLaw
 from robots import MOVING, robot_file
 
 import followsuit as fs
-from followsuit.deploy.tap import Tap
+from followsuit.deploy.exchanges import ExchangeRecorder
 
 MIDDLE = np.array([0.0, -0.3, 0.0, -1.8, 0.0, 1.8, 0.0])
 TICKS, ROUNDS = 1000, 50
@@ -77,7 +77,7 @@ scenario = fs.Scenario(
     simulation={"duration": TICKS / 1000},
 )
 node = fs.node(scenario, 1)
-ticks = list(Tap(node.deployment.setup).exchanges(1))
+ticks = list(ExchangeRecorder(node.deployment.setup).exchanges(1))
 
 
 def timed(fresh_step, arguments, rounds, tolerance):

@@ -5,7 +5,7 @@ import pytest
 from scipy.optimize import nnls
 
 import followsuit as fs
-from followsuit.carrying.distances import distances
+from followsuit.carrying.clearance import distances
 
 CARRY = fs.load("carry").set({"simulation.duration": 6.0})
 GRIPS = CARRY.get("object.grips")

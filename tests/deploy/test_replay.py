@@ -11,7 +11,7 @@ from node_loops import Loop, arms, oscillators
 
 import followsuit as fs
 from followsuit.deploy.deployment import frozen
-from followsuit.deploy.tap import Tap
+from followsuit.deploy.exchanges import ExchangeRecorder
 from followsuit.laws.kinds import KINDS
 
 POOR = {"rate": 100.0, "delay": 0.01, "loss": 0.3}
@@ -79,9 +79,12 @@ def scenario(request):
 
 def test_the_node_gives_the_simulators_inputs(scenario):
     simulated = fs.simulate(scenario.set({"simulation.record_time": 0.001}))
-    tap, latency = Tap(fs.node(scenario, 0).deployment.setup), int(scenario.system.actuators is not None)
+    recorder, latency = (
+        ExchangeRecorder(fs.node(scenario, 0).deployment.setup),
+        int(scenario.system.actuators is not None),
+    )
     for agent in range(4):
-        node, ticks = fs.node(scenario, agent), list(tap.exchanges(agent))
+        node, ticks = fs.node(scenario, agent), list(recorder.exchanges(agent))
         inputs, messages = zip(*(node.step(x.t, x.measurement, x.inbox) for x in ticks), strict=True)
         said, expected = b"".join(messages), b"".join(x.message for x in ticks)
         np.testing.assert_allclose(np.frombuffer(said), np.frombuffer(expected), rtol=0, atol=1e-9)

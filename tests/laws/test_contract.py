@@ -9,7 +9,7 @@ import pytest
 import followsuit as fs
 from followsuit.laws.kinds import KINDS
 from followsuit.laws.sliding_mode import SlidingMode
-from followsuit.plants import structure
+from followsuit.plants import keys
 from followsuit.simulation.learner import learner_of, prepared
 from followsuit.simulation.setup import Setup
 
@@ -101,11 +101,11 @@ def test_numeric_options_do_not_enter_the_equations(scenario):
         usual = [usual] if name in ("coefficients", "translations") else usual
         values = ({f"controller.{name}": share * np.array(usual)} for share in (1.0, 0.9))
         first, second = (Setup(prepared(scenario.set(each).system, None)) for each in values)
-        assert first.cohorts[0].equations is second.cohorts[0].equations, name
+        assert first.groups[0].equations is second.groups[0].equations, name
 
 
 def test_a_law_that_reads_a_number_from_itself_is_never_stale(monkeypatch):
-    monkeypatch.setattr(structure, "_traced", {})
+    monkeypatch.setattr(keys, "_traced", {})
     monkeypatch.setattr(SlidingMode, "control", lambda self, agent: -self.gain * agent.error[0])
     scenario = fs.Scenario(graph=[(0, 1)], agents={"initial": [[1.1, 0.0]]}, **OSCILLATOR)
     for gain in (1.0, 30.0, 1.0):

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from followsuit.carrying.grips import FreeBody
-from followsuit.carrying.plan import Plan, Surroundings
+from followsuit.carrying.plan import CarryPlan, Surroundings
 from followsuit.parameters import Array
 
 
@@ -19,5 +19,5 @@ class Carried:
     size: Array
     """(2, 3): the lowest and the highest corner of the box that shows it."""
     surroundings: Surroundings
-    plan: Plan
+    plan: CarryPlan
     notes: tuple[str, ...]

@@ -1,14 +1,14 @@
 """How close arms come to each other, to the object that they carry, and to the floor."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from itertools import combinations
 from typing import NamedTuple
 
 import casadi as ca
 import numpy as np
 from casadi import SX
 
-from followsuit.carrying.distances import distances
-from followsuit.carrying.shapes import Shape, shapes_of
+from followsuit.carrying.shapes import ConvexShape, shapes_of
 from followsuit.engine.points import Points
 from followsuit.engine.tape import column, stack
 from followsuit.parameters import Array, Indices
@@ -16,17 +16,61 @@ from followsuit.plants.arm import Arm
 from followsuit.plants.rigid.body import BASE
 from followsuit.plants.tool import Tool
 
+ACCURACY = 1e-5
+"""Metres."""
+_MOST_STEPS = 40
 STRIDE = 0.015
 """Clearance is looked at whenever some joint has moved this far (rad or m)."""
 _AT_ONCE = 200_000
 """Pairs of shapes, over all the times in one batch."""
 
 
+def distances(
+    support: Callable[[Indices, Array], Array], start: Array, wanted: Callable[[Indices, Array, Array], Array]
+) -> Array:
+    """The distance from the origin to each of many convex sets, or zero if it is inside.
+
+    For two hulls, the set is that of the differences of their points. `support(sets, directions)` gives
+    each set's farthest point in a direction, and `start` has a point of each. `wanted(sets, least, most)`
+    says which are still of interest, given bounds on their distances. The others keep their upper bounds.
+    """
+    found, active = np.linalg.norm(start, axis=1), np.arange(len(start))
+    nearest, simplex = start, np.repeat(start[:, None], 3, axis=1)
+    for _ in range(_MOST_STEPS):
+        new, most = support(active, -nearest), found[active]
+        least = np.einsum("ij,ij->i", new, nearest) / np.maximum(most, 1e-30)
+        going = (most - np.maximum(least, 0) > ACCURACY) & wanted(active, least, most)
+        if not going.any():
+            break
+        active = active[going]
+        nearest, simplex = _nearest(new[going], simplex[going])
+        found[active] = np.linalg.norm(nearest, axis=1)
+    return found
+
+
+def _nearest(new: Array, old: Array) -> tuple[Array, Array]:
+    """The point nearest to the origin among the faces that have the `new` corner, and that face's corners."""
+    nearest, simplex, edges = new.copy(), np.repeat(new[:, None], 3, axis=1), old - new[:, None]
+    least = np.einsum("ij,ij->i", new, new)
+    products, towards = edges @ edges.transpose(0, 2, 1), -edges @ new[..., None]
+    products += 1e-14 * np.eye(3)
+    for size in (1, 2, 3):
+        for face in map(list, combinations(range(3), size)):
+            shares = np.linalg.solve(products[:, face][:, :, face], towards[:, face])[..., 0]
+            point = new + np.einsum("ik,ikj->ij", shares, edges[:, face])
+            square = np.einsum("ij,ij->i", point, point)
+            better = (shares > 0).all(axis=1) & (shares.sum(axis=1) <= 1) & (square < least * (1 - 1e-9))
+            nearest[better], least[better] = point[better], square[better]
+            if size < 3:  # Within a tetrahedron, the search is over.
+                simplex[better, 1:] = old[better][:, [face[0], face[-1]]]
+    return nearest, simplex
+
+
 class Solid(NamedTuple):
     """Shapes in motion. `frames` (time, body, 3, 4) has the base last, and `name` is for messages."""
 
     name: str
-    shapes: Sequence[Shape]
+    shapes: Sequence[ConvexShape]
     frames: Array
 
 
@@ -46,7 +90,7 @@ def body_frames(arm: Arm, angles: Array) -> Array:
 
 
 def solid(arm: Arm, number: int, angles: Array) -> Solid:
-    def named(shape: Shape) -> Shape:
+    def named(shape: ConvexShape) -> ConvexShape:
         joint = shape.body != BASE and arm.joints[arm.bodies[shape.body].coordinate]
         return shape._replace(name=f"its {shape.name} after the joint {joint!r}" if joint else "its base")
 
@@ -84,7 +128,7 @@ def least(found: Sequence[Gaps]) -> Gaps:
     return Gaps(distance[nearest], between[nearest])
 
 
-def lowest(shape: Shape, frames: Array, up: Array) -> Array:
+def lowest(shape: ConvexShape, frames: Array, up: Array) -> Array:
     rows = up @ frames[:, shape.body]
     return (rows[:, :3] @ shape.points.T).min(axis=1) + rows[:, 3] - shape.radius
 

@@ -6,7 +6,7 @@ import casadi as ca
 import numpy as np
 from casadi import SX
 
-from followsuit.carrying.load import Load
+from followsuit.carrying.load import SharedLoad
 from followsuit.errors import ScenarioError
 from followsuit.parameters import Array
 from followsuit.plants.arm import Arm
@@ -20,7 +20,7 @@ _LEVER = 0.2
 
 
 def closed_grips(
-    arms: Sequence[Arm], starts: Sequence[Array], load: Load, near: Array
+    arms: Sequence[Arm], starts: Sequence[Array], load: SharedLoad, near: Array
 ) -> tuple[Array, Array]:
     """The object's frame that fits the tools best, and the tools' frames in it, so that no grip is strained.
 
@@ -38,7 +38,7 @@ def closed_grips(
     return placed, np.linalg.solve(placed, tools)
 
 
-def require_one_pose(arms: Sequence[Arm], starts: Sequence[Array], load: Load, near: Array) -> None:
+def require_one_pose(arms: Sequence[Arm], starts: Sequence[Array], load: SharedLoad, near: Array) -> None:
     """Refuses starts at which the arms cannot all be holding the object."""
     closed = closed_grips(arms, starts, load, near)[1]
     apart = np.linalg.norm((closed - load.grips)[:, :3, 3], axis=1)

@@ -7,7 +7,7 @@ import casadi as ca
 import numpy as np
 from casadi import SX
 
-from followsuit.carrying.load import Load, Moving
+from followsuit.carrying.load import Moving, SharedLoad
 from followsuit.parameters import Array
 from followsuit.plants.arm import Arm
 from followsuit.plants.plant import Symbols
@@ -33,7 +33,7 @@ class FreeBody(NamedTuple):
     weight: Array
 
     @classmethod
-    def of(cls, load: Load, stiffness: Array, gravity: Array) -> "FreeBody":
+    def of(cls, load: SharedLoad, stiffness: Array, gravity: Array) -> "FreeBody":
         least, levers = stiffness * len(load.grips) / FASTEST**2, load.grips[:, :3, 3]
         twisting = stiffness[0] / FASTEST**2 * ((levers**2).sum() * np.eye(3) - levers.T @ levers)
         floor = np.linalg.cholesky(least[1] * np.eye(3) + twisting)

@@ -17,7 +17,7 @@ WELD_LEVER, BALL_LEVER = 10.0, 1e-4
 
 
 @dataclass(frozen=True, eq=False)
-class Load:
+class SharedLoad:
     """The object's frame is at its centre of mass. `grips` (arm, 4, 4) are the tools' frames in it."""
 
     mass: float

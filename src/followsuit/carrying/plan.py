@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from followsuit.carrying.clearance import Gaps, Solid, gaps, least, lowest, moments_to_check, solid
-from followsuit.carrying.shapes import Shape
-from followsuit.carrying.walk import STEP, Problem, Walk, Walker
+from followsuit.carrying.shapes import ConvexShape
+from followsuit.carrying.walk import STEP, PathProblem, Walk, Walker
 from followsuit.errors import ScenarioError
 from followsuit.parameters import Array
 from followsuit.plants.arm import Arm
@@ -28,7 +28,7 @@ RESTING = 0.002
 class Surroundings:
     """What arms must keep clear of: the object's `shape`, and any floor, at a height along `up`."""
 
-    shape: Shape
+    shape: ConvexShape
     up: Array
     floor: float | None
 
@@ -47,7 +47,7 @@ class Surroundings:
         return np.interp(np.arange(pose.shape[1]), times, found.distance)
 
 
-class Plan(NamedTuple):
+class CarryPlan(NamedTuple):
     """Each arm's angles at the start, the least clearance on the way, and any first problem."""
 
     starts: list[Array]
@@ -59,12 +59,12 @@ class Plan(NamedTuple):
             raise ScenarioError(*self.refusal)
 
 
-def plan(arms: Sequence[Arm], given: Sequence[Array] | None, path: Array, around: Surroundings) -> Plan:
+def plan(arms: Sequence[Arm], given: Sequence[Array] | None, path: Array, around: Surroundings) -> CarryPlan:
     """Each arm in turn takes the first of its starts from which it can follow, clear of the arms before it.
 
     `path` is as for a `Walker`. With `given` starts, there are no others.
     """
-    walks, problems, clearance = list[Walk](), list[tuple[Problem, int]](), np.inf
+    walks, problems, clearance = list[Walk](), list[tuple[PathProblem, int]](), np.inf
     for index, arm in enumerate(arms):
         walker = Walker(arm, path)
         starts = [given[index]] if given else _postures(walker, index + 1, around.up)
@@ -83,7 +83,7 @@ def plan(arms: Sequence[Arm], given: Sequence[Array] | None, path: Array, around
     if problems and not refusal:
         problem, number = min(problems)
         refusal = "leader", f"At {problem.time:.3g} s, arm {number} {problem.cause}.", problem.fix
-    return Plan([walk.angles[:, 0] for walk in walks], clearance, refusal)
+    return CarryPlan([walk.angles[:, 0] for walk in walks], clearance, refusal)
 
 
 def _postures(walker: Walker, number: int, up: Array) -> list[Array]:
@@ -104,7 +104,7 @@ def _postures(walker: Walker, number: int, up: Array) -> list[Array]:
 
 def _touching(
     arms: Sequence[Arm], walks: Sequence[Walk], around: Surroundings
-) -> tuple[float, Problem | None]:
+) -> tuple[float, PathProblem | None]:
     """The least clearance of the last arm, as far as all have walked, and where it first touches anything."""
     end = min(walk.angles.shape[1] for walk in walks)
     times = moments_to_check(np.vstack([*(walk.angles[:, :end] for walk in walks)]))
@@ -115,7 +115,7 @@ def _touching(
         fix = "Change the path, the grips or the bases."
         if found.between[first].startswith("the floor"):
             fix = f"Raise the path. If the floor is not at {around.floor:g} m, set object.floor."
-        return 0.0, Problem(STEP * times[first], f"would touch {found.between[first]}", fix)
+        return 0.0, PathProblem(STEP * times[first], f"would touch {found.between[first]}", fix)
     return float(found.distance.min()), None
 
 

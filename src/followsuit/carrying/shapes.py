@@ -25,7 +25,7 @@ _SIDES = 24
 """Of the prism round a cylinder."""
 
 
-class Shape(NamedTuple):
+class ConvexShape(NamedTuple):
     """All within `radius` of the convex hull of `points`, which are in the frame of an arm's `body`."""
 
     body: int
@@ -34,7 +34,7 @@ class Shape(NamedTuple):
     name: str
 
 
-def shapes_of(arm: Arm) -> tuple[list[Shape], str]:
+def shapes_of(arm: Arm) -> tuple[list[ConvexShape], str]:
     """Also a phrase that says where they come from."""
     read, unread = _from_urdf(arm.urdf, arm.joints) if arm.urdf else ((), ())
     bare = [body for body in range(len(arm.bodies)) if body in unread or all(s.body != body for s in read)]
@@ -46,7 +46,7 @@ def shapes_of(arm: Arm) -> tuple[list[Shape], str]:
     return [*read, *added], f"the URDF's collision shapes, and {capsule} of {joints}" if read else capsule
 
 
-def capsules(arm: Arm) -> list[Shape]:
+def capsules(arm: Arm) -> list[ConvexShape]:
     """From each body's origin to those of its children, and to the tool."""
     ends = [*zip((body.parent for body in arm.bodies), arm.value("origins"), strict=True)]
     ends += [(arm.tool_body, arm.value("tool"))]
@@ -54,11 +54,11 @@ def capsules(arm: Arm) -> list[Shape]:
         (body, np.zeros(3)) for body in range(len(arm.bodies)) if all(body != owner for owner, _ in ends)
     ]
     radius = THICKNESS * float(sum(np.linalg.norm(end) for _, end in ends))
-    return [Shape(body, np.array([0 * end, end]), radius, "link") for body, end in ends]
+    return [ConvexShape(body, np.array([0 * end, end]), radius, "link") for body, end in ends]
 
 
 @lru_cache(maxsize=16)
-def _from_urdf(text: str, joints: tuple[str, ...]) -> tuple[tuple[Shape, ...], tuple[int, ...]]:
+def _from_urdf(text: str, joints: tuple[str, ...]) -> tuple[tuple[ConvexShape, ...], tuple[int, ...]]:
     """The shapes that can be read, and the bodies that have one that cannot."""
     robot, frames, shapes, unread = parse(text), link_frames(text, joints), [], []
     hulls = {hull.get("filename"): hull.get("points", "") for hull in robot.findall(TAG)}
@@ -72,7 +72,7 @@ def _from_urdf(text: str, joints: tuple[str, ...]) -> tuple[tuple[Shape, ...], t
                 unread.append(body)
                 continue
             points = points @ placed[:3, :3].T + placed[:3, 3]
-            shapes.append(Shape(body, points, radius, f"link {link.get('name')!r}"))
+            shapes.append(ConvexShape(body, points, radius, f"link {link.get('name')!r}"))
     return tuple(shapes), tuple(unread)
 
 

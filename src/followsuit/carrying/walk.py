@@ -27,7 +27,7 @@ MOST_ROOM = 0.9
 _CHUNK, _FASTEST, _LOOK_AHEAD = 250, 50.0, 300
 
 
-class Problem(NamedTuple):
+class PathProblem(NamedTuple):
     """`cause` follows the words "arm 2"."""
 
     time: float
@@ -40,7 +40,7 @@ class Walk(NamedTuple):
 
     angles: Array
     poses: Array
-    problem: Problem | None
+    problem: PathProblem | None
 
 
 class Walker:
@@ -89,7 +89,7 @@ class Walker:
 
     def _first_problem(
         self, q: Array, v: Array, a: Array, torque: Array, miss: Array
-    ) -> tuple[int, Problem | None]:
+    ) -> tuple[int, PathProblem | None]:
         arm, limits, count = self.arm, self.arm.limits, len(miss)
         faults = {
             "position": ~((q >= limits.lower[:, None]) & (q <= limits.upper[:, None])),
@@ -112,37 +112,37 @@ class Walker:
         short = self.reaching.solved(guess, self.path[0][:, later], limited=False)[1] > 1e-4
         if short.any():
             cause = f"finds its grip out of reach, with the joint {joint} at full stretch"
-            return end, Problem(
+            return end, PathProblem(
                 STEP * later[short.argmax()], cause, "Keep the path nearer, or move the base."
             )
         if ease[last] < SINGULAR or (ease[last] < 5 * SINGULAR and not faults["position"][:, end].any()):
             cause = f"is singular: the joint {joint} would have to race for the tool to follow"
-            return end, Problem(STEP * end, cause, "Change the path, the grip, or the arm's start.")
+            return end, PathProblem(STEP * end, cause, "Change the path, the grip, or the arm's start.")
         for (kind, beyond), values in zip(faults.items(), (q, v, a, torque), strict=True):
             if beyond[:, end].any() and (kind == "position" or miss[end] <= OFF_PATH):
                 worst = int(beyond[:, end].argmax())
                 return end, self._beyond(kind, worst, values[worst, end], STEP * end)
         cause = f"finds the path too fast for the joint {arm.joints[np.abs(a[:, end]).argmax()]!r}: it jumps"
-        return end, Problem(STEP * end, cause, "Make the pose and its velocity continuous.")
+        return end, PathProblem(STEP * end, cause, "Make the pose and its velocity continuous.")
 
-    def _cramped(self, q: Array, v: Array, time: float) -> Problem:
+    def _cramped(self, q: Array, v: Array, time: float) -> PathProblem:
         ahead = q + self.arm.value("object foresight") * v
         nearness = (ahead - self.arm.value("joint middle")) * self.arm.value("joint nearness")
         joint, end = self.reaching.ease(q[:, None])[1][0], "a singular pose"
         if np.abs(nearness).max() > MOST_ROOM:
             joint, end = np.abs(nearness).argmax(), "its limit"
         cause = f"nears {end} too fast with the joint {self.arm.joints[joint]!r}, and could not stop in time"
-        return Problem(time, cause, "Slow the path there, or keep it farther away.")
+        return PathProblem(time, cause, "Slow the path there, or keep it farther away.")
 
-    def _beyond(self, kind: str, joint: int, value: float, time: float) -> Problem:
+    def _beyond(self, kind: str, joint: int, value: float, time: float) -> PathProblem:
         arm, name = self.arm, repr(self.arm.joints[joint])
         if kind == "position":
             ends = f"{arm.limits.lower[joint]:.4g} to {arm.limits.upper[joint]:.4g}"
             cause = f"finds its grip out of reach: the joint {name} would leave its travel of {ends}"
-            return Problem(time, cause, "Change the path, the grip, or the arm's base or start.")
+            return PathProblem(time, cause, "Change the path, the grip, or the arm's base or start.")
         most = arm.torque_limit[joint] if kind == "torque" else getattr(arm.limits, kind)[joint]
         need = f"the joint {name} would need the {kind} {abs(value):.4g}, and its limit is {most:.4g}"
         if kind == "torque":
             fix = "Lighten the object, slow the path, bring it nearer, or set object.shares."
-            return Problem(time, f"finds the load too heavy: {need}", fix)
-        return Problem(time, f"finds the path too fast: {need}", "Slow the path.")
+            return PathProblem(time, f"finds the load too heavy: {need}", fix)
+        return PathProblem(time, f"finds the path too fast: {need}", "Slow the path.")

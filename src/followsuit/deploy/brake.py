@@ -3,7 +3,7 @@
 import casadi as ca
 from casadi import SX
 
-from followsuit.deploy.blueprint import Blueprint
+from followsuit.deploy.program import NodeProgram
 from followsuit.engine.program import Assign
 from followsuit.engine.tape import stack
 from followsuit.plants.arm import Arm
@@ -16,7 +16,7 @@ BRAKE_BANDWIDTH = 10.0
 class Idle:
     """A plant that is not an arm gets zero input. A lost signal keeps its last good value."""
 
-    def __init__(self, blueprint: Blueprint, equations: AgentEquations) -> None:
+    def __init__(self, node_program: NodeProgram, equations: AgentEquations) -> None:
         self.measurement = equations.trace.measurement
         self.input = SX.zeros(equations.u.numel())
         self.guess = self.measurement
@@ -33,10 +33,10 @@ class Brake(Idle):
     The speed then decays as e^(-ωt). A joint whose measurement is lost is taken to do just that.
     """
 
-    def __init__(self, blueprint: Blueprint, equations: AgentEquations, arm: Arm) -> None:
-        super().__init__(blueprint, equations)
+    def __init__(self, node_program: NodeProgram, equations: AgentEquations, arm: Arm) -> None:
+        super().__init__(node_program, equations)
         self.dt, n = SX(equations.trace.dt), len(arm.joints)
-        self.q, self.v, self.hold = q, v, hold = [blueprint.table.field(n) for _ in range(3)]
+        self.q, self.v, self.hold = q, v, hold = [node_program.table.field(n) for _ in range(3)]
         self.w = w = ca.fmin(BRAKE_BANDWIDTH, 0.1 / self.dt)
         self.input = arm.inverse_dynamics(q, v, v, -w * (w * (q - hold) + 2 * v), equations.p["model"])
         slower = (1 - w * self.dt) * v

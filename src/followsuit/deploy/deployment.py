@@ -7,15 +7,16 @@ from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
 from followsuit.caching import remember
-from followsuit.deploy.drives import require_drive
 from followsuit.deploy.follower import Follower
+from followsuit.deploy.layout import NodeLayout
 from followsuit.deploy.leader import LeaderNode
 from followsuit.deploy.outputs import Handover
-from followsuit.deploy.seat import Seat
 from followsuit.deploy.wire import Wire
 from followsuit.errors import ScenarioError
 from followsuit.parameters import Progress
 from followsuit.phrases import quote
+from followsuit.plants.arm import Arm
+from followsuit.plants.plant import Plant
 from followsuit.scenario.scenario import Scenario, require_scenario
 from followsuit.simulation.learner import learner_of, prepared
 from followsuit.simulation.setup import Setup
@@ -23,6 +24,18 @@ from followsuit.simulation.system import DEFAULT_SAMPLE_TIME
 
 T = TypeVar("T")
 _deployments: WeakKeyDictionary[Scenario, "Deployment"] = WeakKeyDictionary()
+
+
+def require_drive(model: Plant) -> None:
+    """A URDF has no rotors, and gains that suit its bare links can make the real arm shake."""
+    if isinstance(model, Arm) and model.urdf and not model.has_drive:
+        raise ScenarioError(
+            "plant.drive",
+            "The arm's file leaves out its motors' rotors, and it is sent no torque until they are known.",
+            "Set plant.drive = { rotor_inertia = [...] }, in kg m² for each joint: the motor's inertia"
+            " times the gear ratio squared, or 0 for a direct drive. Or measure them: play the path that"
+            " `followsuit identify SCENARIO` writes, identify its log, and set plant.identified.",
+        )
 
 
 def require_agent(scenario: Scenario, agent: object) -> int:
@@ -69,9 +82,9 @@ class Deployment:
     def shared(self, key: Hashable, make: Callable[[], T]) -> T:
         return remember(self._shared, key, make)
 
-    def blueprint(self, seat: Seat, output: str | None = None) -> Follower | LeaderNode:
-        if seat.number == 0:
-            return self.shared(None, lambda: LeaderNode(seat, self.wire))
-        if (handover := Handover.of(seat, output)).output != "reference":
-            require_drive(seat.group.model)
-        return self.shared((seat.index, handover), lambda: Follower(seat, self.wire, handover))
+    def node_program(self, node_layout: NodeLayout, output: str | None = None) -> Follower | LeaderNode:
+        if node_layout.number == 0:
+            return self.shared(None, lambda: LeaderNode(node_layout, self.wire))
+        if (handover := Handover.of(node_layout, output)).output != "reference":
+            require_drive(node_layout.group.model)
+        return self.shared((node_layout.index, handover), lambda: Follower(node_layout, self.wire, handover))

@@ -12,13 +12,13 @@ from struct import pack
 import jinja2
 import numpy as np
 
-from followsuit.deploy.blueprint import GIVEN, KEPT
 from followsuit.deploy.deployment import Deployment, require_agent
+from followsuit.deploy.exchanges import ExchangeRecorder
 from followsuit.deploy.inbox import slots
 from followsuit.deploy.node import Node
 from followsuit.deploy.path_clock import OVERRIDE
+from followsuit.deploy.program import GIVEN, KEPT
 from followsuit.deploy.status import Count
-from followsuit.deploy.tap import Tap
 from followsuit.deploy.wire import Wire
 from followsuit.engine.c99 import Source, literal
 from followsuit.errors import ComputationError, ScenarioError
@@ -74,9 +74,9 @@ def sources(
     deployment = Deployment.of(scenario, progress)
     with scenario.blame():
         node = Node(deployment, require_agent(scenario, agent), output)
-    ports = {buffer: name for name, buffer in node.blueprint.ports.items()}
-    source, wire, seat = Source(node.machine, "step", ports), deployment.wire, node.seat
-    plant = (seat.group if agent else seat.system.groups[0]).model
+    ports = {buffer: name for name, buffer in node.node_program.ports.items()}
+    source, wire, node_layout = Source(node.machine, "step", ports), deployment.wire, node.node_layout
+    plant = (node_layout.group if agent else node_layout.system.groups[0]).model
     if not (rows := list(_recording(node))):
         raise ComputationError(
             "The scenario breaks down at its first tick, so there is no run for the self-test."
@@ -88,7 +88,7 @@ def sources(
         "title": f"The controller of agent {agent}" if agent else "The leader",
         "version": version("followsuit"),
         "scenario": plain(scenario.name),
-        "law": plain(type(seat.group.law).__name__) if agent else "none",
+        "law": plain(type(node_layout.group.law).__name__) if agent else "none",
         "sample_time": literal(node.sample_time),
         "senders": node.senders,
         "receivers": node.receivers,
@@ -99,7 +99,7 @@ def sources(
         "layouts": {"the leader": _layout(wire, 0), "a follower": _layout(wire, 1)},
         "message_size": wire.size(agent),
         "longest": max(wire.size(0), wire.size(1)),
-        "slots": [(sender, slots(wire, seat)[sender], wire.size(sender)) for sender in node.senders],
+        "slots": [(sender, slots(wire, node_layout)[sender], wire.size(sender)) for sender in node.senders],
         "codes": [(code, reason(code)) for code in Status],
         "counts": list(Count),
         "given": GIVEN,
@@ -153,16 +153,16 @@ def _layout(wire: Wire, sender: int) -> list[tuple[str, str]]:
     return parts
 
 
-def _tap(system: System) -> Tap:
+def _recorder(system: System) -> ExchangeRecorder:
     if system.links:  # A node, unlike the simulator, has only its own clock, and takes an outage for a fault.
         system = replace(system, links=system.links.model_copy(update={"outages": [], "clock_error": 0.0}))
-    return Tap(Setup(system))
+    return ExchangeRecorder(Setup(system))
 
 
 def _recording(node: Node) -> Iterator[Array]:
     """The self-test's rows. The simulator knows only whole torques, so the node gives any other output."""
-    tap = node.deployment.shared("tap", lambda: _tap(node.seat.system))
-    for tick in tap.exchanges(node.agent, RECORDED_TICKS):
+    recorder = node.deployment.shared("recorder", lambda: _recorder(node.node_layout.system))
+    for tick in recorder.exchanges(node.agent, RECORDED_TICKS):
         u = tick.input if node.output == "torque" else node.step(tick.t, tick.measurement, tick.inbox)[0]
         row: list = [pack("d", tick.t)]
         if node.agent:

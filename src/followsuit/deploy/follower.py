@@ -6,11 +6,11 @@ import casadi as ca
 import numpy as np
 from casadi import SX
 
-from followsuit.deploy.blueprint import LARGEST, Blueprint, finite
 from followsuit.deploy.brake import Brake, Idle
 from followsuit.deploy.inbox import Inbox
+from followsuit.deploy.layout import NodeLayout
 from followsuit.deploy.outputs import Handover
-from followsuit.deploy.seat import Seat
+from followsuit.deploy.program import LARGEST, NodeProgram, finite
 from followsuit.deploy.ticks import Ticks
 from followsuit.deploy.wire import Wire, sent
 from followsuit.engine.program import Assign, If, Statement, Store, walk
@@ -50,13 +50,13 @@ def _needed(trace: Trace, supervision: Supervision, reference: Memory) -> dict[s
     return {name: own for name, own in memory.items() if name in found}
 
 
-class Follower(Blueprint):
+class Follower(NodeProgram):
     """If the law has a `Supervision`, a fault is written to its `stop`, and it brings the agent to rest.
 
     For any other law the node does, and freezes what it has learned.
     """
 
-    def __init__(self, example: Seat, wire: Wire, handover: Handover) -> None:
+    def __init__(self, example: NodeLayout, wire: Wire, handover: Handover) -> None:
         super().__init__(example)
         equations, table = example.equations, self.table
         self.equations, self.handover, self.trace = equations, handover, equations.trace
@@ -101,12 +101,15 @@ class Follower(Blueprint):
             body, stack(self.command, self.continued, self.status, self.located, self.last_time, self.pose)
         )
 
-    def _adopt(self, example: Seat) -> None:
+    def _adopt(self, example: NodeLayout) -> None:
         trace = self.trace
         self.adopt_parameters(example)
-        self.own(lambda seat: seat.dt, trace.dt)
+        self.own(lambda node_layout: node_layout.dt, trace.dt)
         size = trace.measurement.numel()
-        self.own(lambda seat: seat.system.initial[seat.number - 1, :size, None], trace.measurement)
+        self.own(
+            lambda node_layout: node_layout.system.initial[node_layout.number - 1, :size, None],
+            trace.measurement,
+        )
         for symbols in (trace.t, trace.lane, trace.wrench, *trace.fields):
             self.table.adopt(symbols)
         for memory in self.memory.values():
@@ -164,7 +167,7 @@ class Follower(Blueprint):
         fault = ca.if_else(self.timely, fault, Status.BAD_TIME.value)
         return ca.if_else(self.sound, fault, Status.BAD_MEASUREMENT.value)
 
-    def _act(self, example: Seat, message: SX) -> list[Statement]:
+    def _act(self, example: NodeLayout, message: SX) -> list[Statement]:
         """Evaluates the law, and lets out only what is finite."""
         table, trace, memory = self.table, self.trace, self.memory
         following = {name: table.field(own.symbols.numel()) for name, own in memory.items()}

@@ -3,9 +3,9 @@
 import casadi as ca
 from casadi import SX
 
-from followsuit.deploy.blueprint import Blueprint, finite
+from followsuit.deploy.layout import NodeLayout
 from followsuit.deploy.path_clock import PathClock, hear_stops
-from followsuit.deploy.seat import Seat
+from followsuit.deploy.program import NodeProgram, finite
 from followsuit.deploy.wire import Wire, pausable
 from followsuit.engine.arithmetic import wrap
 from followsuit.engine.integration.stepper import Stepper
@@ -21,16 +21,16 @@ MOST_TICKS = 1e7
 """How far a leader that follows the plant will integrate in one step."""
 
 
-class LeaderNode(Blueprint):
+class LeaderNode(NodeProgram):
     """Once a planner has given a sample, the scenario's path is left for good.
 
     With nothing new to say, or after a fault, it repeats its last message: to the others that is silence.
     """
 
-    def __init__(self, example: Seat, wire: Wire) -> None:
+    def __init__(self, example: NodeLayout, wire: Wire) -> None:
         super().__init__(example)
         setup, table = example.setup, self.table
-        traces = [cohort.equations.trace for cohort in setup.cohorts]
+        traces = [group.equations.trace for group in setup.groups]
         order = max((order for trace in traces for order in trace.leader_state), default=0)
         self.track = track = LeaderTrack(self.wiring, setup.leader, order)
         self.outputs, self.shared = len(example.system.outputs), len(example.system.shared)

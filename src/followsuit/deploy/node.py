@@ -9,14 +9,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from followsuit.deploy import snapshots
-from followsuit.deploy.blueprint import GIVEN, KEPT
 from followsuit.deploy.deployment import Deployment, require_agent
 from followsuit.deploy.follower import Follower
 from followsuit.deploy.inbox import slots
+from followsuit.deploy.layout import NodeLayout
 from followsuit.deploy.leader import LeaderNode
 from followsuit.deploy.path_clock import OVERRIDE
-from followsuit.deploy.seat import Seat
-from followsuit.deploy.status import Count, Status
+from followsuit.deploy.program import GIVEN, KEPT
+from followsuit.deploy.status import Count, NodeStatus
 from followsuit.errors import ScenarioError
 from followsuit.laws.supervision import reason
 from followsuit.parameters import Array, Progress
@@ -53,31 +53,33 @@ class Node:
 
     def __init__(self, deployment: Deployment, agent: int, output: str | None = None) -> None:
         self.deployment, self.agent = deployment, agent
-        seat = self.seat = Seat(deployment.setup, agent)
-        blueprint = self.blueprint = deployment.blueprint(seat, output)
-        self.machine = blueprint.machine(seat)
+        node_layout = self.node_layout = NodeLayout(deployment.setup, agent)
+        node_program = self.node_program = deployment.node_program(node_layout, output)
+        self.machine = node_program.machine(node_layout)
         wire = deployment.wire
-        self.sample_time, self.senders = seat.dt, tuple(seat.senders or seat.followers)
-        self.receivers = tuple(seat.receivers)
-        self.output = blueprint.handover.output if isinstance(blueprint, Follower) else None
+        self.sample_time, self.senders = node_layout.dt, tuple(node_layout.senders or node_layout.followers)
+        self.receivers = tuple(node_layout.receivers)
+        self.output = node_program.handover.output if isinstance(node_program, Follower) else None
 
-        ports = {name: self.machine.buffers[buffer] for name, buffer in blueprint.ports.items()}
+        ports = {name: self.machine.buffers[buffer] for name, buffer in node_program.ports.items()}
         self._kept = {name: ports[name] for name in KEPT if name in ports}
         self._given: Any = ports["given"].data
         self._measurement = ports["given"][len(GIVEN) :]
         self._shape, self._message = self._measurement.shape, ports["message"].data
         self._result, self._command = ports["result"].data, ports["result"][1:]
         self._counts = ports.get("counts", np.zeros(len(Count)))
-        self.measured = (seat.group.model.states if agent else seat.system.leader_labels)[: self._shape[0]]
-        if agent and seat.equations.trace.wrench.numel():
+        self.measured = (node_layout.group.model.states if agent else node_layout.system.leader_labels)[
+            : self._shape[0]
+        ]
+        if agent and node_layout.equations.trace.wrench.numel():
             self.measured = (*self.measured[: self._shape[0] - len(WRENCH)], *WRENCH)
-        mail, starts = ports.get("inbox", np.zeros(1)), slots(wire, seat)
+        mail, starts = ports.get("inbox", np.zeros(1)), slots(wire, node_layout)
         self._filled: Any = mail.data
         self._slots = {
             sender: (starts[sender], mail[starts[sender] + 1 :][: wire.size(sender)].data.cast("B"))
             for sender in self.senders
         }
-        self._signals = self._memory() | blueprint.signals
+        self._signals = self._memory() | node_program.signals
         self.signals = tuple(self._signals)
         self._run = self.machine.bare("step")
         self._arrays = snapshots.state_of(self.machine)
@@ -115,7 +117,7 @@ class Node:
         if measurement is None and self.agent == 0:
             self._given[2] = 0.0
             return
-        size, outputs = len(self.measured), len(self.seat.system.outputs)
+        size, outputs = len(self.measured), len(self.node_layout.system.outputs)
         try:
             values = np.asarray(measurement).astype(float, casting="same_kind")
             found = f"has shape {values.shape}"
@@ -141,9 +143,9 @@ class Node:
         return int(self._result[0])
 
     @property
-    def status(self) -> Status:
+    def status(self) -> NodeStatus:
         """One of "starting", "tracking" and "stopped"."""
-        return Status.of(self.code)
+        return NodeStatus.of(self.code)
 
     @property
     def reason(self) -> str:
@@ -167,7 +169,7 @@ class Node:
         return self.machine.read(self._signals[name])[:, 0]
 
     def _memory(self) -> dict[str, Any]:
-        memory = self.blueprint.memory if isinstance(self.blueprint, Follower) else {}
+        memory = self.node_program.memory if isinstance(self.node_program, Follower) else {}
         return {name: own.symbols for name, own in memory.items()}
 
     def stop(self) -> None:
@@ -189,9 +191,9 @@ class Node:
         self._override("slowness", 1 - speed)
 
     def _override(self, name: str, value: float) -> None:
-        if not isinstance(self.blueprint, LeaderNode):
+        if not isinstance(self.node_program, LeaderNode):
             raise ScenarioError("", "Only the leader's node keeps the path's time.", "Call this on node 0.")
-        if self.machine.read(self.blueprint.planned).any():
+        if self.machine.read(self.node_program.planned).any():
             raise ScenarioError("", "The leader follows a planner, which keeps its own time.", "Slow that.")
         if "override" not in self._kept:
             cause = "The agents do not all go by the leader's clock."
@@ -225,10 +227,10 @@ class Node:
         snapshot.copy_into(self._identity(), self._arrays)
 
     def _identity(self) -> str:
-        return snapshots.identity(self.blueprint.compiled, self._blank)
+        return snapshots.identity(self.node_program.compiled, self._blank)
 
     def _start_with(self, memory: Mapping[str, Array], names: Iterable[str]) -> None:
-        own, blueprint = self._memory(), self.blueprint
+        own, node_program = self._memory(), self.node_program
         names = [names] if isinstance(names, str) else list(names)
         for name in names:
             if name not in own or name not in memory or memory[name].shape != (own[name].numel(),):
@@ -239,10 +241,10 @@ class Node:
         for array, blank in zip(self._arrays, self._blank, strict=True):
             if not any(array is kept for kept in self._kept.values()):
                 array[...] = blank
-        if isinstance(blueprint, Follower):
+        if isinstance(node_program, Follower):
             for name in names:
                 self.machine.write(own[name], memory[name][:, None])
-                self.machine.write(blueprint.inherited[name], np.ones(1))
+                self.machine.write(node_program.inherited[name], np.ones(1))
 
     def __repr__(self) -> str:
         return f"<Node {self.agent}, {self.status}: {self.reason}>"

@@ -5,7 +5,7 @@ from typing import NamedTuple, Self, cast, get_args
 import casadi as ca
 from casadi import SX
 
-from followsuit.deploy.seat import Seat
+from followsuit.deploy.layout import NodeLayout
 from followsuit.engine.arithmetic import between, clip
 from followsuit.errors import ScenarioError
 from followsuit.laws.supervision import Output, RobotOptions
@@ -25,17 +25,27 @@ class Handover(NamedTuple):
     """Whether the robot cancels its own friction, so that the node must not."""
 
     @classmethod
-    def of(cls, seat: Seat, given: str | None) -> Self:
-        law = seat.group.law
+    def of(cls, node_layout: NodeLayout, given: str | None) -> Self:
+        law = node_layout.group.law
         options = law if isinstance(law, RobotOptions) else None
-        output, cancels = _output(seat, given, options), options.robot_cancels_friction if options else False
+        output, cancels = (
+            _output(node_layout, given, options),
+            options.robot_cancels_friction if options else False,
+        )
         return cls(
             output,
             output == "torque-without-gravity" if cancels is None else cancels and output != "reference",
         )
 
     def command(
-        self, seat: Seat, torque: SX, last: SX, continued: SX, braking: SX, friction: SX, located: SX
+        self,
+        node_layout: NodeLayout,
+        torque: SX,
+        last: SX,
+        continued: SX,
+        braking: SX,
+        friction: SX,
+        located: SX,
     ) -> SX:
         """The torque as the robot takes it, within the rate limit of `last` if the node has `continued`.
 
@@ -43,15 +53,19 @@ class Handover(NamedTuple):
         adds it is at rest under a command of zero, so under a rate limit that is the first. Until the
         robot is `located`, the command is zero.
         """
-        trace, model, gravity = seat.equations.trace, seat.group.model, SX.zeros(torque.shape)
-        p, parts, adds = seat.equations.p["model"], trace.input_parts, self.output == "torque-without-gravity"
+        trace, model, gravity = node_layout.equations.trace, node_layout.group.model, SX.zeros(torque.shape)
+        p, parts, adds = (
+            node_layout.equations.p["model"],
+            trace.input_parts,
+            self.output == "torque-without-gravity",
+        )
         if adds:
             arm = require_arm(model)
             gravity = arm.gravity_torque(trace.measurement[: len(arm.joints)], p)
         torque = ca.if_else(braking, torque, torque - friction + (not parts.gravity) * gravity)
         u, gravity = (ca.if_else(located, each, 0) for each in (model.limited(torque, p) - gravity, gravity))
         if parts.rate_limit is not None:
-            step = parts.rate_limit * ca.fmin(trace.dt, seat.dt)
+            step = parts.rate_limit * ca.fmin(trace.dt, node_layout.dt)
             # The law keeps to the same limit, and its rounding is left alone.
             limited = ca.if_else(ca.fabs(u - last) > (1 + 1e-9) * step, last + clip(u - last, step), u)
             u = ca.if_else(continued, limited, 0 if adds else u)
@@ -60,9 +74,9 @@ class Handover(NamedTuple):
         return model.limited(u, p)
 
 
-def _output(seat: Seat, given: str | None, options: RobotOptions | None) -> Output:
+def _output(node_layout: NodeLayout, given: str | None, options: RobotOptions | None) -> Output:
     """The caller's choice, or else the law's. A URDF arm has no default, as a wrong one could drop it."""
-    plant, supervision = seat.group.model, seat.equations.trace.supervision
+    plant, supervision = node_layout.group.model, node_layout.equations.trace.supervision
     output = given or (options.output if options else None)
     if output is None and isinstance(plant, Arm) and plant.urdf:
         way = "Set it to" if options else "This law has no such key, so pass output= or --output:"
@@ -74,7 +88,7 @@ def _output(seat: Seat, given: str | None, options: RobotOptions | None) -> Outp
         raise ScenarioError(KEY, f"There is no output {quote(output)}.", fix)
     if not isinstance(plant, Arm):
         raise ScenarioError(KEY, f'"{output}" is for arms, and the plant is not one.', "Remove it.")
-    if output == "reference" and seat.system.carried and seat.system.graph.agents > 1:
+    if output == "reference" and node_layout.system.carried and node_layout.system.graph.agents > 1:
         fix = 'Use "torque" or "torque-without-gravity".'
         raise ScenarioError(KEY, "Arms that take only positions are too stiff to share a load.", fix)
     if output == "reference" and not (supervision and supervision.reference):

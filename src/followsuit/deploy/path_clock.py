@@ -3,8 +3,8 @@
 import casadi as ca
 from casadi import SX
 
-from followsuit.deploy.blueprint import Blueprint
 from followsuit.deploy.inbox import slots
+from followsuit.deploy.program import NodeProgram
 from followsuit.deploy.status import Count
 from followsuit.deploy.wire import HEADER, Wire
 from followsuit.engine.program import Assign, Edges, If, Load, Statement, Store
@@ -25,8 +25,8 @@ class PathClock:
     solved exactly, because the leader may not have been stepped for long.
     """
 
-    def __init__(self, blueprint: Blueprint) -> None:
-        self.blueprint, table = blueprint, blueprint.table
+    def __init__(self, node_program: NodeProgram) -> None:
+        self.node_program, table = node_program, node_program.table
         self.lasting = table.field(6)
         delay, self._slow, self._first, self._wanted, self._last, self._resumes = ca.vertsplit(self.lasting)
         change = RAMP * (self._first - self._slow)
@@ -34,8 +34,8 @@ class PathClock:
 
     def advance(self, begun: SX, stopped: SX) -> list[Statement]:
         """`begun` is 0 at the first step after a reset. If t has then gone back, a new run begins."""
-        blueprint, t = self.blueprint, self.blueprint.t
-        override = blueprint.table.field(len(OVERRIDE))
+        node_program, t = self.node_program, self.node_program.t
+        override = node_program.table.field(len(OVERRIDE))
         wanted = ca.if_else(ca.logic_or(override[1], t < self._resumes), 1, override[0])
         span = ca.fmax(t - self._last, 0)
         decay, first, slow = ca.exp(-RAMP * span), self._first - self._wanted, self._slow - self._wanted
@@ -43,7 +43,7 @@ class PathClock:
         delay = self.delay[0] + self._wanted * span + (slow + first - ca.sum1(following)) / RAMP
         afresh = ca.logic_and(ca.logic_not(begun), ca.logic_or(t < self._last, self._last == 0))
         return [
-            Load(override, blueprint.port("override", len(OVERRIDE)), 0),
+            Load(override, node_program.port("override", len(OVERRIDE)), 0),
             If(
                 afresh,
                 [
@@ -56,16 +56,20 @@ class PathClock:
         ]
 
 
-def hear_stops(blueprint: Blueprint, wire: Wire, alarm: int, held: SX) -> list[Statement]:
+def hear_stops(node_program: NodeProgram, wire: Wire, alarm: int, held: SX) -> list[Statement]:
     """Sets `held` once all the agents that the leader hears have stopped, until none of them has.
 
     By then the stop reaches every agent, so the pause changes nothing for one that still moves.
     """
-    table, edges = blueprint.table, blueprint.table.edges
-    mail = blueprint.port("inbox", lambda seat: max(slots(wire, seat).values()) + 1 + wire.size(1))
-    port, counts = blueprint.port("counts", len(Count)), table.field(len(Count))
-    sender = blueprint.on_edges(lambda seat: seat.followers)
-    start = blueprint.on_edges(lambda seat: [slots(wire, seat)[k] for k in seat.followers])
+    table, edges = node_program.table, node_program.table.edges
+    mail = node_program.port(
+        "inbox", lambda node_layout: max(slots(wire, node_layout).values()) + 1 + wire.size(1)
+    )
+    port, counts = node_program.port("counts", len(Count)), table.field(len(Count))
+    sender = node_program.on_edges(lambda node_layout: node_layout.followers)
+    start = node_program.on_edges(
+        lambda node_layout: [slots(wire, node_layout)[k] for k in node_layout.followers]
+    )
     slot, says, stopped, every, some = (
         edges.field(len(HEADER)),
         edges.field(),

@@ -11,10 +11,10 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from followsuit.deploy.blueprint import LARGEST
 from followsuit.deploy.endpoints import Endpoints
 from followsuit.deploy.node import Node
 from followsuit.deploy.pacing import HostPace, RobotPace, unix_offset
+from followsuit.deploy.program import LARGEST
 from followsuit.deploy.robots.robot import PacingRobot, Robot
 from followsuit.deploy.robots.simulated import Simulated
 from followsuit.deploy.transport import Transport
@@ -47,7 +47,7 @@ class Server:
         """The deadlines missed, and the messages ignored for being from another run."""
         self.shared: bool | None = None
         """Whether the pace counts from `start`. None until it counts at all."""
-        self.stride, self.message = node.seat.stride, b""
+        self.stride, self.message = node.node_layout.stride, b""
         self._told: int | None = None
         self.measurement: ArrayLike | None = None
         self._warned = False

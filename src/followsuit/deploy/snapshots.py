@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
-from followsuit.deploy.blueprint import LARGEST
+from followsuit.deploy.program import LARGEST
 from followsuit.engine.machine import Compiled, Machine
 from followsuit.engine.program import Store, walk
 from followsuit.engine.storage import operations

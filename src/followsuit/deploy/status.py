@@ -3,13 +3,13 @@
 from enum import IntEnum, StrEnum
 
 
-class Status(StrEnum):
+class NodeStatus(StrEnum):
     STARTING = "starting"
     TRACKING = "tracking"
     STOPPED = "stopped"
 
     @classmethod
-    def of(cls, code: float) -> "Status":
+    def of(cls, code: float) -> "NodeStatus":
         return (cls.STARTING, cls.TRACKING)[int(code)] if 0 <= code <= 1 else cls.STOPPED
 
 

@@ -3,7 +3,7 @@
 import casadi as ca
 from casadi import SX
 
-from followsuit.deploy.blueprint import Blueprint
+from followsuit.deploy.program import NodeProgram
 from followsuit.engine.arithmetic import between
 from followsuit.engine.program import Assign
 from followsuit.engine.tape import stack
@@ -19,9 +19,9 @@ FAR = 1.5
 class Ticks:
     """`watch` sets `dt`, the law's tick, and `wrong`."""
 
-    def __init__(self, blueprint: Blueprint, dt: SX) -> None:
-        nominal, now = blueprint.clock.dt, blueprint.now
-        before, last, excess, begun = (blueprint.table.field() for _ in range(4))
+    def __init__(self, node_program: NodeProgram, dt: SX) -> None:
+        nominal, now = node_program.clock.dt, node_program.now
+        before, last, excess, begun = (node_program.table.field() for _ in range(4))
         span = ca.if_else(begun, (now - before) / nominal, 1)
         earlier = ca.if_else(begun > 1, last, span)
         short, long = ca.fmin(span, earlier), ca.fmax(span, earlier)

@@ -26,12 +26,12 @@ def sent(trace: Trace) -> list[Channel]:
 
 def pausable(setup: Setup) -> bool:
     """Whether every law follows the leader's clock."""
-    return all((own := cohort.equations.trace.supervision) and own.pausable for cohort in setup.cohorts)
+    return all((own := group.equations.trace.supervision) and own.pausable for group in setup.groups)
 
 
 def shared_alarm(setup: Setup) -> str | None:
     """The channel in which every agent says that it has stopped, if the path can be paused for that."""
-    supervisions = (cohort.equations.trace.supervision for cohort in setup.cohorts)
+    supervisions = (group.equations.trace.supervision for group in setup.groups)
     alarms = {own.alarm if own else None for own in supervisions}
     return alarms.pop() if pausable(setup) and len(alarms) == 1 else None
 
@@ -40,7 +40,7 @@ class Wire:
     """The messages of one network. `tag` is a whole number that differs wherever their layout does."""
 
     def __init__(self, setup: Setup) -> None:
-        traces = [cohort.equations.trace for cohort in setup.cohorts]
+        traces = [group.equations.trace for group in setup.groups]
         if setup.system.leaders:
             cause = "There are several, and deployed nodes know only one."
             raise ScenarioError("leader", cause, "Make the others agents that hear only the first.")

@@ -15,7 +15,7 @@ from followsuit.engine.llvm.codegen import Module
 from followsuit.engine.llvm.indexing import AHEAD, CACHE_LINE
 from followsuit.engine.llvm.target import Target, link
 from followsuit.engine.pipeline import tasks, tasks_in_turn
-from followsuit.engine.program import Buffer, Pipeline, Program, Table, walk
+from followsuit.engine.program import Buffer, LaneTable, Pipeline, Program, walk
 from followsuit.engine.storage import Storage
 from followsuit.parameters import Array, Indices
 
@@ -71,19 +71,19 @@ class Machine:
     def __init__(
         self,
         compiled: Compiled,
-        lanes: Mapping[Table, int],
-        slots: Mapping[Table, Indices] | None = None,
+        lanes: Mapping[LaneTable, int],
+        slots: Mapping[LaneTable, Indices] | None = None,
         threads: int = 1,
     ) -> None:
         self.compiled, self.width = compiled, compiled.width
         storage, hub, width = compiled.storage, compiled.program.hub, compiled.width
         ways, runs = compiled.program.ways(width), compiled.program.hub_width(width)
         self.lanes = {hub: runs, **lanes}
-        self.data: dict[Table, Array] = {}
+        self.data: dict[LaneTable, Array] = {}
         self.buffers: dict[Buffer, Array] = {}
         self._held: dict[Hashable, Any] = {}
         self._directory = np.zeros((threads, len(compiled.directory) + CACHE_LINE // 8), dtype=np.int64)
-        self._chunk, self._cuts = dict[Table, int](), dict[Table, tuple[int, ...]]()
+        self._chunk, self._cuts = dict[LaneTable, int](), dict[LaneTable, tuple[int, ...]]()
         chunks, counts = 0, {table.edges: own for table, own in (slots or {}).items()}
         for table, count in lanes.items():
             blocks = -(-count // width)
@@ -164,7 +164,7 @@ class Machine:
         self._set("stride", buffer, stride)
         self._set("size", buffer, array.size)
 
-    def route(self, table: Table, indices: Indices) -> None:
+    def route(self, table: LaneTable, indices: Indices) -> None:
         """Sets where `Gather` reads for each lane of the table's edge slots."""
         slots = indices.reshape(self.lanes[table.edges] // self.width, self.width)
         first = np.where((np.diff(slots) == 1).all(axis=1), slots[:, 0], -1)

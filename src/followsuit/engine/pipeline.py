@@ -11,6 +11,7 @@ from followsuit.engine.program import (
     Body,
     Each,
     Gather,
+    LaneTable,
     Load,
     Mail,
     Pipeline,
@@ -18,7 +19,6 @@ from followsuit.engine.program import (
     Send,
     Statement,
     Store,
-    Table,
     walk,
 )
 from followsuit.engine.storage import reads, writes
@@ -29,7 +29,7 @@ MEET = -1
 """The task of waiting for the other threads."""
 
 
-def pipelined(hub: Table, body: Body) -> list[Statement]:
+def pipelined(hub: LaneTable, body: Body) -> list[Statement]:
     """The same statements, with each run of passes that can overlap made a `Pipeline`."""
     found, run = list[Statement](), list[Statement]()
     for statement in body:
@@ -55,7 +55,7 @@ def _reaches_far(statement: Statement, in_pass: bool) -> bool:
     return isinstance(statement, Each | Alone | Store)
 
 
-def _joined(hub: Table, run: list[Statement]) -> list[Statement]:
+def _joined(hub: LaneTable, run: list[Statement]) -> list[Statement]:
     """The hub's statements go first, and keep for each pass the values that it would have seen."""
     places = [k for k, statement in enumerate(run) if isinstance(statement, Each)]
     if len(places) < 2:

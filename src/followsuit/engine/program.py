@@ -1,6 +1,6 @@
 """A small language for loops over many lanes, whose arithmetic is CasADi expressions.
 
-Data is in *fields*: columns of symbols, with a value for every lane. A `Table` holds lanes in blocks
+Data is in *fields*: columns of symbols, with a value for every lane. A `LaneTable` holds lanes in blocks
 as wide as the processor's vectors. The program's `hub` is a table of one block that every statement can
 read, and statements outside `Each` work on it. Lanes reach other lanes only through a `Buffer` or `Reduce`.
 
@@ -28,24 +28,24 @@ SUMMED = 8
 
 @dataclass(frozen=True, eq=False)
 class Field:
-    table: "Table"
+    table: "LaneTable"
     symbols: SX
     keys: list[int]
     kept: bool
 
 
-class Table:
+class LaneTable:
     """Lanes with the same fields. `position` counts them from zero; `edges` holds a list for each lane.
 
-    `Table(owner)` gives the lanes of `owner` a further list of edges.
+    `LaneTable(owner)` gives the lanes of `owner` a further list of edges.
     """
 
-    def __init__(self, owner: "Table | None" = None) -> None:
+    def __init__(self, owner: "LaneTable | None" = None) -> None:
         self.owner = owner
         self.fields: list[Field] = []
         self.position = SX.sym("position")
-        self.lists: list[Table] = []
-        self.edges: Table = self if owner else Table(self)
+        self.lists: list[LaneTable] = []
+        self.edges: LaneTable = self if owner else LaneTable(self)
         if owner:
             owner.lists.append(self)
 
@@ -97,7 +97,7 @@ class Load:
 class Gather(Load):
     """Inside `Edges`: a quicker `Load`, from the indices given to `Machine.route` plus the hub's `offset`."""
 
-    def __init__(self, target: SX, buffer: Buffer, table: Table, offset: object) -> None:
+    def __init__(self, target: SX, buffer: Buffer, table: LaneTable, offset: object) -> None:
         super().__init__(target, buffer, offset)
         self.table = table.edges
 
@@ -161,7 +161,7 @@ class Alone(If):
 class Edges:
     """Inside `Each`: runs `body` for every slot that the block has in `table.edges`."""
 
-    table: Table
+    table: LaneTable
     body: "Body"
 
 
@@ -176,7 +176,7 @@ class Routine:
 class Each:
     """Runs a body for every block of each table. Threads share the blocks, and meet at the end."""
 
-    bodies: Mapping[Table, "Body"]
+    bodies: Mapping[LaneTable, "Body"]
 
 
 class Pipeline(Routine):
@@ -216,8 +216,8 @@ class Program:
 
     def __init__(self, *, across_runs: bool = False) -> None:
         self.across_runs = across_runs
-        self.hub = Table()
-        self.tables: list[Table] = []
+        self.hub = LaneTable()
+        self.tables: list[LaneTable] = []
         self.entries: dict[str, Body] = {}
 
     def hub_width(self, width: int) -> int:
@@ -227,6 +227,6 @@ class Program:
         """How many blocks hold the SUMMED lanes of one run."""
         return SUMMED if self.across_runs else max(SUMMED // width, 1)
 
-    def table(self) -> Table:
-        self.tables.append(Table())
+    def table(self) -> LaneTable:
+        self.tables.append(LaneTable())
         return self.tables[-1]

@@ -10,13 +10,13 @@ from followsuit.engine.program import (
     Field,
     Gather,
     If,
+    LaneTable,
     Load,
     Program,
     Reduce,
     Routine,
     Statement,
     Store,
-    Table,
     While,
     children,
     walk,
@@ -100,9 +100,9 @@ class Storage:
             lasting |= inputs(children(each), set())
             results = {key for s in walk(children(each)) if isinstance(s, Reduce) for key in s.results}
             self.reductions = max(self.reductions, len(results))
-        self.rows: dict[int, tuple[Table, int]] = {}
+        self.rows: dict[int, tuple[LaneTable, int]] = {}
         self.fields: dict[int, tuple[Field, slice]] = {}
-        self.height: dict[Table, int] = {}
+        self.height: dict[LaneTable, int] = {}
         for table in self.tables:
             self._place(table, lasting)
 
@@ -123,7 +123,7 @@ class Storage:
             names = {str(s.tape.symbols[key]) for s in statements for key in unknown & set(reads(s))}  # type: ignore[union-attr]
             raise ValueError(f"These symbols are not fields of the program: {', '.join(sorted(names))}.")
 
-    def _place(self, table: Table, lasting: set[int]) -> None:
+    def _place(self, table: LaneTable, lasting: set[int]) -> None:
         height = 0
         for field in table.fields:
             if field.kept or table is self.program.hub or not lasting.isdisjoint(field.keys):

@@ -7,7 +7,7 @@ from followsuit.games.game import Game
 from followsuit.games.learn_policy import learn_policy
 from followsuit.games.policy import Policy
 from followsuit.games.trained import Trained
-from followsuit.games.training import Clock
+from followsuit.games.training import Budget
 
 
 class ActorCritic(Trained):
@@ -18,5 +18,5 @@ class ActorCritic(Trained):
     The actor does not use g(x).
     """
 
-    def learn_on(self, game: Game, start: Sequence[Critic] | None, clock: Clock) -> Policy:
+    def learn_on(self, game: Game, start: Sequence[Critic] | None, clock: Budget) -> Policy:
         return learn_policy(game, clock, information=self.information, actors=True, start=start)

@@ -15,12 +15,12 @@ from followsuit.games.methods.iteration import Method
 from followsuit.games.methods.online import Online
 from followsuit.games.methods.refitting import Refitting, with_notes
 from followsuit.games.model import models_of
-from followsuit.games.own_start import Start
 from followsuit.games.policy import Policy
 from followsuit.games.refusals import check_scope
+from followsuit.games.start_table import StartTable
 from followsuit.games.threads import rollout_threads
 from followsuit.games.trained import Trained
-from followsuit.games.training import Clock
+from followsuit.games.training import Budget
 from followsuit.identification.fuzzy.coverage import coverage
 from followsuit.laws.probing import Probing
 from followsuit.parameters import Progress
@@ -37,7 +37,9 @@ class Fadp(Trained):
     """
 
     method: Method = Field(default="auto", description="How the critics are learned.")
-    start: Start | None = Field(default=None, description="The critic to start from. Default: one is found.")
+    start: StartTable | None = Field(
+        default=None, description="The critic to start from. Default: one is found."
+    )
     online: bool = Field(default=False, description="Learn during the run, from the states that it visits.")
     probing: Probing | None = Field(default=None, description="Online only. Default: enough to fill the box.")
 
@@ -54,7 +56,7 @@ class Fadp(Trained):
     def learns(self) -> bool:
         return super().learns and not self.online
 
-    def learn_on(self, game: Game, start: Sequence[Critic] | None, clock: Clock) -> Policy:
+    def learn_on(self, game: Game, start: Sequence[Critic] | None, clock: Budget) -> Policy:
         start = start or (self.start.critics(game) if self.start else None)
         notes = coverage(game.given, lambda: game.formation.x)
         policy = learn_policy(game, clock, method=self.method, information=self.information, start=start)

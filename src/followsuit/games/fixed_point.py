@@ -28,7 +28,7 @@ class Improvement:
 
 
 @dataclass(eq=False)
-class Search:
+class FixedPointSearch:
     """The accepted weights that were nearest to their own improvement, and how the search went."""
 
     weights: Array
@@ -66,7 +66,7 @@ def accelerate(
     limit: int,
     patience: float = np.inf,
     flat: float = 0.0,
-) -> Search:
+) -> FixedPointSearch:
     """Iterate until the relative step is under `tolerance`, or for `limit` evaluations, or until `patience`
     of them have cut neither the least cost by 1% nor the least step by 30%, or until the last four costs
     differ by less than the share `flat`.
@@ -74,7 +74,7 @@ def accelerate(
     `improve` returns None for inadmissible weights. Those, and weights that cost over `growth` times the
     last, are rejected: the history is cleared and a plain step is tried, half as long each time.
     """
-    search, weights, damping = Search(start), start, mixing
+    search, weights, damping = FixedPointSearch(start), start, mixing
     points: list[Array] = []
     steps: list[Array] = []
     idle, cost_to_beat, step_to_beat = 0, np.inf, np.inf
@@ -107,13 +107,13 @@ def accelerate(
 
 def follow_flow(
     improve: Callable[[Array], Improvement | None], start: Array, *, tolerance: float, limit: int
-) -> Search:
+) -> FixedPointSearch:
     """Integrate dθ/dτ = θ⁺ - θ with implicit steps that grow into Newton's (pseudo-transient continuation).
 
     It is for few weights and a stiff flow, as on a cycle of unstable agents. The Jacobian comes from
     differences, and is kept current by Broyden's update. `limit` counts evaluations.
     """
-    search, weights, here = Search(start), start, improve(start)
+    search, weights, here = FixedPointSearch(start), start, improve(start)
     identity, dt, used = np.eye(len(start)), 0.1, 0
     slope, fresh = None, False
     while here and used < limit and search.step > tolerance and dt > 1e-9:
@@ -137,9 +137,9 @@ def follow_flow(
 
 def relax(
     improve: Callable[[Array], Improvement | None], start: Array, *, tolerance: float, limit: int
-) -> Search:
+) -> FixedPointSearch:
     """Plain half steps. Along a chain they grow before they shrink, which misleads `accelerate`."""
-    search, weights = Search(start), start
+    search, weights = FixedPointSearch(start), start
     while len(search.costs) < limit and search.step >= tolerance and (found := improve(weights)):
         search.accept(weights, found)
         weights = (weights + found.target) / 2

@@ -9,7 +9,7 @@ import numpy as np
 from followsuit.games.critics.critic import half_gradient
 from followsuit.games.critics.feedback import Feedback
 from followsuit.games.game import Game
-from followsuit.games.model import Model
+from followsuit.games.model import AffineModel
 from followsuit.games.regression import Features, ridge_step
 from followsuit.games.starts import Starts
 from followsuit.parameters import Array
@@ -79,7 +79,7 @@ class Hamiltonian:
         return found
 
 
-def _features(model: Model, feedbacks: Sequence[Feedback]) -> Features:
+def _features(model: AffineModel, feedbacks: Sequence[Feedback]) -> Features:
     """σ: the slopes of ∇Vᵀ de/dt."""
     return Features(
         model,

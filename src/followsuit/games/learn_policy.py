@@ -17,7 +17,7 @@ from followsuit.games.methods.iteration import Method, completed, policy_iterati
 from followsuit.games.methods.learning import WITHOUT_LIMITS, Learning
 from followsuit.games.methods.stages import fit_in_stages, lower_summed_cost
 from followsuit.games.policy import Policy
-from followsuit.games.training import Clock
+from followsuit.games.training import Budget
 
 SOLVED = 0.01
 """Policy iteration has solved the HJ equation if its relative residual is under this."""
@@ -34,7 +34,7 @@ class Interrupted(KeyboardInterrupt):
 
 def learn_policy(
     game: Game,
-    clock: Clock,
+    clock: Budget,
     *,
     method: Method = "auto",
     information: Information = "own",
@@ -59,7 +59,7 @@ def learn_policy(
         raise
 
 
-def _under_limits(game: Game, learn: Callable[[Game], Policy], clock: Clock) -> Policy:
+def _under_limits(game: Game, learn: Callable[[Game], Policy], clock: Budget) -> Policy:
     """Learns without the limits, and goes on from that policy if they make a difference to it."""
     unlimited, interrupted = game.unlimited(), False
     try:
@@ -82,7 +82,7 @@ def _under_limits(game: Game, learn: Callable[[Game], Policy], clock: Clock) -> 
 
 def _learn(
     game: Game,
-    clock: Clock,
+    clock: Budget,
     method: Method,
     information: Information,
     actors: bool,

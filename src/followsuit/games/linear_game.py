@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from followsuit.games.fixed_point import Improvement, Search, accelerate, follow_flow, relax
+from followsuit.games.fixed_point import FixedPointSearch, Improvement, accelerate, follow_flow, relax
 from followsuit.parameters import Array
 
 TOLERANCE = 1e-8
@@ -71,11 +71,11 @@ class LinearGame:
 
     def equilibrium(
         self, start: Sequence[Array], go_on: Callable[[], bool] = lambda: True
-    ) -> tuple[list[Array], Search]:
+    ) -> tuple[list[Array], FixedPointSearch]:
         """Gains at which every player's cost is stationary in its own gain, sought from a stabilising start.
 
         The improvement is K_i⁺ = R_ii⁻¹ B_iᵀ P_i X C_iᵀ (C_i X C_iᵀ)⁻¹.
-        They were found if `Search.step` is under TOLERANCE.
+        They were found if `FixedPointSearch.step` is under TOLERANCE.
         """
         cuts = np.cumsum([gain.size for gain in start])[:-1]
 

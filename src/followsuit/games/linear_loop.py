@@ -11,7 +11,7 @@ from followsuit.games.rollouts.slopes import Matrices
 from followsuit.parameters import Array
 
 
-class LinearLoop(NamedTuple):
+class LoopMatrices(NamedTuple):
     """In the states' distances y from their places. The game's C_i gives what a policy hears."""
 
     game: LinearGame
@@ -20,13 +20,13 @@ class LinearLoop(NamedTuple):
     """The loop's own feedback, v_i = -K_i y."""
 
 
-def linear_loop(game: Game, rollouts: Rollouts) -> LinearLoop:
+def linear_loop(game: Game, rollouts: Rollouts) -> LoopMatrices:
     agents, found = range(game.agents), dict[int, Matrices]()
-    for (members, _), matrices in zip(rollouts.cohorts, rollouts.linearised(game.formation[:1]), strict=True):
+    for (members, _), matrices in zip(rollouts.groups, rollouts.linearised(game.formation[:1]), strict=True):
         found |= {i: Matrices(*(part[k] for part in matrices)) for k, i in enumerate(members)}
     sizes = [game.states(i) for i in agents]
     states = known = np.split(np.eye(sum(sizes)), np.cumsum(sizes)[:-1])
-    rounds = rollouts.cohorts[0][1].rounds
+    rounds = rollouts.groups[0][1].rounds
     for rows, graph in zip(rounds, game.graphs(len(rounds)), strict=True):
         sent = np.array([found[i].message[rows, : len(known[i])] @ known[i] for i in agents])
         heard = np.tensordot(graph.toarray(), sent, 1)
@@ -40,4 +40,4 @@ def linear_loop(game: Game, rollouts: Rollouts) -> LinearLoop:
         R=[game.efforts(i) for i in agents],
         starts=np.diag(np.concatenate([game.system.spread[:n] ** 2 / 3 for n in sizes])),
     )
-    return LinearLoop(linear, [-found[i].input @ known[i] for i in agents])
+    return LoopMatrices(linear, [-found[i].input @ known[i] for i in agents])

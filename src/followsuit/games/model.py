@@ -27,7 +27,7 @@ class Local:
     """The slopes of the signals that the agents share."""
 
 
-class Model:
+class AffineModel:
     def __init__(self, group: Group) -> None:
         plant = group.model
         self.group, self.states, self.inputs = group, len(plant.states), len(plant.inputs)
@@ -72,8 +72,8 @@ class Model:
         return found.astype(float)
 
 
-def models_of(system: System) -> tuple[list[Model], list[tuple[Model, int]]]:
+def models_of(system: System) -> tuple[list[AffineModel], list[tuple[AffineModel, int]]]:
     """A model for each group, and each agent's model and row."""
-    models = [Model(group) for group in system.groups]
+    models = [AffineModel(group) for group in system.groups]
     rows = {int(i): (model, row) for model in models for row, i in enumerate(model.group.agents)}
     return models, [rows[i] for i in range(len(rows))]

@@ -7,7 +7,7 @@ import numpy as np
 
 from followsuit.engine.affine import affine_rows
 from followsuit.errors import ScenarioError
-from followsuit.games.model import Local, Model
+from followsuit.games.model import AffineModel, Local
 from followsuit.laws.feedforward import plan
 from followsuit.limits import GAME_STATES
 from followsuit.parameters import Array
@@ -17,7 +17,7 @@ RUNAWAY = 1e6
 """A leader has run away once its state is this many times as large as it was."""
 
 
-def check_scope(system: System, models: Sequence[Model]) -> None:
+def check_scope(system: System, models: Sequence[AffineModel]) -> None:
     unusual = system.graph.unusual
     for key, used, what in (
         ("graph.phases", system.phases, "the graph switches"),
@@ -50,7 +50,7 @@ def check_scope(system: System, models: Sequence[Model]) -> None:
 def check_held(system: System) -> None:
     """Some input must keep the error at zero. A model that was fitted to logs may miss by a little."""
     for group in system.groups:
-        if (missed := plan(system.design(group)).course.missed) and not group.model.plausible():
+        if (missed := plan(system.design(group)).nominal.missed) and not group.model.plausible():
             cause, fix = missed.split(" s. ", 1)
             raise ScenarioError("agents.offsets", f"{cause} s, so the cost is infinite.", fix)
 
@@ -58,7 +58,7 @@ def check_held(system: System) -> None:
 def check_limits(system: System, allowed: float) -> None:
     """Refuses a formation that the limited inputs fail to hold for over the `allowed` share of the time."""
     for group in system.groups:
-        share, cause = plan(system.design(group)).course.beyond_limits
+        share, cause = plan(system.design(group)).nominal.beyond_limits
         if share > allowed:
             fix = "No policy settles then. Raise the limit, or ask for a gentler motion."
             raise ScenarioError("plant.input_limit", cause, fix)

@@ -11,7 +11,7 @@ from casadi import SX
 from followsuit.engine.batch import Batch
 from followsuit.engine.packing import Packed
 from followsuit.games.critics.feedback import Feedback, stacked
-from followsuit.games.model import Model
+from followsuit.games.model import AffineModel
 from followsuit.parameters import Array
 from followsuit.plants.plant import Symbols
 
@@ -27,7 +27,7 @@ class Features:
 
     def __init__(
         self,
-        model: Model,
+        model: AffineModel,
         feedbacks: Sequence[Feedback],
         basis: "csc_array",
         expression: Callable[[Symbols, SX, SX], SX],

@@ -16,7 +16,7 @@ from followsuit.games.game import Game
 from followsuit.games.information import Information, relays
 from followsuit.games.policy import Policy
 from followsuit.games.threads import rollout_threads
-from followsuit.games.training import Clock
+from followsuit.games.training import Budget
 from followsuit.laws.agent import Agent
 from followsuit.options import Options
 from followsuit.parameters import Progress
@@ -46,13 +46,13 @@ class Trained(Options, Learner):
     )
 
     @abstractmethod
-    def learn_on(self, game: Game, start: Sequence[Critic] | None, clock: Clock) -> Policy: ...
+    def learn_on(self, game: Game, start: Sequence[Critic] | None, clock: Budget) -> Policy: ...
 
     def learn(
         self, system: System, start: Sequence[Critic] | None, threads: int | None, progress: Progress | None
     ) -> Policy:
         """A new policy, whether or not one is saved."""
-        clock = Clock(progress, self.budget)
+        clock = Budget(progress, self.budget)
         with rollout_threads(threads) as threads:
             return self.learn_on(Game(system, self.discount, threads), start, clock)
 

@@ -66,7 +66,7 @@ def counted(feedforward: bool, discount: float) -> list[str]:
     ]
 
 
-class Clock:
+class Budget:
     """Reports the progress of learning, and tells when its `budget` of seconds is spent."""
 
     def __init__(self, progress: Progress | None, budget: float | None = None) -> None:

@@ -8,7 +8,7 @@ from threadpoolctl import threadpool_limits
 
 from followsuit.errors import ScenarioError
 from followsuit.identification import nodes, windows
-from followsuit.identification.model import Model
+from followsuit.identification.model import ArmModel
 from followsuit.identification.rows import ORDER, rows_of
 from followsuit.identification.solution import solve
 from followsuit.identification.splitting import check_seconds
@@ -65,12 +65,12 @@ class Estimator:
         inside = samples[samples[:, 0] < start + length]
         window = windows.fit_window(start + length / 2, length, inside[:, 0], *np.hsplit(inside[:, 1:], 2))
         if window:
-            rows = rows_of(windows.Motion([window], length, ORDER), self._terms, self._nodes, self._rng)
+            rows = rows_of(windows.WindowMotion([window], length, ORDER), self._terms, self._nodes, self._rng)
             self._sums.add(rows, math.exp(-length / 2 / self.memory) if self.memory else 1.0)
         del self._samples[: np.searchsorted(samples[:, 0], self._first + (self._slot + 1) * (length / 2))]
         self._slot = max(self._slot + 1, int((self._samples[0][0] - self._first) // (length / 2)))
 
-    def model(self) -> Model:
+    def model(self) -> ArmModel:
         """The estimate so far. Before the arm has moved it is the nominal model, with nothing revealed."""
         with threadpool_limits(1, "blas"):
-            return Model.of(self._terms, solve(self._sums))
+            return ArmModel.of(self._terms, solve(self._sums))

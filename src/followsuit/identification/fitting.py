@@ -8,14 +8,14 @@ from threadpoolctl import threadpool_limits
 from followsuit.errors import ScenarioError
 from followsuit.identification import nodes, windows
 from followsuit.identification.log import Log
-from followsuit.identification.model import Model
+from followsuit.identification.model import ArmModel
 from followsuit.identification.outcome import Identification
 from followsuit.identification.rows import ORDER, Rows, rows_of, sliding
 from followsuit.identification.solution import Solution, solve
 from followsuit.identification.splitting import apart, quarter, split
 from followsuit.identification.sums import Sums
 from followsuit.identification.terms import Terms
-from followsuit.identification.windows import Motion
+from followsuit.identification.windows import WindowMotion
 from followsuit.parameters import Array, Progress
 from followsuit.plants.arm import Arm
 from followsuit.plants.residual import Residual
@@ -37,7 +37,7 @@ def fit(
         found = found[
             :: 1 + int(len(found) * terms.joints * (2 * terms.size + 20 * terms.joints) / MOST_NUMBERS)
         ]
-        motion = Motion(found, length, ORDER)
+        motion = WindowMotion(found, length, ORDER)
         held, judging = quarter(motion), quarter(motion, 0)
         fitted = apart(held)
         placed = nodes.place(motion.mean[fitted, :, :2].mT.reshape(-1, 2 * terms.joints)) if network else None
@@ -60,7 +60,7 @@ def fit(
 
         predicted = {"nominal": rows.A[..., : terms.size] @ terms.nominal, "rigid": rigid.torque(rows.A)}
         return Identification(
-            **vars(Model.of(terms, solution)),
+            **vars(ArmModel.of(terms, solution)),
             log=log,
             window=length,
             time=rows.time,
@@ -76,7 +76,7 @@ def fit(
 
 
 def _blur(found: list[windows.Window], length: float) -> float:
-    motion = Motion(found, length, ORDER)
+    motion = WindowMotion(found, length, ORDER)
     return motion.blur(sliding(motion).mean(axis=0) > 0.2)
 
 

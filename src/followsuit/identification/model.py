@@ -37,7 +37,7 @@ class Estimate(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Model:
+class ArmModel:
     """τ = (D + diag armature) q'' + C q' + G + viscous q' + coulomb sign(q') + network(q, q')."""
 
     arm: Arm

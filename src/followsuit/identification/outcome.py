@@ -9,7 +9,7 @@ import numpy as np
 from followsuit.display.table import Table
 from followsuit.display.text import for_json
 from followsuit.identification.log import Log
-from followsuit.identification.model import Model
+from followsuit.identification.model import ArmModel
 from followsuit.parameters import Array
 from followsuit.phrases import count, listing
 from followsuit.plants.plant import Units
@@ -23,7 +23,7 @@ GEARED = 0.01
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Identification(Model):
+class Identification(ArmModel):
     """An arm's fitted model and how well it predicts the log. `identify` returns it for arms.
 
     Its signals are means over windows of `window` seconds, centred on `time`. Each is (joint, window).

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from followsuit.identification.terms import Terms
-from followsuit.identification.windows import BUMP, Motion
+from followsuit.identification.windows import BUMP, WindowMotion
 from followsuit.parameters import Array
 from followsuit.plants.residual import Residual
 
@@ -32,7 +32,7 @@ class Rows:
         return Rows(*(value[chosen] for value in vars(self).values()))
 
 
-def sliding(motion: Motion) -> np.ndarray:
+def sliding(motion: WindowMotion) -> np.ndarray:
     """(window, joint): whether the joint slid one way throughout."""
     inner = motion.values[1, :, :, 1:-1].swapaxes(0, 1)
     blur = motion.scatter[..., None] * np.linalg.norm(motion.at[1, 1:-1] @ motion.gain, axis=2)[:, None]
@@ -40,7 +40,7 @@ def sliding(motion: Motion) -> np.ndarray:
     return (inner > least).all(axis=2) | (inner < -least).all(axis=2)
 
 
-def rows_of(motion: Motion, terms: Terms, network: Residual | None, rng: np.random.Generator) -> Rows:
+def rows_of(motion: WindowMotion, terms: Terms, network: Residual | None, rng: np.random.Generator) -> Rows:
     q, v, a = motion.values
     draw = motion.scatter[..., None] * rng.normal(size=motion.states.shape) @ motion.gain.mT
     dq, dv, da = motion.evaluate(draw)

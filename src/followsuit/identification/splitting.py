@@ -8,7 +8,7 @@ import numpy as np
 from followsuit.errors import ScenarioError
 from followsuit.identification import windows
 from followsuit.identification.log import Log
-from followsuit.identification.windows import Motion, Window
+from followsuit.identification.windows import Window, WindowMotion
 
 BLOCKS = 12
 """A log is cut into so many. Of each four, the third is held out."""
@@ -63,7 +63,7 @@ def split(
     return chosen, found
 
 
-def quarter(motion: Motion, which: int = 2) -> np.ndarray:
+def quarter(motion: WindowMotion, which: int = 2) -> np.ndarray:
     """A quarter of the windows, in three stretches. By default it is the one that is held out."""
     return np.arange(len(motion.time)) * BLOCKS // len(motion.time) % 4 == which
 

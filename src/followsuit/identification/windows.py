@@ -72,7 +72,7 @@ def cut(length: float, time: Array, states: Array, inputs: Array, most: float = 
     return [window for window in windows if window]
 
 
-class Motion:
+class WindowMotion:
     """The windows' polynomials at POINTS, for equations in the states' derivative of this `order`."""
 
     def __init__(self, windows: Sequence[Window], length: float, order: int) -> None:

@@ -14,7 +14,7 @@ from followsuit.engine.tape import column, keys, stack
 from followsuit.errors import ScenarioError
 from followsuit.laws.edge import Edge, measure_silence, memory_for, shaped_like
 from followsuit.laws.events import Events
-from followsuit.laws.leader_samples import HORIZON, Samples
+from followsuit.laws.leader_samples import HORIZON, LeaderSamples
 from followsuit.laws.trace import Memory, Trace
 from followsuit.phrases import quote, suggest
 from followsuit.plants.path import Path
@@ -118,10 +118,10 @@ class Agent:
         return [ca.if_else(samples.heard, value, p["leader's start"]), *rates]
 
     @cached_property
-    def samples(self) -> Samples:
+    def samples(self) -> LeaderSamples:
         """Of the leader's outputs, then of whatever else the offsets follow."""
         rows = [*range(len(self.plant.outputs)), *(self._path[0].follows if self._path else ())]
-        return Samples(self.trace, list(dict.fromkeys(rows)), len(self._leader_labels))
+        return LeaderSamples(self.trace, list(dict.fromkeys(rows)), len(self._leader_labels))
 
     @cached_property
     def error(self) -> SX:

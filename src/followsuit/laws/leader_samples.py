@@ -16,7 +16,7 @@ CARRIED = 3
 """A sample is carried forward by at least so many derivatives."""
 
 
-class Samples:
+class LeaderSamples:
     """A sample holds a stamp, then some `rows` of the leader's state and `depth` - 1 derivatives of them.
 
     Each agent forwards the newest that it has, one hop a tick. Continuous feedback is the limit of short

@@ -34,7 +34,7 @@ def filtered(agent: Agent, wanted: SX, position: tuple[str, ...], numbers: SX) -
     """The input near `wanted` that is safe. `numbers` has the range, then those of `Safety`."""
     sight, distance, rate, horizon, detour, kappa = ca.vertsplit(numbers)
     share, wanted = ca.fmin(rate * agent.dt, 0.5), agent.limited(wanted)
-    motion = Motion(agent, position, (sight - distance) / 2, horizon, kappa)
+    motion = StoppingPoint(agent, position, (sight - distance) / 2, horizon, kappa)
     p, q, coasting = motion.p, motion.q, motion.coasting
     edge = agent.nearby(stack(p, q))
     n, gap, behind = _gap(p, q, edge.value[: p.numel()], edge.value[p.numel() :])
@@ -61,7 +61,7 @@ def filtered(agent: Agent, wanted: SX, position: tuple[str, ...], numbers: SX) -
     return wanted + change
 
 
-class Motion:
+class StoppingPoint:
     """By the model: the position `p` and the stopping point `q`, which moves `coasting` + `push(u)` a tick.
 
     `J` is the slope of `push`. With steps no longer than `longest`, it can brake within its `reach`.

@@ -93,7 +93,7 @@ class SlidingMode(Options, Law):
         return [require_hurwitz(np.append(1.0, row)) for row in given]
 
     def warnings(self, design: Design) -> list[str]:
-        return plan(design).course.notes if design.plant.output_map else []
+        return plan(design).nominal.notes if design.plant.output_map else []
 
     def notes(self, design: Design) -> list[str]:
         chains, names, notes = Chains.of(design.plant), design.plant.states, []

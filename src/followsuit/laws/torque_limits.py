@@ -13,8 +13,8 @@ from followsuit.laws.law import Design
 from followsuit.parameters import Array
 from followsuit.plants.arm import Arm
 from followsuit.plants.drive import friction
+from followsuit.plants.keys import traced
 from followsuit.plants.plant import LIMITS
-from followsuit.plants.structure import traced
 
 SPACING = 0.02
 """Seconds between the times that are checked."""

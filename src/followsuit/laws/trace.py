@@ -100,7 +100,7 @@ def shape_of(channels: Iterable[Channel]) -> Shape:
 
 
 def common_shape(messages: Iterable[Iterable[Channel]]) -> Shape:
-    """The shape of each cohort's message, which must be the same for all."""
+    """The shape of each group's message, which must be the same for all."""
     shape, *others = set(map(shape_of, messages))
     if others:
         cause = "Some agents run a law whose messages the others do not send."

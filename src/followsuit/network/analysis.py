@@ -19,7 +19,7 @@ _WORK = 5_000_000
 
 
 @dataclass(frozen=True)
-class Analysis:
+class GraphAnalysis:
     """The structure of a graph in which every agent hears the leader."""
 
     depth: int
@@ -40,7 +40,7 @@ class Analysis:
         return (low + high) / 2 if high - low <= 1e-3 * high else None
 
 
-def analyse(graph: Graph) -> Analysis:
+def analyse(graph: Graph) -> GraphAnalysis:
     """Raises `ScenarioError` if some agent never hears the leader."""
     require_reachable(graph)
     matrix = graph.pinned_laplacian().tocoo()
@@ -49,7 +49,7 @@ def analyse(graph: Graph) -> Analysis:
     # Dropping them solves chains and trees exactly, where a general eigensolver is far off.
     matrix.data[labels[matrix.row] != labels[matrix.col]] = 0
     matrix.eliminate_zeros()
-    return Analysis(int(hops(graph).max()), components, _slowest_bounds(matrix.tocsr(), labels))
+    return GraphAnalysis(int(hops(graph).max()), components, _slowest_bounds(matrix.tocsr(), labels))
 
 
 def _slowest_bounds(matrix: sparse.csr_array, labels: Indices) -> tuple[float, float]:

@@ -13,8 +13,8 @@ from followsuit.engine.tape import column
 from followsuit.errors import ScenarioError
 from followsuit.parameters import Array, rows
 from followsuit.phrases import count, listing
+from followsuit.plants.keys import traced
 from followsuit.plants.plant import Plant
-from followsuit.plants.structure import traced
 
 SINGULAR = 1e-12
 _FORM = "Write it as x1' = x2, x2' = x3, ..., xn' = f(x) + g(x) u for each input, or choose another law."

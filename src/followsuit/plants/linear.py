@@ -9,7 +9,7 @@ from followsuit.plants.equations import signal_names
 from followsuit.plants.plant import Plant, Symbols
 
 
-class Linear(Plant):
+class LinearPlant(Plant):
     """x' = A x + B u, with A (state, state) and B (state, input), each shared or one per agent."""
 
     def __init__(

@@ -14,7 +14,7 @@ from followsuit.parameters import Array
 FEWEST_SLICES = 50
 
 
-class Columns:
+class ChartColumns:
     """Arrays as text. Equal ones, such as the time of every line, are kept once."""
 
     def __init__(self) -> None:
@@ -50,7 +50,7 @@ def page_data(figures: Sequence[Sequence[Chart]], room: int) -> str:
     long = sum(np.size(mark.x) > FEWEST_SLICES for charts in figures for c in charts for mark in c.marks)
     slices = room // (6 * long + 1)
     while True:
-        columns, slices = Columns(), max(slices, FEWEST_SLICES)
+        columns, slices = ChartColumns(), max(slices, FEWEST_SLICES)
         data = [[_chart(chart, columns, slices) for chart in charts] for charts in figures]
         text = str(htmlsafe_json_dumps(data, separators=(",", ":")))
         if (size := len(text) + columns.size) <= room or slices == FEWEST_SLICES:
@@ -58,14 +58,14 @@ def page_data(figures: Sequence[Sequence[Chart]], room: int) -> str:
         slices = int(slices * min(0.4, room / size))
 
 
-def _chart(chart: Chart, columns: Columns, slices: int) -> dict[str, Any]:
+def _chart(chart: Chart, columns: ChartColumns, slices: int) -> dict[str, Any]:
     marks = [_mark(mark, columns, slices) for mark in chart.marks]
     rest = {"x": vars(chart.x), "y": vars(chart.y), "spans": [vars(span) for span in chart.spans]}
     timed = chart.x.label == TIME.label and chart.x.limits is None
     return {**vars(chart), **for_json(rest), "title": printable(chart.title), "marks": marks, "timed": timed}
 
 
-def _mark(mark: Mark, columns: Columns, slices: int) -> Mapping[str, Any]:
+def _mark(mark: Mark, columns: ChartColumns, slices: int) -> Mapping[str, Any]:
     x, y = mark.points(slices)
     look = for_json({name: value for name, value in vars(mark).items() if name not in ("x", "y")})
     return {**look, "kind": type(mark).__name__, "x": columns.add(x, 1e-6), "y": columns.add(y, 5e-5)}

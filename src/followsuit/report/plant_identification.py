@@ -7,7 +7,7 @@ import numpy as np
 from followsuit.display import style
 from followsuit.display.chart import TIME, Axis, Chart, Dots, Line, Span
 from followsuit.display.picture import grid
-from followsuit.identification.fuzzy.fitting import Part
+from followsuit.identification.fuzzy.fitting import GroupFit
 from followsuit.identification.fuzzy.outcome import PlantIdentification, percent
 from followsuit.parameters import Array
 from followsuit.report.section import Alert, Conclusion, Headline, Section
@@ -53,7 +53,7 @@ def sections(found: PlantIdentification) -> list[Section]:
     ]
 
 
-def _dots(part: Part, x: Array, y: Array) -> list[Dots]:
+def _dots(part: GroupFit, x: Array, y: Array) -> list[Dots]:
     kinds = {"fitted": part.equations.fitted, "held out": part.equations.held_out}
     some = {
         label: np.flatnonzero(chosen)[:: 1 + chosen.sum() // MOST_DOTS] for label, chosen in kinds.items()
@@ -63,7 +63,7 @@ def _dots(part: Part, x: Array, y: Array) -> list[Dots]:
     ]
 
 
-def _rates(part: Part, state: int) -> Chart:
+def _rates(part: GroupFit, state: int) -> Chart:
     equations = part.equations
     time, held = equations.time[first := equations.log == 0], np.flatnonzero(equations.held_out & first)
     stretches = np.split(held, np.flatnonzero(np.diff(held) > 1) + 1)
@@ -76,13 +76,13 @@ def _rates(part: Part, state: int) -> Chart:
     return Chart(f"Rate of {equations.plant.states[state]}", lines, TIME, Axis("per second"), shaded)
 
 
-def _errors(part: Part, state: int) -> Chart:
+def _errors(part: GroupFit, state: int) -> Chart:
     equations = part.equations
     dots = _dots(part, equations.time, equations.rates[state] - part.predicted[state])
     return Chart(f"Rate of {equations.plant.states[state]}", dots, TIME, Axis("per second"))
 
 
-def _coverage(part: Part, state: int) -> Chart:
+def _coverage(part: GroupFit, state: int) -> Chart:
     """Each state against the next, and the last against the first input."""
     equations = part.equations
     names = [*equations.plant.states, *equations.plant.inputs][state : state + 2]

@@ -12,11 +12,11 @@ from followsuit.carrying.carried import Carried
 from followsuit.carrying.closing import closed_grips, require_one_pose
 from followsuit.carrying.grips import FreeBody
 from followsuit.carrying.kinematics import freedoms, joint_numbers
-from followsuit.carrying.load import Load
+from followsuit.carrying.load import SharedLoad
 from followsuit.carrying.news import News
 from followsuit.carrying.plan import Surroundings, plan
 from followsuit.carrying.reaching import Reaching
-from followsuit.carrying.shapes import CORNERS, Shape, shapes_of
+from followsuit.carrying.shapes import CORNERS, ConvexShape, shapes_of
 from followsuit.carrying.walk import STEP
 from followsuit.errors import ScenarioError
 from followsuit.parameters import Array, PerAgent
@@ -138,7 +138,7 @@ def _strengths(table: CarriedTable, arms: Sequence[Arm]) -> Array:
     return found / found.sum() if np.isfinite(found).all() else np.full(len(arms), 1 / len(arms))
 
 
-def _numbers(load: Load, strengths: Array, arms: Sequence[Arm], first: Array) -> Numbers:
+def _numbers(load: SharedLoad, strengths: Array, arms: Sequence[Arm], first: Array) -> Numbers:
     distribution = load.distribution(strengths, np.array([arm.welded for arm in arms]))
     shared = {"object mass": np.array(load.mass), "object inertia": load.inertia, "object angles": first[3:]}
     return [
@@ -153,13 +153,13 @@ def _true_start(arm: Arm, grip: Array, believed: Array, pose: Array) -> Array:
     return q[:, 0] if miss[0] < 1e-8 else believed
 
 
-def _surroundings(table: CarriedTable, load: Load, arms: Sequence[Arm], gravity: Array) -> Surroundings:
+def _surroundings(table: CarriedTable, load: SharedLoad, arms: Sequence[Arm], gravity: Array) -> Surroundings:
     up = -gravity / np.linalg.norm(gravity) if gravity.any() else np.eye(3)[2]
     floor = table.floor
     if floor is None and all(arm.urdf for arm in arms):
         floor = min(0.0, *(float(up @ arm.value("base")[:, 3]) for arm in arms))
-    bare = Shape(0, np.vstack([load.grips[:, :3, 3], np.zeros(3)]), THICKNESS / 2, "")
-    return Surroundings(Shape(0, CORNERS * table.size, 0.0, "") if table.size else bare, up, floor)
+    bare = ConvexShape(0, np.vstack([load.grips[:, :3, 3], np.zeros(3)]), THICKNESS / 2, "")
+    return Surroundings(ConvexShape(0, CORNERS * table.size, 0.0, "") if table.size else bare, up, floor)
 
 
 def _notes(

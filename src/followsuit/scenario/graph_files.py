@@ -25,14 +25,14 @@ _NETWORKX_DATA = re.compile(r" \{(?:'weight': ([^,}\n]+))?\}(?=\r?$)", re.MULTIL
 _NAME_THEM = 'Title them sender, receiver and weight, or choose them, as in graph.columns = [1, 2, "length"].'
 
 
-class Edges(NamedTuple):
+class EdgeList(NamedTuple):
     """`rows` has the senders, the receivers and the weights. `agents` is given if the file states it."""
 
     rows: Array
     agents: int | None = None
 
 
-def read_edges(text: str, name: str, columns: Sequence[str | int] | None, *, pinned: bool) -> Edges:
+def read_edges(text: str, name: str, columns: Sequence[str | int] | None, *, pinned: bool) -> EdgeList:
     """`pinned` tells that the scenario names who hears the leader, so that a matrix holds only agents."""
     start = text[:4096].lstrip()
     if start.lower().startswith("%%matrixmarket"):
@@ -49,7 +49,7 @@ def read_edges(text: str, name: str, columns: Sequence[str | int] | None, *, pin
     mutual: ArrayLike = bool(_UNDIRECTED.search(start))
     if (kind := sheet.find("type")) is not None:  # As Gephi writes it.
         mutual = np.logical_or(mutual, np.strings.lower(sheet.columns[kind]) == "undirected")
-    return Edges(_heard(both_ways(rows, mutual)))
+    return EdgeList(_heard(both_ways(rows, mutual)))
 
 
 def both_ways(rows: Array, which: ArrayLike = True) -> Array:
@@ -133,7 +133,7 @@ def _square(sheet: Sheet) -> Array | None:
 
 def _of_matrix(
     row: ArrayLike, column: ArrayLike, value: ArrayLike, size: int, name: str, pinned: bool
-) -> Edges:
+) -> EdgeList:
     """As for `graph.adjacency`, row i says whom i hears."""
     rows = np.array([column, row, value], dtype=float)
     rows = rows[:, (rows[0] != rows[1]) & (rows[2] != 0)]
@@ -144,10 +144,10 @@ def _of_matrix(
     elif (rows[1] == 0).any():
         cause = f"{name} is a matrix whose first node hears others, so that node is not the leader."
         _refuse(cause, "Say which agents hear the leader, as in graph.pinned = [1].")
-    return Edges(rows, size if pinned else size - 1)
+    return EdgeList(rows, size if pinned else size - 1)
 
 
-def _matrix_market(text: str, name: str, pinned: bool) -> Edges:
+def _matrix_market(text: str, name: str, pinned: bool) -> EdgeList:
     from scipy.io import mminfo, mmread
     from scipy.sparse import coo_array
 
@@ -165,7 +165,7 @@ def _matrix_market(text: str, name: str, pinned: bool) -> Edges:
     return _of_matrix(matrix.row, matrix.col, matrix.data, rows, name, pinned)
 
 
-def _through_networkx(text: str, name: str, graphml: bool) -> Edges:
+def _through_networkx(text: str, name: str, graphml: bool) -> EdgeList:
     """Nodes keep their numbers. If some have names instead, all are agents, in the order of the file."""
     networkx = require("networkx", "followsuit[interop]")
     if "<!ENTITY" in text:
@@ -179,7 +179,7 @@ def _through_networkx(text: str, name: str, graphml: bool) -> Edges:
         rows = np.array(edges, dtype=float).reshape(-1, 3).T
     except (networkx.NetworkXException, SyntaxError, ValueError, KeyError, RecursionError) as error:
         _refuse(f"{name} is not valid {'GraphML' if graphml else 'GML'}: {error}.", "Export it again.")
-    return Edges(_heard(both_ways(rows, not graph.is_directed())), max(number.values(), default=0))
+    return EdgeList(_heard(both_ways(rows, not graph.is_directed())), max(number.values(), default=0))
 
 
 def _refuse(cause: str, fix: str) -> NoReturn:

@@ -34,7 +34,7 @@ class _Parameters(Options):
 
 
 @dataclass
-class _Variant:
+class _GroupTables:
     """The tables of some agents, and the overrides that led to them."""
 
     tables: dict[str, Any]
@@ -148,12 +148,12 @@ def _check_outputs(own: Plant, plant: Plant) -> None:
 
 def _sort(
     first: dict[str, Any], plants: Mapping[str, Plant], overrides: Sequence[Override], agents: int
-) -> tuple[list[_Variant], dict[str, dict[str, Array]]]:
+) -> tuple[list[_GroupTables], dict[str, dict[str, Array]]]:
     """The variants in use, and the overridden parameters of the plant and of the model.
 
     Each of those has a value for every agent, which is NaN where it is not overridden.
     """
-    variants, labels = [_Variant(first)], np.zeros(agents, dtype=np.intp)
+    variants, labels = [_GroupTables(first)], np.zeros(agents, dtype=np.intp)
     values: dict[str, dict[str, Array]] = {"plant": {}, "model": {}}
     for index, override in enumerate(overrides):
         key = f"agents.overrides[{index}]"
@@ -161,7 +161,7 @@ def _sort(
         members, changes = np.array(override.agents) - 1, {name: getattr(override, name) for name in _TABLES}
         told, own = dict[str, Any](), dict[str, Any]()
         if override.plant is not None:
-            with _blame(_Variant({}, [index], members), overrides):
+            with _blame(_GroupTables({}, [index], members), overrides):
                 if not isinstance(override.plant, dict):
                     raise ScenarioError("plant", f"{quote(override.plant)} is not a table.", "List its keys.")
                 told, own = of_override(override.plant, first["plant"])
@@ -173,14 +173,14 @@ def _sort(
         before = labels[members]
         for label in np.unique(before):
             old = variants[label]
-            with _blame(_Variant({}, [index], members), overrides):
+            with _blame(_GroupTables({}, [index], members), overrides):
                 merged = {name: merge(name, old.tables[name], changes[name]) for name in _TABLES}
                 merged["model"] = with_model(merge("plant", old.tables["model"], told), own)
             new = next(
                 (k for k, variant in enumerate(variants) if _same(variant.tables, merged)), len(variants)
             )
             if new == len(variants):
-                variants.append(_Variant(merged, [*old.overrides, index]))
+                variants.append(_GroupTables(merged, [*old.overrides, index]))
             labels[members[before == label]] = new
         if len(variants) > limits.GROUPS + 1:
             cause = f"They make over {limits.GROUPS} kinds of agent."
@@ -239,7 +239,7 @@ def _with_values(plant: Plant, values: Mapping[str, Array], agents: Indices) -> 
 
 
 @contextmanager
-def _blame(variant: _Variant, overrides: Sequence[Override]) -> Iterator[None]:
+def _blame(variant: _GroupTables, overrides: Sequence[Override]) -> Iterator[None]:
     """Points an error at the last override that changed its table, or else names the agents concerned."""
     try:
         yield

@@ -62,7 +62,7 @@ def _too_close(setup: Setup, record: Record) -> Iterator[str]:
 def _history(readout: Readout, run: int) -> Array:
     """(agent, 3): `Supervision.history` at the end of the run."""
     history = np.zeros((readout.layout.setups[run].system.graph.agents, 3))
-    kept = [part.trace.supervision and part.trace.supervision.history for part in readout.loop.parts]
+    kept = [part.trace.supervision and part.trace.supervision.history for part in readout.loop.groups]
     if any(kept):
         blank = np.zeros((0, readout.layout.positions))
         history = readout.layout.collect([readout.field(m.symbols) if m else blank for m in kept], run)
@@ -94,9 +94,9 @@ def _cut_off(setup: Setup) -> Iterator[str]:
         return
     arms = [
         agent
-        for cohort in setup.cohorts
-        if cohort.equations.trace.channels and not cohort.equations.trace.supervision
-        for agent in (cohort.agents + 1).tolist()
+        for group in setup.groups
+        if group.equations.trace.channels and not group.equations.trace.supervision
+        for agent in (group.agents + 1).tolist()
         if isinstance(system.group_of(agent).plant, Arm)
     ]
     if not arms:

@@ -17,7 +17,7 @@ OTHER, WEIGHT = "other.", "weight"
 
 
 @dataclass(frozen=True, eq=False)
-class Terms:
+class CouplingTerms:
     """The terms on one edge. What depends on the far agent alone is worked out there, once for all edges."""
 
     names: tuple[str, ...]
@@ -59,7 +59,7 @@ class Terms:
 class Coupling:
     graph: Graph
     """With an edge each way."""
-    terms: Terms
+    terms: CouplingTerms
 
 
 def _sines_apart(value: SX, theirs: SX, mine: SX, weight: SX) -> SX:

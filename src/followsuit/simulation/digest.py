@@ -9,7 +9,7 @@ import casadi as ca
 import numpy as np
 from casadi import SX
 
-from followsuit.engine.program import Buffer, Statement, Table
+from followsuit.engine.program import Buffer, LaneTable, Statement
 from followsuit.engine.tape import Tape, column, keys
 
 
@@ -42,7 +42,7 @@ class Digest:
             return [(c, a, self._number(int(v)) if c == ca.OP_INPUT else v) for c, a, v in value.operations]
         if isinstance(value, np.ndarray):
             return value.shape, hashlib.sha256(value.tobytes()).digest()
-        if isinstance(value, Buffer | Table):
+        if isinstance(value, Buffer | LaneTable):
             return self._objects.setdefault(id(value), len(self._objects))
         if isinstance(value, Mapping):
             return [(self._describe(key), self._describe(item)) for key, item in value.items()]

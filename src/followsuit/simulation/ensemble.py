@@ -57,7 +57,7 @@ def run_many(
                 yield pool.submit(alone, index, system)
                 continue
             setup = Setup(system, memory)
-            key = setup.structure, *(cohort.agents.tobytes() for cohort in setup.cohorts)
+            key = setup.structure, *(group.agents.tobytes() for group in setup.groups)
             waiting[key][index] = setup
             if len(waiting[key]) == setup.structure.target.width or system.graph.agents > MOST_AGENTS:
                 yield pool.submit(together, waiting.pop(key))

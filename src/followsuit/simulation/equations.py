@@ -24,7 +24,7 @@ from followsuit.plants.leader import Leader
 from followsuit.plants.path import Path
 from followsuit.plants.plant import NOISE, Plant
 from followsuit.plants.tool import GRIP_WRENCH
-from followsuit.simulation.coupling import Terms
+from followsuit.simulation.coupling import CouplingTerms
 from followsuit.simulation.digest import Digest
 from followsuit.simulation.own_metrics import Metric, components
 
@@ -136,7 +136,7 @@ class AgentEquations(Traced):
         law: Law,
         path: Path | None,
         metrics: Sequence[Metric],
-        terms: Terms | None,
+        terms: CouplingTerms | None,
     ) -> None:
         super().__init__(how.shapes)
         self.t, self.x, self.u = SX.sym("t"), SX.sym("x", len(plant.states)), SX.sym("u", len(plant.inputs))
@@ -168,7 +168,7 @@ class AgentEquations(Traced):
         }
         self.needs_ticks = not how.sampled and (self.trace.needs_ticks or _signs_what_it_hears(self.trace))
 
-    def _trace_coupling(self, plant: Plant, terms: Terms | None) -> None:
+    def _trace_coupling(self, plant: Plant, terms: CouplingTerms | None) -> None:
         """To the plant, each term is a parameter that is zero. Here its sum over the edges stands in."""
         self.coupling, self.terms, self.timed_terms, self.term_names = None, stack(), stack(), list[str]()
         if terms:

@@ -20,7 +20,7 @@ _laid: dict[Hashable, list[tuple[Indices, Indices, Indices]]] = {}
 class Layout:
     """One run has an agent in each lane. Across runs, a block is one agent in every run.
 
-    A *position* numbers the lanes of all cohorts in turn, spare ones included. With `reorder`, agents take
+    A *position* numbers the lanes of all groups in turn, spare ones included. With `reorder`, agents take
     their lanes in `Setup.orders`.
     """
 
@@ -29,36 +29,36 @@ class Layout:
     ) -> None:
         self.width, self.step = width, width if across_runs else 1
         self.setups = [*setups, *[setups[-1]] * (self.step - len(setups))]
-        self.agents = [cohort.agents for cohort in setups[0].cohorts]
+        self.agents = [group.agents for group in setups[0].groups]
         self.lanes = [len(agents) * self.step for agents in self.agents]
         self.padded = [-(-lanes // width) * width for lanes in self.lanes]
         *self.starts, self.positions = np.cumsum([0, *self.padded]).tolist()
         self._laid: dict[Hashable, list[tuple[Indices, Indices, Indices]]] = {}
-        self._orders = [self._order(cohort) if reorder else None for cohort in range(len(self.agents))]
+        self._orders = [self._order(group) if reorder else None for group in range(len(self.agents))]
 
-    def _order(self, cohort: int) -> Indices | None:
+    def _order(self, group: int) -> Indices | None:
         """For each lane, the one that its agent would have in the order of their numbers."""
-        orders, rows = [setup.orders[cohort] for setup in self.setups], np.arange(len(self.agents[cohort]))
+        orders, rows = [setup.orders[group] for setup in self.setups], np.arange(len(self.agents[group]))
         if all(order is None for order in orders):
             return None
         columns = [rows if order is None else order for order in orders]
         return (np.column_stack(columns) * self.step + np.arange(self.step)).ravel()
 
-    def _ordered(self, cohort: int, values: np.ndarray) -> np.ndarray:
-        return values if (order := self._orders[cohort]) is None else values.take(order, axis=-1)
+    def _ordered(self, group: int, values: np.ndarray) -> np.ndarray:
+        return values if (order := self._orders[group]) is None else values.take(order, axis=-1)
 
-    def spread(self, cohort: int, values: Sequence[ArrayLike]) -> Array:
+    def spread(self, group: int, values: Sequence[ArrayLike]) -> Array:
         """Each run's (agent, size), as (size, lanes)."""
-        runs = np.array(values, dtype=float).reshape(len(values), len(self.agents[cohort]), -1)
-        return self._ordered(cohort, runs.transpose(2, 1, 0).reshape(-1, self.lanes[cohort]))
+        runs = np.array(values, dtype=float).reshape(len(values), len(self.agents[group]), -1)
+        return self._ordered(group, runs.transpose(2, 1, 0).reshape(-1, self.lanes[group]))
 
-    def pad(self, cohort: int, values: np.ndarray) -> np.ndarray:
+    def pad(self, group: int, values: np.ndarray) -> np.ndarray:
         """Repeats the last lane to fill the last block."""
-        return values[..., np.minimum(np.arange(self.padded[cohort]), self.lanes[cohort] - 1)]
+        return values[..., np.minimum(np.arange(self.padded[group]), self.lanes[group] - 1)]
 
     def collect(self, parts: Sequence[Array], run: int = 0) -> Array:
-        """One run's (agent, size, ...), from each cohort's (..., size, lanes). Short rows end in zeros."""
-        views = [part[..., self._lanes_of(cohort, run)].T for cohort, part in enumerate(parts)]
+        """One run's (agent, size, ...), from each group's (..., size, lanes). Short rows end in zeros."""
+        views = [part[..., self._lanes_of(group, run)].T for group, part in enumerate(parts)]
         if len(views) == 1:
             return views[0]
         shape = sum(map(len, views)), max(view.shape[1] for view in views), *views[0].shape[2:]
@@ -67,19 +67,19 @@ class Layout:
             whole[agents, : view.shape[1]] = view
         return whole
 
-    def _lanes_of(self, cohort: int, run: int) -> slice | Indices:
-        if self._orders[cohort] is None:
-            return slice(run, self.lanes[cohort], self.step)
-        return self._positions[run, self.agents[cohort] + 1] - self.starts[cohort]
+    def _lanes_of(self, group: int, run: int) -> slice | Indices:
+        if self._orders[group] is None:
+            return slice(run, self.lanes[group], self.step)
+        return self._positions[run, self.agents[group] + 1] - self.starts[group]
 
     def place(self, agent: int) -> tuple[int, int]:
-        """The cohort of an agent, who counts from 1, and its lane there in the first run."""
-        cohort = next(k for k, agents in enumerate(self.agents) if agent - 1 in agents)
-        return cohort, int(self._positions[0, agent]) - self.starts[cohort]
+        """The group of an agent, who counts from 1, and its lane there in the first run."""
+        group = next(k for k, agents in enumerate(self.agents) if agent - 1 in agents)
+        return group, int(self._positions[0, agent]) - self.starts[group]
 
     @cached_property
     def _owners(self) -> list[Indices]:
-        """For each lane of each cohort, its node. The runs' nodes are numbered in turn."""
+        """For each lane of each group, its node. The runs' nodes are numbered in turn."""
         firsts = (1 + sum(map(len, self.agents))) * np.arange(self.step)
         return [self._ordered(k, (own[:, None] + 1 + firsts).ravel()) for k, own in enumerate(self.agents)]
 
@@ -92,7 +92,7 @@ class Layout:
         return found.reshape(self.step, -1)
 
     def _slots(self, physical: bool) -> list[tuple[Indices, Indices, Indices]]:
-        """For each cohort: each block's number of slots, and each slot's edge and its sender's position.
+        """For each group: each block's number of slots, and each slot's edge and its sender's position.
 
         The edges are those of the graph, or the `physical` ones.
         """
@@ -115,8 +115,8 @@ class Layout:
         between = between[np.argsort((owners * nodes + senders)[between], kind="stable")]
         degrees = np.bincount(owners[between], minlength=nodes * len(graphs))
         firsts, found = np.cumsum(degrees) - degrees, []
-        for cohort, own in enumerate(self._owners):
-            owner = self.pad(cohort, own).reshape(-1, self.width)
+        for group, own in enumerate(self._owners):
+            owner = self.pad(group, own).reshape(-1, self.width)
             slots = degrees[owner].max(axis=1)
             rank = (np.arange(slots.sum()) - np.repeat(np.cumsum(slots) - slots, slots))[:, None]
             owner = np.repeat(owner, slots, axis=0)
@@ -126,23 +126,23 @@ class Layout:
             found.append((slots, edges, self._positions.ravel()[heard]))
         return found
 
-    def slots(self, cohort: int, physical: bool = False) -> Indices:
+    def slots(self, group: int, physical: bool = False) -> Indices:
         """How many edge slots each block has: as many as its agent with the most neighbours."""
-        return self._slots(physical)[cohort][0]
+        return self._slots(physical)[group][0]
 
-    def sources(self, cohort: int, physical: bool = False) -> Indices:
+    def sources(self, group: int, physical: bool = False) -> Indices:
         """The position of each edge slot's sender. An empty slot has that of its own agent."""
-        return self._slots(physical)[cohort][2]
+        return self._slots(physical)[group][2]
 
-    def edge_lanes(self, cohort: int, run: int) -> tuple[Indices, Indices]:
+    def edge_lanes(self, group: int, run: int) -> tuple[Indices, Indices]:
         """The slot lanes that hold a run's edges, and which edge of its graph each holds."""
-        edges = self._slots(False)[cohort][1]
+        edges = self._slots(False)[group][1]
         first = sum(len(setup.system.graph.weights) for setup in self.setups[:run])
         lanes = np.arange(run, len(edges), self.step)
         lanes = lanes[edges[lanes] >= 0]
         return lanes, edges[lanes] - first
 
-    def on_edges(self, cohort: int, values: Sequence[ArrayLike], physical: bool = False) -> Array:
+    def on_edges(self, group: int, values: Sequence[ArrayLike], physical: bool = False) -> Array:
         """Each run's (size, edge) over its graph's edges, as (size, slot lanes). Empty ones get zero."""
         runs = [np.atleast_2d(np.asarray(value, dtype=float)) for value in values]
-        return np.hstack([*runs, np.zeros((len(runs[0]), 1))])[:, self._slots(physical)[cohort][1]]
+        return np.hstack([*runs, np.zeros((len(runs[0]), 1))])[:, self._slots(physical)[group][1]]

@@ -15,7 +15,7 @@ def metrics_of(readout: Readout, run: int) -> dict[str, float | Array]:
     meter, system = readout.loop.meter, readout.layout.setups[run].system
 
     def tally(name: str) -> Array:
-        return np.ascontiguousarray(readout.agents(lambda part: getattr(meter.tallies[part], name), run))
+        return np.ascontiguousarray(readout.agents(lambda group: getattr(meter.tallies[group], name), run))
 
     found: dict[str, float] = {}
     weight, error, spread, drift = readout.field(meter.totals)[:, run].tolist()
@@ -37,7 +37,7 @@ def metrics_of(readout: Readout, run: int) -> dict[str, float | Array]:
         found["saturated_share"] = float(tally("saturated").sum()) / (system.graph.agents * ticks or math.inf)
     if readout.loop.messages:
         found["messages"] = float(readout.agents(readout.loop.messages.__getitem__, run).sum())
-    elif system.sample_time and any(c.sent and not c.sensed for c in readout.loop.parts[0].trace.channels):
+    elif system.sample_time and any(c.sent and not c.sensed for c in readout.loop.groups[0].trace.channels):
         sent = whole_ticks(readout.hub(readout.loop.clock.t, run), system.sample_time)
         share = readout.layout.setups[run].timing.sending_share
         found["messages"] = float(system.graph.agents * (math.floor((sent - 1) * share + SLACK) + 1))
@@ -47,7 +47,7 @@ def metrics_of(readout: Readout, run: int) -> dict[str, float | Array]:
         found |= {"object_error": readout.hub(carried.error, run)} if weight else {}
     if nearby := readout.loop.nearby:
         found["clearance"] = math.sqrt(
-            readout.agents(lambda part: nearby.neighbours[part].closest, run).min()
+            readout.agents(lambda group: nearby.neighbours[group].closest, run).min()
         )
     found |= _own_metrics(readout, run, {True: weight, False: ticks})
     finite: dict[str, float | Array] = {name: value for name, value in found.items() if math.isfinite(value)}
@@ -64,8 +64,10 @@ def _own_metrics(readout: Readout, run: int, weights: dict[bool, float]) -> dict
         name, reduction, windowed = entry
         totals = np.concatenate(
             [
-                readout.field(own.metrics)[own.own.index(entry), run : layout.lanes[part.index] : layout.step]
-                for part, own in readout.loop.meter.tallies.items()
+                readout.field(own.metrics)[
+                    own.own.index(entry), run : layout.lanes[group.index] : layout.step
+                ]
+                for group, own in readout.loop.meter.tallies.items()
                 if entry in own.own
             ]
         )

@@ -16,7 +16,7 @@ from followsuit.engine.tape import stack
 from followsuit.laws.trace import Channel, Fold, Memory
 from followsuit.network.graph import Graph
 from followsuit.parameters import Array, Indices
-from followsuit.simulation.setup import Cohort, Setup
+from followsuit.simulation.setup import Setup, TracedGroup
 from followsuit.simulation.symbolic_loop import Binding, Equation, Role, SymbolicLoop, Unsupported
 from followsuit.simulation.timing import SLACK
 
@@ -28,7 +28,7 @@ _COVERED = {
     " coupling implied leaders sensors actuators capture designed_for",
     "Group": "agents plant model law cost",
     "Graph": "agents senders receivers weights mix",
-    "Structure": "cohorts per_agent leader leaders sampled pairs lagged signals metrics between_ticks links"
+    "Structure": "groups per_agent leader leaders sampled pairs lagged signals metrics between_ticks links"
     " implied sensor_noise latency actuator_lag large",
     "Links": "rate delay jitter loss overrides extrapolate heartbeat expiry",
     "Link": "edges rate delay jitter loss",
@@ -65,19 +65,19 @@ def require_covered(setup: Setup) -> None:
             raise Unsupported("messages are lost or late at random")
         if (rate * (system.sample_time or 0) < 1 - SLACK).any():
             raise Unsupported("the links send less often than the laws tick")
-    for cohort in setup.cohorts:
-        if cohort.equations.trace.triggered:
+    for group in setup.groups:
+        if group.equations.trace.triggered:
             raise Unsupported("messages are sent at events")
-        if cohort.equations.trace.steps:
+        if group.equations.trace.steps:
             raise Unsupported("the law looks values up in tables")
 
 
-class CohortVariables:
-    """Indices (agent, row) of a cohort's variables, and `bindings` for the symbols of its equations."""
+class GroupVariables:
+    """Indices (agent, row) of a group's variables, and `bindings` for the symbols of its equations."""
 
-    def __init__(self, loop: SymbolicLoop, cohort: Cohort, time: Indices, setup: Setup) -> None:
-        self.agents, self.equations, self.trace = cohort.agents, cohort.equations, cohort.equations.trace
-        equations, trace, count = self.equations, self.trace, len(cohort.agents)
+    def __init__(self, loop: SymbolicLoop, group: TracedGroup, time: Indices, setup: Setup) -> None:
+        self.agents, self.equations, self.trace = group.agents, group.equations, group.equations.trace
+        equations, trace, count = self.equations, self.trace, len(group.agents)
         self.x = loop.variables(Role.PLANT, count, equations.x.numel())
         self.lagged = loop.variables(Role.PLANT, count, equations.u.numel() * (setup.timing.lag > 0))
         self.bindings: list[Binding] = [
@@ -85,12 +85,12 @@ class CohortVariables:
             (equations.t, time),
             (trace.t, time),
             (equations.noise, np.zeros((1, 1))),
-            (trace.degree, setup.system.graph.degree[cohort.agents, None]),
+            (trace.degree, setup.system.graph.degree[group.agents, None]),
         ]
         if trace.dt is not None:
             self.bindings.append((trace.dt, np.full((1, 1), float(setup.system.sample_time or 0))))
         for name, symbols in equations.symbols.items():
-            values = np.asarray(cohort.values[name], float)
+            values = np.asarray(group.values[name], float)
             self.bindings.append((symbols, values.reshape(len(values), -1)[:, equations.used[name]]))
         self.outputs = self.command = self.limited = self.applied = self.acting = self.x[:, :0]
 
@@ -122,10 +122,10 @@ class NetworkEquations:
         self.graph, self.tick = system.graph, system.sample_time
         loop = self.loop = SymbolicLoop()
         self.time = loop.variables(Role.GIVEN, 1, 1)
-        orders = 1 + max((k for c in setup.cohorts for k in c.equations.trace.leader_state), default=0)
+        orders = 1 + max((k for c in setup.groups for k in c.equations.trace.leader_state), default=0)
         self.leader = loop.variables(Role.GIVEN, orders, len(system.leader_labels))
         """(derivative, signal)"""
-        self.cohorts = [CohortVariables(loop, cohort, self.time, setup) for cohort in setup.cohorts]
+        self.groups = [GroupVariables(loop, group, self.time, setup) for group in setup.groups]
         self.memories: list[Remembered] = []
         self._delays = np.full(len(self.graph.weights), float(link_delay))
         if system.links and self.tick:
@@ -136,11 +136,11 @@ class NetworkEquations:
         """For each channel, the variables (edge, row) in which it is heard. -1 marks none."""
         self._on_edges: dict[str, Indices] = {}
 
-        for own in self.cohorts:
+        for own in self.groups:
             self._measure(own)
-        for round_ in range(max(own.trace.rounds for own in self.cohorts)):
+        for round_ in range(max(own.trace.rounds for own in self.groups)):
             self._send(round_)
-            for own in self.cohorts:
+            for own in self.groups:
                 for channel in own.trace.channels:
                     if channel.round == round_:
                         self._keep_on_edges(own, channel)
@@ -152,14 +152,14 @@ class NetworkEquations:
             self._couple(system.coupling.graph)
         self.physical = np.arange(first, loop.size)
         """The signals by which plants act on each other. Unlike the rest, they are not sampled."""
-        for own in self.cohorts:
+        for own in self.groups:
             self._act(own, gain)
 
-    def _signal(self, own: CohortVariables, value: SX) -> Indices:
+    def _signal(self, own: GroupVariables, value: SX) -> Indices:
         targets = self.loop.variables(Role.SIGNAL, len(own.agents), value.numel())
         return self.loop.add(value, targets, own.bindings)
 
-    def _measure(self, own: CohortVariables) -> None:
+    def _measure(self, own: GroupVariables) -> None:
         equations, trace = own.equations, own.trace
         own.outputs = self._signal(own, equations.shared)
         own.bindings.append((trace.measurement, self._signal(own, equations.measured)))
@@ -179,7 +179,7 @@ class NetworkEquations:
         fixed = memory.rate is None and memory.update is None
         return self.loop.variables(Role.GIVEN if fixed else Role.MEMORY, count, memory.symbols.numel())
 
-    def _place(self, own: CohortVariables, memory: Memory) -> Indices:
+    def _place(self, own: GroupVariables, memory: Memory) -> Indices:
         return next(rows for symbols, rows in own.bindings if symbols is memory.symbols)
 
     def _move(self, memory: Memory, targets: Indices, bindings: Sequence[Binding]) -> None:
@@ -188,7 +188,7 @@ class NetworkEquations:
         elif memory.rate is not None:
             self.loop.add(memory.rate, targets, bindings)
 
-    def _says(self, own: CohortVariables, channel: Channel) -> Indices:
+    def _says(self, own: GroupVariables, channel: Channel) -> Indices:
         """The leader's part of a channel, (1, row)."""
         if channel.name not in self._said:
             state = [(symbols, self.leader[[order]]) for order, symbols in own.trace.leader_state.items()]
@@ -197,7 +197,7 @@ class NetworkEquations:
             self._said[channel.name] = self.loop.add(channel.leader, targets, bindings)
         return self._said[channel.name]
 
-    def _relayed(self, own: CohortVariables, earlier: float) -> Indices:
+    def _relayed(self, own: GroupVariables, earlier: float) -> Indices:
         """The newest sample of the leader that each agent has, or had some seconds `earlier`."""
         graph, age = self.graph, np.zeros(len(own.agents))
         if self.tick:  # A sample waits a tick at each agent that passes it on.
@@ -210,7 +210,7 @@ class NetworkEquations:
     def _send(self, round_: int) -> None:
         """Adds a round's channels to `heard`."""
         graph, links, senders = self.graph, self.setup.system.links, self.graph.senders
-        channels = [(own, c) for own in self.cohorts for c in own.trace.channels if c.round == round_]
+        channels = [(own, c) for own in self.groups for c in own.trace.channels if c.round == round_]
         for name in dict.fromkeys(channel.name for _, channel in channels if channel.name != RELAY):
             users = [(own, channel) for own, channel in channels if channel.name == name]
             first = users[0][1]
@@ -237,18 +237,18 @@ class NetworkEquations:
         found = np.concatenate([np.zeros(0, int), *(heard[edge].ravel() for heard in self.heard.values())])
         return found[found >= 0]
 
-    def _edges(self, own: CohortVariables, names: Sequence[str]) -> Indices:
-        """Those into a cohort whose senders take part in these channels, with the leader's first."""
+    def _edges(self, own: GroupVariables, names: Sequence[str]) -> Indices:
+        """Those into a group whose senders take part in these channels, with the leader's first."""
         chosen = np.isin(self.graph.receivers, own.agents + 1)
         for name in names:
             chosen &= self.heard[name][:, 0] >= 0
         edges = np.flatnonzero(chosen)
         return edges[np.lexsort((self.graph.senders[edges] > 0, self.graph.receivers[edges]))]
 
-    def _rows(self, own: CohortVariables, edges: Indices) -> Indices:
+    def _rows(self, own: GroupVariables, edges: Indices) -> Indices:
         return np.searchsorted(own.agents, self.graph.receivers[edges] - 1)
 
-    def _on(self, own: CohortVariables, names: Sequence[str], edges: Indices) -> list[Binding]:
+    def _on(self, own: GroupVariables, names: Sequence[str], edges: Indices) -> list[Binding]:
         """The bindings for an expression on these edges."""
         graph, bindings = self.graph, own.at(self._rows(own, edges))
         for channel in (channel for channel in own.trace.channels if channel.name in names):
@@ -261,7 +261,7 @@ class NetworkEquations:
             bindings += [(m.symbols, self._on_edges[name][edges]) for name, m in channel.memory.items()]
         return bindings
 
-    def _keep_on_edges(self, own: CohortVariables, channel: Channel) -> None:
+    def _keep_on_edges(self, own: GroupVariables, channel: Channel) -> None:
         if not channel.memory:
             return
         edges = self._edges(own, [channel.name])
@@ -274,7 +274,7 @@ class NetworkEquations:
             )
             self.memories.append(Remembered(name, self.graph.receivers[edges] - 1, edges, start))
 
-    def _fold(self, own: CohortVariables, fold: Fold) -> None:
+    def _fold(self, own: GroupVariables, fold: Fold) -> None:
         """A sum is one equation on all the edges. Any other fold goes through each agent's in turn."""
         if RELAY in fold.channels:
             if len(fold.channels) > 1 or sum(RELAY in other.channels for other in own.trace.folds) > 1:
@@ -295,7 +295,7 @@ class NetworkEquations:
 
     def _couple(self, graph: Graph) -> None:
         """Sums the coupling's terms over each agent's physical edges."""
-        traces = {own: own.equations.coupling for own in self.cohorts if own.equations.coupling}
+        traces = {own: own.equations.coupling for own in self.groups if own.equations.coupling}
         far = [self._signal(own, trace.channels[0].value) for own, trace in traces.items()]
         sent = np.vstack(far)[np.argsort(np.concatenate([own.agents for own in traces]))]
         for own, trace in traces.items():
@@ -310,7 +310,7 @@ class NetworkEquations:
             self.loop.add(_term(fold), result[rows], [*own.at(rows), *edge])
             own.bindings.append((fold.result, result))
 
-    def _act(self, own: CohortVariables, gain: float) -> None:
+    def _act(self, own: GroupVariables, gain: float) -> None:
         equations, trace, timing, u = own.equations, own.trace, self.setup.timing, own.equations.u
         for name, memory in trace.memory.items():
             if name != RELAYED:

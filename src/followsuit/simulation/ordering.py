@@ -1,4 +1,4 @@
-"""The order in which a cohort's agents take their lanes. It depends on neither the width nor the threads."""
+"""The order in which a group's agents take their lanes. It depends on neither the width nor the threads."""
 
 import casadi as ca
 import numpy as np

@@ -12,7 +12,7 @@ from followsuit.network.nearby import SKIN
 from followsuit.parameters import Array
 from followsuit.simulation.layout import Layout
 from followsuit.simulation.loops.loop import Loop
-from followsuit.simulation.loops.members import Part
+from followsuit.simulation.loops.members import GroupFields
 from followsuit.simulation.record import Failure
 
 CAUSES = {
@@ -40,9 +40,9 @@ class Readout:
     def hub(self, field: SX, run: int) -> float:
         return float(self.field(field)[0, run])
 
-    def agents(self, field: Callable[[Part], SX], run: int) -> Array:
+    def agents(self, field: Callable[[GroupFields], SX], run: int) -> Array:
         """(agent, row)"""
-        return self.layout.collect([self.field(field(part)) for part in self.loop.parts], run)
+        return self.layout.collect([self.field(field(group)) for group in self.loop.groups], run)
 
     def failure(self, run: int) -> Failure | None:
         loop = self.loop
@@ -55,13 +55,13 @@ class Readout:
             return Failure(agent, now, f"Agent {agent} had {crowd} at t = {now:.6g} s. {fix}")
 
         def nodes(name: str) -> Array:
-            own = self.agents(lambda part: getattr(loop.verdicts[part], name), run)
+            own = self.agents(lambda group: getattr(loop.verdicts[group], name), run)
             return np.append(self.hub(getattr(loop.verdicts[None], name), run), own)
 
         breakdown, time = nodes("breakdown"), nodes("time")
         blame = 0 * time
-        if loop.verdicts[loop.parts[0]].blame is not None:
-            blame[1:] = self.agents(lambda part: loop.verdicts[part].blame, run)[:, 0]
+        if loop.verdicts[loop.groups[0]].blame is not None:
+            blame[1:] = self.agents(lambda group: loop.verdicts[group].blame, run)[:, 0]
         if (own := loop.verdicts[None].blame) is not None:
             blame[0] = self.hub(own, run)
         node = int(np.lexsort((-blame, time, breakdown == 0))[0])

@@ -47,7 +47,7 @@ def _with_clearance(record: Record, system: System) -> Record:
 def _setup(system: System) -> Setup:
     """Under any law that listens to the leader, an arm that cannot bear its own weight would fall."""
     setup = Setup.of(system)
-    if any(cohort.equations.trace.channels for cohort in setup.cohorts):
+    if any(group.equations.trace.channels for group in setup.groups):
         for group in system.groups:
             require_enough_torque(system.design(group), moving=False)
     return setup

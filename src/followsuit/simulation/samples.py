@@ -6,7 +6,7 @@ import numpy as np
 
 from followsuit.parameters import Array
 from followsuit.simulation.alerts import alerts_of
-from followsuit.simulation.loops.members import Part
+from followsuit.simulation.loops.members import GroupFields
 from followsuit.simulation.metrics import metrics_of
 from followsuit.simulation.readout import Readout
 from followsuit.simulation.record import Record
@@ -29,7 +29,7 @@ def record_of(readout: Readout, run: int) -> Record:
     time = np.append(np.arange(setup.timing.samples - 1) * setup.timing.spacing, system.settings.duration)
     arrays = _shelved(readout, run)
     if failure:
-        arrays = _sound_part(arrays, time[: arrays["leader"].shape[1]] <= failure.time, system)
+        arrays = _sound_group(arrays, time[: arrays["leader"].shape[1]] <= failure.time, system)
     states, inputs, motion, delayed = (arrays.pop(name) for name in ("states", "inputs", "leader", "delayed"))
     shared, leader = arrays.pop("shared", None), motion[: len(system.shared)]
     time = time[: leader.shape[1]]
@@ -50,36 +50,38 @@ def record_of(readout: Readout, run: int) -> Record:
 
 def _shelved(readout: Readout, run: int) -> dict[str, Array]:
     """The samples taken so far, by the name of their shelf."""
-    recorder, layout, parts = readout.loop.recorder, readout.layout, readout.loop.parts
+    recorder, layout, groups = readout.loop.recorder, readout.layout, readout.loop.groups
     taken = int(readout.hub(recorder.taken, run))
 
-    def shelf(part: Part | None, name: str) -> Array:
-        if (part, name) not in recorder.shelves:
+    def shelf(group: GroupFields | None, name: str) -> Array:
+        if (group, name) not in recorder.shelves:
             return np.zeros((taken, 0, layout.positions))
-        buffer, rows = recorder.shelves[part, name]
+        buffer, rows = recorder.shelves[group, name]
         return readout.machine.buffers[buffer][:taken, rows]
 
     names = ["states", "inputs", *(f"law {name}" for name in layout.setups[run].signals)]
     names += ["errors"] * readout.loop.structure.by_distance
-    arrays = {name: layout.collect([shelf(part, name) for part in parts], run) for name in names}
-    if any((part, "shared") in recorder.shelves for part in parts):
-        size = parts[0].offset.numel()
-        own = [shelf(part, "shared" if (part, "shared") in recorder.shelves else "states") for part in parts]
+    arrays = {name: layout.collect([shelf(group, name) for group in groups], run) for name in names}
+    if any((group, "shared") in recorder.shelves for group in groups):
+        size = groups[0].offset.numel()
+        own = [
+            shelf(group, "shared" if (group, "shared") in recorder.shelves else "states") for group in groups
+        ]
         arrays["shared"] = layout.collect([values[:, :size] for values in own], run)
     graph = layout.setups[run].system.graph
     pinned = np.flatnonzero(graph.senders == 0)
     for name, size in layout.setups[run].edge_signals.items():
         values = arrays[f"edge {name}"] = np.zeros((len(graph.weights), size, taken))
-        kept = layout.collect([shelf(part, f"pinned {name}") for part in parts], run)
+        kept = layout.collect([shelf(group, f"pinned {name}") for group in groups], run)
         values[pinned, : kept.shape[1]] = kept[graph.receivers[pinned] - 1]
-        for part in parts:
-            (lanes, edges), kept = layout.edge_lanes(part.index, run), shelf(part, f"edge {name}")
+        for group in groups:
+            (lanes, edges), kept = layout.edge_lanes(group.index, run), shelf(group, f"edge {name}")
             if kept.shape[1]:
                 values[edges, : kept.shape[1]] = kept[:, :, lanes].T
     return arrays | {name: shelf(None, name)[:, :, run].T for name in ("leader", "delayed")}
 
 
-def _sound_part(arrays: dict[str, Array], early: np.ndarray, system: System) -> dict[str, Array]:
+def _sound_group(arrays: dict[str, Array], early: np.ndarray, system: System) -> dict[str, Array]:
     """The samples before a failure. If it came at once, the start alone."""
     for array in arrays.values():
         early = early & np.isfinite(array).all(axis=tuple(range(array.ndim - 1)))

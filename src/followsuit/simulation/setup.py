@@ -13,7 +13,7 @@ from followsuit.errors import ScenarioError
 from followsuit.network.conditions import Links
 from followsuit.parameters import Array, Indices, Parameters, PerAgent, rows, select
 from followsuit.phrases import name_agents
-from followsuit.plants.structure import traced
+from followsuit.plants.keys import traced
 from followsuit.simulation.equations import AgentEquations, LeaderEquations, Name, Tracing, Values, pattern
 from followsuit.simulation.ordering import MANY, order_of
 from followsuit.simulation.own_metrics import require_known
@@ -26,14 +26,14 @@ _IDEAL = Links.model_construct()
 
 
 @dataclass(frozen=True, eq=False)
-class Cohort:
+class TracedGroup:
     """The agents (counted from zero) that share equations, and so a kernel."""
 
     equations: AgentEquations
     agents: Indices
     values: Values
 
-    def join(self, other: "Cohort") -> "Cohort":
+    def join(self, other: "TracedGroup") -> "TracedGroup":
         def joined(mine: Array, theirs: Array) -> Array:
             if len(mine) == 1 and np.array_equal(mine, theirs):
                 return mine
@@ -42,7 +42,7 @@ class Cohort:
 
         agents = np.concatenate([self.agents, other.agents])
         order = agents.argsort()
-        return Cohort(
+        return TracedGroup(
             self.equations, agents[order], {k: joined(v, other.values[k]) for k, v in self.values.items()}
         )
 
@@ -81,13 +81,13 @@ class Setup:
         if system.carried:
             self.carried = system.carried
             self.carried.plan.require_sound()
-        self.cohorts = self._cohorts()
-        if system.sample_time is None and any(map(self._needs_ticks, self.cohorts)):
+        self.groups = self._trace_groups()
+        if system.sample_time is None and any(map(self._needs_ticks, self.groups)):
             settings = system.settings.model_copy(update={"sample_time": DEFAULT_SAMPLE_TIME})
             self.system = system = replace(system, settings=settings)
-            self.cohorts = self._cohorts()
-        require_known(system.metrics, [cohort.equations.names for cohort in self.cohorts])
-        if system.coupling and (idle := set.intersection(*(c.equations.idle_terms for c in self.cohorts))):
+            self.groups = self._trace_groups()
+        require_known(system.metrics, [group.equations.names for group in self.groups])
+        if system.coupling and (idle := set.intersection(*(c.equations.idle_terms for c in self.groups))):
             fix = 'Use its name in plant.dynamics or plant.disturbance. In Python, it is in p, as p["name"].'
             raise ScenarioError(f"coupling.terms.{min(idle)}", "No plant uses this term.", fix)
         leader = system.leaders or system.leader
@@ -115,31 +115,31 @@ class Setup:
         found = (group.law.warnings(self.system.design(group)) for group in self.system.groups)
         return list(dict.fromkeys(text for each in found for text in each))
 
-    def _needs_ticks(self, cohort: Cohort) -> bool:
+    def _needs_ticks(self, group: TracedGroup) -> bool:
         """A sample of the leader must wait for its edges if the graph switches."""
-        return cohort.equations.needs_ticks or bool(cohort.equations.relay_depth and self.system.phases)
+        return group.equations.needs_ticks or bool(group.equations.relay_depth and self.system.phases)
 
     def _trace(self, make: Callable[..., T], objects: tuple[object, ...], facts: Hashable) -> T:
         equations, lasting = traced(make, objects, facts, self._memory)
         self.lasting &= lasting
         return equations
 
-    def _cohorts(self) -> list[Cohort]:
+    def _trace_groups(self) -> list[TracedGroup]:
         groups = self.system.groups
         values = [*map(self._values, groups)]
-        found = [self._cohort(*each) for each in zip(groups, values, strict=True)]
+        found = [self._trace_group(*each) for each in zip(groups, values, strict=True)]
         # Agents with other laws send what their neighbours' laws need: the leader's samples, and a state.
-        depths = {cohort.equations.relay_depth for cohort in found}
-        talks = {any(c.name == "state" for c in cohort.equations.trace.channels) for cohort in found}
+        depths = {group.equations.relay_depth for group in found}
+        talks = {any(c.name == "state" for c in group.equations.trace.channels) for group in found}
         if len(depths) > 1 or len(talks) > 1:
             found = [
-                self._cohort(*each, max(depths), any(talks)) for each in zip(groups, values, strict=True)
+                self._trace_group(*each, max(depths), any(talks)) for each in zip(groups, values, strict=True)
             ]
-        cohorts: dict[AgentEquations, Cohort] = {}
-        for cohort in found:
-            same = cohorts.get(cohort.equations)
-            cohorts[cohort.equations] = same.join(cohort) if same else cohort
-        return list(cohorts.values())
+        joined: dict[AgentEquations, TracedGroup] = {}
+        for group in found:
+            same = joined.get(group.equations)
+            joined[group.equations] = same.join(group) if same else group
+        return list(joined.values())
 
     def _values(self, group: Group) -> Values:
         system, cost = self.system, group.cost
@@ -162,7 +162,9 @@ class Setup:
                 raise ScenarioError("controller" if owner == "law" else "plant", cause, "Correct its values.")
         return values
 
-    def _cohort(self, group: Group, values: Values, relay_depth: int = 0, talkative: bool = False) -> Cohort:
+    def _trace_group(
+        self, group: Group, values: Values, relay_depth: int = 0, talkative: bool = False
+    ) -> TracedGroup:
         system = self.system
         how = Tracing(
             shapes=pattern(values),
@@ -187,13 +189,13 @@ class Setup:
             raise ScenarioError(
                 "graph", cause, 'Pin every agent (kind = "star"), or choose a distributed law.'
             )
-        return Cohort(equations, group.agents, values)
+        return TracedGroup(equations, group.agents, values)
 
     def _signals(self) -> tuple[dict[str, int], dict[str, int]]:
         """The law's signals that are stored, on agents and on edges, with the most rows of each."""
         sizes: dict[str, int] = {}
-        for cohort in self.cohorts:
-            for name, size in (cohort.equations.signals | cohort.equations.edge_signals).items():
+        for group in self.groups:
+            for name, size in (group.equations.signals | group.equations.edge_signals).items():
                 sizes[name] = max(sizes.get(name, 0), size)
         public, wanted = [name for name in sizes if name[:1] != "_"], self.system.settings.record_signals
         if unknown := [name for name in wanted or () if name not in sizes]:
@@ -203,19 +205,19 @@ class Setup:
         on_edges = {
             name: n
             for name, n in stored.items()
-            if any(name in c.equations.edge_signals for c in self.cohorts)
+            if any(name in c.equations.edge_signals for c in self.groups)
         }
         return {name: size for name, size in stored.items() if name not in on_edges}, on_edges
 
     @cached_property
     def orders(self) -> list[Indices | None]:
-        """Of each cohort's agents in their lanes."""
-        return [order_of(self.system, cohort.equations, cohort.agents) for cohort in self.cohorts]
+        """Of each group's agents in their lanes."""
+        return [order_of(self.system, group.equations, group.agents) for group in self.groups]
 
     @cached_property
     def lifetime(self) -> float:
         """How long a silent neighbour still counts."""
-        triggered = self.cohorts[0].equations.trace.triggered
+        triggered = self.groups[0].equations.trace.triggered
         return (self.system.links or _IDEAL).lifetime(self.system.sample_time or 0, triggered)
 
     @cached_property
@@ -228,8 +230,8 @@ class Setup:
         system, links, sensors = self.system, self.system.links, self.system.sensors
         weighed = np.any([group.cost.R_neighbour != 0 for group in system.groups], axis=0)
         return Structure(
-            cohorts=tuple(cohort.equations for cohort in self.cohorts),
-            per_agent=tuple(frozenset(k for k, v in c.values.items() if len(v) > 1) for c in self.cohorts),
+            groups=tuple(group.equations for group in self.groups),
+            per_agent=tuple(frozenset(k for k, v in c.values.items() if len(v) > 1) for c in self.groups),
             leader=self.leader,
             leaders=0 if system.leaderless else system.graph.leader_gains.shape[1],
             implied=system.implied is not None,
@@ -246,5 +248,5 @@ class Setup:
             encoders=bool(sensors and sensors.encoder_bits),
             latency=self.timing.latency > 0,
             actuator_lag=self.timing.lag > 0,
-            large=system.graph.agents >= MANY * len(self.cohorts),
+            large=system.graph.agents >= MANY * len(self.groups),
         )

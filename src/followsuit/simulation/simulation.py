@@ -43,7 +43,7 @@ def loop_for(
 
 def _threads_that_pay(loop: Loop, layout: Layout) -> int:
     lanes = min(layout.width, 8)
-    work = sum(part.equations.size * layout.padded[part.index] for part in loop.parts) // lanes
+    work = sum(group.equations.size * layout.padded[group.index] for group in loop.groups) // lanes
     return max(1, min(cores(), work // WORK_PER_THREAD, layout.positions // (4 * lanes)))
 
 
@@ -113,15 +113,15 @@ class Simulation:
 
     def read(self, name: str) -> Array:
         """A memory of the laws', as (agent, row)."""
-        return self.readout().agents(lambda part: self.loop.memory[part][name], 0)
+        return self.readout().agents(lambda group: self.loop.memory[group][name], 0)
 
     def write(self, name: str, values: ArrayLike) -> None:
         """Sets a memory from (agent, row). Rows beyond an agent's own are ignored."""
         values = np.array(values, dtype=float)
         self._done.append(methodcaller("write", name, values))
-        for part, agents in zip(self.loop.parts, self.layout.agents, strict=True):
-            field = self.loop.memory[part][name]
-            self.machine.write(field, self.layout.spread(part.index, [values[agents, : field.numel()]]))
+        for group, agents in zip(self.loop.groups, self.layout.agents, strict=True):
+            field = self.loop.memory[group][name]
+            self.machine.write(field, self.layout.spread(group.index, [values[agents, : field.numel()]]))
 
     def record(self) -> Record:
         return record_of(self.readout(), 0)

@@ -17,9 +17,9 @@ class LinkStructure:
 
 @dataclass(frozen=True)
 class Structure:
-    cohorts: tuple[AgentEquations, ...]
+    groups: tuple[AgentEquations, ...]
     per_agent: tuple[frozenset[Name], ...]
-    """For each cohort, the parameters that differ between its agents."""
+    """For each group, the parameters that differ between its agents."""
     leader: LeaderEquations
     leaders: int
     implied: bool
@@ -48,8 +48,8 @@ class Structure:
     @property
     def target(self) -> Target:
         """Across runs."""
-        return Target.host(max(equations.size for equations in self.cohorts))
+        return Target.host(max(equations.size for equations in self.groups))
 
     @property
     def target_alone(self) -> Target:
-        return Target.host(max(equations.size for equations in self.cohorts), 16 if self.large else 8)
+        return Target.host(max(equations.size for equations in self.groups), 16 if self.large else 8)

@@ -1,6 +1,6 @@
 """A network's closed loop as equations on one vector of variables, from its traced laws and plants.
 
-Each equation is written once for a cohort, or for the edges into one, and applied to many rows of variables.
+Each equation is written once for a group, or for the edges into one, and applied to many rows of variables.
 The cost of evaluating the loop, or its Jacobian, is therefore linear in the edges.
 """
 

@@ -14,12 +14,12 @@ from followsuit.stability.linearisation import Linearisation
 from followsuit.stability.margins import Figure, Margins
 from followsuit.stability.string_gain import chain_order, exact_string_gain
 from followsuit.stability.string_trials import simulated_string_gain
-from followsuit.stability.trials import Judge, bisect, lean, searches
+from followsuit.stability.trials import TrialCheck, bisect, lean, searches
 
 SEARCHED = ("lowest_gain", "highest_gain", "delay", "link_delay")
 
 
-class Analysis:
+class MarginAnalysis:
     """Of a system whose laws have been learned. `max_error` is the RMS error that simulations may have."""
 
     def __init__(
@@ -72,7 +72,7 @@ class Analysis:
     def _from_simulations(self) -> bool:
         system = lean(self.system)
         nominal = run(system, threads=self.threads, progress=self.progress)
-        judge = Judge(system, nominal, self.max_error)
+        judge = TrialCheck(system, nominal, self.max_error)
         if nominal.failure:
             return self._none(False, f"its own run breaks down. {nominal.failure.message}")
         if not judge.stable:

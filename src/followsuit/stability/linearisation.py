@@ -16,7 +16,7 @@ from followsuit.simulation.setup import Setup
 from followsuit.simulation.symbolic_loop import Role, Unsupported
 from followsuit.simulation.system import System
 from followsuit.stability.linear_loop import Complex, LinearLoop, eliminated
-from followsuit.stability.motion import Motion
+from followsuit.stability.motion import OperatingMotion
 from followsuit.stability.roots import roots_beyond
 from followsuit.stability.stress import Stress
 
@@ -32,7 +32,7 @@ class Linearisation:
             raise Unsupported("the law learns during the run")
         self.setup = Setup(system)
         self.network = NetworkEquations(self.setup)
-        self.motion = Motion(self.network, self.setup.system)
+        self.motion = OperatingMotion(self.network, self.setup.system)
         symbolic, motion = self.network.loop, self.motion
         seconds, carried = symbolic.lateness
         ports = np.isin(symbolic.roles, (Role.INPUT, Role.HEARD))
@@ -75,7 +75,7 @@ class Linearisation:
     def outputs(self) -> Indices:
         """The variables of the outputs, as (agent, output)."""
         found = np.zeros((self.network.graph.agents, len(self.setup.system.outputs)), int)
-        for own in self.network.cohorts:
+        for own in self.network.groups:
             found[own.agents] = own.outputs[:, : found.shape[1]]
         return found
 
@@ -138,6 +138,6 @@ class Linearisation:
         """Whether the linearisation is the same along the motion that a stress brings about."""
         try:
             network = NetworkEquations(self.setup, stress.gain, stress.link_delay)
-            return self.motion.has(Motion(network, stress.on(self.setup.system)).slopes)
+            return self.motion.has(OperatingMotion(network, stress.on(self.setup.system)).slopes)
         except Unsupported:
             return False

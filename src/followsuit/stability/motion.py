@@ -26,7 +26,7 @@ _GOLDEN = (5**0.5 - 1) / 2
 VARIES = "its linearisation changes along the motion"
 
 
-class Motion:
+class OperatingMotion:
     """`slopes` are those of the loop's equations, the same at every instant looked at in the metrics' window.
 
     A loop that is affine has them everywhere. Otherwise they are taken where the states rest or move at a
@@ -56,7 +56,7 @@ class Motion:
         """A state that only adds up others, and that nothing reads, is left out: it may drift."""
         _, labels = connected_components(links, connection="strong")
         found = (self.loop.roles == Role.PLANT) & ((np.bincount(labels)[labels] > 1) | (links.diagonal() > 0))
-        for own in self.network.cohorts:
+        for own in self.network.groups:
             found[own.outputs[:, : own.equations.outputs]] = found[own.applied] = True
         return found
 
@@ -101,7 +101,7 @@ class Motion:
                 found = states_at(group.plant, places[group.agents], leader)
                 found = found if group.plant.output_map else group.plant.whole_state(found)
                 states[group.agents, : found.shape[1]] = found
-        for own in network.cohorts:
+        for own in network.groups:
             first[own.x], w[own.x] = (each[own.agents, : own.x.shape[1]] for each in (system.initial, states))
         first, now = (loop.evaluate(each, 0 * each)[0] for each in (first, w))
         for memory in network.memories:
@@ -158,7 +158,7 @@ class Motion:
         setup, spacing = Setup(self.system), (settings.duration - settings.window) / (100 + _GOLDEN)
         if tick := setup.system.sample_time:
             spacing = tick * (int(spacing / tick) | 1)
-        known = {name for c in setup.cohorts for name in c.equations.signals | c.equations.edge_signals}
+        known = {name for c in setup.groups for name in c.equations.signals | c.equations.edge_signals}
         names = {memory.name for memory in network.memories}
         stored = {
             "record_time": max(spacing, settings.duration / 3000),
@@ -169,7 +169,7 @@ class Motion:
             raise Unsupported("it has no steady motion")
         chosen = np.flatnonzero(record.time >= settings.window)
         for sample, w, given in zip(chosen, *network.given(record.time[chosen]), strict=True):
-            for own in network.cohorts:
+            for own in network.groups:
                 w[own.x] = record.states[own.agents, : own.x.shape[1], sample]
                 w[own.lagged] = record.inputs[own.agents, : own.lagged.shape[1], sample]
             for memory in network.memories:
@@ -194,7 +194,7 @@ class Motion:
         sides = [jump(first) for jump in jumps]
         for w in (first, *points):
             if not self.affine and any(
-                (w[own.command] != w[own.limited]).any() for own in self.network.cohorts
+                (w[own.command] != w[own.limited]).any() for own in self.network.groups
             ):
                 raise Unsupported("an input is at its limit")
             if not self.has(self.loop.slopes(w)):

@@ -30,7 +30,7 @@ class StateSpace:
 def _labels(linear: Linearisation) -> dict[int, str]:
     """Of the states, the outputs, and the variables that pass a delay."""
     network, system, labels = linear.network, linear.setup.system, dict[int, str]()
-    for own in network.cohorts:
+    for own in network.groups:
         for row, agent in enumerate(own.agents + 1):
             plant = system.group_of(agent).plant
             lagged = [f"{name}_acting" for name in plant.inputs]
@@ -67,7 +67,7 @@ def state_space(linear: Linearisation) -> StateSpace:
 
     # The variables: the loop's, then its delays' past values, newest first, then the added inputs.
     agent_of = np.zeros(linear.network.loop.size, int)
-    for own in linear.network.cohorts:
+    for own in linear.network.groups:
         for variables in (own.x, own.lagged, own.applied):
             agent_of[variables] = own.agents[:, None]
     for memory in linear.network.memories:

@@ -88,7 +88,7 @@ def exact_string_gain(linear: Linearisation, order: Indices) -> tuple[float, flo
 def _leader_like(linear: Linearisation, agent: int) -> Callable[[complex], Complex]:
     """Gives the leader's state (signal, input) at s, if it answered its inputs as this agent's plant does."""
     system, J = linear.setup.system, linear.network.loop.matrix(linear.motion.slopes)
-    own = next(own for own in linear.network.cohorts if agent in own.agents)
+    own = next(own for own in linear.network.groups if agent in own.agents)
     x, u, y = (rows[np.searchsorted(own.agents, agent)] for rows in (own.x, own.acting, own.outputs))
     A, B = J[x][:, x].toarray(), J[x][:, u].toarray()
     states = np.array(system.group_of(agent + 1).plant.states)

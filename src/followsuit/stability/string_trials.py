@@ -72,8 +72,8 @@ def simulated_string_gain(
 
 def _sends_more_than_it_measures(system: System) -> bool:
     """If so, the first agent is unlike the others: its messages do not tell of what moves it."""
-    for cohort in Setup(system).cohorts:
-        trace = cohort.equations.trace
+    for group in Setup(system).groups:
+        trace = group.equations.trace
         sent = stack(*(channel.value for channel in trace.channels if channel.name != "relay"))
         if ca.depends_on(sent, stack(trace.heard(), *(memory.symbols for memory in trace.memory.values()))):
             return True

@@ -68,7 +68,7 @@ def _stopped(record: Record) -> bool:
     return any(" stopped, " in alert for alert in record.alerts)
 
 
-class Judge:
+class TrialCheck:
     """Tells whether a run stands, against the `nominal` one. `max_error` is the RMS error that is allowed."""
 
     def __init__(self, system: System, nominal: Record, max_error: float | None) -> None:
@@ -130,7 +130,7 @@ class Judge:
 
 
 @dataclass(eq=False)
-class Search:
+class MarginSearch:
     """For the largest amount up to `most` such that all that are tried up to it stand.
 
     The first round spans `least` to `most`. Each later one divides the gap above the last amount that stood.
@@ -164,19 +164,27 @@ class Search:
             self.stood = amount
 
 
-def searches(system: System) -> dict[str, Search]:
+def searches(system: System) -> dict[str, MarginSearch]:
     """Delays go up to a sixth of the run, so that a window still sees a few of them."""
     tick, span = tick_for(system), float(np.log(GAIN_RANGE))
     ticks = max(1, int(system.settings.duration / 6 / tick))
     return {
-        "lowest_gain": Search(lambda amount: Stress(gain=float(np.exp(-amount))), span / PROBES, span, False),
-        "highest_gain": Search(lambda amount: Stress(gain=float(np.exp(amount))), span / PROBES, span, False),
-        "delay": Search(lambda amount: Stress(delay=amount * tick), min(2, ticks), ticks, True),
-        "link_delay": Search(lambda amount: Stress(link_delay=amount * tick), min(2, ticks), ticks, True),
+        "lowest_gain": MarginSearch(
+            lambda amount: Stress(gain=float(np.exp(-amount))), span / PROBES, span, False
+        ),
+        "highest_gain": MarginSearch(
+            lambda amount: Stress(gain=float(np.exp(amount))), span / PROBES, span, False
+        ),
+        "delay": MarginSearch(lambda amount: Stress(delay=amount * tick), min(2, ticks), ticks, True),
+        "link_delay": MarginSearch(
+            lambda amount: Stress(link_delay=amount * tick), min(2, ticks), ticks, True
+        ),
     }
 
 
-def bisect(judge: Judge, open_: Sequence[Search], threads: int | None, progress: Progress | None) -> None:
+def bisect(
+    judge: TrialCheck, open_: Sequence[MarginSearch], threads: int | None, progress: Progress | None
+) -> None:
     """Runs the searches to their ends, side by side."""
     rounds = 0
 

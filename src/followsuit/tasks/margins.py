@@ -11,7 +11,7 @@ from followsuit.simulation.learner import prepared
 from followsuit.simulation.run import require_threads
 from followsuit.simulation.symbolic_loop import Unsupported
 from followsuit.simulation.system import System
-from followsuit.stability.analysis import Analysis
+from followsuit.stability.analysis import MarginAnalysis
 from followsuit.stability.linearisation import Linearisation
 from followsuit.stability.margins import Margins
 from followsuit.stability.state_space import state_space
@@ -38,7 +38,9 @@ def margins(
         raise ScenarioError("max_error", f"It is {max_error!r}.", "Use a number above zero, or leave it out.")
     require_threads(threads)
     with require_scenario(scenario).blame():
-        return Analysis(_ready(scenario, threads, progress), max_error, threads, progress).margins(simulate)
+        return MarginAnalysis(_ready(scenario, threads, progress), max_error, threads, progress).margins(
+            simulate
+        )
 
 
 def linearize(

@@ -7,7 +7,7 @@ from followsuit.cli.terminal import terminal
 from followsuit.phrases import count, name_agents
 
 if TYPE_CHECKING:
-    from followsuit.network.analysis import Analysis
+    from followsuit.network.analysis import GraphAnalysis
 
 
 def check(source: Source, changes: Changes = None, as_json: AsJson = False) -> None:
@@ -52,7 +52,7 @@ def check(source: Source, changes: Changes = None, as_json: AsJson = False) -> N
             term.say(f"Note: {note}")
 
 
-def _facts(analysis: "Analysis") -> dict[str, str]:
+def _facts(analysis: "GraphAnalysis") -> dict[str, str]:
     parts = f"no, the agents form {analysis.components:,} components"
     return {
         "Reachable": f"yes, every agent hears the leader within {count(analysis.depth, 'hop')}",
@@ -61,7 +61,7 @@ def _facts(analysis: "Analysis") -> dict[str, str]:
     }
 
 
-def _slowest(analysis: "Analysis") -> str:
+def _slowest(analysis: "GraphAnalysis") -> str:
     if mode := analysis.slowest_mode:
         return f"{mode:.4g}"
     return "between {:.4g} and {:.4g}".format(*analysis.slowest_bounds)

@@ -39,13 +39,13 @@ def live(
     """Run the whole network on this machine, a process for each node, and write the result and a report."""
     with terminal(as_json) as term:
         from followsuit.deploy.live import outcome
-        from followsuit.deploy.live.network import Network, Plan
+        from followsuit.deploy.live.network import LiveNetwork, LivePlan
 
         scenario = open_scenario(source, changes)
-        plan = Plan(plant.value, output, speed, lockstep, [*map(_kill, kills or ())], restart)
+        plan = LivePlan(plant.value, output, speed, lockstep, [*map(_kill, kills or ())], restart)
         page = Page(no_report, figures)
         folder = Output(term, out, f"{scenario.name}-live", ["result.npz", *page.files], force)
-        network = Network(scenario, plan, term.say, term.progress)
+        network = LiveNetwork(scenario, plan, term.say, term.progress)
         ending: BaseException | None = None
         try:
             with terminating_as_interrupt():

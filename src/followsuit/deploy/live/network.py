@@ -13,13 +13,13 @@ import numpy as np
 
 from followsuit import limits
 from followsuit.deploy.deployment import Deployment, frozen, require_agent
+from followsuit.deploy.layout import NodeLayout
 from followsuit.deploy.live.processes import Process, free_endpoints
 from followsuit.deploy.live.telemetry import Telemetry
 from followsuit.deploy.node import Node
 from followsuit.deploy.robots.kinds import stand_in
-from followsuit.deploy.seat import Seat
 from followsuit.deploy.serving import require_speed
-from followsuit.deploy.status import Status
+from followsuit.deploy.status import NodeStatus
 from followsuit.errors import ComputationError, ScenarioError
 from followsuit.extras import require
 from followsuit.laws import supervision
@@ -34,7 +34,7 @@ HUNG = 120.0
 
 
 @dataclass(frozen=True)
-class Plan:
+class LivePlan:
     """`kills` are (time, node). A node that ends is started again `restart` seconds later."""
 
     plant: str = "simulator"
@@ -45,11 +45,11 @@ class Plan:
     restart: float | None = None
 
 
-class Network:
+class LiveNetwork:
     """In lock-step, all nodes run from one message to the next and then wait for each other."""
 
     def __init__(
-        self, scenario: Scenario, plan: Plan, say: Callable[[str], None], progress: Progress
+        self, scenario: Scenario, plan: LivePlan, say: Callable[[str], None], progress: Progress
     ) -> None:
         agents = scenario.system.graph.agents
         if agents > limits.LIVE_AGENTS:
@@ -66,7 +66,7 @@ class Network:
         self.kills = sorted((at, require_agent(scenario, node)) for at, node in plan.kills)
         self.scenario = frozen(scenario, progress)
         deployment = Deployment.of(self.scenario, progress)
-        self.seats = [Seat(deployment.setup, node) for node in range(agents + 1)]
+        self.node_layouts = [NodeLayout(deployment.setup, node) for node in range(agents + 1)]
         with scenario.blame():
             self.telemetry = Telemetry(deployment.setup)
             for node in range(1, agents + 1):  # Refuses here what a node would, and fills the cache of code.
@@ -85,7 +85,7 @@ class Network:
         """Whatever ends it, no process is left."""
         with tempfile.TemporaryDirectory(prefix="followsuit-") as folder:
             self.file = self.scenario.save(Path(folder, "scenario.toml"))
-            self.endpoints = free_endpoints(len(self.seats))
+            self.endpoints = free_endpoints(len(self.node_layouts))
             try:
                 self._begin()
                 self._in_lock_step() if self.plan.lockstep else self._in_real_time()
@@ -104,14 +104,14 @@ class Network:
         plan = self.plan
         arguments = [str(self.file), "--agent", str(node), "--conducted", "--plant", plan.plant]
         arguments += ["--speed", repr(plan.speed), "--listen", self.endpoints[node]]
-        arguments += [f"--connect={self.endpoints[sender]}" for sender in self.seats[node].senders]
+        arguments += [f"--connect={self.endpoints[sender]}" for sender in self.node_layouts[node].senders]
         arguments += [f"--output={plan.output}"] if plan.output else []
         self.started.append(process := Process(node, arguments, self.reports))
         self.processes[node] = process
         process.order({"state": self.telemetry.resting_state(node).tolist()})
 
     def _begin(self) -> None:
-        for node in range(len(self.seats)):
+        for node in range(len(self.node_layouts)):
             self._spawn(node)
         self.say("Processes: " + ", ".join(f"node {k} is {p.pid}" for k, p in self.processes.items()))
         self._until_ready()
@@ -135,7 +135,7 @@ class Network:
             self._listen()
 
     def _in_lock_step(self) -> None:
-        shape, stride = self.telemetry.shape, self.seats[0].stride
+        shape, stride = self.telemetry.shape, self.node_layouts[0].stride
         for tick in range(0, shape.last + 1, stride):
             self.t = tick * shape.dt
             self._intervene()
@@ -206,9 +206,9 @@ class Network:
         self.codes[node] = code
         self.events.append((t, node, code))
         why = f": {supervision.reason(code)}" if code > 1 else ""
-        self.say(f"{t:8.3f} s  node {node} is {Status.of(code)}{why}")
+        self.say(f"{t:8.3f} s  node {node} is {NodeStatus.of(code)}{why}")
 
     def _show(self) -> None:
-        statuses = Counter(Status.of(code) for node, code in self.codes.items() if node)
-        state = ", ".join(f"{statuses[status]} {status}" for status in Status if statuses[status])
+        statuses = Counter(NodeStatus.of(code) for node, code in self.codes.items() if node)
+        state = ", ".join(f"{statuses[status]} {status}" for status in NodeStatus if statuses[status])
         self.progress(f"t = {self.t:.1f} s: {state}", self.t / self.scenario.system.settings.duration)

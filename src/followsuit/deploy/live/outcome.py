@@ -2,9 +2,9 @@
 
 from dataclasses import replace
 
-from followsuit.deploy.live.network import Network
+from followsuit.deploy.live.network import LiveNetwork
 from followsuit.deploy.live.playback import record
-from followsuit.deploy.status import Count, Status
+from followsuit.deploy.status import Count, NodeStatus
 from followsuit.display.table import Table
 from followsuit.laws.supervision import reason
 from followsuit.phrases import count
@@ -13,7 +13,7 @@ from followsuit.scenario.scenario import Scenario
 from followsuit.simulation.alerts import saturation, stops
 
 
-def result_of(network: Network, scenario: Scenario) -> Result | None:
+def result_of(network: LiveNetwork, scenario: Scenario) -> Result | None:
     """As far as every running node has reported. None if that is too short to store."""
     telemetry, shape = network.telemetry, network.telemetry.shape
     last = min([telemetry.reached[node] for node in network.processes] or [max(telemetry.reached)]) - 1
@@ -29,7 +29,7 @@ def result_of(network: Network, scenario: Scenario) -> Result | None:
     return Result(found, scenario)
 
 
-def _timing(network: Network, missed: int, ticks: int) -> str:
+def _timing(network: LiveNetwork, missed: int, ticks: int) -> str:
     if network.plan.lockstep:
         return "The nodes ran as processes in lock-step, so no tick had a deadline."
     advice = " Try a lower --speed, or --lockstep." if missed > ticks / 10 else ""
@@ -40,21 +40,21 @@ def _timing(network: Network, missed: int, ticks: int) -> str:
     )
 
 
-def nodes(network: Network) -> list[dict]:
+def nodes(network: LiveNetwork) -> list[dict]:
     """Each node's last status, its counts and its changes of status, as plain data."""
     return [
         {
             "node": node,
-            "status": str(Status.of(code)),
+            "status": str(NodeStatus.of(code)),
             "reason": reason(code) if code > 1 else None,
             "counts": network.counts(node),
-            "changes": [[t, str(Status.of(new))] for t, who, new in network.events if who == node],
+            "changes": [[t, str(NodeStatus.of(new))] for t, who, new in network.events if who == node],
         }
         for node, code in network.codes.items()
     ]
 
 
-def table(network: Network) -> Table:
+def table(network: LiveNetwork) -> Table:
     ignored = [kind.name.lower() for kind in Count if kind != Count.ACCEPTED]
     rows = [
         [
@@ -66,5 +66,5 @@ def table(network: Network) -> Table:
         for facts in nodes(network)
     ]
     return Table(
-        ["Node", "Status", "Missed deadlines", "Messages taken", "Ignored"], rows, "Node 0 is the leader."
+        ["Node", "NodeStatus", "Missed deadlines", "Messages taken", "Ignored"], rows, "Node 0 is the leader."
     )

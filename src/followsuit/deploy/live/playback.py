@@ -11,7 +11,7 @@ from followsuit.engine.program import Body, Load, Statement
 from followsuit.laws.agent import Agent
 from followsuit.laws.law import Law
 from followsuit.parameters import Array
-from followsuit.simulation.loops.members import Part
+from followsuit.simulation.loops.members import GroupFields
 from followsuit.simulation.loops.meter import Tick
 from followsuit.simulation.loops.sampled import SampledLoop
 from followsuit.simulation.record import Record
@@ -39,18 +39,18 @@ class PlaybackLoop(SampledLoop):
         self.rows, self.longest = rows, setup.system.initial.shape[1]
         super().__init__(setup.structure, across_runs=False, keep=True)
 
-    def sense(self, part: Part, time: SX, tick: SX) -> list[Statement]:
-        own, (_, ticks, width) = self.instruments[part], self.rows.shape
+    def sense(self, group: GroupFields, time: SX, tick: SX) -> list[Statement]:
+        own, (_, ticks, width) = self.instruments[group], self.rows.shape
         buffer = self.wiring.buffer(lambda _: (self.rows.ravel(), 1))
-        start = (part.number * ticks + tick) * width + 1
-        return [*part.at(time), Load(own.x, buffer, start), Load(own.u, buffer, start + self.longest)]
+        start = (group.number * ticks + tick) * width + 1
+        return [*group.at(time), Load(own.x, buffer, start), Load(own.u, buffer, start + self.longest)]
 
-    def act(self, part: Part, tick: Tick) -> Body:
-        own, recorder = self.instruments[part], self.recorder
-        values = part.arrays(own.x, own.u)
+    def act(self, group: GroupFields, tick: Tick) -> Body:
+        own, recorder = self.instruments[group], self.recorder
+        values = group.arrays(own.x, own.u)
         return [
-            *recorder.each(part.table, lambda sample: [recorder.store(part, sample, values)]),
-            *self.observe(part, tick),
+            *recorder.each(group.table, lambda sample: [recorder.store(group, sample, values)]),
+            *self.observe(group, tick),
         ]
 
 
@@ -67,7 +67,7 @@ def record(telemetry: Telemetry, last: int) -> Record:
     # A law's signals are not kept at every tick, so the metrics that use them are left out.
     plain = replace(system, groups=groups, settings=settings, links=None, sensors=None, actuators=None)
     plain = replace(plain, carried=None)
-    watched = {name for cohort in telemetry.setup.cohorts for name in cohort.equations.watched_names}
+    watched = {name for group in telemetry.setup.groups for name in group.equations.watched_names}
     setup = Setup(replace(plain, metrics=tuple(m for m in system.metrics if watched.isdisjoint(m.names))))
 
     playback = Simulation([setup], PlaybackLoop(setup, telemetry.rows), threads=1)

@@ -21,7 +21,7 @@ def unpack(text: str, width: int) -> Array:
     return np.frombuffer(base64.b64decode(text)).reshape(-1, width)
 
 
-class Shape:
+class TelemetryLayout:
     """A row for every tick holds the status, the state and the input. Every `spacing` ticks, and at the
     `last`, a sample holds the tick and the law's `signals`.
     """
@@ -44,7 +44,7 @@ class Telemetry:
     """`rows` is (node, tick, number), and `reached` the first tick that each node has not reported."""
 
     def __init__(self, setup: Setup) -> None:
-        self.setup, self.shape = setup, Shape(setup)
+        self.setup, self.shape = setup, TelemetryLayout(setup)
         shape, nodes = self.shape, 1 + setup.system.graph.agents
         if (numbers := nodes * (shape.last + 1) * shape.inputs.stop) > limits.LIVE_NUMBERS:
             longest = setup.system.settings.duration * limits.LIVE_NUMBERS / numbers

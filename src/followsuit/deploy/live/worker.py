@@ -10,7 +10,7 @@ import time
 import numpy as np
 
 from followsuit.deploy.endpoints import Endpoints
-from followsuit.deploy.live.telemetry import Shape, pack
+from followsuit.deploy.live.telemetry import TelemetryLayout, pack
 from followsuit.deploy.node import Node
 from followsuit.deploy.robots.kinds import stand_in
 from followsuit.deploy.robots.simulated import Simulated
@@ -58,7 +58,7 @@ class Worker(Server):
 
     def __init__(self, node: Node, robot: Simulated | None, endpoints: Endpoints, speed: float) -> None:
         super().__init__(node, robot, endpoints, None, speed)
-        self.simulated, self.shape = robot, Shape(node.seat.setup)
+        self.simulated, self.shape = robot, TelemetryLayout(node.node_layout.setup)
         self.stepwise = False
         self.rows: list[Array] = []
         self.samples: list[Array] = []

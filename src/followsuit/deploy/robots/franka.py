@@ -31,7 +31,7 @@ class Franka:
         _require_fit(node)
         self._library = library = require("pylibfranka", "pylibfranka")
         self._address, self._measured = address, len(node.measured)
-        self._motor_side = getattr(node.seat.system.sensors, "side", "motor") == "motor"
+        self._motor_side = getattr(node.node_layout.system.sensors, "side", "motor") == "motor"
         self._control: Any = None
         self._state: Any = None
         self._torque: Array | None = None
@@ -115,7 +115,7 @@ def _require_fit(node: Node) -> None:
     """Refuses a scenario that would drive the arm wrongly, before anything is connected."""
     if not node.agent:
         raise ScenarioError("--franka", "The leader has no arm.", "Choose an agent from 1 up.")
-    joints = list(getattr(node.seat.group.plant, "joints", ()))
+    joints = list(getattr(node.node_layout.group.plant, "joints", ()))
     numbers = [int(found[0]) for name in joints if (found := re.search(r"\d+$", name))]
     if len(joints) != JOINTS or numbers != sorted(numbers):
         cause = f"A Franka has {JOINTS} joints, and the plant has {listing(joints or ['none'], most=9)}."
@@ -128,7 +128,7 @@ def _require_fit(node: Node) -> None:
     if node.sample_time != SAMPLE_TIME:
         cause = f"A Franka ticks every {SAMPLE_TIME} s, and the node every {node.sample_time:g} s."
         raise ScenarioError("simulation.sample_time", cause, f"Set it to {SAMPLE_TIME}.")
-    law = node.seat.group.law
+    law = node.node_layout.group.law
     rate = law.torque_rate_limit if isinstance(law, RobotOptions) else RATE_LIMIT
     if rate is None or np.max(rate) > RATE_LIMIT:
         cause = f"A Franka stops if a torque changes by {RATE_LIMIT:g} N m/s, and the law does not know that."

@@ -28,8 +28,8 @@ class MujocoArm(Simulated):
         super().__init__(node, state)
         if not isinstance(arm := self.plant, Arm):
             raise ScenarioError("--plant", "MuJoCo stands in only for arms.", "Use --plant simulator.")
-        self.arm, self._steps = arm, _steps(arm, self.state, self.seat.dt)
-        self._built = built = MujocoModel(arm, self.seat.dt / self._steps)
+        self.arm, self._steps = arm, _steps(arm, self.state, self.node_layout.dt)
+        self._built = built = MujocoModel(arm, self.node_layout.dt / self._steps)
         self.model, self.data = built.model, built.mujoco.MjData(built.model)
         built.set_state(self.data, self.state)
         self._payload_time = float(arm.value("payload time")) if "payload" in arm.parameters else np.inf
@@ -51,16 +51,16 @@ class MujocoArm(Simulated):
             return None  # MuJoCo has given up, and reset itself.
         state = built.state(data)
         if NOISE in arm.parameters:
-            state += self._random.normal(0, np.sqrt(arm.value(NOISE) * self.seat.dt))
+            state += self._random.normal(0, np.sqrt(arm.value(NOISE) * self.node_layout.dt))
             built.set_state(data, state)
         return state
 
     def _lagged(self) -> list[Array]:
         """The mean of the acting torque over each of the tick's steps."""
-        if not (lag := self.seat.setup.timing.lag):
+        if not (lag := self.node_layout.setup.timing.lag):
             return [self.input] * self._steps
         span, gap = (
-            self.seat.dt / self._steps / lag,
+            self.node_layout.dt / self._steps / lag,
             0.0 if self._acting is None else self._acting - self.input,
         )
         self._acting, mean = self.input + gap * math.exp(-span * self._steps), -math.expm1(-span) / span

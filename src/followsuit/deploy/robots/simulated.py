@@ -7,10 +7,10 @@ import casadi as ca
 import numpy as np
 from casadi import SX
 
-from followsuit.deploy.blueprint import GIVEN, Blueprint
 from followsuit.deploy.follower import Follower
+from followsuit.deploy.layout import NodeLayout
 from followsuit.deploy.node import Node
-from followsuit.deploy.seat import Seat
+from followsuit.deploy.program import GIVEN, NodeProgram
 from followsuit.engine.arithmetic import clip
 from followsuit.engine.integration.stepper import Stepper, Stiffness
 from followsuit.engine.program import Assign, Each, Store
@@ -34,13 +34,13 @@ class Simulated(ABC):
     """
 
     def __init__(self, node: Node, state: Array | None = None) -> None:
-        seat = self.seat = node.seat
-        if seat.system.coupling:
+        node_layout = self.node_layout = node.node_layout
+        if node_layout.system.coupling:
             cause = "A simulated robot moves alone, so it would not feel the coupling."
             raise ScenarioError("coupling", cause, "Use `simulate`, or run the nodes on the real plants.")
-        self.plant = seat.system.plant_of(seat.number)
+        self.plant = node_layout.system.plant_of(node_layout.number)
         self.output, self.time = node.output, 0.0
-        start = seat.system.initial[seat.number - 1] if state is None else state
+        start = node_layout.system.initial[node_layout.number - 1] if state is None else state
         self.state = np.array(start[: len(self.plant.states)], dtype=float)
         if len(self.state) < len(self.plant.states):
             self.state = self.plant.whole_state(self.state[None])[0]
@@ -51,23 +51,23 @@ class Simulated(ABC):
         )
         self.input = np.zeros(len(self.plant.inputs))
         self._wrench = (
-            _wrist_sensor(require_arm(self.plant), x) if seat.equations.trace.wrench.numel() else None
+            _wrist_sensor(require_arm(self.plant), x) if node_layout.equations.trace.wrench.numel() else None
         )
         self._measured, self._sensors = (
-            seat.equations.trace.measurement.numel(),
-            seat.system.sensors or Sensors(),
+            node_layout.equations.trace.measurement.numel(),
+            node_layout.system.sensors or Sensors(),
         )
-        self._random = np.random.default_rng([seat.system.settings.seed, seat.number])
-        self._commands = deque[Array](maxlen=1 + seat.setup.timing.latency)
+        self._random = np.random.default_rng([node_layout.system.settings.seed, node_layout.number])
+        self._commands = deque[Array](maxlen=1 + node_layout.setup.timing.latency)
         self._added = self._left_to_it(node, x)
 
     def _left_to_it(self, node: Node, x: SX) -> ca.Function | None:
         """The torque that it adds at a state, against gravity and the friction that the node knows."""
-        handover = node.blueprint.handover if isinstance(node.blueprint, Follower) else None
+        handover = node.node_program.handover if isinstance(node.node_program, Follower) else None
         adds_gravity = self.output == "torque-without-gravity"
         if not handover or not (adds_gravity or handover.leaves_friction):
             return None
-        arm, model = require_arm(self.plant), self.seat.group.model
+        arm, model = require_arm(self.plant), self.node_layout.group.model
         n, torque = len(arm.joints), SX.zeros(len(arm.joints))
         if adds_gravity:
             torque += arm.gravity_torque(x[:n], arm.constants())
@@ -93,16 +93,20 @@ class Simulated(ABC):
         self._commands.append(np.array(command, dtype=float))
         command, q = self._commands[0], self.state[: self.plant.encoded]
         if self.output == "reference":
-            self.state = np.resize([command, (command - q) / self.seat.dt], len(self.state))  # Rotors too.
+            self.state = np.resize(
+                [command, (command - q) / self.node_layout.dt], len(self.state)
+            )  # Rotors too.
         else:
             self.input = command + self._added(self.state).nonzeros() if self._added else command
             if LIMITS in self.plant.parameters:
                 self.input = self.input.clip(*self.plant.value(LIMITS).T)
             if (state := self.advance()) is None:
-                message = f"Agent {self.seat.number} diverged at t = {self.time:.6g} s. Check the gains."
-                raise DivergenceError(message, self.seat.number, self.time)
+                message = (
+                    f"Agent {self.node_layout.number} diverged at t = {self.time:.6g} s. Check the gains."
+                )
+                raise DivergenceError(message, self.node_layout.number, self.time)
             self.state = state
-        self.time += self.seat.dt
+        self.time += self.node_layout.dt
 
     @abstractmethod
     def advance(self) -> Array | None:
@@ -115,17 +119,20 @@ def _wrist_sensor(arm: Arm, x: SX) -> ca.Function:
     return ca.Function("wrench", [x], [turned(tool.rotation.T, tool.weight())])
 
 
-class _Motion(Blueprint):
+class _PlantStep(NodeProgram):
     """One tick of the plant's own equations, by the simulator's integrator."""
 
-    def __init__(self, seat: Seat) -> None:
-        super().__init__(seat)
-        equations, table, clock = seat.equations, self.table, self.clock
-        self.adopt_parameters(seat)
+    def __init__(self, node_layout: NodeLayout) -> None:
+        super().__init__(node_layout)
+        equations, table, clock = node_layout.equations, self.table, self.clock
+        self.adopt_parameters(node_layout)
         t, point, u = (table.adopt(symbols) for symbols in (equations.t, equations.x, equations.u))
         x = table.field(point.numel())
         given, take = self.take(x.numel() + u.numel())
-        lag, started = Lag(self.wiring, table, equations) if seat.setup.timing.lag else None, table.field()
+        lag, started = (
+            Lag(self.wiring, table, equations) if node_layout.setup.timing.lag else None,
+            table.field(),
+        )
         rate = lag.rate if lag else equations.rate
         if equations.grip:
             rate = ca.substitute(rate, equations.terms, equations.grip.resting)
@@ -133,7 +140,7 @@ class _Motion(Blueprint):
         stepper = Stepper(
             table, x, t, point, rate, clock.accuracy, clock.dt, Stiffness.TREAT, equations.least_scales
         )
-        number, tick = self.own(lambda seat: seat.number), ca.floor(self.t / clock.dt + 0.5)
+        number, tick = self.own(lambda node_layout: node_layout.number), ca.floor(self.t / clock.dt + 0.5)
         body = [
             *take,
             Assign((stack(x, u), given), (stepper.now, self.t), (stepper.end, self.t + clock.dt)),
@@ -150,8 +157,10 @@ class SimulatedPlant(Simulated):
 
     def __init__(self, node: Node, state: Array | None = None) -> None:
         super().__init__(node, state)
-        motion = node.deployment.shared(("motion", self.seat.index), lambda: _Motion(self.seat))
-        self._machine = motion.machine(self.seat)
+        motion = node.deployment.shared(
+            ("motion", self.node_layout.index), lambda: _PlantStep(self.node_layout)
+        )
+        self._machine = motion.machine(self.node_layout)
         self._given, self._result = (
             self._machine.buffers[motion.ports[name]] for name in ("given", "result")
         )

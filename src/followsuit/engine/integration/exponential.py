@@ -7,7 +7,7 @@ from followsuit.engine.integration.jacobian import KeptJacobian
 from followsuit.engine.integration.linear import POLE, LinearFlow
 from followsuit.engine.integration.review import Review
 from followsuit.engine.integration.slope import Slope
-from followsuit.engine.program import Assign, Body, Table
+from followsuit.engine.program import Assign, Body, LaneTable
 
 BEND = (1 / 6 - 0.13 - POLE, 0.13, POLE)
 """Of S³, S² and S. Their sum is near enough, for an error's estimate, to what `LinearFlow` makes of the
@@ -24,7 +24,7 @@ class Exponential:
     """
 
     def __init__(
-        self, table: Table, slope: Slope, y: SX, k1: SX, now: SX, dt: SX, whole: SX, active: SX
+        self, table: LaneTable, slope: Slope, y: SX, k1: SX, now: SX, dt: SX, whole: SX, active: SX
     ) -> None:
         """`whole` says that the step is all of its span."""
         self.table, self.slope, self.y, self.k1, self.now, self.dt = table, slope, y, k1, now, dt

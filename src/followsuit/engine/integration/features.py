@@ -16,7 +16,7 @@ from followsuit.engine.integration.control import largest
 from followsuit.engine.integration.hull import Hull
 
 
-class Shape(Enum):
+class FeatureKind(Enum):
     WAVE = auto()
     """A sine, which is alike everywhere."""
     PHASE = auto()
@@ -29,7 +29,13 @@ class Shape(Enum):
     """A denominator, which matters in proportion to its distance from zero."""
 
 
-TRAVEL = {Shape.WAVE: 1.5, Shape.PHASE: 1.5, Shape.STAIR: 0.45, Shape.BEND: 2.0, Shape.POLE: 0.0}
+TRAVEL = {
+    FeatureKind.WAVE: 1.5,
+    FeatureKind.PHASE: 1.5,
+    FeatureKind.STAIR: 0.45,
+    FeatureKind.BEND: 2.0,
+    FeatureKind.POLE: 0.0,
+}
 """How far an argument may move in a step."""
 REACH = 2.0
 """That of a BEND or POLE may also move this many times its distance from zero."""
@@ -39,7 +45,7 @@ PHASE_STEP = 30
 
 @dataclass(frozen=True, eq=False)
 class Feature:
-    shape: Shape
+    shape: FeatureKind
     argument: SX
     noise: SX = field(default_factory=lambda: SX(0))
     """A movement of the argument that rounding could explain."""
@@ -47,11 +53,11 @@ class Feature:
     def coarseness(self, hull: Hull, cornered: SX) -> SX:
         """How far the argument moved, over how far it may. A hull can miss the tip of a corner."""
         allowed = TRAVEL[self.shape] + self.noise
-        if self.shape in (Shape.BEND, Shape.POLE):
+        if self.shape in (FeatureKind.BEND, FeatureKind.POLE):
             allowed += ca.if_else(cornered, REACH / 4, REACH) * hull.distance
         moved = hull.spread > 0
         if (
-            self.shape is Shape.POLE
+            self.shape is FeatureKind.POLE
         ):  # One that changes sign cannot hide, and is usually cancelled, as in sin(x)/x.
             moved = ca.logic_and(moved, hull.points[0] * hull.points[-1] > 0)
         return ca.if_else(moved, hull.spread / allowed, 0)
@@ -65,16 +71,16 @@ def plainly_resolved(features: Sequence[Feature], samples: Sequence[Sequence[SX]
     waves, tests = SX(0), []
     for feature, (start, middle, end) in zip(features, samples, strict=True):
         moved, allowed = (middle - start) ** 2 + (end - start) ** 2, (TRAVEL[feature.shape] / 4) ** 2
-        if feature.shape in (Shape.WAVE, Shape.PHASE):
+        if feature.shape in (FeatureKind.WAVE, FeatureKind.PHASE):
             waves += moved
         else:
-            tests.append(moved <= allowed + (feature.shape is not Shape.STAIR) / 64 * start**2)
-    return reduce(ca.logic_and, tests, waves <= (TRAVEL[Shape.WAVE] / 4) ** 2)
+            tests.append(moved <= allowed + (feature.shape is not FeatureKind.STAIR) / 64 * start**2)
+    return reduce(ca.logic_and, tests, waves <= (TRAVEL[FeatureKind.WAVE] / 4) ** 2)
 
 
 def as_error(features: Sequence[Feature], ratios: Sequence[SX], dt: SX, brief: SX, span: SX) -> SX:
     """The features' coarseness as a squared error for the step control. No step is longer than `span`."""
-    least = {Shape.PHASE: ca.fmin(PHASE_STEP * brief, 0.37 * span)}
+    least = {FeatureKind.PHASE: ca.fmin(PHASE_STEP * brief, 0.37 * span)}
     limited = (
         ca.fmin(dt / least.get(f.shape, brief), ratio) for f, ratio in zip(features, ratios, strict=True)
     )

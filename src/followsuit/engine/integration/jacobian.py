@@ -6,7 +6,7 @@ from casadi import SX
 
 from followsuit.engine.integration.linear import POLE, LinearFlow
 from followsuit.engine.integration.slope import Slope
-from followsuit.engine.program import Assign, Body, Table, While
+from followsuit.engine.program import Assign, Body, LaneTable, While
 from followsuit.engine.tape import stack
 
 NUDGE = 1e-8
@@ -22,7 +22,7 @@ class KeptJacobian:
     After `test`, `misfit` says that a step cannot be trusted, and `drift` is the square of how wrong L is.
     """
 
-    def __init__(self, table: Table, slope: Slope, y: SX) -> None:
+    def __init__(self, table: LaneTable, slope: Slope, y: SX) -> None:
         self.slope, self.y, self._memory = slope, y, stack(*slope.history)
         self._pattern = slope.pattern().sparsity()
         self._entries, self._saved = table.field(self._pattern.nnz()), table.field(self._memory.numel())

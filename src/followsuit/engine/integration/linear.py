@@ -9,7 +9,7 @@ import casadi as ca
 import numpy as np
 from casadi import SX
 
-from followsuit.engine.program import Assign, Body, Routine, Table
+from followsuit.engine.program import Assign, Body, LaneTable, Routine
 from followsuit.engine.tape import stack
 
 POLE = 0.1
@@ -46,7 +46,7 @@ class LinearFlow:
     whether it dies or rings on, so the step must be short enough to see which.
     """
 
-    def __init__(self, table: Table, L: SX, dt: SX) -> None:
+    def __init__(self, table: LaneTable, L: SX, dt: SX) -> None:
         n = L.size1()
         A = SX.eye(n) - POLE * dt * L
         for k in range(n):  # Both unit triangles in place, with the pivots' inverses between them.

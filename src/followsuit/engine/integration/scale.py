@@ -6,7 +6,7 @@ import casadi as ca
 from casadi import SX
 
 from followsuit.engine.integration.control import Accuracy, finite, largest
-from followsuit.engine.program import Assign, Table
+from followsuit.engine.program import Assign, LaneTable
 
 LEAST = 1e-24
 """A state that has never been larger than this counts as zero."""
@@ -27,7 +27,7 @@ class Scale:
     have already changed by as much as the step's error, `allow_for` raises the floors to that noise.
     """
 
-    def __init__(self, table: Table, size: int, accuracy: Accuracy, least: Sequence[float] = ()) -> None:
+    def __init__(self, table: LaneTable, size: int, accuracy: Accuracy, least: Sequence[float] = ()) -> None:
         """`least` gives the first floors of the leading states, where their units are known."""
         self._least = SX([max(floor, LEAST) for floor in (*least, *[0] * (size - len(least)))])
         self.floor, self.short, self.accuracy = table.field(size), table.field(), accuracy

@@ -10,7 +10,7 @@ from followsuit.engine.integration.scale import Scale
 from followsuit.engine.integration.surfaces import Surfaces, switched_part
 from followsuit.engine.integration.survey import Survey
 from followsuit.engine.integration.switches import Corner, Switch
-from followsuit.engine.program import Assign, Body, If, Routine, Statement, Table
+from followsuit.engine.program import Assign, Body, If, LaneTable, Routine, Statement
 from followsuit.engine.tape import stack
 
 
@@ -28,7 +28,7 @@ class Slope:
 
     def __init__(
         self,
-        table: Table,
+        table: LaneTable,
         t: SX,
         y: SX,
         values: SX,
@@ -71,7 +71,7 @@ class Slope:
         if count:
             self._locate(table, plain, step, active)
 
-    def _locate(self, table: Table, plain: Routine, step: SX, active: SX | int) -> None:
+    def _locate(self, table: LaneTable, plain: Routine, step: SX, active: SX | int) -> None:
         switches, tolerance, count = self.switches, self.accuracy.tolerance, self.begun.numel()
         table.adopt(stack(*(switch.held for switch in self._holds)))
         levels, self.rates = self.levels[:count, 0], table.field(count)

@@ -11,7 +11,7 @@ from followsuit.engine.integration.exponential import Exponential
 from followsuit.engine.integration.linear import affordable
 from followsuit.engine.integration.review import Review
 from followsuit.engine.integration.slope import Slope
-from followsuit.engine.program import Assign, Body, If, Rarely, Routine, Table, While
+from followsuit.engine.program import Assign, Body, If, LaneTable, Rarely, Routine, While
 from followsuit.engine.tape import stack
 
 FAST = 3
@@ -41,7 +41,7 @@ class Stepper:
 
     def __init__(
         self,
-        table: Table,
+        table: LaneTable,
         y: SX,
         t: SX,
         point: SX,

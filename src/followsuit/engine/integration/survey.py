@@ -7,7 +7,7 @@ from casadi import SX
 
 from followsuit.engine.integration import dependence as on
 from followsuit.engine.integration.control import largest
-from followsuit.engine.integration.features import Feature, Shape
+from followsuit.engine.integration.features import Feature, FeatureKind
 from followsuit.engine.integration.sizes import Sizes
 from followsuit.engine.integration.switches import Corner, Switch
 from followsuit.engine.tape import Tape, stack
@@ -42,7 +42,7 @@ class Survey:
         """Whether there is a root of the state, whose slope has no bound at zero."""
         self._surfaces: set[frozenset[int]] = set()
         self._corners: dict[tuple[frozenset[int], bool, bool], Corner] = {}
-        self._features: dict[tuple[Shape, int, bool], Feature] = {}
+        self._features: dict[tuple[FeatureKind, int, bool], Feature] = {}
         self._powers = {base: n for base, n in sorted(self._facts.power.values()) if n >= HIGH_POWER}
         watched = on.WATCHED | {ca.OP_SQRT}
         found = any(o.code in watched and self._facts.inputs[k] for k, o in enumerate(tape.operations))
@@ -84,7 +84,7 @@ class Survey:
         (level, parts), on_state = self._level(place), bool(inputs & on.STATE)
         whole = code in (ca.OP_FLOOR, ca.OP_CEIL)
         if whole and inputs != on.TIME:
-            self._features[Shape.STAIR, place, False] = Feature(Shape.STAIR, level)
+            self._features[FeatureKind.STAIR, place, False] = Feature(FeatureKind.STAIR, level)
         if place not in self._facts.held:
             self._corner(place, located=False)
             return None
@@ -132,15 +132,17 @@ class Survey:
         (code, places, _), facts = self._operations[place], self._facts
         first, last, nested = places[0], places[-1], place in facts.nested
         if code in on.WAVES:
-            shape = Shape.WAVE if nested or facts.inputs[place] == on.TIME else Shape.PHASE
+            shape = FeatureKind.WAVE if nested or facts.inputs[place] == on.TIME else FeatureKind.PHASE
             self._features[shape, first, True] = Feature(shape, a)
         elif code in on.BENDS:
-            self._features[Shape.BEND, first, True] = Feature(Shape.BEND, a)
+            self._features[FeatureKind.BEND, first, True] = Feature(FeatureKind.BEND, a)
         elif code in on.QUOTIENTS:
             self._pole(last)
         elif code in on.POWERS:
             if facts.varies[last]:
-                self._features[Shape.BEND, place, False] = Feature(Shape.BEND, b * ca.log(ca.fabs(a)))
+                self._features[FeatureKind.BEND, place, False] = Feature(
+                    FeatureKind.BEND, b * ca.log(ca.fabs(a))
+                )
             elif not (b.is_constant() and abs(float(b)) < HIGH_POWER):
                 self._power(place, a, b)
             if nested or not (b.is_constant() and float(b) > 0):
@@ -152,7 +154,9 @@ class Survey:
 
     def _power(self, place: int, base: SX, exponent: SX) -> None:
         """The argument is close to the power's logarithm, where that is small."""
-        self._features[Shape.BEND, place, False] = Feature(Shape.BEND, exponent * (base * base - 1) / 2)
+        self._features[FeatureKind.BEND, place, False] = Feature(
+            FeatureKind.BEND, exponent * (base * base - 1) / 2
+        )
 
     def _noise(self, place: int) -> SX:
         """A movement of the result that the states' errors could explain."""
@@ -163,14 +167,14 @@ class Survey:
 
     def _pole(self, place: int) -> None:
         if self._facts.direct[place]:  # An exponential has a feature of its own.
-            self._features[Shape.POLE, place, True] = Feature(
-                Shape.POLE, self._nodes[place], self._noise(place)
+            self._features[FeatureKind.POLE, place, True] = Feature(
+                FeatureKind.POLE, self._nodes[place], self._noise(place)
             )
 
     def _radius(self, place: int, square: SX) -> None:
         """The operation turns sharply where this `square` of its arguments nears zero."""
         noise = sum(self._noise(k) ** 2 for k in self._operations[place].arguments)
-        self._features[Shape.POLE, place, False] = Feature(Shape.POLE, square, noise)
+        self._features[FeatureKind.POLE, place, False] = Feature(FeatureKind.POLE, square, noise)
 
     def _root(self, place: int, a: SX, exponent: SX | None = None) -> SX | None:
         """A state that drains to zero ends up within its error of it, on either side."""

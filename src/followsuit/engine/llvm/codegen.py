@@ -6,7 +6,7 @@ from followsuit.engine.llvm.assembly import Assembly
 from followsuit.engine.llvm.frame import Directory, Frame
 from followsuit.engine.llvm.indexing import WIDEST_GROUP, Access, any_lane, fetch, uniform
 from followsuit.engine.llvm.lowering import Lowering
-from followsuit.engine.llvm.sweeping import Sweep, meet, write_meeting
+from followsuit.engine.llvm.passes import BlockPass, meet, write_meeting
 from followsuit.engine.llvm.tables import Tables
 from followsuit.engine.llvm.target import Target
 from followsuit.engine.pipeline import MEET
@@ -69,7 +69,7 @@ class Module:
 
 
 class Function:
-    sweep: Sweep
+    sweep: BlockPass
 
     def __init__(self, module: Module) -> None:
         self.module = module
@@ -158,7 +158,7 @@ class Function:
             case Routine():
                 self.write(statement.body)
             case Each():
-                self.sweep = Sweep(frame, self.lowering, statement)
+                self.sweep = BlockPass(frame, self.lowering, statement)
                 self.sweep.write(self.write)
 
     def _pipeline(self, pipeline: Pipeline) -> None:
@@ -173,7 +173,7 @@ class Function:
             code.do(f"switch i64 {kind}, label %{done} [{cases}]\n{labels[MEET]}:")
             meet(frame)
             for number, (restore, each) in enumerate(passes):
-                self.sweep = Sweep(frame, self.lowering, each, pipeline.body[: 2 * number])
+                self.sweep = BlockPass(frame, self.lowering, each, pipeline.body[: 2 * number])
                 for k, table in enumerate(tables, number * len(tables)):
                     code.do(f"br label %{done}\n{labels[k]}:")
                     if table in each.bodies:

@@ -6,8 +6,8 @@ from contextlib import contextmanager
 
 from followsuit.engine.llvm.assembly import Assembly
 from followsuit.engine.llvm.indexing import AHEAD, CACHE_LINE, counting, fetch
-from followsuit.engine.llvm.tables import Region
-from followsuit.engine.program import Table
+from followsuit.engine.llvm.tables import MemoryRegion
+from followsuit.engine.program import LaneTable
 from followsuit.engine.schedule import Place
 from followsuit.engine.storage import Storage
 
@@ -44,10 +44,10 @@ class Frame:
             self._known[key] = self.code.emit(f"load {kind}, ptr {pointer}", first=True)
         return self._known[key]
 
-    def _index(self, table: Table) -> str:
+    def _index(self, table: LaneTable) -> str:
         return "0" if table is self.hub else self.slot if table.owner else self.block
 
-    def _row(self, table: Table, row: int) -> str:
+    def _row(self, table: LaneTable, row: int) -> str:
         lanes = self.hub_width if table is self.hub else self.width
         block = f"[{self.storage.height[table]} x <{lanes} x double>]"
         return self.code.element(self.entry("data", table, "ptr"), f"{self._index(table)}, i64 {row}", block)
@@ -68,10 +68,10 @@ class Frame:
             self.code.store(self.read(key), self._pointer(key))
         return self.storage.rows.get(key) or (SCRATCH, self.storage.scratch[key])
 
-    def region(self, name: Hashable) -> Region:
-        if not isinstance(name, Table):
-            return Region(str(name), self.width)
-        return Region(self._row(name, 0), self.hub_width if name is self.hub else self.width)
+    def region(self, name: Hashable) -> MemoryRegion:
+        if not isinstance(name, LaneTable):
+            return MemoryRegion(str(name), self.width)
+        return MemoryRegion(self._row(name, 0), self.hub_width if name is self.hub else self.width)
 
     def read(self, key: int) -> str:
         code, storage = self.code, self.storage
@@ -89,7 +89,7 @@ class Frame:
         self.code.store(value, self._pointer(key), volatile=plain)
 
     @contextmanager
-    def each_slot(self, edges: Table) -> Iterator[None]:
+    def each_slot(self, edges: LaneTable) -> Iterator[None]:
         """Repeats the enclosed code for the block's edge slots."""
         code, outer = self.code, self.slot
         starts = code.element(self.entry("slots", edges, "ptr"), self.block, "i64")
@@ -98,19 +98,19 @@ class Frame:
             yield
         self.slot = outer
 
-    def route(self, edges: Table) -> str:
+    def route(self, edges: LaneTable) -> str:
         return self.code.element(self.entry("routes", edges, "ptr"), self.slot, f"[{self.width + 1} x i32]")
 
-    def uncached(self, table: Table) -> str:
+    def uncached(self, table: LaneTable) -> str:
         return self.code.integer("icmp ne", self.entry("uncached", table.owner or table), 0)
 
-    def prefetch(self, table: Table, keys: set[int]) -> None:
+    def prefetch(self, table: LaneTable, keys: set[int]) -> None:
         """Asks for these fields of a later block, if the table is too large for the cache."""
-        rows: dict[Table, list[int]] = defaultdict(list)
+        rows: dict[LaneTable, list[int]] = defaultdict(list)
         for own, row in sorted(filter(None, map(self.storage.rows.get, keys)), key=lambda place: place[1]):
             rows[own].append(row)
 
-        def ask(own: Table) -> None:
+        def ask(own: LaneTable) -> None:
             for row in rows[own] if len(rows[own]) <= MOST_FETCHED else ():
                 later = row + AHEAD * self.storage.height[own]
                 fetch(self.code, self._row(own, later), range(0, 8 * self.width, CACHE_LINE))

@@ -23,7 +23,7 @@ WORTH_COMPILING = 10_000
 """Uses. Whatever its length, a table has by then lost about a fifth of the time that compiling it takes."""
 
 
-class Region(NamedTuple):
+class MemoryRegion(NamedTuple):
     """Rows of `lanes` doubles, from the pointer `start` on. A row of one double serves every lane."""
 
     start: str
@@ -92,7 +92,7 @@ class Tables:
         tape: Tape,
         targets: Sequence[int],
         places: Mapping[int, Place],
-        find: Callable[[Hashable], Region],
+        find: Callable[[Hashable], MemoryRegion],
     ) -> None:
         """`state` points to ours."""
         regions = {name: find(name) for name in dict.fromkeys(name for name, _ in places.values())}

@@ -62,7 +62,7 @@ _STAND_INS: dict[int, Any] = {
 }
 
 
-class _Module:
+class _ModuleCopy:
     def __init__(self, module: ModuleType) -> None:
         self._module = module
 
@@ -79,7 +79,7 @@ def rebind(function: Callable[..., Any]) -> Callable[..., Any]:
 
     def replace(value: Any) -> Any:
         if value is np or value is math:
-            return _Module(value)
+            return _ModuleCopy(value)
         if isinstance(value, FunctionType) and value.__globals__ is home:
             copy = FunctionType(value.__code__, names, None, value.__defaults__, value.__closure__)
             copy.__kwdefaults__ = value.__kwdefaults__

@@ -157,7 +157,7 @@ FUNCTIONS: dict[Any, Callable[..., Any]] = {
 }
 
 
-class _Traced:
+class _NumpyOverrides:
     """Takes over NumPy's functions whenever an argument is one of our types."""
 
     @_noting_failure()
@@ -193,7 +193,7 @@ def _exact(options: dict[str, Any]) -> dict[str, Any]:
     return {k: v for k, v in options.items() if not (k == "dtype" and v is not None and np.dtype(v) == float)}
 
 
-class Symbols(_Traced, np.ndarray):
+class Symbols(_NumpyOverrides, np.ndarray):
     """An object array of symbols and numbers."""
 
     clip = _clip  # type: ignore[assignment]
@@ -204,7 +204,7 @@ def _need_number(*_: Any) -> NoReturn:
     raise NumberNeeded
 
 
-class Symbol(_Traced):
+class Symbol(_NumpyOverrides):
     """One traced number. It may be a `truth` value, and may stand for a `python` scalar and not NumPy's."""
 
     shape, ndim, size = (), 0, 1

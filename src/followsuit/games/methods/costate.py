@@ -11,10 +11,10 @@ from functools import partial
 import numpy as np
 
 from followsuit.games.critics.feedback import Feedback, learned_input
-from followsuit.games.fixed_point import Improvement, Search, accelerate
+from followsuit.games.fixed_point import FixedPointSearch, Improvement, accelerate
 from followsuit.games.game import Game
 from followsuit.games.methods.grams import Grams
-from followsuit.games.model import Model
+from followsuit.games.model import AffineModel
 from followsuit.games.regression import Features, ridge_step
 from followsuit.games.rollouts.adjoint import Adjoint
 from followsuit.games.rollouts.rollout import Rollouts
@@ -55,7 +55,7 @@ class CostateFit:
         ridge: float,
         limit: int,
         go_on: Callable[[], bool],
-    ) -> tuple[list[Feedback], Search]:
+    ) -> tuple[list[Feedback], FixedPointSearch]:
         """Iterate to the feedbacks that are their own fit, or else give the cheapest that were met.
 
         On a long chain the summed cost rises on the way, as each agent saves input and those behind it pay.
@@ -134,7 +134,7 @@ class CostateFit:
         return feedback, root.T @ features.basis.T
 
 
-def _features(model: Model, feedbacks: Sequence[Feedback]) -> Features:
+def _features(model: AffineModel, feedbacks: Sequence[Feedback]) -> Features:
     """The slopes of the input."""
     from scipy import sparse
 

@@ -8,7 +8,7 @@ from casadi import SX
 
 from followsuit.engine.machine import Compiled, Machine, aligned
 from followsuit.engine.program import Body, Buffer, Each, Load, Program, Store
-from followsuit.games.model import Model
+from followsuit.games.model import AffineModel
 from followsuit.games.regression import Features
 from followsuit.games.rollouts.quick_tanh import with_quick_tanh
 from followsuit.games.rollouts.rollout import Rollouts
@@ -25,7 +25,7 @@ class Grams:
     The kernel has a lane for each sample of one agent.
     """
 
-    def __init__(self, rollouts: Rollouts, model: Model, networks: Sequence[Features]) -> None:
+    def __init__(self, rollouts: Rollouts, model: AffineModel, networks: Sequence[Features]) -> None:
         self.rollouts, self.model, R = rollouts, model, model.group.cost.R
         self.fixed = np.vstack([features.fixed for features in networks])
         program = Program()

@@ -8,7 +8,7 @@ import numpy as np
 
 from followsuit.errors import ScenarioError
 from followsuit.games.critics.feedback import Feedback
-from followsuit.games.fixed_point import Search
+from followsuit.games.fixed_point import FixedPointSearch
 from followsuit.games.game import Game
 from followsuit.games.hamiltonian import Hamiltonian
 from followsuit.games.information import Information
@@ -43,9 +43,9 @@ def policy_iteration(learning: Learning) -> Candidate:
 
 def _iterate(
     hamiltonian: Hamiltonian, feedbacks: Sequence[Feedback], points: Starts
-) -> tuple[Sequence[Feedback], Search]:
-    """Steps 1 and 2 until the residual stops changing. `Search.costs` holds the worst agent's residual."""
-    search, equations = Search(np.zeros(0)), hamiltonian.equations(feedbacks, points)
+) -> tuple[Sequence[Feedback], FixedPointSearch]:
+    """Steps 1 and 2 until the residual stops changing. The search's `costs` are the worst residuals."""
+    search, equations = FixedPointSearch(np.zeros(0)), hamiltonian.equations(feedbacks, points)
     for _ in range(20):
         changes = [each.change(1e-10) for each in equations]
         improved = [f.with_weights(f.critic.weights + c) for f, c in zip(feedbacks, changes, strict=True)]

@@ -20,7 +20,7 @@ from followsuit.games.methods.validation import MARGIN, Candidate, Validation
 from followsuit.games.rollouts.pacing import accurate_grid
 from followsuit.games.rollouts.rollout import Rollouts
 from followsuit.games.rollouts.time_grid import TimeGrid
-from followsuit.games.training import Clock, Training
+from followsuit.games.training import Budget, Training
 
 STARTS = 256
 WITHOUT_LIMITS, SUMMED = "learned without limits", "summed cost"
@@ -39,7 +39,7 @@ class Learning:
         given: Sequence[Critic] | None,
         information: Information,
         actors: bool,
-        clock: Clock,
+        clock: Budget,
         first: Sequence[Feedback] | None = None,
     ) -> None:
         self.game, self.information, self.clock, self.seed = (

@@ -17,7 +17,7 @@ from followsuit.games.linear_loop import linear_loop
 from followsuit.games.methods.candidates import GAINS, families
 from followsuit.games.methods.choice import choose, failure
 from followsuit.games.methods.validation import Candidate
-from followsuit.games.training import Clock, Stage, Training
+from followsuit.games.training import Budget, Stage, Training
 from followsuit.parameters import Array
 
 MOST_STATES = 80
@@ -27,7 +27,7 @@ TIME_CONSTANTS = 8
 
 
 def learn_exactly(
-    game: Game, information: Information, start: Sequence[Critic] | None, clock: Clock, rival: bool
+    game: Game, information: Information, start: Sequence[Critic] | None, clock: Budget, rival: bool
 ) -> tuple[Candidate, Training]:
     """Gains on what each agent hears, at which its mean cost over the box is stationary in its own gain.
 

@@ -10,7 +10,7 @@ from casadi import SX
 
 from followsuit.errors import LearningError
 from followsuit.games.critics.critic import Critic
-from followsuit.games.fixed_point import Search
+from followsuit.games.fixed_point import FixedPointSearch
 from followsuit.games.formation import SAMPLES, beside_leader
 from followsuit.games.frozen import HEARD, Frozen
 from followsuit.games.game import Game
@@ -24,7 +24,7 @@ from followsuit.games.methods.validation import Candidate
 from followsuit.games.policy import Policy
 from followsuit.games.starts import Starts
 from followsuit.games.threads import rollout_threads
-from followsuit.games.training import Clock
+from followsuit.games.training import Budget
 from followsuit.laws.agent import Agent
 from followsuit.laws.law import Design
 from followsuit.laws.probing import FREQUENCIES, Probing
@@ -60,7 +60,7 @@ class Online(Frozen, Learner):
         progress: Progress | None,
     ) -> Self:
         local = uses_iteration(game, method, information)
-        learning = Learning(game, start, information, False, Clock(progress))
+        learning = Learning(game, start, information, False, Budget(progress))
         update = LocalUpdate(learning) if local else CoordinatedUpdate(learning)
         pace, amplitudes = _probing_for(update)
         amplitudes = np.full(game.agents, probing.amplitude) if probing else amplitudes
@@ -110,7 +110,7 @@ class Online(Frozen, Learner):
         """The final weights, validated, and the greatest excitation of each agent."""
         update, feedbacks = self.update, self.feedbacks
         game, validation = update.game, update.learning.validation
-        seen, search, excitation = [], Search(np.zeros(0)), np.zeros(game.agents)
+        seen, search, excitation = [], FixedPointSearch(np.zeros(0)), np.zeros(game.agents)
         with rollout_threads(game.threads):
             for count, time in enumerate(game.formation.t):
                 run.advance(time)

@@ -13,7 +13,7 @@ from followsuit.games.methods.validation import Candidate
 
 
 @dataclass(frozen=True)
-class Schedule:
+class StageSchedule:
     emphases: Sequence[float] = (1.0, 6.0, 9.0, 12.0)
     """How much more late errors count in training (see `TimeGrid`). Without that, selfish agents on a cycle
     leave a slow common mode to each other."""
@@ -40,7 +40,7 @@ class Schedule:
     """A linear loop that decays at all will settle, so it need not be hurried from its equilibrium."""
 
 
-SCHEDULE = Schedule()
+SCHEDULE = StageSchedule()
 
 
 def fit_in_stages(learning: Learning) -> None:

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from followsuit.games.critics.feedback import Feedback
-from followsuit.games.fixed_point import Search
+from followsuit.games.fixed_point import FixedPointSearch
 from followsuit.games.game import Game
 from followsuit.games.rollouts.pacing import MOST_STEPS, SETTLED, explore, settling_time, stable_step
 from followsuit.games.rollouts.rollout import Rollouts
@@ -101,7 +101,7 @@ class Validation:
         name: str,
         rollouts: Rollouts,
         feedbacks: Sequence[Feedback],
-        search: Search | None = None,
+        search: FixedPointSearch | None = None,
         patience: float = 1.0,
     ) -> Candidate:
         found = self.judge(name, rollouts, feedbacks, patience)

@@ -26,7 +26,7 @@ from followsuit.games.rollouts.lanes import EdgeLanes, EdgeSums, item_lanes
 from followsuit.games.rollouts.loop import Kept, RolloutLoop
 from followsuit.games.rollouts.rollout import Rollouts
 from followsuit.games.rollouts.slopes import Slopes
-from followsuit.games.rollouts.time_grid import Stages, TimeGrid
+from followsuit.games.rollouts.time_grid import StageCounter, TimeGrid
 from followsuit.parameters import Array, Indices
 
 CIRCLE = 12
@@ -59,9 +59,9 @@ class Adjoint:
                 R[first + np.flatnonzero(circle == j), : len(effort), : len(effort)] += effort
         self.weights = np.hstack([Q.reshape(len(Q), -1), R.reshape(len(R), -1)]).T
 
-        pairs = [np.flatnonzero(np.isin(self.members, agents)) for agents, _ in rollouts.cohorts]
+        pairs = [np.flatnonzero(np.isin(self.members, agents)) for agents, _ in rollouts.groups]
         self.pairs = [own for own in pairs if len(own)]
-        """For each cohort that has any."""
+        """For each group that has any."""
         self.kernel = _kernel(rollouts.loop, tuple(len(own) > 0 for own in pairs))
         graphs = [players.adjacency, players.physical][: 1 + rollouts.loop.coupled]
         backwards = [
@@ -77,27 +77,27 @@ class Adjoint:
         """ν_i = dJ_i/dv_i, as (step, input, owner, start)."""
         rollouts, kernel, count = self.rollouts, self.kernel, len(history) * self.rollouts.width
         laid, lanes = (
-            list(zip(kernel.cohorts, self.pairs, self._edges(count), strict=True)),
+            list(zip(kernel.groups, self.pairs, self._edges(count), strict=True)),
             len(self.members),
         )
         machine = Machine(
             kernel.compiled,
-            {cohort.table: len(own) * count for cohort, own, _ in laid},
-            {cohort.table: edges.slots for cohort, _, edges in laid},
+            {group.table: len(own) * count for group, own, _ in laid},
+            {group.table: edges.slots for group, _, edges in laid},
         )
         found = aligned(grid.steps + 1, rollouts.loop.inputs, len(self.owners), count)
         machine.bind(kernel.history, history, rollouts.width)
         machine.bind(kernel.found, found, len(self.owners) * count)
-        for buffer, rows in zip(kernel.passed, rollouts.cohorts[0][1].rounds, strict=True):
+        for buffer, rows in zip(kernel.passed, rollouts.groups[0][1].rounds, strict=True):
             machine.bind(buffer, aligned(rows.stop - rows.start, lanes * count), lanes * count)
         kernel.stages.write(machine, grid, rollouts.players.discount)
         machine.write(kernel.settings, np.c_[[history[0, 0].size, found[0].size]])
-        for cohort, own, edges in laid:
-            cohort.neighbours.write(machine, edges)
-            machine.write(cohort.lane, item_lanes(own, count))
-            machine.write(cohort.history_lane, rollouts.history_lanes(self.members[own], history))
-            machine.write(cohort.found_lane, item_lanes(self.places[own], count))
-            machine.write(cohort.weights, self.weights[:, own].repeat(count, axis=1))
+        for group, own, edges in laid:
+            group.neighbours.write(machine, edges)
+            machine.write(group.lane, item_lanes(own, count))
+            machine.write(group.history_lane, rollouts.history_lanes(self.members[own], history))
+            machine.write(group.found_lane, item_lanes(self.places[own], count))
+            machine.write(group.weights, self.weights[:, own].repeat(count, axis=1))
         machine.run("sweep", brief=True)
         return found
 
@@ -119,13 +119,13 @@ class _Kernel:
 
     def __init__(self, loop: RolloutLoop, used: tuple[bool, ...]) -> None:
         self.program, self.loop = Program(), loop
-        self.stages = stages = Stages(self.program, backwards=True)
+        self.stages = stages = StageCounter(self.program, backwards=True)
         self.history, self.found, self.settings = Buffer(), Buffer(), self.program.hub.field(2)
         slopes = [member.slopes for member, on in zip(loop.members.values(), used, strict=True) if on]
         self.passed = [Buffer() for _ in slopes[0].rounds]
-        self.cohorts = [_Cohort(self, each) for each in slopes]
-        passes = zip(*(cohort.passes for cohort in self.cohorts), strict=True)
-        tables = [cohort.table for cohort in self.cohorts]
+        self.groups = [_GroupAdjoint(self, each) for each in slopes]
+        passes = zip(*(group.passes for group in self.groups), strict=True)
+        tables = [group.table for group in self.groups]
         stage: Body = [
             stages.timing,
             *(Each(dict(zip(tables, each, strict=True))) for each in passes),
@@ -135,7 +135,7 @@ class _Kernel:
         self.compiled = Compiled(self.program, loop.compiled.target)
 
 
-class _Cohort:
+class _GroupAdjoint:
     def __init__(self, kernel: _Kernel, slopes: Slopes) -> None:
         table = self.table = kernel.program.table()
         stages, rows, inputs = kernel.stages, kernel.loop.rows[Kept.SLOPES], kernel.loop.inputs

@@ -8,7 +8,7 @@ import numpy as np
 from casadi import SX
 
 from followsuit.engine.machine import Machine
-from followsuit.engine.program import Assign, Body, Buffer, Edges, Load, Table
+from followsuit.engine.program import Assign, Body, Buffer, Edges, LaneTable, Load
 from followsuit.parameters import Array, Indices
 
 if TYPE_CHECKING:
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 class EdgeSums:
     """Each item's weighted edges to other items, whose values a stage reads from a buffer."""
 
-    def __init__(self, table: Table, graphs: int) -> None:
+    def __init__(self, table: LaneTable, graphs: int) -> None:
         self.table, self.source, self.weights = table, table.edges.field(), table.edges.field(graphs)
 
     def gather(self, total: SX, buffer: Buffer, graph: int) -> Body:

@@ -14,10 +14,10 @@ from followsuit.engine.tape import keys, stack
 from followsuit.games.frozen import HEARD, SEEN
 from followsuit.games.rollouts.quick_tanh import with_quick_tanh
 from followsuit.games.rollouts.slopes import Matrices, Slopes, refuse_law, through_coupling, through_edges
-from followsuit.games.rollouts.time_grid import Stages
+from followsuit.games.rollouts.time_grid import StageCounter
 from followsuit.laws.feedforward import HELD_INPUT, HELD_STATE
 from followsuit.simulation.loops.loop import Loop
-from followsuit.simulation.loops.members import Part
+from followsuit.simulation.loops.members import GroupFields
 from followsuit.simulation.structure import Structure
 
 BAND = 0.02
@@ -55,9 +55,9 @@ class RolloutLoop(Loop):
         super().__init__(structure, across_runs=True, keep=False)
 
     def entries(self) -> dict[str, Body]:
-        hub, leader, self.stages = self.hub, self.leader, Stages(self.wiring.program)
+        hub, leader, self.stages = self.hub, self.leader, StageCounter(self.wiring.program)
         self.leaders, self.starts, self.pushes, self.history, self.ends = (Buffer() for _ in range(5))
-        self.settings, self.sizes = hub.field(7), hub.field(self.parts[0].offset.numel())
+        self.settings, self.sizes = hub.field(7), hub.field(self.groups[0].offset.numel())
         self.count, self.agents, self.kept, self.every, self.afresh, self.pusher, floor = ca.vertsplit(
             self.settings
         )
@@ -68,14 +68,14 @@ class RolloutLoop(Loop):
         """When a start's clock stops, which it does at the end of a recording."""
         self.lane, stages = self.first + hub.position, self.stages
         points = {
-            part: ca.substitute(part.equations.x, part.equations.measured, part.trace.measurement)
-            for part in self.parts
+            group: ca.substitute(group.equations.x, group.equations.measured, group.trace.measurement)
+            for group in self.groups
         }
         self.connect(points, leader.t)
         if self.coupled:
-            self.mailboxes.append(self.couple({part: (part.trace.t, x) for part, x in points.items()}))
-        self.inputs = max(part.equations.u.numel() for part in self.parts)
-        self.members = members = {part: _Cohort(self, part, points[part]) for part in self.parts}
+            self.mailboxes.append(self.couple({group: (group.trace.t, x) for group, x in points.items()}))
+        self.inputs = max(group.equations.u.numel() for group in self.groups)
+        self.members = members = {group: _GroupRollout(self, group, points[group]) for group in self.groups}
         self.rows = {
             kept: _rows({name: max(own[name].numel() for own in values) for name in values[0]})
             for kept in (Kept.SLOPES, Kept.FORMATION)
@@ -91,7 +91,7 @@ class RolloutLoop(Loop):
             start,
             Assign((stages.stage, 0), (stages.index, 0), (self.largest, 1)),
         )
-        begin.each(lambda part: members[part].begin())
+        begin.each(lambda group: members[group].begin())
         stage = self.passes().hub(
             stages.timing,
             Assign((leader.t, self.time_after(stages.time)), (leader.y, leader.point)),
@@ -100,13 +100,13 @@ class RolloutLoop(Loop):
             move,
             *self.deliver(),
         )
-        self.converse(stage, lambda part: [])
-        stage.each(lambda part: members[part].stage()).hub(stages.count())
+        self.converse(stage, lambda group: [])
+        stage.each(lambda group: members[group].stage()).hub(stages.count())
         # The first stage of one more step records the end.
         unfinished = stages.index + stages.stage / 4 <= stages.steps
         moving = ca.logic_or(self.kept, ca.logic_and(self.largest >= floor, self.largest < LOST))
         block = begin.hub(While(ca.logic_and(unfinished, moving), stage.body))
-        block.each(lambda part: [members[part].end()])
+        block.each(lambda group: [members[group].end()])
         block.hub(Assign((self.first, self.first + self.structure.target.width)))
         return {"roll": [Assign((self.first, 0)), While(self.first < self.count, block.body)]}
 
@@ -123,19 +123,19 @@ class RolloutLoop(Loop):
         return all(member.linear() for member in self.members.values())
 
 
-class _Cohort:
+class _GroupRollout:
     """`point` is the true state and then the law's memory."""
 
-    def __init__(self, loop: RolloutLoop, part: Part, x: SX) -> None:
-        self.loop, self.part, self.x = loop, part, x
-        table, trace, equations, shown = part.table, part.trace, part.equations, part.trace.shown
-        self.folding, m = loop.mailboxes[0].foldings[part], equations.u.numel()
+    def __init__(self, loop: RolloutLoop, group: GroupFields, x: SX) -> None:
+        self.loop, self.group, self.x = loop, group, x
+        table, trace, equations, shown = group.table, group.trace, group.equations, group.trace.shown
+        self.folding, m = loop.mailboxes[0].foldings[group], equations.u.numel()
         self.memory = stack(*(memory.symbols for memory in trace.memory.values()))
         self.changes = stack(*(0 * k.symbols if k.rate is None else k.rate for k in trace.memory.values()))
         self.point, self.push = table.adopt(stack(x, self.memory)), table.field(m)
-        self.lane = (part.number - 1) * loop.count + loop.lane
-        self.error, held = loop.errors[part], shown.get(HELD_INPUT, SX.zeros(m))
-        u = equations.limited(equations.limited(trace.input) + (part.number == loop.pusher) * self.push)
+        self.lane = (group.number - 1) * loop.count + loop.lane
+        self.error, held = loop.errors[group], shown.get(HELD_INPUT, SX.zeros(m))
+        u = equations.limited(equations.limited(trace.input) + (group.number == loop.pusher) * self.push)
         self.v, self.held = u - held, held
         given = stack(equations.t, equations.x, equations.u)
         slopes = [
@@ -152,12 +152,12 @@ class _Cohort:
             self.changes = ca.if_else(stopped, 0, self.changes)
 
         mailbox, heard = loop.mailboxes[0], shown.get(HEARD, stack())
-        rounds = [mailbox.sent(part, round_) for round_ in range(mailbox.rounds)]
+        rounds = [mailbox.sent(group, round_) for round_ in range(mailbox.rounds)]
         sent = [channel for channels in rounds for channel in channels]
         self.messages = stack(*(channel.value for channel in sent))
         values = self.v, self.error, self.messages, heard
         found = through_edges(
-            stack(*values, self.changes), x, self.folding, sent, loop.neighbours[part].pinning, mailbox.says
+            stack(*values, self.changes), x, self.folding, sent, loop.neighbours[group].pinning, mailbox.says
         )
         *local, remembering = ca.vertsplit(
             found, np.cumsum([0, *(each.numel() for each in (*values, self.changes))]).tolist()
@@ -174,12 +174,12 @@ class _Cohort:
         sizes = [size for channels in rounds if (size := sum(c.value.numel() for c in channels))]
         matrices = Matrices(ca.horzcat(drift, SX(x.numel(), sum(sizes))), g, *local)
         if loop.coupled:
-            matrices = through_coupling(matrices, on_terms, x, loop.mailboxes[-1].foldings[part])
+            matrices = through_coupling(matrices, on_terms, x, loop.mailboxes[-1].foldings[group])
             sizes.append(matrices.message.size1() - sum(sizes))
         self.slopes = Slopes(matrices, sizes)
 
-        target = loop.leader.state[: part.offset.numel()] + part.offset
-        self.gap = wrap(part.shared(x) - target, equations.wrapped)
+        target = loop.leader.state[: group.offset.numel()] + group.offset
+        self.gap = wrap(group.shared(x) - target, equations.wrapped)
         least, most = (
             (stack(), stack()) if equations.limits is None else (end - held for end in equations.limits)
         )
@@ -210,27 +210,27 @@ class _Cohort:
     def linear(self) -> bool:
         moving = stack(self.x, *(fold.result for fold in self.folding.folds))
         numbers = stack(
-            self.part.trace.degree,
-            self.loop.neighbours[self.part].pinning,
-            *self.part.equations.symbols.values(),
+            self.group.trace.degree,
+            self.loop.neighbours[self.group].pinning,
+            *self.group.equations.symbols.values(),
         )
         constant = set(keys(stack(*ca.symvar(self.slopes.entries)))) <= set(keys(numbers))
         return constant and all(affine_rows(stack(self.rate, self.v, self.messages), moving))
 
     def begin(self) -> Body:
-        loop, part = self.loop, self.part
+        loop, group = self.loop, self.group
         return [
             Load(self.point, loop.starts, self.lane, dense=True),
-            *part.at(loop.began),
-            If(loop.afresh, part.initialise()),
+            *group.at(loop.began),
+            If(loop.afresh, group.initialise()),
             self.start,
             Assign((self.sums, 0), (self.watch, 0)),
-            *loop.speak(part, 0),
+            *loop.speak(group, 0),
         ]
 
     def stage(self) -> Body:
-        loop, part, stages, n = self.loop, self.part, self.loop.stages, self.x.numel()
-        v, held = (part.table.field(self.v.numel()) for _ in range(2))
+        loop, group, stages, n = self.loop, self.group, self.loop.stages, self.x.numel()
+        v, held = (group.table.field(self.v.numel()) for _ in range(2))
         found, computed = stack(self.rates[:n], v, held), stack(self.rate, self.v, self.held)
         scaled = ca.norm_inf(self.gap / loop.sizes)
         scaled = ca.if_else(scaled + 0 * ca.sum1(self.x) < LOST, scaled, LOST)
@@ -239,16 +239,16 @@ class _Cohort:
         watch = stack(ca.if_else(scaled <= BAND, self.watch[0], stages.step_end), scaled, late)
         share = stages.share * stages.weight * (stages.index < stages.steps)
         inputs = _padded(v + loop.whole * held, loop.inputs)
-        costs = stack(share * part.state_cost(self.error), ca.kron(share * inputs, inputs))
+        costs = stack(share * group.state_cost(self.error), ca.kron(share * inputs, inputs))
 
         def keeping(kept: Kept) -> tuple[SX, SX, SX, Store]:
             """When it is due, its field and values, and the statement that stores the field."""
             values = stack(
                 *(_padded(self.records[kept][k], at.stop - at.start) for k, at in loop.rows[kept].items())
             )
-            sample, field = ca.floor(stages.index / loop.every), part.table.field(values.numel())
+            sample, field = ca.floor(stages.index / loop.every), group.table.field(values.numel())
             samples, width = ca.floor(stages.steps / loop.every) + 1, loop.structure.target.width
-            item = (loop.first / width * samples + sample) * loop.agents + part.number - 1
+            item = (loop.first / width * samples + sample) * loop.agents + group.number - 1
             due = stages.first * (loop.kept == int(kept)) * (sample * loop.every == stages.index)
             index = item * loop.heights[kept] * width + loop.hub.position
             return due, field, values, Store(loop.history, index, field, dense=True)
@@ -267,8 +267,8 @@ class _Cohort:
             If(placing, [Assign((formation, places)), store_places]),
             Assign((self.sums, self.sums + costs), (self.rates[n:, 0], self.changes)),
             self.move,
-            *part.at(loop.time_after(stages.next_time)),
-            *loop.speak(part, 0),
+            *group.at(loop.time_after(stages.next_time)),
+            *loop.speak(group, 0),
         ]
 
     def end(self) -> Store:

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from followsuit.errors import LearningError
-from followsuit.games.rollouts.rollout import Outcome, Rollouts
+from followsuit.games.rollouts.rollout import RolloutOutcome, Rollouts
 from followsuit.games.rollouts.time_grid import TimeGrid
 from followsuit.games.starts import Starts
 from followsuit.laws.feedforward.online import CONVERGENCE
@@ -20,11 +20,11 @@ def stable_step(rollouts: Rollouts, starts: Starts) -> float:
 
     Oscillations get half the step, or RK4 would damp them and they would seem to settle.
     """
-    players, fastest = rollouts.players, CONVERGENCE * any(part.trace.memory for part in rollouts.loop.parts)
-    if any(part.equations.limits for part in rollouts.loop.parts):  # A limit hides the gains.
+    players, fastest = rollouts.players, CONVERGENCE * any(part.trace.memory for part in rollouts.loop.groups)
+    if any(part.equations.limits for part in rollouts.loop.groups):  # A limit hides the gains.
         starts = starts.then(replace(starts, x=starts.place)[:8])
-    heard = [graph.sum(axis=1) for graph in players.graphs(len(rollouts.cohorts[0][1].rounds))]
-    for (agents, slopes), own in zip(rollouts.cohorts, rollouts.linearised(starts), strict=True):
+    heard = [graph.sum(axis=1) for graph in players.graphs(len(rollouts.groups[0][1].rounds))]
+    for (agents, slopes), own in zip(rollouts.groups, rollouts.linearised(starts), strict=True):
         weights = [each[agents].repeat(len(starts))[:, None, None] for each in heard]
         state = np.broadcast_to(np.eye(slopes.states), (len(own.drift), slopes.states, slopes.states))
         # The extremes are neighbours that move with the agent, and neighbours that move against it.
@@ -57,11 +57,11 @@ def accurate_grid(rollouts: Rollouts, starts: Starts, horizon: float, tolerance:
     return grid
 
 
-def explore(rollouts: Rollouts, starts: Starts, steps: int = 8000) -> Outcome:
+def explore(rollouts: Rollouts, starts: Starts, steps: int = 8000) -> RolloutOutcome:
     """Rolls out until all errors have died away, or for `steps`."""
     return rollouts.outcome(starts, TimeGrid(stable_step(rollouts, starts), steps), floor=2e-3)
 
 
-def settling_time(outcome: Outcome) -> float:
+def settling_time(outcome: RolloutOutcome) -> float:
     """When 95% of the starts had settled. Infinite if they did not."""
     return float(np.quantile(outcome.settling_time, SETTLED, method="inverted_cdf"))

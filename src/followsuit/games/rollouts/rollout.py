@@ -22,7 +22,7 @@ from followsuit.games.starts import Starts
 from followsuit.laws.law import Design
 from followsuit.parameters import Array, Indices, Parameters
 from followsuit.simulation.layout import Layout
-from followsuit.simulation.setup import Cohort, Setup
+from followsuit.simulation.setup import Setup, TracedGroup
 from followsuit.simulation.system import System
 
 T = TypeVar("T")
@@ -36,7 +36,7 @@ _loops: dict[Hashable, RolloutLoop] = {}
 
 
 @dataclass(frozen=True, eq=False)
-class Outcome:
+class RolloutOutcome:
     """How each start went. The starts run along the last axis."""
 
     cost: Array
@@ -65,9 +65,9 @@ class Outcome:
 
 
 class _ContinuousSetup(Setup):
-    def _needs_ticks(self, cohort: Cohort) -> bool:
+    def _needs_ticks(self, group: TracedGroup) -> bool:
         """Fixed steps take a law that switches as it is."""
-        return cohort.equations.trace.needs_ticks
+        return group.equations.trace.needs_ticks
 
 
 class _Tunable(Frozen):
@@ -90,9 +90,9 @@ class Rollouts:
         structure = self.setup.structure
         self.loop = remember(_loops, structure, lambda: RolloutLoop(structure))
         self.width, self.rows = self.loop.compiled.width, self.loop.rows[Kept.SLOPES]
-        self.cohorts: list[tuple[Indices, Slopes]] = [
-            (cohort.agents, member.slopes)
-            for cohort, member in zip(self.setup.cohorts, self.loop.members.values(), strict=True)
+        self.groups: list[tuple[Indices, Slopes]] = [
+            (group.agents, member.slopes)
+            for group, member in zip(self.setup.groups, self.loop.members.values(), strict=True)
         ]
         self._layout, self._idle = Layout([self.setup], self.width, True), list[Machine]()
         self._numbers: list[tuple[SX, Array]] = []
@@ -110,17 +110,17 @@ class Rollouts:
                 part.equations.symbols["law", name],
                 values.reshape(len(agents), -1).T.repeat(self.width, axis=1),
             )
-            for part, (agents, _) in zip(self.loop.parts, self.cohorts, strict=True)
+            for part, (agents, _) in zip(self.loop.groups, self.groups, strict=True)
             for name in TUNED
             if name in own[0]
             for values in [np.array([own[i][name] for i in agents])]
         ]
         return rollouts
 
-    def outcome(self, starts: Starts, grid: TimeGrid, floor: float = 1e-3) -> Outcome:
+    def outcome(self, starts: Starts, grid: TimeGrid, floor: float = 1e-3) -> RolloutOutcome:
         """A rollout ends early once all errors are under `floor` half-widths."""
         parts = self.in_parts(lambda some: self.roll(starts[some], grid, floor)[0], len(starts))
-        return Outcome.join(list(parts))
+        return RolloutOutcome.join(list(parts))
 
     def whole_cost(self, starts: Starts, grid: TimeGrid) -> float:
         """The mean summed cost as a run counts it, with the feedforward in the input."""
@@ -145,7 +145,7 @@ class Rollouts:
         grid: TimeGrid,
         floor: float | None = None,
         push: tuple[int, Array] | None = None,
-    ) -> tuple[Outcome, Array]:
+    ) -> tuple[RolloutOutcome, Array]:
         """The outcome and, if there is no `floor`, the history: (block, step, agent, row, lane).
 
         `push` is an agent and an input (step, input, start) that is added to its own.
@@ -159,7 +159,7 @@ class Rollouts:
         settled = ~diverged & (outside.max(axis=0) <= grid.horizon)
         settling_time = np.where(settled, outside.max(axis=0), np.inf)
         cost = np.where(diverged, np.inf, cost)
-        return Outcome(cost, settling_time, diverged, late_error, late_tracking), history
+        return RolloutOutcome(cost, settling_time, diverged, late_error, late_tracking), history
 
     def formation(self, starts: Starts, grid: TimeGrid, every: int = 1) -> dict[str, Array]:
         """The leader's "z", and the feedforward's "memory" and "state", at `every` so many steps.
@@ -239,11 +239,11 @@ class Rollouts:
         return [self.recorded(history, name)[:, :, 0, : len(starts)] for name in names]
 
     def linearised(self, starts: Starts) -> list[Matrices]:
-        """Each cohort's slopes at these starts. The batch runs over its agents, and then the starts."""
+        """Each group's slopes at these starts. The batch runs over its agents, and then the starts."""
         entries = self.signals(starts, "slopes")[0].swapaxes(1, 2)
         return [
             slopes.numbers(np.nan_to_num(np.vstack(list(entries[agents, :, : slopes.entries.numel()]))))
-            for agents, slopes in self.cohorts
+            for agents, slopes in self.groups
         ]
 
 

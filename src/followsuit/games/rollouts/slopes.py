@@ -1,4 +1,4 @@
-"""One cohort's part of the linearised closed loop, taken from its traced equations."""
+"""One group's part of the linearised closed loop, taken from its traced equations."""
 
 from collections.abc import Collection, Sequence
 from itertools import pairwise

@@ -10,7 +10,7 @@ from casadi import SX
 
 from followsuit.engine.arithmetic import remainder
 from followsuit.engine.machine import Machine
-from followsuit.engine.program import Assign, Program, Table
+from followsuit.engine.program import Assign, LaneTable, Program
 from followsuit.parameters import Array, Indices
 
 RAMP = 16
@@ -57,7 +57,7 @@ class TimeGrid:
         return np.exp(self.emphasis * (self.times(steps) / self.horizon) ** 2)
 
 
-class Stages:
+class StageCounter:
     """Counts the stages of RK4 in the hub, so that one copy of a kernel serves all four.
 
     `timing` must come before each stage. `backwards`, the first step begins at the horizon.
@@ -97,7 +97,7 @@ class Stages:
     def count(self) -> Assign:
         return Assign((self.stage, (self.stage + 1) * (1 - self.last)), (self.index, self.index + self.last))
 
-    def advance(self, table: Table, point: SX, rate: SX) -> tuple[Assign, Assign]:
+    def advance(self, table: LaneTable, point: SX, rate: SX) -> tuple[Assign, Assign]:
         """Statements that take `point` as the start, and that move it to the next stage."""
         base, total = table.field(point.numel()), table.field(point.numel())
         summed = total + self.share * rate

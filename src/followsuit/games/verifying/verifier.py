@@ -11,10 +11,10 @@ from followsuit.games.critics.feedback import Feedback
 from followsuit.games.frozen import BesideFeedforward
 from followsuit.games.game import Game
 from followsuit.games.hamiltonian import Hamiltonian
-from followsuit.games.linear_loop import LinearLoop, linear_loop
+from followsuit.games.linear_loop import LoopMatrices, linear_loop
 from followsuit.games.methods.candidates import families
 from followsuit.games.rollouts.pacing import MOST_STEPS, accurate_grid, explore, settling_time, stable_step
-from followsuit.games.rollouts.rollout import Outcome, Rollouts
+from followsuit.games.rollouts.rollout import RolloutOutcome, Rollouts
 from followsuit.games.rollouts.time_grid import TimeGrid
 from followsuit.games.training import counted
 from followsuit.games.verifying import theory
@@ -102,7 +102,7 @@ class Verifier:
 
     def _costs(
         self, rollouts: Rollouts, exact: bool = True
-    ) -> tuple[Outcome, Array, float, LinearLoop | None]:
+    ) -> tuple[RolloutOutcome, Array, float, LoopMatrices | None]:
         """With each agent's mean cost, the share that settle, and the matrices if those costs are exact."""
         game, step = self.game, stable_step(rollouts, self.starts[:64]) / 2
         grid = TimeGrid.over(self.horizon, np.clip(step, self.horizon / MOST_STEPS / 4, self.horizon / 400))
@@ -131,7 +131,7 @@ class Verifier:
             return None
         return Baseline("lqr", *self._costs(rollouts, exact)[1:3])
 
-    def _sampled_gaps(self, agents: Sequence[int], outcome: Outcome) -> Iterator[tuple[float, float]]:
+    def _sampled_gaps(self, agents: Sequence[int], outcome: RolloutOutcome) -> Iterator[tuple[float, float]]:
         if not outcome.diverged.all():
             kept = self.starts[np.resize(np.flatnonzero(~outcome.diverged), self.count)]
             grid = accurate_grid(self.rollouts, kept[:16], min(self.settling, self.horizon))

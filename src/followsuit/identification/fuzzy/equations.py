@@ -12,7 +12,7 @@ from followsuit.identification.fuzzy.families import Family, place_rules
 from followsuit.identification.fuzzy.prior import Prior
 from followsuit.identification.log import Log
 from followsuit.identification.splitting import apart, quarter, split
-from followsuit.identification.windows import BUMP, POINTS, Motion
+from followsuit.identification.windows import BUMP, POINTS, WindowMotion
 from followsuit.parameters import Array
 from followsuit.plants.fitted import signals
 from followsuit.plants.plant import LIMITS, Plant
@@ -23,7 +23,7 @@ MOST, MOST_EACH = 4000, 300
 """How many windows are used: in all, or of each log if that allows more."""
 
 
-class Equations:
+class LogEquations:
     """Every signal is a mean over a window, and the windows of all logs run along the last axis.
 
     `models` and `logs` are by agent, from zero. `rest` is a state at which the plant may be at rest.
@@ -70,13 +70,13 @@ class Equations:
         ends = np.hsplit(model.value(LIMITS), 2) if LIMITS in model.parameters else (-np.inf, np.inf)
         return replace(log, states=states, inputs=log.inputs.clip(*ends))
 
-    def _motion(self, log: Log, window: float | None) -> tuple[float, Motion]:
+    def _motion(self, log: Log, window: float | None) -> tuple[float, WindowMotion]:
         first = np.clip(log.time[-1] / 300, windows.SAMPLES * log.spacing, 100 * log.spacing)
         most = max(MOST // len(self.agents), MOST_EACH)
         length, found = split(
-            log, window, first, lambda each, length: Motion(each, length, 1).blur(), ENOUGH, most
+            log, window, first, lambda each, length: WindowMotion(each, length, 1).blur(), ENOUGH, most
         )
-        return length, Motion(found, length, 1)
+        return length, WindowMotion(found, length, 1)
 
     def _regress(self, x: Array, u: Array, u_rate: Array) -> None:
         """The regressors are those of `FittedPlant`, and then the inputs' rates, which stand for a delay."""

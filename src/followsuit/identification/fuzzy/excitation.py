@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from followsuit.identification.fuzzy.equations import Equations
+from followsuit.identification.fuzzy.equations import LogEquations
 from followsuit.identification.fuzzy.rates import Rate
-from followsuit.identification.fuzzy.selection import Design, select
+from followsuit.identification.fuzzy.selection import Regressors, select
 from followsuit.parameters import Array
 from followsuit.phrases import listing
 
@@ -21,7 +21,7 @@ _PROBE = "Add a few sines of different frequencies to each input, and record aga
 _LITTLE = "there is too little excitation"
 
 
-def check_motion(equations: Equations) -> None:
+def check_motion(equations: LogEquations) -> None:
     """Every input must vary in every log, and over all logs every state, in a way of its own."""
     plant, first = equations.plant, equations.logs[0]
     for each in equations.logs:
@@ -40,7 +40,7 @@ def check_motion(equations: Equations) -> None:
         together.refuse(f"{_LITTLE}: the states {names} only move together", _PROBE)
 
 
-def free_inputs(equations: Equations) -> Array:
+def free_inputs(equations: LogEquations) -> Array:
     """(log, input): the norm of what the states and the other inputs leave undetermined of each input.
 
     Under pure feedback nothing is left, and then no fit can tell the input's effect from the drift.
@@ -48,7 +48,7 @@ def free_inputs(equations: Equations) -> Array:
     free = np.zeros((len(equations.logs), len(equations.inputs)))
     for k, log in enumerate(equations.logs):
         own = equations.log == k
-        design = Design(equations.table[:, own], np.zeros(own.sum(), int), np.ones(own.sum(), bool))
+        design = Regressors(equations.table[:, own], np.zeros(own.sum(), int), np.ones(own.sum(), bool))
         for j, (name, u) in enumerate(zip(equations.plant.inputs, equations.inputs[:, own], strict=True)):
             candidates = [
                 each
@@ -72,7 +72,7 @@ def free_inputs(equations: Equations) -> Array:
     return free
 
 
-def check_effects(equations: Equations, rates: Sequence[Rate], free: Array) -> None:
+def check_effects(equations: LogEquations, rates: Sequence[Rate], free: Array) -> None:
     """Each input must show clearly in the rate of some state."""
     effects, where = [], [equations.log == k for k in range(len(free))]
     for gains in (rate.gains(equations) for rate in rates):

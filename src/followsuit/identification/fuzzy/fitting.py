@@ -7,20 +7,20 @@ from typing import Any
 
 import numpy as np
 
-from followsuit.identification.fuzzy.equations import Equations
+from followsuit.identification.fuzzy.equations import LogEquations
 from followsuit.identification.fuzzy.excitation import check_effects, check_motion, free_inputs
 from followsuit.identification.fuzzy.rates import Rate, fit_rate
-from followsuit.identification.fuzzy.selection import Design
+from followsuit.identification.fuzzy.selection import Regressors
 from followsuit.parameters import Array
 
 DRAWS = 8
 
 
 @dataclass(frozen=True, eq=False)
-class Part:
+class GroupFit:
     """The fit for one kind of agent."""
 
-    equations: Equations
+    equations: LogEquations
     rates: Sequence[Rate]
     """From all windows."""
     predicted: Array
@@ -29,21 +29,21 @@ class Part:
     """What makes a `FittedPlant`."""
 
 
-def fit_part(equations: Equations, rules: bool, tell: Callable[[str, float], None]) -> Part:
+def fit_part(equations: LogEquations, rules: bool, tell: Callable[[str, float], None]) -> GroupFit:
     check_motion(equations)
     free, states = free_inputs(equations), equations.plant.states
     tested, rates = list[Rate](), list[Rate]()
     for found, chosen in ((tested, equations.fitted), (rates, np.ones_like(equations.fitted))):
-        design = Design(equations.table, equations.log, chosen)
+        design = Regressors(equations.table, equations.log, chosen)
         for k, name in enumerate(states):
             tell(f"Fitting the rate of {name}", (len(tested) + len(rates)) / (2 * len(states)))
             found.append(fit_rate(equations, design, k, rules, tested[k] if found is rates else None))
     check_effects(equations, rates, free)
     predicted = np.array([rate.predicted(equations) for rate in tested])
-    return Part(equations, rates, predicted, _data(equations, rates))
+    return GroupFit(equations, rates, predicted, _data(equations, rates))
 
 
-def _data(equations: Equations, rates: Sequence[Rate]) -> dict[str, Any]:
+def _data(equations: LogEquations, rates: Sequence[Rate]) -> dict[str, Any]:
     rng, plant, prior = np.random.default_rng(0), equations.plant, equations.prior
     found: dict[tuple[int, int, int], Array] = defaultdict(lambda: np.zeros((1 + DRAWS, len(equations.logs))))
     for state, rate in enumerate(rates):

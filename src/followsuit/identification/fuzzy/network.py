@@ -7,8 +7,8 @@ from threadpoolctl import threadpool_limits
 
 from followsuit import limits
 from followsuit.errors import ScenarioError
-from followsuit.identification.fuzzy.equations import Equations
-from followsuit.identification.fuzzy.fitting import Part, fit_part
+from followsuit.identification.fuzzy.equations import LogEquations
+from followsuit.identification.fuzzy.fitting import GroupFit, fit_part
 from followsuit.identification.fuzzy.outcome import PlantIdentification
 from followsuit.identification.fuzzy.prior import Prior
 from followsuit.identification.log import Log
@@ -31,7 +31,7 @@ def fit_network(
     progress: Progress | None = None,
 ) -> PlantIdentification:
     """`logs` are by agent, from zero. Agents with the same states and inputs are fitted together."""
-    parts, places = list[Part](), np.zeros(system.graph.agents, int)
+    parts, places = list[GroupFit](), np.zeros(system.graph.agents, int)
     with threadpool_limits(1, "blas"):
         for members, equations in _kinds(system, logs, window):
             places[members] = len(parts)
@@ -52,7 +52,7 @@ def unexplained(system: System, logs: Mapping[int, Log]) -> Array:
 
 def _kinds(
     system: System, logs: Mapping[int, Log], window: float | None
-) -> Iterator[tuple[Indices, Equations]]:
+) -> Iterator[tuple[Indices, LogEquations]]:
     if system.coupling:
         fix = "Record and fit them uncoupled."
         raise ScenarioError("coupling", "Coupled plants cannot be identified.", fix)
@@ -65,7 +65,7 @@ def _kinds(
         _check(groups[0].model, (members + 1).tolist(), len(own))
         prior = Prior([(group.agents, group.model) for group in groups], system.graph.agents)
         models = {i: system.model_of(i + 1) for i in own}
-        yield members, Equations(models, own, prior, _rest(system, groups[0].model), window)
+        yield members, LogEquations(models, own, prior, _rest(system, groups[0].model), window)
 
 
 def _rest(system: System, model: Plant) -> Array:

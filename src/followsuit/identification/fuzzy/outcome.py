@@ -16,7 +16,7 @@ from followsuit.engine.points import Points
 from followsuit.errors import ScenarioError
 from followsuit.identification import model_file
 from followsuit.identification.fuzzy.families import Family
-from followsuit.identification.fuzzy.fitting import Part
+from followsuit.identification.fuzzy.fitting import GroupFit
 from followsuit.identification.log import Log
 from followsuit.identification.outcome import POOR
 from followsuit.parameters import Array, Indices
@@ -33,7 +33,7 @@ class PlantIdentification:
     one kind after another.
     """
 
-    parts: Sequence[Part]
+    parts: Sequence[GroupFit]
     kinds: Sequence[int]
     """For each agent, its part."""
 
@@ -166,7 +166,7 @@ def percent(share: float) -> str:
     return f"{100 * share:.3g}%"
 
 
-def _terms(part: Part, state: int) -> list[str]:
+def _terms(part: GroupFit, state: int) -> list[str]:
     equations, rate = part.equations, part.rates[state]
     pairs = zip(equations.plant.states, equations.turning, strict=True)
     signals = [z for name, angle in pairs for z in ((f"sin {name}", f"cos {name}") if angle else (name,))]

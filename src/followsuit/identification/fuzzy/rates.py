@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from followsuit.identification.fuzzy.equations import Equations
+from followsuit.identification.fuzzy.equations import LogEquations
 from followsuit.identification.fuzzy.families import Family
-from followsuit.identification.fuzzy.selection import Design, Fit, select
+from followsuit.identification.fuzzy.selection import Fit, Regressors, select
 from followsuit.parameters import Array
 
 
@@ -28,12 +28,12 @@ class Rate:
             )
             yield from ((family.factor, family.first + k, own[:, k]) for k in range(family.size))
 
-    def predicted(self, equations: Equations) -> Array:
+    def predicted(self, equations: LogEquations) -> Array:
         """In every window."""
         terms = (equations.table[j, :, k] * w[equations.log] for j, k, w in self.weights(self.fit.weights))
         return sum(terms, np.zeros(len(equations.log)))
 
-    def gains(self, equations: Equations) -> Array:
+    def gains(self, equations: LogEquations) -> Array:
         """(input, window): its slope in each input."""
         gains = np.zeros_like(equations.inputs)
         for factor, k, weights in self.weights(self.fit.weights):
@@ -52,7 +52,7 @@ class Rate:
 
 
 def fit_rate(
-    equations: Equations, design: Design, state: int, rules: bool, first: Rate | None = None
+    equations: LogEquations, design: Regressors, state: int, rules: bool, first: Rate | None = None
 ) -> Rate:
     """On the base that explains the logs best, or else from where a `first` fit ended."""
     rate = equations.rates[state]
@@ -79,7 +79,7 @@ def fit_rate(
     return max(fits, key=lambda each: each.fit.evidence - price * len(each.fit.families))
 
 
-def _linear(equations: Equations, design: Design, size: float) -> dict[Family, float]:
+def _linear(equations: LogEquations, design: Regressors, size: float) -> dict[Family, float]:
     """Where a search starts. Some terms matter only together, as two opposed thrusts do."""
     inputs = [Family(equations.constant, 1, factor=k + 1) for k in range(len(equations.inputs))]
     terms = [Family(k, 1) for k in range(equations.constant, equations.first_rule)] + inputs
@@ -88,7 +88,7 @@ def _linear(equations: Equations, design: Design, size: float) -> dict[Family, f
     return {family: size / own for family, own in sizes.items() if own}
 
 
-def _bases(equations: Equations, state: int) -> list[dict[int, float]]:
+def _bases(equations: LogEquations, state: int) -> list[dict[int, float]]:
     """The prior's rate; another state, as for a position and its speed; and nothing."""
     rate, bases = equations.rates[state], list[dict[int, float]]()
     if equations.table[0, :, state].any():

@@ -23,7 +23,7 @@ TRIED = 3
 STEPS, ROUNDS = 12, 5
 
 
-class Design:
+class Regressors:
     """The regressors on the `chosen` windows of `table`, which is (factor, window, regressor)."""
 
     def __init__(self, table: Array, log: Indices, chosen: np.ndarray) -> None:
@@ -65,7 +65,7 @@ class Design:
 class Fit:
     """The most probable weights of some families. `widths` are first guesses at their priors."""
 
-    def __init__(self, design: Design, y: Array, widths: Mapping[Family, float], floor: float) -> None:
+    def __init__(self, design: Regressors, y: Array, widths: Mapping[Family, float], floor: float) -> None:
         self.design, self.y, self.floor, self.families = design, y, floor, list(widths)
         blocks = [design.columns(family) for family in widths]
         A, prior = np.hstack([np.zeros((len(y), 0)), *blocks]), np.array([*widths.values()])
@@ -133,7 +133,7 @@ class Fit:
 
 
 def select(
-    design: Design, y: Array, size: float, candidates: Sequence[Family], first: Mapping[Family, float]
+    design: Regressors, y: Array, size: float, candidates: Sequence[Family], first: Mapping[Family, float]
 ) -> Fit:
     """Adds the best family while one is worth its price: single terms before any rules.
 

@@ -4,6 +4,6 @@ A law calls `plan(design)` before the run, hands on the plan's `parameters`, and
 """
 
 from followsuit.laws.feedforward.online import HELD_INPUT, HELD_STATE, Holding, holding
-from followsuit.laws.feedforward.planning import Plan, plan
+from followsuit.laws.feedforward.planning import FeedforwardPlan, plan
 
-__all__ = ["HELD_INPUT", "HELD_STATE", "Holding", "Plan", "holding", "plan"]
+__all__ = ["HELD_INPUT", "HELD_STATE", "FeedforwardPlan", "Holding", "holding", "plan"]

@@ -10,7 +10,7 @@ from followsuit.plants.arm import Arm
 from followsuit.plants.plant import Plant, Symbols
 
 
-class Shape(NamedTuple):
+class ArrayShape(NamedTuple):
     """Which equations the array has."""
 
     depth: int
@@ -51,7 +51,7 @@ class DerivativeArray:
     A variable that an equation gives directly is replaced by its value. The rest are `unknown`.
     """
 
-    def __init__(self, plant: Plant, p: Symbols, shape: Shape) -> None:
+    def __init__(self, plant: Plant, p: Symbols, shape: ArrayShape) -> None:
         depth, n, m, spare = shape.depth, len(plant.states), len(plant.inputs), len(shape.spare)
         sizes = (1, 1), (1, 1), (len(shape.integrated), 1), (depth, len(plant.outputs)), (spare, n)
         given = self.given = Given(

@@ -13,8 +13,8 @@ from followsuit.engine.tape import column, stack
 from followsuit.laws.feedforward.derivative_array import motion
 from followsuit.parameters import Array, rows
 from followsuit.plants.arm import Arm
+from followsuit.plants.keys import traced
 from followsuit.plants.plant import Plant
-from followsuit.plants.structure import traced
 
 
 def _jacobian(values: SX, point: SX) -> SX:
@@ -26,10 +26,10 @@ def _jacobian(values: SX, point: SX) -> SX:
     )
 
 
-class Slopes:
+class SystemMatrix:
     """[A B; C 0], with C for the signals that the agents share."""
 
-    def __init__(self, model: "Model", rate: SX) -> None:
+    def __init__(self, model: "SymbolicModel", rate: SX) -> None:
         point = stack(model.x, model.u)
         slopes = _jacobian(stack(rate, model.plant.share(model.x, model.p.symbols)), point)
         self.shape = slopes.shape
@@ -45,7 +45,7 @@ class Slopes:
         return found[:, : self.shape[0] * self.shape[1]].reshape(-1, *self.shape)
 
 
-class Model:
+class SymbolicModel:
     """A plant's equations, on symbols for those parameters that are not zero for every agent."""
 
     def __init__(self, zeros: tuple, plant: Plant) -> None:
@@ -61,12 +61,12 @@ class Model:
         return traced(partial(cls, zeros), [plant], ("feedforward", zeros))[0]
 
     @cached_property
-    def slopes(self) -> Slopes:
-        return Slopes(self, self.rate)
+    def slopes(self) -> SystemMatrix:
+        return SystemMatrix(self, self.rate)
 
     @cached_property
-    def array_slopes(self) -> Slopes:
+    def array_slopes(self) -> SystemMatrix:
         """In the derivative array's u."""
         if not isinstance(self.plant, Arm):
             return self.slopes
-        return Slopes(self, motion(self.plant, self.t, self.x, self.u, self.p.symbols))
+        return SystemMatrix(self, motion(self.plant, self.t, self.x, self.u, self.p.symbols))

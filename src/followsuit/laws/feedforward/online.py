@@ -8,7 +8,7 @@ from casadi import SX
 from followsuit.engine.arithmetic import wrap
 from followsuit.engine.tape import column, stack
 from followsuit.laws.agent import Agent
-from followsuit.laws.feedforward.derivative_array import DerivativeArray, Given, Shape
+from followsuit.laws.feedforward.derivative_array import ArrayShape, DerivativeArray, Given
 from followsuit.laws.tracking import relayed_target
 from followsuit.plants.plant import Symbols
 from followsuit.plants.rigid.posture import solve_definite
@@ -70,7 +70,7 @@ def holding(agent: Agent) -> Holding:
     return Holding(state, effort, wrap(agent.x - state, angles), whole)
 
 
-def _shape(p: Symbols) -> Shape:
+def _shape(p: Symbols) -> ArrayShape:
     """A law's equations may depend on its parameters' sizes and zeros, so those spell the shape."""
 
     def marked(name: str) -> tuple[int, ...]:
@@ -78,7 +78,9 @@ def _shape(p: Symbols) -> Shape:
 
     rows = ca.vertsplit(p["spare directions"]) if "spare directions" in p else ()
     spare = tuple(tuple(not entry.is_zero() for entry in ca.horzsplit(row)) for row in rows)
-    return Shape(p["planned target"].size1(), marked("held"), spare, marked("integrated"), "closure" in p)
+    return ArrayShape(
+        p["planned target"].size1(), marked("held"), spare, marked("integrated"), "closure" in p
+    )
 
 
 def _target(agent: Agent, depth: int) -> SX:

@@ -7,32 +7,32 @@ import numpy as np
 
 from followsuit.caching import remember
 from followsuit.laws.feedforward.choice import completed, deepened
-from followsuit.laws.feedforward.course import Course
+from followsuit.laws.feedforward.nominal import NominalMotion
 from followsuit.laws.feedforward.problem import Problem
 from followsuit.laws.law import Design
 from followsuit.parameters import Array, Parameters, PerAgent
 from followsuit.phrases import listing
-from followsuit.plants.structure import structure
+from followsuit.plants.keys import structure
 
 NEGLIGIBLE = 1e-30
 """Added to numbers that are zero only by chance, so that the equations do not change from run to run."""
 
 
-class Plan:
+class FeedforwardPlan:
     """Refuses declared outputs that cannot be held. Callers must not change it."""
 
-    def __init__(self, problem: Problem, states: Array, courses: dict[Hashable, Course]) -> None:
+    def __init__(self, problem: Problem, states: Array, nominals: dict[Hashable, NominalMotion]) -> None:
         self.problem, self._start = completed(problem, states)
         self.start = self._start.point
         """(agent, state and input), at time zero."""
         key = np.round(np.hstack([self.start, self.problem.directions.reshape(len(states), -1)]), 6) + 0.0
-        self.course = remember(courses, key.tobytes(), lambda: Course(self.problem, self._start))
+        self.nominal = remember(nominals, key.tobytes(), lambda: NominalMotion(self.problem, self._start))
 
     @cached_property
     def needed(self) -> bool:
         """False if the local errors are all that it takes: zero input holds the whole state on target."""
-        inputs = np.abs(self.start[:, self.problem.n :]) > self.course.negligible_input
-        return bool(not self.problem.whole or self.course.takes_input or inputs.any())
+        inputs = np.abs(self.start[:, self.problem.n :]) > self.nominal.negligible_input
+        return bool(not self.problem.whole or self.nominal.takes_input or inputs.any())
 
     @cached_property
     def parameters(self) -> Parameters:
@@ -60,28 +60,28 @@ def _dense(values: Array) -> PerAgent:
     return PerAgent(values + NEGLIGIBLE)
 
 
-def _holding_positions(whole: Plan) -> Plan:
+def _holding_positions(whole: FeedforwardPlan) -> FeedforwardPlan:
     """For a vehicle whose whole state cannot be held: the plan for its positions.
 
     Those would drift away otherwise, and the heading or the tilt must give way to keep them.
     """
-    problem, missed = whole.problem, whole.course.missed
+    problem, missed = whole.problem, whole.nominal.missed
     held = problem.positions.tolist()
     if not (missed and problem.nonlinear and len(held) == problem.m < problem.n):
         return whole
-    partial = Plan(deepened(problem.reshaped(held=tuple(held))), whole.start[:, : problem.n], {})
-    if partial.course.missed:
+    partial = FeedforwardPlan(deepened(problem.reshaped(held=tuple(held))), whole.start[:, : problem.n], {})
+    if partial.nominal.missed:
         return whole
-    names, partial.course.missed = listing(problem.plant.states[k] for k in held), missed
+    names, partial.nominal.missed = listing(problem.plant.states[k] for k in held), missed
     note = f"The agents cannot keep their whole state on target, so they hold {names} and the rest gives way."
-    partial.course.notes.insert(0, f"{note} To score only those, name them in plant.outputs.")
+    partial.nominal.notes.insert(0, f"{note} To score only those, name them in plant.outputs.")
     return partial
 
 
 _problems: dict[Hashable, tuple[Problem, dict, dict]] = {}
 
 
-def plan(design: Design) -> Plan:
+def plan(design: Design) -> FeedforwardPlan:
     """The runs of a study share the work, as far as their models, leaders and starts are the same."""
     described = [structure(each) for each in (design.plant, design.leader, design.paths)]
     numbers = design.agents, design.offsets, design.graph.degree[design.agents]
@@ -91,11 +91,11 @@ def plan(design: Design) -> Plan:
         problem = Problem.of(design)
         return problem if problem.whole else deepened(problem), {}, {}
 
-    def make() -> Plan:
-        found = Plan(problem, states, courses)
+    def make() -> FeedforwardPlan:
+        found = FeedforwardPlan(problem, states, nominals)
         return _holding_positions(found) if problem.whole else found
 
     with np.errstate(all="ignore"):
-        problem, plans, courses = remember(_problems if all(d.ours for d in described) else {}, key, pose)
+        problem, plans, nominals = remember(_problems if all(d.ours for d in described) else {}, key, pose)
         states = design.initial if problem.nonlinear and not problem.whole else np.zeros(design.initial.shape)
         return remember(plans, states.tobytes(), make)

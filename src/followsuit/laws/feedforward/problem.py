@@ -7,8 +7,8 @@ from typing import Any, Self
 import numpy as np
 
 from followsuit.engine.packing import Packed
-from followsuit.laws.feedforward.derivative_array import Shape
-from followsuit.laws.feedforward.model import Model
+from followsuit.laws.feedforward.derivative_array import ArrayShape
+from followsuit.laws.feedforward.model import SymbolicModel
 from followsuit.laws.feedforward.solver import Solver, solver_of
 from followsuit.laws.feedforward.targets import Targets
 from followsuit.laws.law import Design
@@ -21,10 +21,10 @@ class Problem:
     """`values`, which are the model's parameters, `directions` and `levels` have a row for each agent."""
 
     plant: Plant
-    model: Model
+    model: SymbolicModel
     values: Array
     targets: Targets
-    shape: Shape
+    shape: ArrayShape
     directions: Array
     levels: Array
     closure: Array
@@ -38,7 +38,12 @@ class Problem:
         values, shape = Packed(plant.parameters, agents).values.T, tuple(range(len(plant.outputs)))
         unused = np.zeros((agents, 0, len(plant.states))), np.zeros((agents, 0)), np.zeros(0)
         return cls(
-            plant, Model.of(plant), values, Targets(design), Shape(2 + plant.shared_rates, shape), *unused
+            plant,
+            SymbolicModel.of(plant),
+            values,
+            Targets(design),
+            ArrayShape(2 + plant.shared_rates, shape),
+            *unused,
         )
 
     def reshaped(self, **changes: Any) -> Self:

@@ -8,8 +8,8 @@ import numpy as np
 from followsuit.caching import REMEMBERED
 from followsuit.engine.points import Points
 from followsuit.engine.tape import column, stack
-from followsuit.laws.feedforward.derivative_array import DerivativeArray, Shape
-from followsuit.laws.feedforward.model import Model
+from followsuit.laws.feedforward.derivative_array import ArrayShape, DerivativeArray
+from followsuit.laws.feedforward.model import SymbolicModel
 from followsuit.parameters import Array
 
 SOLVED = 1e-10
@@ -22,7 +22,7 @@ class Solver:
     `z` is (point, variable), and holds all the variables, not only the unknown ones.
     """
 
-    def __init__(self, model: Model, shape: Shape) -> None:
+    def __init__(self, model: SymbolicModel, shape: ArrayShape) -> None:
         array = self.array = DerivativeArray(model.plant, model.p.symbols, shape)
         self._arguments = [array.variables, stack(array.given.flat(), model.p.vector)]
         self.known = self._arguments[1].numel()

@@ -11,7 +11,7 @@ from followsuit.plants.plant import LIMITS
 ATTEMPTS = 6
 
 
-class Start(NamedTuple):
+class InitialSolution(NamedTuple):
     z: Array
     """(agent, variable of the array)"""
     point: Array
@@ -21,7 +21,7 @@ class Start(NamedTuple):
     sizes: Array
 
 
-def solve_start(problem: Problem, states: Array) -> Start:
+def solve_start(problem: Problem, states: Array) -> InitialSolution:
     """Nearest to `states`. Agents that miss the target or their input limits try again from elsewhere."""
     solver, n, m = problem.solver, problem.n, problem.m
     known = problem.stepped(problem.known(problem.everyone), states, 0.0)
@@ -47,7 +47,9 @@ def solve_start(problem: Problem, states: Array) -> Start:
             break
     idle = [k for k in solver.array.idle if k < n]
     z[:, idle] = point[:, idle] = states[:, idle]
-    return Start(z, point, *((weights, sizes) if solver.array.linear else _scales(problem, z, known)))
+    return InitialSolution(
+        z, point, *((weights, sizes) if solver.array.linear else _scales(problem, z, known))
+    )
 
 
 def _scales(problem: Problem, z: Array, known: Array) -> tuple[Array, Array]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from followsuit.caching import remember
 from followsuit.errors import ScenarioError
-from followsuit.laws.feedforward import Plan
+from followsuit.laws.feedforward import FeedforwardPlan
 from followsuit.laws.law import Design
 from followsuit.laws.lqr.lag import slowed
 from followsuit.laws.lqr.large_errors import turn_weights
@@ -23,7 +23,7 @@ UNSEEN_WEIGHT = 0.01
 """On every state, as a share of Q, where a mode that does not decay may show in no output."""
 
 
-class Gains(NamedTuple):
+class LqrGains(NamedTuple):
     parameters: dict[str, PerAgent]
     notes: list[str]
     A: Array
@@ -43,33 +43,33 @@ class Linearised(NamedTuple):
         return Linearised(*(part[index] for part in self))
 
 
-def gains(design: Design, plan: Plan) -> Gains:
+def gains(design: Design, plan: FeedforwardPlan) -> LqrGains:
     lag = (design.sample_time or 0.0) / 2 + (design.actuators.latency if design.actuators else 0.0)
     key = "lqr", design.cost.Q.tobytes(), design.cost.R.tobytes(), lag
     with np.errstate(all="ignore"):
-        return remember(plan.course.derived, key, lambda: _Designer(design, plan).gains(lag))
+        return remember(plan.nominal.derived, key, lambda: _Designer(design, plan).gains(lag))
 
 
 class _Designer:
-    def __init__(self, design: Design, plan: Plan) -> None:
-        self.design, self.plan, self.course, self.problem = design, plan, plan.course, plan.problem
+    def __init__(self, design: Design, plan: FeedforwardPlan) -> None:
+        self.design, self.plan, self.nominal, self.problem = design, plan, plan.nominal, plan.problem
         self.kept, self.R, self.notes = self.problem.solver.array.relevant, design.cost.R, list[str]()
-        self.step = self.course.times[1]
+        self.step = self.nominal.times[1]
 
-    def gains(self, lag: float) -> Gains:
-        along, n = self._along_course(), self.problem.n
+    def gains(self, lag: float) -> LqrGains:
+        along, n = self._along_nominal(), self.problem.n
         if lag:
             self.R, self.notes = slowed(*along, self.R, lag, self.design.plant.inputs)
         parameters, K = self._fixed(along) or self._scheduled(along)
-        K = np.broadcast_to(K, (self.course.within, *K.shape[-3:]))
-        A, B, _ = along(slice(self.course.within))
+        K = np.broadcast_to(K, (self.nominal.within, *K.shape[-3:]))
+        A, B, _ = along(slice(self.nominal.within))
         spread = np.eye(n)[self.kept]  # The states that do not matter get zeros.
         parameters["K"] = parameters["K"] @ spread
         if "K slopes" in parameters and len(self.kept) < n:
             parameters["K slopes"] = np.kron(np.eye(self.problem.m), spread.T) @ parameters["K slopes"]
         if self.plan.needed and (weights := self._turn_weights(A, B, K) @ spread).any():
             parameters["turn weights"] = weights / self.design.graph.degree[self.design.agents, None]
-        return Gains(
+        return LqrGains(
             {name: PerAgent(value) for name, value in parameters.items()}, self.notes, A, B @ K, self.step
         )
 
@@ -79,7 +79,7 @@ class _Designer:
         It is for the start if nothing changes. Without feedforward it is for the origin, if it damps the
         errors along the motion not much less than it would there.
         """
-        chosen, everyone = self.course.chosen, self.problem.everyone
+        chosen, everyone = self.nominal.chosen, self.problem.everyone
         varies = any(self.problem.model.slopes.varies_with)
         if not varies or all(np.ptp(part, axis=0).max() <= 1e-7 * np.abs(part).max() for part in along):
             K = self._constant(self._linearised(self.plan.start, 0.0, everyone), everyone)
@@ -96,7 +96,7 @@ class _Designer:
     def _turn_weights(self, A: Array, B: Array, K: Array) -> Array:
         """An angle may be a state or an input."""
         some, n, periodic = slice(None, None, len(A) // 30), self.problem.n, self._variables[1]
-        inputs = K * self.design.graph.degree[self.design.agents[self.course.chosen], None, None]
+        inputs = K * self.design.graph.degree[self.design.agents[self.nominal.chosen], None, None]
         states = np.broadcast_to(np.eye(len(self.kept)), A.shape)
         angles = np.concatenate([states[some], inputs[some]], axis=2)[
             :, :, np.r_[periodic[self.kept], periodic[n:-1]]
@@ -114,17 +114,17 @@ class _Designer:
         Q = C.mT @ design.cost.Q @ C + design.cost.Q.diagonal().mean() * spare.mT @ spare
         return Linearised(A, B * design.graph.degree[design.agents[agents], None, None], Q)
 
-    def _along_course(self) -> Linearised:
+    def _along_nominal(self) -> Linearised:
         """(time, chosen agent, ...). Where the model has no slopes, their mean stands in."""
-        course, (times, agents, _) = self.course, self.course.points.shape
+        nominal, (times, agents, _) = self.nominal, self.nominal.points.shape
         times = times if any(self.problem.model.slopes.varies_with) else 1
-        points, when = course.points[:times].reshape(times * agents, -1), course.times[:times]
-        found = self._linearised(points, np.repeat(when, agents), np.tile(course.chosen, times))
+        points, when = nominal.points[:times].reshape(times * agents, -1), nominal.times[:times]
+        found = self._linearised(points, np.repeat(when, agents), np.tile(nominal.chosen, times))
         parts = [part.reshape(times, agents, *part.shape[1:]) for part in found]
         means = [np.nansum(part, axis=0) / np.isfinite(part).sum(axis=0) for part in parts]
         _require_finite(means[0])
         parts = [np.where(np.isnan(a), b, a) for a, b in zip(parts, means, strict=True)]
-        return Linearised(*(np.broadcast_to(part, (len(course.times), *part.shape[1:])) for part in parts))
+        return Linearised(*(np.broadcast_to(part, (len(nominal.times), *part.shape[1:])) for part in parts))
 
     def _constant(self, system: Linearised, agents: Indices) -> Array:
         (A, B, Q), design = system, self.design
@@ -159,39 +159,39 @@ class _Designer:
             raise
 
     def _decay(self, along: Linearised, K: Array) -> Array:
-        within = along(slice(self.course.within))
+        within = along(slice(self.nominal.within))
         return decay_rates(within.A - within.B @ K, self.step)
 
     def _scheduled(self, along: Linearised) -> tuple[dict[str, Array], Array]:
-        course, (A, B, Q) = self.course, along
+        nominal, (A, B, Q) = self.nominal, along
         if not self.problem.whole:
             Q = Q + UNSEEN_WEIGHT * self.design.cost.Q.max() * np.eye(A.shape[-1])
         try:
-            K = self._gain(B, backward_roots(A, B, Q, self.R, self.step))[: course.within]
+            K = self._gain(B, backward_roots(A, B, Q, self.R, self.step))[: nominal.within]
         except np.linalg.LinAlgError:
             self._require_stabilisable(A[-1, 0], B[-1, 0])
-            raise self._no_root(course.chosen[0]) from None
+            raise self._no_root(nominal.chosen[0]) from None
         parameters, fitted = {"K": K.mean(axis=0)}, K.mean(axis=0)
         if (np.ptp(K, axis=0) > 2 * STEADY * np.abs(K).max(axis=(0, 3))[..., None]).any():
-            times = np.broadcast_to(course.times[:, None, None], (*A.shape[:2], 1))
-            points = np.concatenate([course.points, times], axis=-1)[: course.within].swapaxes(0, 1)
+            times = np.broadcast_to(nominal.times[:, None, None], (*A.shape[:2], 1))
+            points = np.concatenate([nominal.points, times], axis=-1)[: nominal.within].swapaxes(0, 1)
             parameters, fitted = fit(points, K.swapaxes(0, 1), *self._variables)
             fitted = fitted.swapaxes(0, 1)
         if (rates := self._decay(along, fitted)).min() < 1e-6:
             self._require_stabilisable(A[0, rates.argmin()], B[0, rates.argmin()])
-            agent = self.design.agents[course.chosen[rates.argmin()]] + 1
+            agent = self.design.agents[nominal.chosen[rates.argmin()]] + 1
             self.notes.append(
                 f"Along the leader's motion, the gain of agent {agent} lets some errors grow. Raise cost.Q."
             )
-        return {name: each[course.nearest] for name, each in parameters.items()}, fitted
+        return {name: each[nominal.nearest] for name, each in parameters.items()}, fitted
 
     @cached_property
     def _variables(self) -> tuple[Array, Array]:
         """Which of the states, inputs and time the gain takes as they are, and which as angles."""
         problem, slopes = self.problem, self.problem.model.slopes
-        varies, some = np.array(slopes.varies_with), slice(0, self.course.within, self.course.within // 4)
-        points = np.column_stack([self.course.points[some, 0], self.course.times[some]]) + 0.1
-        values = problem.values[self.course.chosen[:1]]
+        varies, some = np.array(slopes.varies_with), slice(0, self.nominal.within, self.nominal.within // 4)
+        points = np.column_stack([self.nominal.points[some, 0], self.nominal.times[some]]) + 0.1
+        values = problem.values[self.nominal.chosen[:1]]
 
         def at(turn: Array | float) -> Array:
             return slopes((points + turn)[:, :-1], (points + turn)[:, -1], values)

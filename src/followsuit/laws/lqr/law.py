@@ -1,18 +1,42 @@
 """Each agent's own Riccati gain, and the input that holds it in formation."""
 
+import numpy as np
 from casadi import SX
 
 from followsuit.engine.tape import stack
 from followsuit.laws.agent import Agent
 from followsuit.laws.feedforward import holding, plan
 from followsuit.laws.law import Design, Law
-from followsuit.laws.lqr.cycles import cycle_notes
-from followsuit.laws.lqr.gains import gains
+from followsuit.laws.lqr.gains import LqrGains, gains
 from followsuit.laws.lqr.large_errors import gravity_remainder, shortened
 from followsuit.laws.lqr.schedule import scheduled
+from followsuit.laws.riccati import decay_rates
 from followsuit.laws.tracking import ageing, current_error
 from followsuit.options import Options
 from followsuit.parameters import Parameters
+
+LARGEST = 300
+"""Agents. Larger graphs are not examined."""
+
+
+def cycle_notes(design: Design, gains: LqrGains) -> list[str]:
+    """Like agents on this graph have the modes A - μ B K, for each eigenvalue μ of diag(h)⁻¹ (L + B)."""
+    graph = design.graph
+    if graph.agents > LARGEST or design.phases:
+        return []
+    shares = np.linalg.eigvals(graph.pinned_laplacian().toarray() / graph.degree[:, None])
+    weakest = shares[shares.real.argmin()]
+    steady = (gains.A[0] == gains.A).all() and (gains.feedback[0] == gains.feedback).all()
+    times = slice(1 if steady else None)
+    if (
+        weakest.real > 0.5
+        or decay_rates(gains.A[times] - weakest * gains.feedback[times], gains.step).min() > 0
+    ):
+        return []
+    return [
+        f"The graph's cycles leave its slowest mode {weakest.real:.2g} of the designed gain, which may be "
+        "too little to keep it stable. Pin more agents, or name plant.outputs, which relays the leader."
+    ]
 
 
 class Lqr(Options, Law):
@@ -36,7 +60,7 @@ class Lqr(Options, Law):
 
     def warnings(self, design: Design) -> list[str]:
         planned = plan(design)
-        return [*planned.course.notes, *gains(design, planned).notes]
+        return [*planned.nominal.notes, *gains(design, planned).notes]
 
     def notes(self, design: Design) -> list[str]:
         planned = plan(design)

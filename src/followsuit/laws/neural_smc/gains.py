@@ -10,9 +10,9 @@ import numpy as np
 
 from followsuit.errors import ScenarioError
 from followsuit.laws.law import Design
+from followsuit.laws.neural_smc.constants import blend
 from followsuit.laws.neural_smc.options import NeuralSmcOptions
 from followsuit.laws.neural_smc.scales import Scales, scales
-from followsuit.laws.neural_smc.tuning import blend
 from followsuit.parameters import Array, Parameters
 from followsuit.plants.arm import Arm, require_arm
 from followsuit.plants.joints import per_joint

@@ -5,7 +5,7 @@ from casadi import SX
 
 from followsuit.engine.arithmetic import between, clip, reciprocal
 from followsuit.laws.agent import Agent
-from followsuit.laws.neural_smc.signals import Load, Motion
+from followsuit.laws.neural_smc.signals import JointMotion, LoadTorques
 from followsuit.laws.neural_smc.supervisor import Supervisor
 
 STOPPING = 0.9
@@ -27,11 +27,11 @@ class Governor:
         """How far the motors are taken to be ahead of the links at the start."""
         self.position = agent.memory("reference", q - first_twist)
         self.velocity = agent.memory("_reference_velocity", clip(v, agent.parameters["velocity_limit"]))
-        self._next, self.load = (self.position, self.velocity), Load()
+        self._next, self.load = (self.position, self.velocity), LoadTorques()
         self.beyond = SX.zeros(q.shape)
         """The torque beyond the model's, once the law has found it."""
 
-    def follow(self, target: Motion, stopping: SX, v: SX) -> Motion:
+    def follow(self, target: JointMotion, stopping: SX, v: SX) -> JointMotion:
         """The reference at this tick. While `stopping`, it brakes with nearly all of A instead of half.
 
         While a starting arm saturates, it slows to the arm's speed `v`, or the arm would later race after it.
@@ -53,7 +53,7 @@ class Governor:
         """As much of `v` as lies between rest and the reference's velocity."""
         return between(v, ca.fmin(self.velocity, 0), ca.fmax(self.velocity, 0))
 
-    def within_limits(self, wanted: SX) -> Motion:
+    def within_limits(self, wanted: SX) -> JointMotion:
         """The reference at this tick, with as much of the wanted acceleration as the limits allow."""
         p, h = self.agent.parameters, SX(self.agent.dt)
         w = p["bandwidth"]
@@ -65,9 +65,9 @@ class Governor:
         allowed = between(self.velocity + h * wanted, -backward, forward)
         acceleration = clip((allowed - self.velocity) * reciprocal(h), p["acceleration_limit"])
         self._next = ahead + h * h / 2 * acceleration, self.velocity + h * acceleration
-        return Motion(self.position, self.velocity, acceleration)
+        return JointMotion(self.position, self.velocity, acceleration)
 
-    def hold(self, holding: SX, q: SX, v: SX) -> Motion:
+    def hold(self, holding: SX, q: SX, v: SX) -> JointMotion:
         """The place where the arm comes to rest, fixed as `holding` begins.
 
         It is measured from the arm and not from its reference, so a blocked arm stays where it is.
@@ -81,7 +81,7 @@ class Governor:
         place = ca.if_else(self.supervisor.letting_go.now, self.position, place)
         agent.update("_holding", holding)
         agent.update("_hold", place)
-        return Motion.at_rest(place)
+        return JointMotion.at_rest(place)
 
     def advance(self, e: SX) -> tuple[SX, SX]:
         """Moves on a tick. While the arm lets go, the reference is at rest and goes where the arm does.

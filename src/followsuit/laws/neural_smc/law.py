@@ -13,14 +13,14 @@ from followsuit.laws.neural_smc.carrying import numbers as carrying
 from followsuit.laws.neural_smc.carrying.carrier import Carrier, holds
 from followsuit.laws.neural_smc.contact import Contact
 from followsuit.laws.neural_smc.governor import Governor
-from followsuit.laws.neural_smc.model import Model
-from followsuit.laws.neural_smc.network import NODES, Network
+from followsuit.laws.neural_smc.model import ModelTorque
+from followsuit.laws.neural_smc.network import NODES, NeuralNetwork
 from followsuit.laws.neural_smc.options import NeuralSmcOptions
-from followsuit.laws.neural_smc.signals import Motion
+from followsuit.laws.neural_smc.signals import JointMotion
 from followsuit.laws.neural_smc.supervisor import Supervisor
 from followsuit.laws.neural_smc.surface import ErrorFilter, Surface
 from followsuit.laws.neural_smc.switching import SWITCHING
-from followsuit.laws.neural_smc.target import Coupling, for_joints, relayed, tracked_joints
+from followsuit.laws.neural_smc.target import NeighbourShift, for_joints, relayed, tracked_joints
 from followsuit.laws.relay import relay
 from followsuit.laws.supervision import InputParts
 from followsuit.parameters import Parameters
@@ -38,8 +38,8 @@ class NeuralSmc(NeuralSmcOptions, Law):
 
     D is the links' inertia and B the rotors'. K, P, M and Γ are diagonal. `gains.py` sets them from the
     bandwidth ω and the drive: for a geared arm κ is zero, and K and P follow its rotors. Φ w is the
-    `Network`. With no model, only -κ D(q) s is left of the first five terms. The structure is Slotine and
-    Li's. docs/neural-smc.md has the Lyapunov argument. To replace a part, override its method.
+    `NeuralNetwork`. With no model, only -κ D(q) s is left of the first five terms. The structure is
+    Slotine and Li's. docs/neural-smc.md has the Lyapunov argument. To replace a part, override its method.
     """
 
     sampled: ClassVar[bool] = True
@@ -70,14 +70,14 @@ class NeuralSmc(NeuralSmcOptions, Law):
         supervisor.declare(stack(governor.position + measured - q, governor.velocity), _pausable(agent))
         return torque
 
-    def reference(self, agent: Agent, governor: Governor, q: SX, v: SX, e: SX) -> Motion:
+    def reference(self, agent: Agent, governor: Governor, q: SX, v: SX, e: SX) -> JointMotion:
         """What the arm tracks: its place beside the leader, or a place to hold before and after."""
         p, supervisor = agent.parameters, governor.supervisor
         leader = relay(agent, p["playout"] if self.playout else None, p["horizon"], pausable=_pausable(agent))
         if isinstance(governor, Carrier):
             return governor.carry(leader, v, e)
         joints = tracked_joints(require_arm(agent.plant), agent.plant_parameters)
-        coupling = Coupling(agent) if self.coupling else None
+        coupling = NeighbourShift(agent) if self.coupling else None
 
         # The message is the same whatever the options, so arms with different ones can share a network.
         deviation = (e[joints] + coupling.shift if coupling else e[joints]) * (supervisor.latched == 0)
@@ -94,7 +94,7 @@ class NeuralSmc(NeuralSmcOptions, Law):
         holding = ca.logic_or(supervisor.stopped, ca.logic_not(leader.heard))
         return governor.follow(governor.hold(holding, q, v).chosen(holding, target), holding, v)
 
-    def torque(self, agent: Agent, governor: Governor, q: SX, reference: Motion, surface: Surface) -> SX:
+    def torque(self, agent: Agent, governor: Governor, q: SX, reference: JointMotion, surface: Surface) -> SX:
         supervisor = governor.supervisor
         p, s, known, let_go = (
             agent.parameters,
@@ -102,14 +102,14 @@ class NeuralSmc(NeuralSmcOptions, Law):
             self.model == "nominal",
             supervisor.letting_go.begun,
         )
-        model = Model(agent, q, reference, s, governor.load)
+        model = ModelTorque(agent, q, reference, s, governor.load)
         planned, feedback = (
             known * (model.torque + model.coupled),
             model.coupled + p["K"] * s + p["P"] * surface.e,
         )
         nodes, loads = self.hidden(agent, reference.position), known * ca.horzcat(model.links, model.payload)
         network = (
-            Network(agent, model.sign, model.velocity, reference.acceleration, nodes, loads)
+            NeuralNetwork(agent, model.sign, model.velocity, reference.acceleration, nodes, loads)
             if self.network
             else None
         )

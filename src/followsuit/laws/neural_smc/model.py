@@ -5,11 +5,11 @@ from casadi import SX
 
 from followsuit.engine.arithmetic import clip
 from followsuit.laws.agent import Agent
-from followsuit.laws.neural_smc.signals import Load, Motion
+from followsuit.laws.neural_smc.signals import JointMotion, LoadTorques
 from followsuit.plants.arm import require_arm
 
 
-class Model:
+class ModelTorque:
     """The torque acts a little later than it is worked out, so the model looks `lead` seconds ahead.
 
     links      D(q) a + C(q, r') r' + G(q), with a = r'' - κ s
@@ -21,7 +21,7 @@ class Model:
     jacobian   of the tool's point
     """
 
-    def __init__(self, agent: Agent, q: SX, reference: Motion, s: SX, load: Load) -> None:
+    def __init__(self, agent: Agent, q: SX, reference: JointMotion, s: SX, load: LoadTorques) -> None:
         arm, p, drive = require_arm(agent.plant), agent.parameters, agent.plant_parameters
         bare, scale = {**drive, "rotor_inertia": SX.zeros(q.shape)}, p["mass_scale"]
         pose, v = q + p["lead"] * reference.velocity, reference.velocity + p["lead"] * reference.acceleration

@@ -41,10 +41,10 @@ def gaussian(q: SX, count: int, p: Symbols) -> SX:
 NODES: dict[str, Callable[[SX, int, Symbols], SX]] = {"fourier": fourier, "gaussian": gaussian}
 
 
-class Network:
+class NeuralNetwork:
     """The torque Φ w = m links + p payload + (W_j·φ_j for each joint j), and w' = -Γ Φᵀ s, from w = 0.
 
-    φ_j is [1, sign(r'_j), r'_j, r''_j, nodes], with every entry bounded. `loads` has the `Model`'s links and
+    φ_j is [1, sign(r'_j), r'_j, r''_j, nodes], with every entry bounded. `loads` has the model's links and
     payload as columns. The memory `weights` holds W row by row, in N m, and then m and p.
     """
 

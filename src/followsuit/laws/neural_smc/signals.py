@@ -8,23 +8,23 @@ from casadi import SX
 from followsuit.laws.agent import Agent
 
 
-class Motion(NamedTuple):
+class JointMotion(NamedTuple):
     """A value for each joint, with its first two derivatives."""
 
     position: SX
     velocity: SX
     acceleration: SX
 
-    def chosen(self, condition: SX, other: "Motion") -> "Motion":
+    def chosen(self, condition: SX, other: "JointMotion") -> "JointMotion":
         """This motion if the condition holds, and else the other."""
-        return Motion(*(ca.if_else(condition, a, b) for a, b in zip(self, other, strict=True)))
+        return JointMotion(*(ca.if_else(condition, a, b) for a, b in zip(self, other, strict=True)))
 
     @classmethod
-    def at_rest(cls, position: SX) -> "Motion":
+    def at_rest(cls, position: SX) -> "JointMotion":
         return cls(position, SX.zeros(position.shape), SX.zeros(position.shape))
 
 
-class Load(NamedTuple):
+class LoadTorques(NamedTuple):
     """The torques that bear an arm's share of a carried object."""
 
     moving: SX | float = 0.0

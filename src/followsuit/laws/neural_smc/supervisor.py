@@ -3,12 +3,14 @@
 import casadi as ca
 from casadi import SX
 
+from followsuit.engine.arithmetic import between
 from followsuit.laws.agent import Agent
 from followsuit.laws.neural_smc import faults, shaking
 from followsuit.laws.neural_smc.faults import Faults
-from followsuit.laws.neural_smc.letting_go import LettingGo
 from followsuit.laws.supervision import Status, Supervision
 
+TIME, TRAVEL = 0.7, 0.05
+"""For so long (s), the held pose follows the arm, by at most so much (rad): it may be bearing a load."""
 SETTLING_TIME = 0.5
 """An arm has settled once it has been within half of `max_error` of its path for this long (s)."""
 PRESSING = 0.5
@@ -22,6 +24,23 @@ EASING, RECOVERY = 30.0, 4.0
 SLEWING_FALL, SLEWING_SHARE = 12.0, 0.2
 """How quickly (1/s), and to what share, the bandwidth falls while the torque slews."""
 OF_INPUT = ("_found", "_letting_go", "_effort", "gain_share", "_twist_of_gears")
+
+
+class LettingGo:
+    def __init__(self, agent: Agent) -> None:
+        self.agent, self._since = agent, agent.memory("_letting_go")
+        self.begun = self._since > 0
+        """Whether it has let go, now or earlier. What it has learned is then no longer applied."""
+        self.now = ca.logic_and(self.begun, self._since < TIME)
+
+    def begin_if(self, pressing: SX) -> None:
+        self.agent.update("_letting_go", self._since + ca.logic_or(self.begun, pressing) * self.agent.dt)
+
+    def yielded(self, q: SX) -> SX:
+        """Where the held pose may follow the arm to."""
+        start = ca.if_else(self._since > self.agent.dt, self.agent.memory("_pressed_at", q), q)
+        self.agent.update("_pressed_at", start)
+        return between(q, start - TRAVEL, start + TRAVEL)
 
 
 class Supervisor:

@@ -8,7 +8,7 @@ from casadi import SX
 from followsuit.engine.tape import keys
 from followsuit.errors import ScenarioError
 from followsuit.laws.agent import Agent
-from followsuit.laws.neural_smc.signals import Motion
+from followsuit.laws.neural_smc.signals import JointMotion
 from followsuit.laws.relay import Reference
 from followsuit.phrases import quote
 from followsuit.plants.arm import Arm, require_arm
@@ -31,20 +31,20 @@ def tracked_joints(arm: Arm, p: Symbols) -> list[int]:
     return found
 
 
-def relayed(agent: Agent, leader: Reference) -> Motion:
+def relayed(agent: Agent, leader: Reference) -> JointMotion:
     """The leader's motion plus the arm's offset. It stands still once the newest sample is too old."""
     p = agent.parameters
     fresh = leader.age - p["playout"] <= p["horizon"]
-    return Motion(leader.position, fresh * leader.velocity, fresh * leader.acceleration)
+    return JointMotion(leader.position, fresh * leader.velocity, fresh * leader.acceleration)
 
 
-def for_joints(agent: Agent, target: Motion, joints: list[int], q: SX, waiting: SX) -> Motion:
+def for_joints(agent: Agent, target: JointMotion, joints: list[int], q: SX, waiting: SX) -> JointMotion:
     """The target of the tracked `joints`, with the others held where they start.
 
     A joint that turns without end goes to the turn that is nearest when the arm has finished `waiting`.
     """
-    whole = Motion.at_rest(agent.memory("_start", q) if len(joints) < q.numel() else SX.zeros(q.shape))
-    whole = Motion(*map(SX, whole))
+    whole = JointMotion.at_rest(agent.memory("_start", q) if len(joints) < q.numel() else SX.zeros(q.shape))
+    whole = JointMotion(*map(SX, whole))
     for part, values in zip(whole, target, strict=True):
         part[joints] = values
     if endless := list(require_arm(agent.plant).continuous):
@@ -58,7 +58,7 @@ def for_joints(agent: Agent, target: Motion, joints: list[int], q: SX, waiting: 
     return whole
 
 
-class Coupling:
+class NeighbourShift:
     """A shift of the target that follows `coupling` times the in-neighbours' mean deviation from theirs.
 
     It passes through a critically damped filter, whose gain is at most one at every frequency.
@@ -70,11 +70,11 @@ class Coupling:
         self.shift = agent.memory("shift", SX.zeros(len(agent.plant.outputs)))
         self.rate = agent.memory("_shift_rate", SX.zeros(len(agent.plant.outputs)))
 
-    def shifted(self, target: Motion, deviation: SX) -> Motion:
+    def shifted(self, target: JointMotion, deviation: SX) -> JointMotion:
         p, h = self.agent.parameters, self.agent.dt
         w = p["bandwidth"]
         acceleration = w * (w * (p["coupling"] * deviation - self.shift) - 2 * self.rate)
         self.agent.update("shift", self.shift + h * (self.rate + h * acceleration / 2))
         self.agent.update("_shift_rate", self.rate + h * acceleration)
         # The acceleration jumps with every message, so the governor is left to find it.
-        return Motion(target.position + self.shift, target.velocity + self.rate, target.acceleration)
+        return JointMotion(target.position + self.shift, target.velocity + self.rate, target.acceleration)

@@ -11,7 +11,7 @@ from followsuit.engine.arithmetic import reciprocal
 from followsuit.plants.rigid.body import BASE, SQUARE, Body
 
 
-class Frame(NamedTuple):
+class BodyFrame(NamedTuple):
     """A body's frame in its parent's. The two rotations stay apart because each is sparse."""
 
     fixed: SX
@@ -47,7 +47,7 @@ class Mass(NamedTuple):
         moment = ca.vertcat(spin[2, 1] - spin[1, 2], spin[0, 2] - spin[2, 0], spin[1, 0] - spin[0, 1])
         return self.m * a + U @ self.h, moment + ca.cross(self.h, a)
 
-    def joined(self, child: "Mass", frame: Frame) -> "Mass":
+    def joined(self, child: "Mass", frame: BodyFrame) -> "Mass":
         J = symmetric(frame.fixed @ turned(child.J, frame.turn) @ frame.fixed.T)
         h = frame.inward(child.h)
         shifted = h + child.m * frame.origin
@@ -76,12 +76,12 @@ class Posture:
         self.z = SX([0, 0, 1])
         self.frames = [self._frame(body, origins[index, :].T, q) for index, body in enumerate(bodies)]
 
-    def _frame(self, body: Body, origin: SX, q: SX) -> Frame:
+    def _frame(self, body: Body, origin: SX, q: SX) -> BodyFrame:
         fixed, position = SX(ca.DM(body.rotation)), body.multiplier * q[body.coordinate] + body.offset
         if body.slides:
-            return Frame(fixed, SX.eye(3), origin + fixed[:, 2] * position)
+            return BodyFrame(fixed, SX.eye(3), origin + fixed[:, 2] * position)
         c, s = ca.cos(position), ca.sin(position)
-        return Frame(fixed, ca.blockcat([[c, -s, 0], [s, c, 0], [0, 0, 1]]), origin)
+        return BodyFrame(fixed, ca.blockcat([[c, -s, 0], [s, c, 0], [0, 0, 1]]), origin)
 
     def locate(self, index: int, point: SX) -> SX:
         """Where a point of a body is in the base's frame."""

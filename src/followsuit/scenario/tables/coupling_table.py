@@ -19,7 +19,7 @@ from followsuit.scenario.expressions import check_names, names_in, parse
 from followsuit.scenario.graph_files import both_ways, read_edges
 from followsuit.scenario.tables.graph_table import ShapeTable, blame
 from followsuit.scenario.validation import one_of
-from followsuit.simulation.coupling import OTHER, WEIGHT, Coupling, Terms
+from followsuit.simulation.coupling import OTHER, WEIGHT, Coupling, CouplingTerms
 
 
 class CouplingTable(ShapeTable):
@@ -92,9 +92,9 @@ def _check_ends(rows: Array, agents: int) -> None:
 
 
 @lru_cache(maxsize=256)
-def _terms(texts: tuple[tuple[str, str], ...]) -> Terms:
+def _terms(texts: tuple[tuple[str, str], ...]) -> CouplingTerms:
     used = tuple(dict.fromkeys(name for _, text in texts for name in names_in(text)))
     if not any(name.startswith(OTHER) for name in used):
         fix = 'Name the agent at the far end, as in pull = "weight * (other.x - x)".'
         raise ScenarioError("coupling.terms", "No term uses `other`.", fix)
-    return Terms.of({name: parse(text, used, f"coupling.terms.{name}") for name, text in texts}, used)
+    return CouplingTerms.of({name: parse(text, used, f"coupling.terms.{name}") for name, text in texts}, used)

@@ -6,7 +6,7 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field, NonNegativeFloat, PositiveFloat
 
-from followsuit.carrying.load import Load
+from followsuit.carrying.load import SharedLoad
 from followsuit.errors import ScenarioError
 from followsuit.options import Options
 from followsuit.parameters import Array
@@ -67,15 +67,15 @@ class CarriedTable(Options):
         low, high = points.min(axis=0), points.max(axis=0)
         return (low + high + np.outer([-1, 1], np.maximum(high - low, THICKNESS))) / 2
 
-    def load(self, agents: int, believed: bool = False) -> Load:
+    def load(self, agents: int, believed: bool = False) -> SharedLoad:
         told = self.model.model_dump(exclude_none=True) if believed and self.model else {}
         own = self.model_copy(update=told)
         key = {name: f"object.{'model.' * (name in told)}{name}" for name in ("grips", "inertia")}
         grips = _grips(own.grips, agents, key["grips"])
         if own.inertia is None:
             squares = np.ptp(own.box(grips), axis=0) ** 2
-            return Load(own.mass, own.mass / 12 * np.diag(squares.sum() - squares), grips)
-        return Load(own.mass, _inertia(array(own.inertia, key["inertia"]), key["inertia"]), grips)
+            return SharedLoad(own.mass, own.mass / 12 * np.diag(squares.sum() - squares), grips)
+        return SharedLoad(own.mass, _inertia(array(own.inertia, key["inertia"]), key["inertia"]), grips)
 
 
 def _grips(rows: list[list[float]], agents: int, key: str) -> Array:

@@ -17,7 +17,7 @@ from followsuit.plants.drive import Drive
 from followsuit.plants.elastic_arm import driven
 from followsuit.plants.equations import Equations
 from followsuit.plants.function import Constants, FunctionPlant
-from followsuit.plants.linear import Linear
+from followsuit.plants.linear import LinearPlant
 from followsuit.plants.plant import Plant, Symbols
 from followsuit.scenario.arrays import Matrix, array, per_agent
 from followsuit.scenario.context import Context
@@ -98,7 +98,7 @@ class LinearTable(PlantTable):
         for key, names, wanted in (("plant.states", self.states, n), ("plant.inputs", self.inputs, m)):
             if names and len(names) != wanted:
                 raise ScenarioError(key, f"It has {count(len(names), 'name')}.", f"Give {wanted}.")
-        plant = Linear(
+        plant = LinearPlant(
             _matrices(A, context, "plant.A"), _matrices(B, context, "plant.B"), self.states, self.inputs
         )
         return _distinct(plant if self.states or self.inputs else _labelled(plant, context))

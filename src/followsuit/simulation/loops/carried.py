@@ -13,16 +13,16 @@ from followsuit.plants.rigid.rotations import angles_of
 from followsuit.simulation.loops.coupled import CoupledPlants
 from followsuit.simulation.loops.instruments import Instruments
 from followsuit.simulation.loops.loop import Loop, Passes
-from followsuit.simulation.loops.members import Part
+from followsuit.simulation.loops.members import GroupFields
 from followsuit.simulation.loops.meter import Tick
-from followsuit.simulation.loops.mover import Mover
 from followsuit.simulation.loops.network_step import Keep, Weights, slope_of
+from followsuit.simulation.loops.step_state import StepState
 
 
 class CarriedObject(CoupledPlants):
     """`whole` is the sum of the grips' wrenches on it. `squeeze` and `error` are the metrics' peaks."""
 
-    def join(self, loop: Loop, instruments: Mapping[Part, Instruments]) -> None:
+    def join(self, loop: Loop, instruments: Mapping[GroupFields, Instruments]) -> None:
         hub, step, shared = loop.hub, self.step, loop.wiring.shared
         self.state = shared(lambda setup: setup.carried.start, grips.STATES)
         self.followed = ca.reshape(shared(lambda setup: setup.carried.followed, 9), 3, 3)
@@ -30,31 +30,31 @@ class CarriedObject(CoupledPlants):
         rate = grips.rate(self.point, self.whole, shared(lambda setup: setup.carried.body.numbers, 13))
         how = loop.clock.accuracy, step.wanted, self.whole
         slope = Slope(hub, hub.field(), self.point, rate, *how, least=[1.0] * grips.STATES)
-        self.body = Mover(hub, self.state, slope, step.t, step.dt)
+        self.body = StepState(hub, self.state, slope, step.t, step.dt)
         step.hub[self.body] = self.state
-        self.squeeze = {part: part.table.field(kept=True) for part in instruments}
-        for part in instruments:
-            part.table.adopt(part.equations.terms)
+        self.squeeze = {group: group.table.field(kept=True) for group in instruments}
+        for group in instruments:
+            group.table.adopt(group.equations.terms)
 
-    def _grip(self, part: Part, state: SX) -> GripEquations:
-        assert part.equations.grip
-        return part.equations.grip.at(state, self.whole)
+    def _grip(self, group: GroupFields, state: SX) -> GripEquations:
+        assert group.equations.grip
+        return group.equations.grip.at(state, self.whole)
 
     def place(self, passes: Passes, share: SX | float, weights: Weights) -> None:
-        def pull(part: Part) -> Body:
-            grip = self._grip(part, self.point)
-            reaction = part.table.field(6)
+        def pull(group: GroupFields) -> Body:
+            grip = self._grip(group, self.point)
+            reaction = group.table.field(6)
             return [
-                Assign((part.equations.t, self.step.t + share * self.step.dt)),
-                self.step.movers[part].move(weights),
-                Assign((part.equations.terms, grip.pull), (reaction, grip.reaction)),
+                Assign((group.equations.t, self.step.t + share * self.step.dt)),
+                self.step.step_states[group].move(weights),
+                Assign((group.equations.terms, grip.pull), (reaction, grip.reaction)),
                 Reduce("sum", self.whole, reaction),
             ]
 
         passes.hub(self.body.move(weights)).each(pull)
 
     def evaluate(self, passes: Passes, share: SX | float, weights: Weights, keep: Keep) -> None:
-        passes.each(lambda part: slope_of(self.step.movers[part], weights, keep))
+        passes.each(lambda group: slope_of(self.step.step_states[group], weights, keep))
         passes.hub(*slope_of(self.body, weights, keep))
 
     def start(self) -> Body:
@@ -62,15 +62,15 @@ class CarriedObject(CoupledPlants):
         self.place(passes, 0, ())
         return passes.body
 
-    def signals(self, part: Part) -> dict[str, SX]:
+    def signals(self, group: GroupFields) -> dict[str, SX]:
         body, near = grips.moving(self.state), self.loop.followed.state[3:6]
         pose = ca.vertcat(body.position, angles_of(body.rotation, near))
-        grip = self._grip(part, self.state)
-        return dict(zip(grips.SIGNALS, (pose, grip.squeeze, part.equations.terms), strict=True))
+        grip = self._grip(group, self.state)
+        return dict(zip(grips.SIGNALS, (pose, grip.squeeze, group.equations.terms), strict=True))
 
-    def observe(self, part: Part, tick: Tick) -> Body:
-        peak = self.squeeze[part]
-        return [Assign((peak, ca.fmax(peak, self._grip(part, self.state).squeeze)), where=tick.active)]
+    def observe(self, group: GroupFields, tick: Tick) -> Body:
+        peak = self.squeeze[group]
+        return [Assign((peak, ca.fmax(peak, self._grip(group, self.state).squeeze)), where=tick.active)]
 
     def absorb(self, tick: Tick) -> Body:
         off = ca.norm_2(self.followed @ (self.state[:3] - self.loop.followed.state[:3]))

@@ -17,19 +17,19 @@ from followsuit.engine.tape import stack
 from followsuit.network.nearby import SKIN
 from followsuit.parameters import Array
 from followsuit.simulation.layout import Layout
-from followsuit.simulation.loops.members import Part
+from followsuit.simulation.loops.members import GroupFields
 from followsuit.simulation.loops.wiring import Wiring
 
 
 class Candidates:
-    """A cohort's `place` now, and where it was when its `count` candidates were listed."""
+    """A group's `place` now, and where it was when its `count` candidates were listed."""
 
-    def __init__(self, part: Part) -> None:
-        table, size = part.table, part.equations.position.numel()
-        self.part, self.place, self.count, self.cell = part, table.field(size), table.field(), table.field()
-        self.anchor = part.wiring.fill(table, size, lambda _: np.inf)
-        start = part.wiring.number(lambda layout: layout.starts[part.index])
-        lanes, step = (part.wiring.number(get) for get in (lambda l: l.lanes[part.index], lambda l: l.step))
+    def __init__(self, group: GroupFields) -> None:
+        table, size = group.table, group.equations.position.numel()
+        self.group, self.place, self.count, self.cell = group, table.field(size), table.field(), table.field()
+        self.anchor = group.wiring.fill(table, size, lambda _: np.inf)
+        start = group.wiring.number(lambda layout: layout.starts[group.index])
+        lanes, step = (group.wiring.number(get) for get in (lambda l: l.lanes[group.index], lambda l: l.step))
         self.position, self.run = start + table.position, remainder(table.position, step)
         self.itself = start + ca.fmin(table.position, lanes - 1)
         """Spare lanes repeat the last agent."""
@@ -43,9 +43,9 @@ class CellList:
     `crowded` is the number of an agent that has too many.
     """
 
-    def __init__(self, wiring: Wiring, parts: Sequence[Part]) -> None:
-        self.wiring, hub, self.size = wiring, wiring.hub, parts[0].equations.position.numel()
-        self.candidates = {part: Candidates(part) for part in parts}
+    def __init__(self, wiring: Wiring, groups: Sequence[GroupFields]) -> None:
+        self.wiring, hub, self.size = wiring, wiring.hub, groups[0].equations.position.numel()
+        self.candidates = {group: Candidates(group) for group in groups}
         self.range = wiring.shared(lambda setup: setup.system.nearby.range if setup.system.nearby else 0)
         self.positions, self.step = wiring.number(lambda l: l.positions), wiring.number(lambda l: l.step)
         self.crowded, self._due, self._moved = hub.field(), hub.field(), hub.field(1 + 2 * self.size)
@@ -65,9 +65,9 @@ class CellList:
         offsets = _around(_hash(_agents(layout), self.size)[1:])
         return np.repeat(np.array(offsets, dtype=float), layout.width), 1
 
-    def note(self, part: Part, place: SX) -> Body:
-        """For each cohort, in one pass before `update`."""
-        own = self.candidates[part]
+    def note(self, group: GroupFields, place: SX) -> Body:
+        """For each group, in one pass before `update`."""
+        own = self.candidates[group]
         moved = own.place - own.anchor
         return [
             Assign((own.place, place)),
@@ -79,7 +79,7 @@ class CellList:
         skin, spread = SKIN * self.range, self._moved[1 : 1 + self.size] + self._moved[1 + self.size :]
         valid = ca.logic_or(4 * self._moved[0] <= skin**2, ca.sumsqr(spread) <= skin**2)
         place, search = (
-            {own.part.table: f(own) for own in self.candidates.values()} for f in (self._place, self._search)
+            {own.group.table: f(own) for own in self.candidates.values()} for f in (self._place, self._search)
         )
         return [
             Assign((self._due, ca.logic_not(valid))),
@@ -119,7 +119,7 @@ class CellList:
         return Alone([Assign((position, hub.position)), While(position < self.positions, link)])
 
     def _search(self, own: Candidates) -> Body:
-        table, due = own.part.table, self._due
+        table, due = own.group.table, self._due
         turn, offset, following, member = (
             table.field(),
             table.field(),
@@ -144,7 +144,7 @@ class CellList:
         return [
             Assign((turn, 0), (own.count, ca.if_else(due, 0, own.count))),
             While(turn < 3**self.size, cell),
-            Reduce("max", self.crowded, own.part.number * (own.count > limits.NEARBY)),
+            Reduce("max", self.crowded, own.group.number * (own.count > limits.NEARBY)),
         ]
 
 

@@ -1,4 +1,4 @@
-"""Carries the memory on a cohort's edges through a Dormand-Prince step, under continuous feedback."""
+"""Carries the memory on a group's edges through a Dormand-Prince step, under continuous feedback."""
 
 from collections.abc import Callable, Iterable, Sequence
 
@@ -6,14 +6,14 @@ import casadi as ca
 from casadi import SX
 
 from followsuit.engine.integration import dormand_prince as scheme
-from followsuit.engine.program import Assign, Edges, Reduce, Statement, Table
-from followsuit.simulation.loops.folding import Kept
+from followsuit.engine.program import Assign, Edges, LaneTable, Reduce, Statement
+from followsuit.simulation.loops.folding import EdgeMemory
 
 
 class _State:
     """A memory at the step's start (`y`) and at its `end`, its slopes, and its largest size so far."""
 
-    def __init__(self, kept: Kept) -> None:
+    def __init__(self, kept: EdgeMemory) -> None:
         self.table, self.point, self.rate = kept.table, kept.value, kept.rate
         self.y, self.end, self.largest, *self.k = (
             kept.table.field(kept.value.numel()) for _ in range(3 + len(scheme.NODES))
@@ -24,9 +24,9 @@ class _State:
 
 
 class EdgeStates:
-    """Each method gives statements for a pass over the cohort's `table`. There are none without memory."""
+    """Each method gives statements for a pass over the group's `table`. There are none without memory."""
 
-    def __init__(self, table: Table, memory: Iterable[Kept], dt: SX, tolerance: SX) -> None:
+    def __init__(self, table: LaneTable, memory: Iterable[EdgeMemory], dt: SX, tolerance: SX) -> None:
         self.table, self.dt, self.tolerance = table, dt, tolerance
         self.states = [*map(_State, memory)]
 

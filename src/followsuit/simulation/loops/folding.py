@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import casadi as ca
 from casadi import SX
 
-from followsuit.engine.program import Assign, Body, Edges, Statement, Table
+from followsuit.engine.program import Assign, Body, Edges, LaneTable, Statement
 from followsuit.engine.tape import keys, stack
 from followsuit.laws.trace import Channel, Fold, Trace
 
@@ -30,10 +30,10 @@ def split(message: SX, channels: Sequence[Channel]) -> dict[str, SX]:
 
 
 @dataclass(frozen=True, eq=False)
-class Kept:
+class EdgeMemory:
     """One edge memory on the edges from the leader, or on those from agents."""
 
-    table: Table
+    table: LaneTable
     value: SX
     rate: SX
     """Under continuous feedback, the integrator moves `value` by this."""
@@ -46,19 +46,19 @@ class Folding:
     """
 
     def __init__(
-        self, table: Table, trace: Trace, channels: Sequence[Channel], folds: Sequence[Fold] | None = None
+        self, table: LaneTable, trace: Trace, channels: Sequence[Channel], folds: Sequence[Fold] | None = None
     ) -> None:
         self.table, self.trace, self.channels = table, trace, list(channels)
         names = {channel.name for channel in channels}
         self.folds = [fold for fold in (trace.folds if folds is None else folds) if fold.channels[0] in names]
         for fold in self.folds:
             table.adopt(fold.result)
-        self.kept: dict[tuple[str, bool], Kept] = {}
+        self.kept: dict[tuple[str, bool], EdgeMemory] = {}
         for channel in channels:
             for name, memory in channel.memory.items():
                 for leader in (True, False) if channel.leader is not None else (False,):
                     own, size = table if leader else table.edges, memory.symbols.numel()
-                    self.kept[name, leader] = Kept(own, own.field(size, kept=True), own.field(size))
+                    self.kept[name, leader] = EdgeMemory(own, own.field(size, kept=True), own.field(size))
 
     def _moves(self, round_: int) -> list[Channel]:
         """The channels whose memory moves in this round."""
@@ -131,7 +131,7 @@ class Folding:
         return stack(*old), stack(*new)
 
 
-def _hoisted(table: Table, values: Sequence[SX], varying: SX) -> tuple[list[tuple[SX, SX]], list[SX]]:
+def _hoisted(table: LaneTable, values: Sequence[SX], varying: SX) -> tuple[list[tuple[SX, SX]], list[SX]]:
     """What is the same on every edge, as fields to set once, and the values in terms of those fields."""
     whole, moving = stack(*values), set(keys(varying))
     fixed = [symbol for symbol in ca.symvar(whole) if symbol.element_hash() not in moving]

@@ -6,7 +6,7 @@ from casadi import SX
 
 from followsuit.engine.arithmetic import remainder
 from followsuit.engine.machine import aligned
-from followsuit.engine.program import Assign, Load, Random, Statement, Store, Table
+from followsuit.engine.program import Assign, LaneTable, Load, Random, Statement, Store
 from followsuit.errors import ScenarioError
 from followsuit.network.conditions import Sensors
 from followsuit.parameters import Array
@@ -14,7 +14,7 @@ from followsuit.phrases import count
 from followsuit.simulation.equations import AgentEquations
 from followsuit.simulation.layout import Layout
 from followsuit.simulation.loops.clock import Clock, Stream
-from followsuit.simulation.loops.members import Part
+from followsuit.simulation.loops.members import GroupFields
 from followsuit.simulation.loops.wiring import Wiring
 from followsuit.simulation.setup import Setup
 from followsuit.simulation.structure import Structure
@@ -28,7 +28,7 @@ def _latency(setup: Setup) -> int:
     return setup.timing.latency
 
 
-def gaussian(table: Table, size: int, counters: list[SX | int]) -> tuple[Random, SX]:
+def gaussian(table: LaneTable, size: int, counters: list[SX | int]) -> tuple[Random, SX]:
     """Standard normal numbers, once the statement has run."""
     chances = table.field(2 * size)
     return Random(chances, counters), ca.sqrt(-2 * ca.log(chances[:size])) * ca.cos(
@@ -37,7 +37,7 @@ def gaussian(table: Table, size: int, counters: list[SX | int]) -> tuple[Random,
 
 
 def process_noise(
-    table: Table, equations: AgentEquations, clock: Clock, agent: SX, tick: SX
+    table: LaneTable, equations: AgentEquations, clock: Clock, agent: SX, tick: SX
 ) -> list[Statement]:
     """Draws the noise that is held over a tick. Its integral there has the variance intensity * tick."""
     if not (size := equations.noise.numel()):
@@ -51,7 +51,7 @@ class Lag:
     and the integrator needs no states for it. `rate` is the plant's, behind the lag.
     """
 
-    def __init__(self, wiring: Wiring, table: Table, equations: AgentEquations) -> None:
+    def __init__(self, wiring: Wiring, table: LaneTable, equations: AgentEquations) -> None:
         self.u, self.speed = equations.u, wiring.shared(lambda setup: 1 / setup.timing.lag)
         self.gap, self.reached, self.since = (
             table.field(self.u.numel()),
@@ -77,57 +77,57 @@ class Instruments:
     `rate` is the plant's, with the actuators' lag.
     """
 
-    def __init__(self, part: Part, clock: Clock, structure: Structure) -> None:
-        self.part, self.clock, self.structure = part, clock, structure
-        table, measurement, states = part.table, part.trace.measurement, part.equations.x.numel()
-        start = measurement if part.exact else states
-        self.x = part.own(lambda setup: setup.system.initial[:, :states], start, kept=True)
-        if not part.exact:
+    def __init__(self, group: GroupFields, clock: Clock, structure: Structure) -> None:
+        self.group, self.clock, self.structure = group, clock, structure
+        table, measurement, states = group.table, group.trace.measurement, group.equations.x.numel()
+        start = measurement if group.exact else states
+        self.x = group.own(lambda setup: setup.system.initial[:, :states], start, kept=True)
+        if not group.exact:
             table.adopt(measurement, kept=True)
-        table.adopt(part.trace.wrench)
-        self.u = table.adopt(part.equations.u)
+        table.adopt(group.trace.wrench)
+        self.u = table.adopt(group.equations.u)
         self.command = table.field(self.u.numel()) if structure.latency else self.u
-        self.lag = Lag(part.wiring, table, part.equations) if structure.actuator_lag else None
-        self.rate = self.lag.rate if self.lag else part.equations.rate
+        self.lag = Lag(group.wiring, table, group.equations) if structure.actuator_lag else None
+        self.rate = self.lag.rate if self.lag else group.equations.rate
         self.skew = table.field() if structure.links else SX(0)
 
     def set_clock(self) -> list[Statement]:
         if not self.structure.links:
             return []
-        error = self.part.wiring.shared(
+        error = self.group.wiring.shared(
             lambda setup: setup.system.links.clock_error if setup.system.links else 0
         )
-        draw = Random(self.skew, [self.clock.seed, Stream.CLOCK, self.part.number])
+        draw = Random(self.skew, [self.clock.seed, Stream.CLOCK, self.group.number])
         return [draw, Assign((self.skew, error * (2 * self.skew - 1)))]
 
     def measure(self, tick: SX) -> list[Statement]:
-        return [*([] if self.part.exact else self._measure_state(tick)), *self._measure_wrench(tick)]
+        return [*([] if self.group.exact else self._measure_state(tick)), *self._measure_wrench(tick)]
 
     def _measure_wrench(self, tick: SX) -> list[Statement]:
-        part, own = self.part, self.part.equations
-        if not (own.grip and part.trace.wrench.numel()):
+        group, own = self.group, self.group.equations
+        if not (own.grip and group.trace.wrench.numel()):
             return []
-        draw, normal = gaussian(part.table, 6, [self.clock.seed, Stream.NOISE, -part.number, tick])
-        noise = part.wiring.shared(lambda setup: _sensors(setup).wrench_noise, 6) * normal
-        return [draw, Assign((part.trace.wrench, ca.substitute(own.grip.sensed, own.x, self.x) + noise))]
+        draw, normal = gaussian(group.table, 6, [self.clock.seed, Stream.NOISE, -group.number, tick])
+        noise = group.wiring.shared(lambda setup: _sensors(setup).wrench_noise, 6) * normal
+        return [draw, Assign((group.trace.wrench, ca.substitute(own.grip.sensed, own.x, self.x) + noise))]
 
     def _measure_state(self, tick: SX) -> list[Statement]:
-        part = self.part
-        size, wiring = part.trace.measurement.numel(), part.wiring
+        group = self.group
+        size, wiring = group.trace.measurement.numel(), group.wiring
         value, body = (
-            ca.substitute(part.equations.measured[:size], part.equations.x, self.x),
+            ca.substitute(group.equations.measured[:size], group.equations.x, self.x),
             list[Statement](),
         )
         if self.structure.sensor_noise:
-            draw, normal = gaussian(part.table, size, [self.clock.seed, Stream.NOISE, part.number, tick])
+            draw, normal = gaussian(group.table, size, [self.clock.seed, Stream.NOISE, group.number, tick])
             value, body = value + wiring.shared(self._noise, size) * normal, [draw]
         if self.structure.encoders:
             step = wiring.shared(lambda setup: _sensors(setup).encoder_step)
             value = step * ca.floor(value / step + 0.5)
-        return [*body, Assign((part.trace.measurement, value))]
+        return [*body, Assign((group.trace.measurement, value))]
 
     def _noise(self, setup: Setup) -> Array:
-        noise, size = _sensors(setup).noise, self.part.trace.measurement.numel()
+        noise, size = _sensors(setup).noise, self.group.trace.measurement.numel()
         if isinstance(noise, list) and len(noise) != size:
             cause = f"It has {count(len(noise), 'number')} for {count(size, 'measured signal')}."
             raise ScenarioError("sensors.noise", cause, "Give one number, or one for each.")
@@ -141,19 +141,19 @@ class Instruments:
     def _delay(self) -> list[Statement]:
         if self.command is self.u:
             return []
-        part, wiring, tick = self.part, self.part.wiring, self.clock.tick
+        group, wiring, tick = self.group, self.group.wiring, self.clock.tick
 
         def depth(layout: Layout) -> int:
             return 1 + max(map(_latency, layout.setups))
 
         def memory(layout: Layout) -> tuple[Array, int]:
-            lanes = layout.padded[part.index]
+            lanes = layout.padded[group.index]
             return aligned(depth(layout), self.u.numel(), lanes), lanes
 
         ring, slots = wiring.buffer(memory), wiring.number(depth)
-        pitch = wiring.number(lambda layout: self.u.numel() * layout.padded[part.index])
+        pitch = wiring.number(lambda layout: self.u.numel() * layout.padded[group.index])
         given = ca.fmax(tick - wiring.shared(_latency), 0)
         return [
-            Store(ring, remainder(tick, slots) * pitch + part.table.position, self.command, dense=True),
-            Load(self.u, ring, remainder(given, slots) * pitch + part.table.position),
+            Store(ring, remainder(tick, slots) * pitch + group.table.position, self.command, dense=True),
+            Load(self.u, ring, remainder(given, slots) * pitch + group.table.position),
         ]

@@ -10,7 +10,7 @@ from casadi import SX
 
 from followsuit.engine.arithmetic import remainder
 from followsuit.engine.machine import aligned
-from followsuit.engine.program import Assign, Body, If, Load, Random, Statement, Store, Table, While
+from followsuit.engine.program import Assign, Body, If, LaneTable, Load, Random, Statement, Store, While
 from followsuit.engine.tape import stack
 from followsuit.laws.trace import EVENT, Channel
 from followsuit.network.conditions import Links
@@ -19,7 +19,7 @@ from followsuit.simulation.layout import Layout
 from followsuit.simulation.loops.clock import Clock, Stream
 from followsuit.simulation.loops.folding import Folding, Heard, split
 from followsuit.simulation.loops.mailbox import Mailbox
-from followsuit.simulation.loops.members import Part
+from followsuit.simulation.loops.members import GroupFields
 from followsuit.simulation.loops.receiver import Receiver
 from followsuit.simulation.loops.topology import Neighbours
 from followsuit.simulation.loops.wiring import Wiring
@@ -66,13 +66,13 @@ class LinkedMailbox(Mailbox):
     """
 
     header = 1
-    neighbours: Mapping[Part, Neighbours]
+    neighbours: Mapping[GroupFields, Neighbours]
 
     def __init__(
         self,
         wiring: Wiring,
-        neighbours: Mapping[Part, Neighbours],
-        foldings: Mapping[Part, Folding],
+        neighbours: Mapping[GroupFields, Neighbours],
+        foldings: Mapping[GroupFields, Folding],
         says: Mapping[str, SX],
         clock: Clock,
         links: LinkStructure,
@@ -94,7 +94,7 @@ class LinkedMailbox(Mailbox):
         self.leader_rows = [1 + sum(says[c.name].numel() for c in own) for own in self.spoken]
         self.leader_buffers = [wiring.buffer(partial(self._leader_memory, rows)) for rows in self.leader_rows]
         self.width = wiring.number(lambda layout: layout.width)
-        self.receivers: dict[tuple[Part, int, bool], Receiver] = {}
+        self.receivers: dict[tuple[GroupFields, int, bool], Receiver] = {}
 
     def depth(self, layout: Layout) -> int:
         return 2 + max(setup.timing.delay for setup in layout.setups)
@@ -109,8 +109,8 @@ class LinkedMailbox(Mailbox):
         """For the hub: makes the next first round belong to the clock's present tick."""
         return [Assign((self.next, remainder(self.clock.tick, self.generations)))]
 
-    def send(self, part: Part, round_: int) -> list[Statement]:
-        return self.store(part, round_, self.newest if round_ else self.next, part.trace.t)
+    def send(self, group: GroupFields, round_: int) -> list[Statement]:
+        return self.store(group, round_, self.newest if round_ else self.next, group.trace.t)
 
     def deliver(self) -> list[Statement]:
         tick, time = self.clock.tick, self.clock.t + SLACK * self.clock.dt
@@ -129,56 +129,58 @@ class LinkedMailbox(Mailbox):
             body.append(Store(buffer, self._leader_index(round_, self.newest), message, dense=True))
         return body
 
-    def from_leader(self, part: Part, round_: int, needed: Sequence[Channel]) -> Heard:
+    def from_leader(self, group: GroupFields, round_: int, needed: Sequence[Channel]) -> Heard:
         def numbers(get: Callable[[Setup], Array], size: int) -> SX:
-            return part.own(partial(_from_leader, get), size)
+            return group.own(partial(_from_leader, get), size)
 
-        body, weight = list[Statement](), self.neighbours[part].pinning
+        body, weight = list[Statement](), self.neighbours[group].pinning
         if round_ < self.rounds and self.spoken[round_]:
-            receiver = Receiver(part.table, self.spoken[round_], self.links.extrapolate)
-            self.receivers[part, round_, True] = receiver
+            receiver = Receiver(group.table, self.spoken[round_], self.links.extrapolate)
+            self.receivers[group, round_, True] = receiver
 
             def load(generation: SX) -> Body:
                 said, index = (
-                    part.table.field(self.leader_rows[round_]),
+                    group.table.field(self.leader_rows[round_]),
                     self._leader_index(round_, generation),
                 )
-                mixed = stack(said[0], ca.reshape(said[1:], -1, part.mix.numel()) @ part.mix)
+                mixed = stack(said[0], ca.reshape(said[1:], -1, group.mix.numel()) @ group.mix)
                 return [Load(said, self.leader_buffers[round_], index), Assign((receiver.incoming, mixed))]
 
-            body = self._arrivals(part, part.table, receiver, load, SX(0), weight, numbers)
-        return self._heard(part, True, body, weight, needed)
+            body = self._arrivals(group, group.table, receiver, load, SX(0), weight, numbers)
+        return self._heard(group, True, body, weight, needed)
 
-    def from_neighbour(self, part: Part, round_: int, needed: Sequence[Channel]) -> Heard:
-        body, near = list[Statement](), self.neighbours[part]
-        if sent := self.sent(part, round_):
-            receiver = Receiver(part.table.edges, sent, self.links.extrapolate)
-            self.receivers[part, round_, False] = receiver
+    def from_neighbour(self, group: GroupFields, round_: int, needed: Sequence[Channel]) -> Heard:
+        body, near = list[Statement](), self.neighbours[group]
+        if sent := self.sent(group, round_):
+            receiver = Receiver(group.table.edges, sent, self.links.extrapolate)
+            self.receivers[group, round_, False] = receiver
 
             def load(generation: SX) -> Body:
-                message, rows = part.table.field(self.rows[round_]), [1 + k for k in self.sources[round_]]
+                message, rows = group.table.field(self.rows[round_]), [1 + k for k in self.sources[round_]]
                 return [
                     Load(message, self.buffers[round_], self.start(generation) + near.source),
                     Assign((receiver.incoming, message[[0, *rows], 0])),
                 ]
 
-            numbers = partial(self.wiring.on_edges, part.index)
-            body = self._arrivals(part, part.table.edges, receiver, load, near.sender, near.weight, numbers)
-        return self._heard(part, False, body, near.weight, needed)
+            numbers = partial(self.wiring.on_edges, group.index)
+            body = self._arrivals(group, group.table.edges, receiver, load, near.sender, near.weight, numbers)
+        return self._heard(group, False, body, near.weight, needed)
 
-    def _heard(self, part: Part, leader: bool, body: Body, weight: SX, needed: Sequence[Channel]) -> Heard:
+    def _heard(
+        self, group: GroupFields, leader: bool, body: Body, weight: SX, needed: Sequence[Channel]
+    ) -> Heard:
         """Every round's message has the same fate, so the last one needed speaks for all."""
         found = Heard(body, {}, weight)
         for round_ in sorted({channel.round for channel in needed}):
-            if receiver := self.receivers.get((part, round_, leader)):
-                heard = receiver.heard(body, weight, self.clock.t, part.trace.t)
+            if receiver := self.receivers.get((group, round_, leader)):
+                heard = receiver.heard(body, weight, self.clock.t, group.trace.t)
                 found = replace(heard, values={**found.values, **heard.values})
         return found
 
     def _arrivals(
         self,
-        part: Part,
-        table: Table,
+        group: GroupFields,
+        table: LaneTable,
         receiver: Receiver,
         load: Callable[[SX], Body],
         sender: SX,
@@ -186,14 +188,14 @@ class LinkedMailbox(Mailbox):
         numbers: Callable[[Callable[[Setup], Array], int], SX],
     ) -> list[Statement]:
         """Takes in what reaches a receiver at this tick. `numbers` makes a field of values on its edge."""
-        clock, chance, arrived = self.clock, part.table.field(), part.table.field()
+        clock, chance, arrived = self.clock, group.table.field(), group.table.field()
         open_ = ca.logic_and(weight != 0, ca.logic_not(ca.dot(numbers(_cut, self.links.outages), self.out)))
         events = split(receiver.incoming[1:, 0], receiver.channels).get(EVENT)
-        watched = part.trace.listens_for_silence
+        watched = group.trace.listens_for_silence
 
         def take(due: SX, generation: SX, tick: SX, loss: SX) -> list[Statement]:
             """The message of a generation, which its delay alone would bring at `tick`."""
-            body: list[Statement] = [Random(chance, [clock.seed, Stream.LOSS, sender, part.number, tick])]
+            body: list[Statement] = [Random(chance, [clock.seed, Stream.LOSS, sender, group.number, tick])]
             got, noted = ca.logic_and(ca.logic_and(due, open_), chance >= loss), []
             if events is not None:
                 carried = table.field()
@@ -207,7 +209,7 @@ class LinkedMailbox(Mailbox):
             return [*body, receiver.break_silence(arrived)] if watched else body
 
         if self.links.varied:
-            arrivals: If = self._in_turn(part, table, take, sender, *numbers(_each_link, 4).nonzeros())
+            arrivals: If = self._in_turn(group, table, take, sender, *numbers(_each_link, 4).nonzeros())
         else:
             sent = self.due if events is not None else ca.logic_and(self.due, open_)
             arrivals = If(sent, take(self.due, self.oldest, clock.tick, self.loss))
@@ -215,8 +217,8 @@ class LinkedMailbox(Mailbox):
 
     def _in_turn(
         self,
-        part: Part,
-        table: Table,
+        group: GroupFields,
+        table: LaneTable,
         take: Callable[..., Body],
         sender: SX,
         delay: SX,
@@ -228,14 +230,14 @@ class LinkedMailbox(Mailbox):
 
         `following` is one more than the tick at which its next message was sent, and starts with none.
         """
-        clock, chance, following, arrival = self.clock, part.table.field(), table.field(), table.field()
+        clock, chance, following, arrival = self.clock, group.table.field(), table.field(), table.field()
         sent = following - 1
         due = ca.logic_and(share > 0, arrival <= clock.tick)
         then = ca.fmax(ca.ceil((ca.floor(sent * share + SLACK) + 1 - SLACK) / share), following)
         then = ca.if_else(following, then, 0)
         body = [
             *take(ca.logic_and(due, following), remainder(sent, self.generations), sent + delay, loss),
-            Random(chance, [clock.seed, Stream.JITTER, sender, part.number, ca.if_else(due, then, 0)]),
+            Random(chance, [clock.seed, Stream.JITTER, sender, group.number, ca.if_else(due, then, 0)]),
             Assign(
                 (following, then + 1), (arrival, then + delay + ca.floor(chance * (jitter + 1))), where=due
             ),

@@ -12,16 +12,16 @@ from casadi import SX
 
 from followsuit.engine.integration.stepper import Stiffness
 from followsuit.engine.machine import Compiled, Machine
-from followsuit.engine.program import Assign, Body, Each, Edges, Statement, Table
+from followsuit.engine.program import Assign, Body, Each, Edges, LaneTable, Statement
 from followsuit.engine.tape import stack
 from followsuit.laws.edge import Edge
 from followsuit.laws.trace import Channel, Fold, Trace
 from followsuit.simulation.layout import Layout
 from followsuit.simulation.loops.clock import Clock
-from followsuit.simulation.loops.folding import Folding, Kept
+from followsuit.simulation.loops.folding import EdgeMemory, Folding
 from followsuit.simulation.loops.mailbox import IdealMailbox, Mailbox
 from followsuit.simulation.loops.mean import Mean
-from followsuit.simulation.loops.members import LeaderTrack, Part
+from followsuit.simulation.loops.members import GroupFields, LeaderTrack
 from followsuit.simulation.loops.meter import Meter
 from followsuit.simulation.loops.nearby import NearbyMailbox
 from followsuit.simulation.loops.recorder import Recorder
@@ -34,16 +34,16 @@ if TYPE_CHECKING:
 
 
 class Passes:
-    """Collects statements. Work on the cohorts shares one pass over memory until the hub has a turn."""
+    """Collects statements. Work on the groups shares one pass over memory until the hub has a turn."""
 
-    def __init__(self, parts: Sequence[Part]) -> None:
-        self._parts = parts
+    def __init__(self, groups: Sequence[GroupFields]) -> None:
+        self._groups = groups
         self._body: list[Statement] = []
-        self._open: dict[Table, list[Statement]] = {}
+        self._open: dict[LaneTable, list[Statement]] = {}
 
-    def each(self, work: Callable[[Part], Body]) -> "Passes":
-        for part in self._parts:
-            self._open.setdefault(part.table, []).extend(work(part))
+    def each(self, work: Callable[[GroupFields], Body]) -> "Passes":
+        for group in self._groups:
+            self._open.setdefault(group.table, []).extend(work(group))
         return self
 
     def hub(self, *statements: Statement) -> "Passes":
@@ -57,7 +57,7 @@ class Passes:
 
 
 @dataclass(frozen=True, eq=False)
-class Verdict:
+class FailureFields:
     """Fields that say why and when a lane failed. The culprit is the earliest, and then the most to blame."""
 
     breakdown: SX
@@ -68,13 +68,13 @@ class Verdict:
 class Loop(ABC):
     """The machine code for all runs with one structure. Its entries are "start" and "advance"."""
 
-    states: dict[Part, SX]
-    """Each cohort's true state, and then `memory`, its law's, at the clock's time."""
-    memory: dict[Part, dict[str, SX]]
-    verdicts: dict[Part | None, Verdict]
+    states: dict[GroupFields, SX]
+    """Each group's true state, and then `memory`, its law's, at the clock's time."""
+    memory: dict[GroupFields, dict[str, SX]]
+    verdicts: dict[GroupFields | None, FailureFields]
     """The leader's is under None."""
-    retries: dict[Part, SX]
-    messages: Mapping[Part, SX] = MappingProxyType({})
+    retries: dict[GroupFields, SX]
+    messages: Mapping[GroupFields, SX] = MappingProxyType({})
     """How many each agent has sent, if it sends only at events."""
     carried: "CarriedObject | None" = None
     nearby: NearbyMailbox | None = None
@@ -85,11 +85,11 @@ class Loop(ABC):
         self, structure: Structure, across_runs: bool, keep: bool, stiffness: Stiffness = Stiffness.ENDURE
     ) -> None:
         self.structure, self.stiffness = structure, stiffness
-        wiring = self.wiring = Wiring(len(structure.cohorts), across_runs)
+        wiring = self.wiring = Wiring(len(structure.groups), across_runs)
         self.hub, self.clock = wiring.hub, Clock(wiring)
-        traces = [trace for equations in structure.cohorts for trace in (equations.trace, equations.truth)]
+        traces = [trace for equations in structure.groups for trace in (equations.trace, equations.truth)]
         order = max((order for trace in traces for order in trace.leader_state), default=0)
-        leaders, size = structure.leaders or 1, structure.cohorts[0].shared.numel()
+        leaders, size = structure.leaders or 1, structure.groups[0].shared.numel()
         self.leader = self.followed = LeaderTrack(wiring, structure.leader, order, leaders)
         """`followed` is the leader that the agents should be beside, which is behind if the laws lag."""
         if structure.lagged:
@@ -97,22 +97,22 @@ class Loop(ABC):
                 wiring, structure.leader, max(traces[1].leader_state, default=0), leaders
             )
         self.mean = None if structure.leaders else Mean(wiring, size)
-        self.parts = [
-            Part(wiring, index, structure, self.followed, self.mean)
-            for index in range(len(structure.cohorts))
+        self.groups = [
+            GroupFields(wiring, index, structure, self.followed, self.mean)
+            for index in range(len(structure.groups))
         ]
         self.cycle = Cycle(wiring, structure.phases)
-        self.neighbours = {part: Neighbours(wiring, part, self.cycle) for part in self.parts}
-        self.meter = Meter(wiring, self.parts, structure)
+        self.neighbours = {group: Neighbours(wiring, group, self.cycle) for group in self.groups}
+        self.meter = Meter(wiring, self.groups, structure)
         self.recorder = Recorder(wiring, self.clock, structure.signals, keep)
         self.stored_orders = 1 + max(traces[1].leader_state, default=0)
         """A sample holds the leader's state, and as many derivatives as the offsets use."""
         self.truth_round = int(bool(traces[1].leader_state))
         """Offsets that follow the leader are known only once it has been evaluated."""
-        self.rounds = max(1 + self.truth_round, *(part.trace.rounds for part in self.parts))
+        self.rounds = max(1 + self.truth_round, *(group.trace.rounds for group in self.groups))
         self.mailboxes: list[Mailbox] = []
-        self.coupled = structure.cohorts[0].terms.numel() > 0
-        self.errors: dict[Part, SX] = {}
+        self.coupled = structure.groups[0].terms.numel() > 0
+        self.errors: dict[GroupFields, SX] = {}
         """The true local errors, which the cost weighs."""
         wiring.program.entries |= self.entries()
         self.compiled = Compiled(wiring.program, structure.target if across_runs else structure.target_alone)
@@ -122,8 +122,8 @@ class Loop(ABC):
 
     def machine(self, layout: Layout, threads: int = 1) -> Machine:
         """Memory for the layout's runs, filled with their numbers."""
-        lanes = {part.table: layout.lanes[part.index] for part in self.parts}
-        lists = [(p.index, own, own is not p.table.edges) for p in self.parts for own in p.table.lists]
+        lanes = {group.table: layout.lanes[group.index] for group in self.groups}
+        lists = [(p.index, own, own is not p.table.edges) for p in self.groups for own in p.table.lists]
         slots = {edges: layout.slots(index, physical) for index, edges, physical in lists}
         machine = Machine(self.compiled, lanes, slots, threads)
         for index, edges, physical in lists:
@@ -134,123 +134,125 @@ class Loop(ABC):
 
     def says(self, time: SX) -> dict[str, SX]:
         """The leader's part of each of the laws' channels."""
-        channels = [(part, c) for part in self.parts for c in part.trace.channels if c.leader is not None]
-        return {channel.name: self.leader.says(part.trace, channel, time) for part, channel in channels}
+        channels = [(group, c) for group in self.groups for c in group.trace.channels if c.leader is not None]
+        return {channel.name: self.leader.says(group.trace, channel, time) for group, channel in channels}
 
-    def connect(self, states: dict[Part, SX], time: SX) -> None:
+    def connect(self, states: dict[GroupFields, SX], time: SX) -> None:
         """Opens the ideal mailbox, for the true local errors, for what is sensed, and for ideal links.
 
-        `states` are the fields that hold the true states when the cohorts speak.
+        `states` are the fields that hold the true states when the groups speak.
         """
         ideal, self._speaking = self.structure.links is None, states
-        channels = {part: [c for c in part.trace.channels if ideal or c.sensed] for part in self.parts}
-        known = {part: self._own_error(part) if ideal else None for part in self.parts}
+        channels = {group: [c for c in group.trace.channels if ideal or c.sensed] for group in self.groups}
+        known = {group: self._own_error(group) if ideal else None for group in self.groups}
         carried = {}
-        for part in self.parts:
-            folds, error = list(part.trace.folds), known[part]
+        for group in self.groups:
+            folds, error = list(group.trace.folds), known[group]
             if error is None or any(each is None for each in known.values()):
-                error, channel, own = self.true_error(part, self.truth_round)
-                channels[part], folds = [*channels[part], channel], [*folds, *own]
-            self.errors[part] = error
-            carried[part] = channels[part], folds
+                error, channel, own = self.true_error(group, self.truth_round)
+                channels[group], folds = [*channels[group], channel], [*folds, *own]
+            self.errors[group] = error
+            carried[group] = channels[group], folds
         says, by_distance = self.says(time) | self.true_leader(), self.structure.by_distance
 
-        def chosen(nearby: bool) -> dict[Part, tuple[list[Channel], list[Fold]]]:
+        def chosen(nearby: bool) -> dict[GroupFields, tuple[list[Channel], list[Fold]]]:
             return {
-                part: ([c for c in own if (c.nearby or by_distance) == nearby], folds)
-                for part, (own, folds) in carried.items()
+                group: ([c for c in own if (c.nearby or by_distance) == nearby], folds)
+                for group, (own, folds) in carried.items()
             }
 
-        foldings = {part: Folding(part.table, part.trace, *own) for part, own in chosen(False).items()}
+        foldings = {group: Folding(group.table, group.trace, *own) for group, own in chosen(False).items()}
         self.mailboxes.append(IdealMailbox(self.wiring, self.neighbours, foldings, says))
-        if self.parts[0].equations.position.numel():
+        if self.groups[0].equations.position.numel():
             self.nearby = NearbyMailbox(self.wiring, self.neighbours, chosen(True), says, states, by_distance)
             self.mailboxes.append(self.nearby)
 
-    def couple(self, points: Mapping[Part, tuple[SX, SX]]) -> Mailbox:
-        """The mailbox that sums the coupling's terms, at each cohort's fields for the time and the state."""
+    def couple(self, points: Mapping[GroupFields, tuple[SX, SX]]) -> Mailbox:
+        """The mailbox that sums the coupling's terms, at each group's fields for the time and the state."""
         foldings = {}
-        for part, point in points.items():
-            own, old = part.equations.coupling, stack(part.equations.t, part.equations.x)
+        for group, point in points.items():
+            own, old = group.equations.coupling, stack(group.equations.t, group.equations.x)
             assert own is not None
             (channel,), (fold,) = own.channels, own.folds
             value, step = ca.substitute([channel.value, fold.step], [old], [stack(*point)])
-            foldings[part] = Folding(
-                part.table, own, [replace(channel, value=value)], [replace(fold, step=step)]
+            foldings[group] = Folding(
+                group.table, own, [replace(channel, value=value)], [replace(fold, step=step)]
             )
-        edges = {part: PhysicalEdges(self.wiring, part) for part in points}
+        edges = {group: PhysicalEdges(self.wiring, group) for group in points}
         return IdealMailbox(self.wiring, edges, foldings, {})
 
-    def true_error(self, part: Part, round_: int) -> tuple[SX, Channel, list[Fold]]:
+    def true_error(self, group: GroupFields, round_: int) -> tuple[SX, Channel, list[Fold]]:
         """A new field for the true local error, with the channel and the folds that fill it."""
-        truth = Trace(self.clock.t, None, stack(), signed=part.trace.signed)
-        value = part.shared(self._speaking[part]) - part.offset
+        truth = Trace(self.clock.t, None, stack(), signed=group.trace.signed)
+        value = group.shared(self._speaking[group]) - group.offset
         heard = SX.sym("truth", value.numel())
-        channel = Channel("truth", value, None, round_, heard, wrapped=part.equations.wrapped)
+        channel = Channel("truth", value, None, round_, heard, wrapped=group.equations.wrapped)
         return Edge(truth, channel).disagreement(), channel, truth.folds
 
     def true_leader(self) -> dict[str, SX]:
-        return {"truth": self.leader.each()[: self.parts[0].offset.numel(), :]}
+        return {"truth": self.leader.each()[: self.groups[0].offset.numel(), :]}
 
     @staticmethod
-    def _own_error(part: Part) -> SX | None:
+    def _own_error(group: GroupFields) -> SX | None:
         """The law's local error, if on ideal links that is the true one."""
-        found = [fold.result for fold in part.trace.folds if fold.channels == ("state",)]
-        return found[0] if found and part.exact and part.equations.plain else None
+        found = [fold.result for fold in group.trace.folds if fold.channels == ("state",)]
+        return found[0] if found and group.exact and group.equations.plain else None
 
     def begin_mean(self) -> Body:
         """For the end of the start."""
 
         def add(work: Callable[[SX, SX], Statement]) -> Body:
-            def each(part: Part) -> Body:
-                gap = part.shared(self.states[part]) - part.offset
-                return [*part.at(self.clock.t), work(gap, part.shares)]
+            def each(group: GroupFields) -> Body:
+                gap = group.shared(self.states[group]) - group.offset
+                return [*group.at(self.clock.t), work(gap, group.shares)]
 
             return self.passes().each(each).body
 
-        return self.mean.begin(add, self.parts[0].equations.wrapped) if self.mean else []
+        return self.mean.begin(add, self.groups[0].equations.wrapped) if self.mean else []
 
-    def edge_memory(self, part: Part) -> dict[tuple[str, bool], Kept]:
+    def edge_memory(self, group: GroupFields) -> dict[tuple[str, bool], EdgeMemory]:
         """By its name, and whether it is on the edge from the leader."""
-        return {key: kept for box in self.mailboxes for key, kept in box.foldings[part].kept.items()}
+        return {key: kept for box in self.mailboxes for key, kept in box.foldings[group].kept.items()}
 
-    def initialise(self, part: Part) -> list[Statement]:
+    def initialise(self, group: GroupFields) -> list[Statement]:
         """Sets the law's memory, on the agent and on its edges."""
-        near = self.neighbours[part]
+        near = self.neighbours[group]
         edges = (
-            s for box in self.mailboxes for s in box.foldings[part].initialise(near.pinning, near.weight)
+            s for box in self.mailboxes for s in box.foldings[group].initialise(near.pinning, near.weight)
         )
-        return [*part.initialise(), *edges]
+        return [*group.initialise(), *edges]
 
-    def store_edges(self, part: Part, sample: SX) -> list[Statement]:
+    def store_edges(self, group: GroupFields, sample: SX) -> list[Statement]:
         """Adds the memory on the edges to a sample."""
         body: list[Statement] = []
-        for (name, leader), kept in self.edge_memory(part).items():
+        for (name, leader), kept in self.edge_memory(group).items():
             if name in self.structure.signals:
                 shelf = {f"{'pinned' if leader else 'edge'} {name}": kept.value}
-                store = self.recorder.store(part, sample, shelf, edges=not leader)
-                body.append(store if leader else Edges(part.table, [store]))
+                store = self.recorder.store(group, sample, shelf, edges=not leader)
+                body.append(store if leader else Edges(group.table, [store]))
         return body
 
     def passes(self) -> Passes:
-        return Passes(self.parts)
+        return Passes(self.groups)
 
-    def speak(self, part: Part, round_: int, idle: Collection[Mailbox] = ()) -> list[Statement]:
-        sensed = ca.substitute(part.equations.sensed, part.equations.x, self._speaking[part])
+    def speak(self, group: GroupFields, round_: int, idle: Collection[Mailbox] = ()) -> list[Statement]:
+        sensed = ca.substitute(group.equations.sensed, group.equations.x, self._speaking[group])
         return [
             *(
-                [Assign((stack(*part.trace.sensed.values()), sensed))]
+                [Assign((stack(*group.trace.sensed.values()), sensed))]
                 if sensed.numel() and not round_
                 else []
             ),
-            *part.trace.statements(round_),
-            *(s for mailbox in self.mailboxes if mailbox not in idle for s in mailbox.send(part, round_)),
+            *group.trace.statements(round_),
+            *(s for mailbox in self.mailboxes if mailbox not in idle for s in mailbox.send(group, round_)),
         ]
 
     def deliver(self, idle: Collection[Mailbox] = ()) -> list[Statement]:
         return [s for mailbox in self.mailboxes if mailbox not in idle for s in mailbox.deliver()]
 
-    def converse(self, passes: Passes, begin: Callable[[Part], Body], idle: Collection[Mailbox] = ()) -> None:
+    def converse(
+        self, passes: Passes, begin: Callable[[GroupFields], Body], idle: Collection[Mailbox] = ()
+    ) -> None:
         """Every round from the first one's delivery on. The last pass stays open, with all results known.
         Those of the `idle` mailboxes are zero.
         """
@@ -258,4 +260,4 @@ class Loop(ABC):
             passes.hub().each(begin)
             for mailbox in self.mailboxes:
                 passes.each(mailbox.skip if mailbox in idle else partial(mailbox.receive, round_=round_))
-            passes.each(lambda part: self.speak(part, round_ + 1, idle))  # noqa: B023
+            passes.each(lambda group: self.speak(group, round_ + 1, idle))  # noqa: B023

@@ -20,7 +20,7 @@ class Mean:
         self.value = self._earlier + self._change
 
     def add(self, gap: SX, share: SX, weight: SX, angles: tuple[int, ...]) -> Reduce:
-        """For each cohort, in one pass. `gap` is what an agent shares, less its offset."""
+        """For each group, in one pass. `gap` is what an agent shares, less its offset."""
         return Reduce("sum", self._change, weight * wrap(gap - share * self._earlier, angles))
 
     def begin(self, add: Callable[[Callable[[SX, SX], Reduce]], Body], angles: tuple[int, ...]) -> Body:

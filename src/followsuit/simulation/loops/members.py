@@ -1,4 +1,4 @@
-"""The leader and the cohorts as fields of a program."""
+"""The leader and the groups as fields of a program."""
 
 from collections.abc import Callable
 from functools import partial
@@ -72,8 +72,8 @@ def _implied(setup: Setup) -> Implied:
     return setup.system.implied
 
 
-class Part:
-    """One cohort: its table, with the law's and the plant's symbols as fields.
+class GroupFields:
+    """One group: its table, with the law's and the plant's symbols as fields.
 
     The plant is evaluated at `x`, which is the law's measurement too if that is `exact`. Its agents should
     be at `leader` plus `offset`, and hear from node 0 the leaders' values times `mix`.
@@ -83,7 +83,7 @@ class Part:
         self, wiring: Wiring, index: int, structure: Structure, followed: LeaderTrack, mean: Mean | None
     ) -> None:
         self.wiring, self.index, self.table = wiring, index, wiring.tables[index]
-        self.equations = equations = structure.cohorts[index]
+        self.equations = equations = structure.groups[index]
         table, trace, self.truth, self.followed = self.table, equations.trace, equations.truth, followed
         self.trace = trace
         self.exact = (
@@ -94,7 +94,7 @@ class Part:
         self.number = self.own(lambda setup: np.arange(1.0, setup.system.graph.agents + 1))
 
         def entries(name: Name, setup: Setup) -> Array:
-            value = setup.cohorts[index].values[name]
+            value = setup.groups[index].values[name]
             return value.reshape(len(value), -1)[:, equations.used[name]]
 
         for name, symbols in equations.symbols.items():
@@ -132,10 +132,10 @@ class Part:
 
     def own(self, get: Callable[[Setup], Array], field: int | SX = 1, *, kept: bool = False) -> SX:
         """A field for numbers with a row for every agent of the network."""
-        return self.wiring.own(self.index, lambda s: get(s)[s.cohorts[self.index].agents], field, kept=kept)
+        return self.wiring.own(self.index, lambda s: get(s)[s.groups[self.index].agents], field, kept=kept)
 
     def at(self, time: SX, skew: SX | float = 0) -> list[Statement]:
-        """Sets the true time and the agent's clock. Every pass over the cohort starts with this."""
+        """Sets the true time and the agent's clock. Every pass over the group starts with this."""
         clocks = Assign(
             (self.truth.t, ca.fmax(time - self.lag, 0) if self.lag is not None else time),
             (self.trace.t, time + skew),

@@ -10,7 +10,7 @@ from casadi import SX
 from followsuit.engine.arithmetic import wrap
 from followsuit.engine.program import Assign, Body, If, Reduce, Statement
 from followsuit.engine.tape import stack
-from followsuit.simulation.loops.members import Part
+from followsuit.simulation.loops.members import GroupFields
 from followsuit.simulation.loops.wiring import Wiring
 from followsuit.simulation.own_metrics import Reduction
 from followsuit.simulation.structure import Structure
@@ -56,17 +56,19 @@ class Seen:
 
 
 class Tally:
-    """A cohort's own running sums. `products` is ∫ u_a u_b for each of `Structure.pairs`, in each phase."""
+    """A group's own running sums. `products` is ∫ u_a u_b for each of `Structure.pairs`, in each phase."""
 
-    def __init__(self, part: Part, products: int, metrics: Sequence[tuple[str, Reduction, bool]]) -> None:
-        table = part.table
+    def __init__(
+        self, group: GroupFields, products: int, metrics: Sequence[tuple[str, Reduction, bool]]
+    ) -> None:
+        table = group.table
         self.cost, self.peak, self.variation = (table.field(kept=True) for _ in range(3))
-        self.saturated = table.field(0 if part.equations.limits is None else 1, kept=True)
+        self.saturated = table.field(0 if group.equations.limits is None else 1, kept=True)
         self.products = table.field(products, kept=True)
-        self.last_input, self.last_cost = table.field(part.equations.u.numel()), table.field()
-        self.own = [entry for entry in metrics if entry[0] in part.equations.metrics]
+        self.last_input, self.last_cost = table.field(group.equations.u.numel()), table.field()
+        self.own = [entry for entry in metrics if entry[0] in group.equations.metrics]
         start = [-np.inf if reduction in ("max", "min") else 0.0 for _, reduction, _ in self.own]
-        self.metrics = part.wiring.fill(table, len(start), lambda _: np.array(start)[:, None], kept=True)
+        self.metrics = group.wiring.fill(table, len(start), lambda _: np.array(start)[:, None], kept=True)
         """For each of the `own` metrics, a sum or a maximum. A minimum is that of the negatives."""
         self.last_metrics = table.field(len(start))
 
@@ -89,17 +91,19 @@ class Tally:
 
 
 class Meter:
-    """Each cohort runs `observe` for a tick, and then the hub runs `absorb`.
+    """Each group runs `observe` for a tick, and then the hub runs `absorb`.
 
     Errors are summed about the last tick's mean, so that close agreement is not lost to rounding.
     """
 
-    def __init__(self, wiring: Wiring, parts: Sequence[Part], structure: Structure) -> None:
+    def __init__(self, wiring: Wiring, groups: Sequence[GroupFields], structure: Structure) -> None:
         hub = self.hub = wiring.hub
         self.pairs, self.phases = structure.pairs, max(1, structure.phases)
-        self.tallies = {part: Tally(part, len(self.pairs) * self.phases, structure.metrics) for part in parts}
-        self.outputs = parts[0].equations.outputs
-        self.tools = all(part.equations.tool is not None for part in parts)
+        self.tallies = {
+            group: Tally(group, len(self.pairs) * self.phases, structure.metrics) for group in groups
+        }
+        self.outputs = groups[0].equations.outputs
+        self.tools = all(group.equations.tool is not None for group in groups)
         self.continuous = not structure.sampled
         self.across_runs = wiring.program.across_runs
         self.share = wiring.shared(lambda setup: 1 / setup.system.graph.agents)
@@ -117,14 +121,14 @@ class Meter:
             self.sums[tick] = self.hub.field(), self.hub.field(self.centre.numel() + 1 + self.tools)
         return self.sums[tick]
 
-    def observe(self, tick: Tick, part: Part, seen: Seen) -> list[Statement]:
-        tally, equations, u = self.tallies[part], part.equations, seen.u
+    def observe(self, tick: Tick, group: GroupFields, seen: Seen) -> list[Statement]:
+        tally, equations, u = self.tallies[group], group.equations, seen.u
 
         def products(v: SX) -> SX:
             return stack(*(v[a] * v[b] if b < v.numel() else SX(0) for a, b in self.pairs))
 
         cost = weighed(tick.states, tally.last_cost, seen.state_cost_before)
-        cost += weighed(tick.inputs, part.input_cost(tally.last_input), part.input_cost(u))
+        cost += weighed(tick.inputs, group.input_cost(tally.last_input), group.input_cost(u))
         added = weighed(tick.inputs, products(tally.last_input), products(u))
         added = stack(*(ca.if_else(tick.phase == phase, added, 0) for phase in range(self.phases)))
         pairs = [
@@ -141,7 +145,7 @@ class Meter:
             at_limit = (ca.mmax(ca.logic_or(v <= low, v >= high)) for v in (tally.last_input, u))
             pairs.append((tally.saturated, tally.saturated + weighed(tick.means, *at_limit)))
 
-        error = wrap(part.shared(seen.x) - seen.target, equations.wrapped)[: self.outputs]
+        error = wrap(group.shared(seen.x) - seen.target, equations.wrapped)[: self.outputs]
         gaps = [error - self.centre[: self.outputs]]
         if self.tools:
             y = equations.x[: self.outputs]

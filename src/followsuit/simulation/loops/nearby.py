@@ -12,7 +12,7 @@ from followsuit.laws.trace import Channel, Fold
 from followsuit.simulation.loops.cells import CellList
 from followsuit.simulation.loops.folding import Folding, Heard
 from followsuit.simulation.loops.mailbox import IdealMailbox
-from followsuit.simulation.loops.members import Part
+from followsuit.simulation.loops.members import GroupFields
 from followsuit.simulation.loops.topology import Neighbours, Senders
 from followsuit.simulation.loops.wiring import Wiring
 
@@ -22,10 +22,12 @@ PLACE = "place"
 class InRange(Senders):
     """Goes through an agent's candidates. `closest` is the least squared distance so far."""
 
-    def __init__(self, cells: CellList, part: Part, pinning: SX) -> None:
-        self.cells, self.own, self.table, self.pinning = cells, cells.candidates[part], part.table, pinning
-        self.weight, self.heard, self._turn, self._other, self._least = (part.table.field() for _ in range(5))
-        self.closest = part.wiring.fill(part.table, 1, lambda _: np.inf, kept=True)
+    def __init__(self, cells: CellList, group: GroupFields, pinning: SX) -> None:
+        self.cells, self.own, self.table, self.pinning = cells, cells.candidates[group], group.table, pinning
+        self.weight, self.heard, self._turn, self._other, self._least = (
+            group.table.field() for _ in range(5)
+        )
+        self.closest = group.wiring.fill(group.table, 1, lambda _: np.inf, kept=True)
 
     def each(self, body: Body) -> Body:
         turn = self._turn
@@ -55,39 +57,39 @@ class NearbyMailbox(IdealMailbox):
     If the graph itself is `by_distance`, the agents' degrees follow it.
     """
 
-    neighbours: Mapping[Part, InRange]
+    neighbours: Mapping[GroupFields, InRange]
 
     def __init__(
         self,
         wiring: Wiring,
-        graph: Mapping[Part, Neighbours],
-        carried: Mapping[Part, tuple[list[Channel], list[Fold]]],
+        graph: Mapping[GroupFields, Neighbours],
+        carried: Mapping[GroupFields, tuple[list[Channel], list[Fold]]],
         says: Mapping[str, SX],
-        states: Mapping[Part, SX],
+        states: Mapping[GroupFields, SX],
         by_distance: bool,
     ) -> None:
         self.cells, self.by_distance = CellList(wiring, list(graph)), by_distance
-        self.places, foldings = dict[Part, Channel](), {}
-        for part, (channels, folds) in carried.items():
-            place = ca.substitute(part.equations.position, part.equations.x, states[part])
-            self.places[part] = Channel(PLACE, place, None, 0, SX.sym(PLACE, place.numel()))
-            foldings[part] = Folding(part.table, part.trace, [*channels, self.places[part]], folds)
-        senders = {part: InRange(self.cells, part, own.pinning) for part, own in graph.items()}
+        self.places, foldings = dict[GroupFields, Channel](), {}
+        for group, (channels, folds) in carried.items():
+            place = ca.substitute(group.equations.position, group.equations.x, states[group])
+            self.places[group] = Channel(PLACE, place, None, 0, SX.sym(PLACE, place.numel()))
+            foldings[group] = Folding(group.table, group.trace, [*channels, self.places[group]], folds)
+        senders = {group: InRange(self.cells, group, own.pinning) for group, own in graph.items()}
         super().__init__(wiring, senders, foldings, says)
 
-    def send(self, part: Part, round_: int) -> list[Statement]:
-        noted = [] if round_ else self.cells.note(part, self.places[part].value)
-        return [*noted, *super().send(part, round_)]
+    def send(self, group: GroupFields, round_: int) -> list[Statement]:
+        noted = [] if round_ else self.cells.note(group, self.places[group].value)
+        return [*noted, *super().send(group, round_)]
 
     def deliver(self) -> list[Statement]:
         return [*super().deliver(), *self.cells.update()]
 
-    def receive(self, part: Part, round_: int) -> list[Statement]:
-        near, body = self.neighbours[part], super().receive(part, round_)
+    def receive(self, group: GroupFields, round_: int) -> list[Statement]:
+        near, body = self.neighbours[group], super().receive(group, round_)
         if self.by_distance and not round_:
-            body.append(Assign((part.trace.degree, near.heard + ca.fabs(near.pinning))))
+            body.append(Assign((group.trace.degree, near.heard + ca.fabs(near.pinning))))
         return body
 
-    def from_neighbour(self, part: Part, round_: int, needed: Sequence[Channel]) -> Heard:
-        heard = super().from_neighbour(part, round_, [*needed, self.places[part]])
-        return replace(heard, body=[*heard.body, self.neighbours[part].weigh(heard.values[PLACE])])
+    def from_neighbour(self, group: GroupFields, round_: int, needed: Sequence[Channel]) -> Heard:
+        heard = super().from_neighbour(group, round_, [*needed, self.places[group]])
+        return replace(heard, body=[*heard.body, self.neighbours[group].weigh(heard.values[PLACE])])

@@ -1,4 +1,4 @@
-"""One Dormand-Prince step of all cohorts at once, for agents that act on each other within a step."""
+"""One Dormand-Prince step of all groups at once, for agents that act on each other within a step."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -14,28 +14,28 @@ from followsuit.engine.pipeline import pipelined
 from followsuit.engine.program import Assign, Body, If, Reduce, Statement
 from followsuit.simulation.loops.edge_states import EdgeStates
 from followsuit.simulation.loops.loop import Loop, Passes
-from followsuit.simulation.loops.members import Part
-from followsuit.simulation.loops.mover import Mover
+from followsuit.simulation.loops.members import GroupFields
+from followsuit.simulation.loops.step_state import StepState
 
 Weights: TypeAlias = Sequence[SX | float]
 """Of the slopes so far, in the state at a point of the step. At its start there are none."""
-Keep: TypeAlias = Callable[[Mover], Body]
+Keep: TypeAlias = Callable[[StepState], Body]
 
 
 class Stages(Protocol):
     def place(self, passes: Passes, share: SX | float, weights: Weights) -> None:
-        """Puts the cohorts at a point of the step, and sends what their neighbours need."""
+        """Puts the groups at a point of the step, and sends what their neighbours need."""
 
     def evaluate(self, passes: Passes, share: SX | float, weights: Weights, keep: Keep) -> None:
-        """Finds every mover's slope at that point, and lets each `keep` it."""
+        """Finds every step state's slope at that point, and lets each `keep` it."""
 
 
-def slope_of(mover: Mover, weights: Weights, keep: Keep) -> Body:
-    return [*(mover.slope.later if weights else mover.slope.first), *keep(mover)]
+def slope_of(step_state: StepState, weights: Weights, keep: Keep) -> Body:
+    return [*(step_state.slope.later if weights else step_state.slope.first), *keep(step_state)]
 
 
 class NetworkStep:
-    """A step from `t` to `new_time`, while `running`. Its owner adds the `movers`, and those in the `hub`.
+    """A step from `t` to `new_time`, while `running`. Its owner fills `step_states` and `hub`.
 
     A step is `fresh` if its first slope cannot be the last one's: at the start, or after anything jumped.
     """
@@ -50,36 +50,36 @@ class NetworkStep:
         )
         self.where = self.accepted if loop.wiring.program.across_runs else None
         """The lanes that take the step. One run alone only commits a step that it has accepted."""
-        self.movers: dict[Part, Mover] = {}
-        self.edges: dict[Part, EdgeStates] = {}
-        self.hub: dict[Mover, SX] = {}
+        self.step_states: dict[GroupFields, StepState] = {}
+        self.edges: dict[GroupFields, EdgeStates] = {}
+        self.hub: dict[StepState, SX] = {}
         """Each with what else must stay bounded."""
 
     @property
     def slopes(self) -> list[Slope]:
-        return [mover.slope for mover in (*self.hub, *self.movers.values())]
+        return [step_state.slope for step_state in (*self.hub, *self.step_states.values())]
 
     @property
     def _switched(self) -> bool:
         return any(slope.switches or slope.located for slope in self.slopes)
 
     def _on_edges(self, passes: Passes, work: Callable[[EdgeStates], Body]) -> None:
-        passes.each(lambda part: work(self.edges[part]) if part in self.edges else [])
+        passes.each(lambda group: work(self.edges[group]) if group in self.edges else [])
 
     def restart(self, passes: Passes) -> None:
         """Finds the first slope of a fresh step. The last pass stays open."""
         self.stages.place(passes, 0, ())
-        self.stages.evaluate(passes, 0, (), lambda mover: mover.keep(0, where=self.fresh))
+        self.stages.evaluate(passes, 0, (), lambda step_state: step_state.keep(0, where=self.fresh))
         self._on_edges(passes, lambda edges: edges.keep(0, self.fresh))
         if self._switched:
-            passes.each(lambda part: [Reduce("max", self.approach, self.movers[part].slope.approach)])
+            passes.each(lambda group: [Reduce("max", self.approach, self.step_states[group].slope.approach)])
 
     def attempt(
         self, stop: SX, longest: SX, restart: Body, commit: Body, ahead: Callable[[Passes], object]
     ) -> Body:
         """Tries a step towards `stop`, and runs `commit` if it is good. `ahead` may add to the last pass."""
-        movers, passes = self.movers, self.loop.passes()
-        approach = largest(self.approach, *(mover.slope.approach for mover in self.hub))
+        step_states, passes = self.step_states, self.loop.passes()
+        approach = largest(self.approach, *(step_state.slope.approach for step_state in self.hub))
         dt = fit_step(self.wanted, stop - self.t, approach if self._switched else SX(0))
         dt = ca.if_else(self.running, dt, 0)
         passes.hub(
@@ -89,19 +89,22 @@ class NetworkStep:
         for stage in range(1, len(scheme.NODES)):
             share, weights = scheme.NODES[stage], scheme.ROWS[stage]
             self.stages.place(passes, share, weights)
-            self.stages.evaluate(passes, share, weights, partial(Mover.keep, stage=stage))
+            self.stages.evaluate(passes, share, weights, partial(StepState.keep, stage=stage))
             self._on_edges(passes, partial(EdgeStates.keep, stage=stage))
         self._on_edges(passes, lambda edges: edges.end(self.error))
         passes.each(
-            lambda part: [*movers[part].review(longest), Reduce("max", self.error, movers[part].error)]
+            lambda group: [
+                *step_states[group].review(longest),
+                Reduce("max", self.error, step_states[group].error),
+            ]
         )
         overshoot = SX(0)
         if any(slope.levels.numel() for slope in self.slopes):
-            passes.each(lambda part: [Reduce("max", self.overshoot, movers[part].overshoot)])
-            overshoot = largest(self.overshoot, *(mover.overshoot for mover in self.hub))
+            passes.each(lambda group: [Reduce("max", self.overshoot, step_states[group].overshoot)])
+            overshoot = largest(self.overshoot, *(step_state.overshoot for step_state in self.hub))
         ahead(passes)
         passes.hub(
-            *(statement for mover in self.hub for statement in mover.review(longest)),
+            *(statement for step_state in self.hub for statement in step_state.review(longest)),
             self._control(stop, longest, overshoot),
             If(self.hopeless, self._blame()),
             If(self.accepted, commit),
@@ -111,8 +114,8 @@ class NetworkStep:
 
     def _control(self, stop: SX, longest: SX, overshoot: SX) -> Assign:
         accuracy, worst = self.accuracy, self.error
-        for mover, watched in self.hub.items():
-            worst = ca.if_else(accuracy.bounded(watched), ca.fmax(worst, mover.error), ca.inf)
+        for step_state, watched in self.hub.items():
+            worst = ca.if_else(accuracy.bounded(watched), ca.fmax(worst, step_state.error), ca.inf)
         accepted = ca.logic_and(self.running, ca.logic_and(worst <= 1, ca.logic_not(overshoot)))
         growth, last_error = scheme.growth(worst, self.last_error)
         wanted = ca.fmin(next_step(self.wanted, self.dt, growth, overshoot, accepted), longest)
@@ -128,32 +131,42 @@ class NetworkStep:
 
     def accept(self, passes: Passes, *absorb: Statement) -> None:
         """Moves everything on to `new_time`. `absorb` runs in the hub, before that moves too."""
-        passes.each(lambda part: [self.movers[part].accept(self.where)])
+        passes.each(lambda group: [self.step_states[group].accept(self.where)])
         self._on_edges(passes, lambda edges: edges.accept(self.where))
-        moved = (mover.accept(self.where) for mover in self.hub)
+        moved = (step_state.accept(self.where) for step_state in self.hub)
         passes.hub(*absorb, *moved, Assign((self.t, self.new_time), where=self.accepted))
 
     def _allow_for_noise(self) -> Body:
         doubted, probe, passes = self.loop.hub.field(), self.loop.passes(), self.loop.passes()
         share = self.slopes[0].scale.probe(self.t, self.dt)
-        probe.hub(*(mover.save() for mover in self.hub)).each(lambda part: [self.movers[part].save()])
+        probe.hub(*(step_state.save() for step_state in self.hub)).each(
+            lambda group: [self.step_states[group].save()]
+        )
         self.stages.place(probe, share, [share])
-        self.stages.evaluate(probe, share, [share], lambda mover: mover.allow_for_noise(doubted))
-        passes.each(lambda part: [Reduce("max", doubted, self.movers[part].may_be_noise())])
+        self.stages.evaluate(probe, share, [share], lambda step_state: step_state.allow_for_noise(doubted))
+        passes.each(lambda group: [Reduce("max", doubted, self.step_states[group].may_be_noise())])
         failed = ca.logic_and(self.running, ca.logic_not(self.accepted))
-        found = ca.logic_and(failed, largest(doubted, *(mover.may_be_noise() for mover in self.hub)))
+        found = ca.logic_and(
+            failed, largest(doubted, *(step_state.may_be_noise() for step_state in self.hub))
+        )
         return passes.hub(Assign((doubted, found)), If(doubted, probe.body), *self._pool_scales(failed)).body
 
     def _pool_scales(self, failed: SX) -> Body:
-        """Where a root has made the steps short, agents that have hardly left rest take their cohort's."""
-        floors = {part: mover.slope.scale.floor for part, mover in self.movers.items() if mover.slope.steep}
-        pooled = {part: self.loop.hub.field(floor.numel()) for part, floor in floors.items()}
+        """Where a root has made the steps short, agents that have hardly left rest take their group's."""
+        floors = {
+            group: step_state.slope.scale.floor
+            for group, step_state in self.step_states.items()
+            if step_state.slope.steep
+        }
+        pooled = {group: self.loop.hub.field(floor.numel()) for group, floor in floors.items()}
         short = ca.logic_and(failed, self.dt < 100 * self.accuracy.brief)
-        passes = Passes(list(floors)).each(lambda part: [Reduce("max", pooled[part], floors[part])])
-        return passes.hub().each(lambda part: [Assign((floors[part], pooled[part]), where=short)]).body
+        passes = Passes(list(floors)).each(lambda group: [Reduce("max", pooled[group], floors[group])])
+        return passes.hub().each(lambda group: [Assign((floors[group], pooled[group]), where=short)]).body
 
     def _blame(self) -> Body:
         time, hopeless = self.t, self.hopeless
-        passes = self.loop.passes().each(lambda part: [self.movers[part].judge(time, SX(0, 1), hopeless)])
+        passes = self.loop.passes().each(
+            lambda group: [self.step_states[group].judge(time, SX(0, 1), hopeless)]
+        )
         failed = Assign((self.failed, 1), (self.accepted, 0), where=hopeless)
         return passes.hub(*(m.judge(time, watched, hopeless) for m, watched in self.hub.items()), failed).body

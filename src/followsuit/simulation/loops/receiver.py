@@ -6,7 +6,7 @@ import casadi as ca
 from casadi import SX
 
 from followsuit.engine.arithmetic import wrap
-from followsuit.engine.program import Assign, Body, Table
+from followsuit.engine.program import Assign, Body, LaneTable
 from followsuit.laws.trace import Channel
 from followsuit.simulation.loops.folding import Heard, split
 
@@ -17,7 +17,7 @@ class Receiver:
     `silence` is how long its edge has been in the graph without a message, since it was first `known`.
     """
 
-    def __init__(self, table: Table, channels: Sequence[Channel], extrapolate: bool) -> None:
+    def __init__(self, table: LaneTable, channels: Sequence[Channel], extrapolate: bool) -> None:
         self.channels, rows = channels, 1 + sum(channel.heard.numel() for channel in channels)
         self.incoming, self.held, self.expiry = table.field(rows), table.field(rows, kept=True), table.field()
         self.slopes = {c.name: table.field(c.heard.numel()) for c in channels if c.smooth and extrapolate}

@@ -7,12 +7,12 @@ import casadi as ca
 from casadi import SX
 
 from followsuit.engine.machine import aligned
-from followsuit.engine.program import Assign, Body, Buffer, Statement, Store, Table, While
+from followsuit.engine.program import Assign, Body, Buffer, LaneTable, Statement, Store, While
 from followsuit.engine.tape import stack
 from followsuit.parameters import Array
 from followsuit.simulation.layout import Layout
 from followsuit.simulation.loops.clock import Clock
-from followsuit.simulation.loops.members import Part
+from followsuit.simulation.loops.members import GroupFields
 from followsuit.simulation.loops.wiring import Wiring
 
 
@@ -27,7 +27,7 @@ class Recorder:
         self.taken, self.due = wiring.hub.field(), wiring.hub.field()
         self.spacing = wiring.shared(lambda setup: setup.timing.spacing)
         self.count = wiring.shared(lambda setup: setup.timing.samples)
-        self.shelves: dict[tuple[Part | None, str], tuple[Buffer, slice]] = {}
+        self.shelves: dict[tuple[GroupFields | None, str], tuple[Buffer, slice]] = {}
 
     def time(self, sample: SX) -> SX:
         return ca.if_else(sample < self.count - 1, sample * self.spacing, self.clock.duration)
@@ -36,7 +36,7 @@ class Recorder:
         """How many samples come before `time`. Only the `final` step takes the last."""
         return ca.if_else(final, self.count, ca.fmin(ca.ceil(time / self.spacing), self.count - 1))
 
-    def each(self, table: Table, body: Callable[[SX], Body]) -> list[Statement]:
+    def each(self, table: LaneTable, body: Callable[[SX], Body]) -> list[Statement]:
         """Runs `body(sample)` for the samples that are due."""
         if not self.keep:
             return []
@@ -46,23 +46,25 @@ class Recorder:
             While(sample < self.due, [*body(sample), Assign((sample, sample + 1))]),
         ]
 
-    def law_signals(self, part: Part, values: Mapping[str, SX]) -> dict[str, SX]:
+    def law_signals(self, group: GroupFields, values: Mapping[str, SX]) -> dict[str, SX]:
         return {f"law {name}": values[name] for name in self.signals if name in values}
 
-    def store(self, part: Part | None, sample: SX, values: Mapping[str, SX], edges: bool = False) -> Store:
-        """A new shelf for named values of a cohort's, of its `edges`, or of the hub's."""
+    def store(
+        self, group: GroupFields | None, sample: SX, values: Mapping[str, SX], edges: bool = False
+    ) -> Store:
+        """A new shelf for named values of a group's, of its `edges`, or of the hub's."""
         wiring, rows = self.wiring, stack(*values.values())
 
         def lanes(layout: Layout) -> int:
-            if part and edges:
-                return layout.width * max(int(layout.slots(part.index).sum()), 1)
-            return layout.padded[part.index] if part else layout.width
+            if group and edges:
+                return layout.width * max(int(layout.slots(group.index).sum()), 1)
+            return layout.padded[group.index] if group else layout.width
 
         buffer, start = wiring.buffer(partial(self._shelf, rows.numel(), lanes)), 0
         for name, value in values.items():
-            self.shelves[part, name] = buffer, slice(start, start := start + value.numel())
+            self.shelves[group, name] = buffer, slice(start, start := start + value.numel())
         slot = ca.if_else(sample < self.due, sample, self.count)
-        table = part.table if part else wiring.hub
+        table = group.table if group else wiring.hub
         index = slot * rows.numel() * wiring.number(lanes) + (table.edges if edges else table).position
         return Store(buffer, index, rows, dense=not wiring.program.across_runs)
 

@@ -8,16 +8,16 @@ from casadi import SX
 
 from followsuit.engine.integration.control import Breakdown
 from followsuit.engine.integration.stepper import Stepper
-from followsuit.engine.program import Assign, Body, If, Reduce, Statement, Table, While
+from followsuit.engine.program import Assign, Body, If, LaneTable, Reduce, Statement, While
 from followsuit.engine.tape import stack
 from followsuit.laws.trace import EVENT
 from followsuit.simulation.loops.coupled import CoupledPlants
 from followsuit.simulation.loops.folding import Folding
 from followsuit.simulation.loops.instruments import Instruments, process_noise
 from followsuit.simulation.loops.links import LinkedMailbox, sends_at
-from followsuit.simulation.loops.loop import Loop, Verdict
+from followsuit.simulation.loops.loop import FailureFields, Loop
 from followsuit.simulation.loops.mailbox import IdealMailbox
-from followsuit.simulation.loops.members import LeaderTrack, Part
+from followsuit.simulation.loops.members import GroupFields, LeaderTrack
 from followsuit.simulation.loops.meter import Seen, Tick
 from followsuit.simulation.timing import SLACK
 
@@ -33,24 +33,24 @@ class SampledLoop(Loop):
         self.next, self.elapsed, self.last_phase, self.was_in_window, self.broken = (
             hub.field() for _ in range(5)
         )
-        self.messages = self._messages = dict[Part, SX]()
-        self._old_errors: dict[Part, SX] = {}
-        self.instruments = {part: Instruments(part, clock, self.structure) for part in self.parts}
-        self.states = {part: own.x for part, own in self.instruments.items()}
+        self.messages = self._messages = dict[GroupFields, SX]()
+        self._old_errors: dict[GroupFields, SX] = {}
+        self.instruments = {group: Instruments(group, clock, self.structure) for group in self.groups}
+        self.states = {group: own.x for group, own in self.instruments.items()}
         how = clock.accuracy, clock.dt, self.stiffness
-        self.memory, self.steppers = {}, dict[Part, Stepper]()
-        for part, own in self.instruments.items():
-            table, equations = part.table, part.equations
-            self.wiring.shared(lambda setup: setup.system.sample_time or 0, part.trace.dt)
-            self.memory[part] = {
-                name: table.adopt(m.symbols, kept=True) for name, m in part.trace.memory.items()
+        self.memory, self.steppers = {}, dict[GroupFields, Stepper]()
+        for group, own in self.instruments.items():
+            table, equations = group.table, group.equations
+            self.wiring.shared(lambda setup: setup.system.sample_time or 0, group.trace.dt)
+            self.memory[group] = {
+                name: table.adopt(m.symbols, kept=True) for name, m in group.trace.memory.items()
             }
             if not self.coupled:
                 t, point = table.adopt(equations.t), table.adopt(equations.x)
-                self.steppers[part] = Stepper(table, own.x, t, point, own.rate, *how, equations.least_scales)
-        self.retries = {part: stepper.tries for part, stepper in self.steppers.items()}
+                self.steppers[group] = Stepper(table, own.x, t, point, own.rate, *how, equations.least_scales)
+        self.retries = {group: stepper.tries for group, stepper in self.steppers.items()}
         self.together: CoupledPlants | None = None
-        if self.parts[0].equations.grip:
+        if self.groups[0].equations.grip:
             from followsuit.simulation.loops.carried import CarriedObject
 
             self.together = self.carried = CarriedObject(self, self.instruments, self.broken)
@@ -64,42 +64,46 @@ class SampledLoop(Loop):
             track: Stepper(hub, track.y, track.t, track.point, track.rate, *how) for track in self.lags
         }
         steppers = [(None, self.leaders[self.leader]), *self.steppers.items()]
-        self.verdicts = {part: Verdict(stepper.breakdown, stepper.failed_at) for part, stepper in steppers}
+        self.verdicts = {
+            group: FailureFields(stepper.breakdown, stepper.failed_at) for group, stepper in steppers
+        }
         if self.together:
-            self.retries = {part: part.table.field(kept=True) for part in self.parts}
-            self.verdicts |= {part: mover.verdict for part, mover in self.together.step.movers.items()}
+            self.retries = {group: group.table.field(kept=True) for group in self.groups}
+            self.verdicts |= {
+                group: step_state.verdict for group, step_state in self.together.step.step_states.items()
+            }
         self.alarms = [self.broken, *(stepper.breakdown for stepper in self.leaders.values())]
 
         links, rewind = self.structure.links, list[Statement]()
         self.connect(self.states, clock.t)
         if links:
             foldings = {
-                part: Folding(part.table, part.trace, [c for c in part.trace.channels if not c.sensed])
-                for part in self.parts
+                group: Folding(group.table, group.trace, [c for c in group.trace.channels if not c.sensed])
+                for group in self.groups
             }
             mailbox = LinkedMailbox(self.wiring, self.neighbours, foldings, self.says(clock.t), clock, links)
             self.mailboxes.append(mailbox)
             rewind = mailbox.rewind()
 
-        start = self.passes().each(lambda part: self.instruments[part].set_clock())
-        start.each(lambda part: [*self.sense(part, clock.t, clock.tick), *self.initialise(part)])
+        start = self.passes().each(lambda group: self.instruments[group].set_clock())
+        start.each(lambda group: [*self.sense(group, clock.t, clock.tick), *self.initialise(group)])
         paused = ca.logic_and(clock.until < clock.duration, clock.t >= clock.until - SLACK * clock.dt)
         go_on = Assign((clock.running, ca.logic_not(clock.finished + clock.failed + paused)))
         advance = self.passes().hub(*rewind)
-        advance.each(lambda part: self._open(part, clock.t, clock.tick))
+        advance.each(lambda group: self._open(group, clock.t, clock.tick))
         return {
             "start": start.hub(*(self.together.start() if self.together else []), *self.begin_mean()).body,
             "advance": advance.hub(go_on, While(clock.running, [*self._tick(), go_on])).body,
         }
 
-    def sense(self, part: Part, time: SX, tick: SX) -> list[Statement]:
-        """Sets the cohort's clocks and its measurement."""
-        own = self.instruments[part]
-        return [*part.at(time, own.skew), *own.measure(tick)]
+    def sense(self, group: GroupFields, time: SX, tick: SX) -> list[Statement]:
+        """Sets the group's clocks and its measurement."""
+        own = self.instruments[group]
+        return [*group.at(time, own.skew), *own.measure(tick)]
 
-    def _open(self, part: Part, time: SX, tick: SX) -> Body:
+    def _open(self, group: GroupFields, time: SX, tick: SX) -> Body:
         """A tick's first work, which the tick before it does."""
-        return [*self.sense(part, time, tick), *part.add_to_mean(self.states[part]), *self.speak(part, 0)]
+        return [*self.sense(group, time, tick), *group.add_to_mean(self.states[group]), *self.speak(group, 0)]
 
     def _tick(self) -> Body:
         clock, recorder, leader = self.clock, self.recorder, self.leaders[self.leader]
@@ -132,21 +136,23 @@ class SampledLoop(Loop):
         passes.hub(Assign((leader.breakdown, why), (leader.failed_at, clock.t), where=lost), *self.deliver())
         passes.hub(*([self.mean.keep()] if self.mean else []))
 
-        def begin(part: Part) -> Body:
-            return [*part.at(clock.t, self.instruments[part].skew), *self.neighbours[part].refresh]
+        def begin(group: GroupFields) -> Body:
+            return [*group.at(clock.t, self.instruments[group].skew), *self.neighbours[group].refresh]
 
-        for_edges = {part: partial(self.store_edges, part) for part in self.parts if self.edge_memory(part)}
-        passes.each(lambda part: recorder.each(part.table, for_edges[part]) if part in for_edges else [])
+        for_edges = {
+            group: partial(self.store_edges, group) for group in self.groups if self.edge_memory(group)
+        }
+        passes.each(lambda group: recorder.each(group.table, for_edges[group]) if group in for_edges else [])
         if self.cycle.phases:
             passes.hub(If(self.cycle.changed, self._measure_by_old_graph()))
         self.converse(passes, begin)
-        passes.each(lambda part: self.act(part, tick))
+        passes.each(lambda group: self.act(group, tick))
         if carried := self.carried:
-            passes.each(lambda part: carried.observe(part, tick)).hub(*carried.absorb(tick))
+            passes.each(lambda group: carried.observe(group, tick)).hub(*carried.absorb(tick))
         if together := self.together:
             passes.hub(*together.advance(self.next))
-            passes.each(lambda part: [Assign((self.retries[part], together.tries))])
-        passes.each(lambda part: self._open(part, self.next, clock.tick + 1))
+            passes.each(lambda group: [Assign((self.retries[group], together.tries))])
+        passes.each(lambda group: self._open(group, self.next, clock.tick + 1))
         passes.hub(*self.meter.absorb(tick))
         for track, lag in self.lags.items():
             passes.hub(*self._move(self.leaders[track], self.next, lag))
@@ -168,78 +174,78 @@ class SampledLoop(Loop):
     def _measure_by_old_graph(self) -> Body:
         """The local errors jump where the graph switches. The tick that ends there needs the old ones."""
         foldings, time = {}, self.clock.t
-        for part in self.parts:
-            self._old_errors[part], channel, folds = self.true_error(part, 0)
-            foldings[part] = Folding(part.table, part.trace, [channel], folds)
+        for group in self.groups:
+            self._old_errors[group], channel, folds = self.true_error(group, 0)
+            foldings[group] = Folding(group.table, group.trace, [channel], folds)
         mailbox = IdealMailbox(self.wiring, self.neighbours, foldings, self.true_leader())
         passes = self.passes().each(
-            lambda part: [*part.at(time, self.instruments[part].skew), *mailbox.send(part, 0)]
+            lambda group: [*group.at(time, self.instruments[group].skew), *mailbox.send(group, 0)]
         )
-        return passes.hub(*mailbox.deliver()).each(lambda part: mailbox.receive(part, 0)).body
+        return passes.hub(*mailbox.deliver()).each(lambda group: mailbox.receive(group, 0)).body
 
-    def act(self, part: Part, tick: Tick) -> Body:
+    def act(self, group: GroupFields, tick: Tick) -> Body:
         """Runs the law. A plant that is not coupled then moves on to the next tick."""
-        own, recorder, table = self.instruments[part], self.recorder, part.table
+        own, recorder, table = self.instruments[group], self.recorder, group.table
         shown = recorder.law_signals(
-            part, part.trace.shown | (self.carried.signals(part) if self.carried else {})
+            group, group.trace.shown | (self.carried.signals(group) if self.carried else {})
         )
         fields = {name: table.field(value.numel()) for name, value in shown.items()}
         law = Assign(
-            (own.command, part.equations.limited(part.trace.input)),
+            (own.command, group.equations.limited(group.trace.input)),
             *((fields[name], value) for name, value in shown.items()),
-            (table.adopt(part.equations.watched), part.equations.watched_values),
-            *((memory.symbols, memory.after(part.trace.dt)) for memory in part.trace.memory.values()),
+            (table.adopt(group.equations.watched), group.equations.watched_values),
+            *((memory.symbols, memory.after(group.trace.dt)) for memory in group.trace.memory.values()),
         )
-        remembered = recorder.law_signals(part, self.memory[part])
+        remembered = recorder.law_signals(group, self.memory[group])
 
         def store(sample: SX, x: SX = own.x) -> Body:
-            errors = {"errors": self.errors[part]} if self.structure.by_distance else {}
-            return [recorder.store(part, sample, part.arrays(x, own.u) | fields | errors)]
+            errors = {"errors": self.errors[group]} if self.structure.by_distance else {}
+            return [recorder.store(group, sample, group.arrays(x, own.u) | fields | errors)]
 
         if self.together:
-            samples, move = self.together.samples(part, store), list[Statement]()
+            samples, move = self.together.samples(group, store), list[Statement]()
         else:
-            stepper = self.steppers[part]
+            stepper = self.steppers[group]
             samples = recorder.each(
                 table, lambda k: self._visit(table, stepper, own.x, k, lambda _: store(k))
             )
             move = [*self._move(stepper, self.next), Reduce("max", self.broken, stepper.breakdown)]
 
         def store_memory(sample: SX) -> Body:
-            return [recorder.store(part, sample, remembered)]
+            return [recorder.store(group, sample, remembered)]
 
         return [
             *(recorder.each(table, store_memory) if remembered else []),
-            *self._count_messages(part),
+            *self._count_messages(group),
             law,
             *own.actuate(),
-            *process_noise(table, part.equations, self.clock, part.number, self.clock.tick),
+            *process_noise(table, group.equations, self.clock, group.number, self.clock.tick),
             *samples,
-            *self.observe(part, tick),
+            *self.observe(group, tick),
             *move,
         ]
 
-    def _count_messages(self, part: Part) -> Body:
+    def _count_messages(self, group: GroupFields) -> Body:
         """An event-triggered agent sends at its link's next turn after an event."""
-        events = [channel.value for channel in part.trace.channels if channel.name == EVENT]
+        events = [channel.value for channel in group.trace.channels if channel.name == EVENT]
         if not events:
             return []
-        clock, told, total = self.clock, part.table.field(), part.table.field(kept=True)
-        self._messages[part] = total
+        clock, told, total = self.clock, group.table.field(), group.table.field(kept=True)
+        self._messages[group] = total
         turn = sends_at(clock.tick, self.wiring.shared(lambda setup: setup.timing.sending_share))
         sends = turn * clock.running * (clock.t < clock.duration) * (events[0] > told)
         return [Assign((total, total + 1), (told, events[0]), where=sends)]
 
-    def observe(self, part: Part, tick: Tick) -> Body:
+    def observe(self, group: GroupFields, tick: Tick) -> Body:
         """Feeds the meter. Until this tick, the last input was acting."""
-        own, error, last = self.instruments[part], self.errors[part], self.meter.tallies[part].last_input
-        old = ca.if_else(self.cycle.changed, self._old_errors[part], error) if self.cycle.phases else error
+        own, error, last = self.instruments[group], self.errors[group], self.meter.tallies[group].last_input
+        old = ca.if_else(self.cycle.changed, self._old_errors[group], error) if self.cycle.phases else error
         before, now = (
-            part.metrics(tick.time, own.x, u, e, part.equations.watched)
+            group.metrics(tick.time, own.x, u, e, group.equations.watched)
             for u, e in ((last, old), (own.u, error))
         )
-        seen = Seen(own.x, part.target, own.u, part.state_cost(old), part.state_cost(error), before, now)
-        return self.meter.observe(tick, part, seen)
+        seen = Seen(own.x, group.target, own.u, group.state_cost(old), group.state_cost(error), before, now)
+        return self.meter.observe(tick, group, seen)
 
     def _move(self, stepper: Stepper, end: SX, lag: SX | float = 0) -> list[Statement]:
         span = [time if SX(lag).is_zero() else ca.fmax(time - lag, 0) for time in (self.clock.t, end)]
@@ -262,7 +268,7 @@ class SampledLoop(Loop):
 
     def _visit(
         self,
-        table: Table,
+        table: LaneTable,
         stepper: Stepper,
         y: SX,
         sample: SX,

@@ -7,11 +7,11 @@ import casadi as ca
 import numpy as np
 from casadi import SX
 
-from followsuit.engine.program import Assign, Body, Buffer, Edges, Gather, If, Load, Table, While
+from followsuit.engine.program import Assign, Body, Buffer, Edges, Gather, If, LaneTable, Load, While
 from followsuit.network.graph import Graph
 from followsuit.parameters import Array
 from followsuit.simulation.layout import Layout
-from followsuit.simulation.loops.members import Part
+from followsuit.simulation.loops.members import GroupFields
 from followsuit.simulation.loops.wiring import Wiring
 from followsuit.simulation.setup import Setup
 
@@ -57,9 +57,9 @@ class Cycle:
 
 
 class Senders:
-    """Those whom a cohort's agents hear: the leader with the gain `pinning`, and others with a `weight`."""
+    """Those whom a group's agents hear: the leader with the gain `pinning`, and others with a `weight`."""
 
-    table: Table
+    table: LaneTable
     pinning: SX
     weight: SX
 
@@ -73,25 +73,25 @@ class Senders:
 
 
 class PhysicalEdges(Senders):
-    def __init__(self, wiring: Wiring, part: Part) -> None:
+    def __init__(self, wiring: Wiring, group: GroupFields) -> None:
         def weights(layout: Layout) -> Array:
-            return layout.on_edges(part.index, [s.system.edges(True).weights for s in layout.setups], True)
+            return layout.on_edges(group.index, [s.system.edges(True).weights for s in layout.setups], True)
 
-        self.table, self.pinning = Table(part.table), SX(0)
+        self.table, self.pinning = LaneTable(group.table), SX(0)
         self.weight = wiring.fill(self.table, 1, weights)
 
 
 class Neighbours(Senders):
     """Those in the graph. Each edge slot has its `sender` and `weight`, and `refresh` follows the phase."""
 
-    def __init__(self, wiring: Wiring, part: Part, cycle: Cycle) -> None:
-        self.wiring, self.index, table = wiring, part.index, part.table
+    def __init__(self, wiring: Wiring, group: GroupFields, cycle: Cycle) -> None:
+        self.wiring, self.index, table = wiring, group.index, group.table
         self.table = table
-        self.pinning = part.own(lambda setup: setup.system.graph.pinning)
-        degree = part.own(lambda setup: setup.system.graph.degree, part.trace.degree)
-        self.weight = wiring.on_edges(part.index, lambda setup: setup.system.graph.weights)
-        self.sender = wiring.on_edges(part.index, lambda setup: setup.system.graph.senders)
-        self.source = wiring.fill(table.edges, 1, lambda layout: layout.sources(part.index))
+        self.pinning = group.own(lambda setup: setup.system.graph.pinning)
+        degree = group.own(lambda setup: setup.system.graph.degree, group.trace.degree)
+        self.weight = wiring.on_edges(group.index, lambda setup: setup.system.graph.weights)
+        self.sender = wiring.on_edges(group.index, lambda setup: setup.system.graph.senders)
+        self.source = wiring.fill(table.edges, 1, lambda layout: layout.sources(group.index))
         """The sender's position."""
         self.refresh: Body = []
         if cycle.phases:

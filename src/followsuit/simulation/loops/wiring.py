@@ -8,7 +8,7 @@ from casadi import SX
 from numpy.typing import ArrayLike
 
 from followsuit.engine.machine import Machine
-from followsuit.engine.program import Buffer, Program, Table
+from followsuit.engine.program import Buffer, LaneTable, Program
 from followsuit.parameters import Array
 from followsuit.simulation.layout import Layout
 from followsuit.simulation.setup import Setup
@@ -17,17 +17,17 @@ FromRun: TypeAlias = Callable[[Setup], ArrayLike]
 
 
 class Wiring:
-    """Cohort k has the table `tables[k]`. A field is given as its size, or as symbols to adopt."""
+    """Group k has the table `tables[k]`. A field is given as its size, or as symbols to adopt."""
 
-    def __init__(self, cohorts: int, across_runs: bool) -> None:
+    def __init__(self, groups: int, across_runs: bool) -> None:
         self.program = Program(across_runs=across_runs)
         self.hub = self.program.hub
-        self.tables = [self.program.table() for _ in range(cohorts)]
+        self.tables = [self.program.table() for _ in range(groups)]
         self._fields: list[tuple[SX, Callable[[Layout], ArrayLike]]] = []
         self._buffers: dict[Buffer, Callable[[Layout], tuple[Array, int]]] = {}
 
     def fill(
-        self, table: Table, field: int | SX, make: Callable[[Layout], ArrayLike], kept: bool = False
+        self, table: LaneTable, field: int | SX, make: Callable[[Layout], ArrayLike], kept: bool = False
     ) -> SX:
         symbols = table.field(field, kept=kept) if isinstance(field, int) else table.adopt(field, kept=kept)
         if symbols.numel():
@@ -46,21 +46,21 @@ class Wiring:
 
         return self.fill(self.hub, field, make)
 
-    def own(self, cohort: int, get: FromRun, field: int | SX = 1, *, kept: bool = False) -> SX:
-        """A field for numbers with a row for each of the cohort's agents."""
+    def own(self, group: int, get: FromRun, field: int | SX = 1, *, kept: bool = False) -> SX:
+        """A field for numbers with a row for each of the group's agents."""
 
         def make(layout: Layout) -> Array:
-            return layout.spread(cohort, [get(setup) for setup in layout.setups])
+            return layout.spread(group, [get(setup) for setup in layout.setups])
 
-        return self.fill(self.tables[cohort], field, make, kept)
+        return self.fill(self.tables[group], field, make, kept)
 
-    def on_edges(self, cohort: int, get: FromRun, field: int | SX = 1) -> SX:
+    def on_edges(self, group: int, get: FromRun, field: int | SX = 1) -> SX:
         """A field for numbers with a column for each edge of the graph."""
 
         def make(layout: Layout) -> Array:
-            return layout.on_edges(cohort, [get(setup) for setup in layout.setups])
+            return layout.on_edges(group, [get(setup) for setup in layout.setups])
 
-        return self.fill(self.tables[cohort].edges, field, make)
+        return self.fill(self.tables[group].edges, field, make)
 
     def buffer(self, make: Callable[[Layout], tuple[Array, int]], buffer: Buffer | None = None) -> Buffer:
         """`make` gives the array and its stride."""

@@ -94,8 +94,8 @@ def _traced(system: System, memory: dict[Hashable, Any]) -> str:
         (system, system.believed) if any(g.model is not g.plant for g in system.groups) else (system,)
     ):
         setup = Setup(each, memory)
-        keys += [setup.leader.key, *(cohort.equations.key for cohort in setup.cohorts), repr(setup.lag)]
-        arrays += [*setup.leader_values.values(), *(v for c in setup.cohorts for v in c.values.values())]
+        keys += [setup.leader.key, *(group.equations.key for group in setup.groups), repr(setup.lag)]
+        arrays += [*setup.leader_values.values(), *(v for c in setup.groups for v in c.values.values())]
     return _hash(" ".join(keys).encode() + b"".join(array.tobytes() for array in arrays))
 
 

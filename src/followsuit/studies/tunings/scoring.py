@@ -54,7 +54,7 @@ REFUSED = Score(math.inf, math.inf, math.inf, math.inf)
 
 
 @dataclass(frozen=True)
-class Judge:
+class Scoring:
     metric: str
     limits: Mapping[str, float]
     margins: bool

@@ -18,7 +18,7 @@ from followsuit.studies.running.plan import Plan
 from followsuit.studies.running.workers import Workers
 from followsuit.studies.sweeps.outcome import Sweep
 from followsuit.studies.sweeps.sweep import carry_out
-from followsuit.studies.tunings.scoring import REFUSED, Judge, Score, is_peak
+from followsuit.studies.tunings.scoring import REFUSED, Score, Scoring, is_peak
 from followsuit.studies.tunings.space import Space
 
 SCANS, STOPS = 3, 24
@@ -42,7 +42,7 @@ loop can cost the integrator a hundred times as much as a sound one."""
 class Search:
     plan: Plan
     space: Space
-    judge: Judge
+    judge: Scoring
     workers: Workers
     progress: Progress | None
 

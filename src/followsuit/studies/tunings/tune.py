@@ -16,7 +16,7 @@ from followsuit.studies.running.workers import open_workers
 from followsuit.studies.sweeps.outcome import Sweep
 from followsuit.studies.sweeps.sweep import carry_out
 from followsuit.studies.tunings.outcome import Tuning
-from followsuit.studies.tunings.scoring import Judge, level
+from followsuit.studies.tunings.scoring import Scoring, level
 from followsuit.studies.tunings.search import Search
 from followsuit.studies.tunings.space import Ranges, Space
 
@@ -66,7 +66,7 @@ def tune(
             check_metric(name, start.metrics)
         if start.identical:
             plan = replace(plan, seeds=plan.seeds[:1])
-        judge = Judge(metric, _in_force(limits, start), margins=plan.repeats > 1, start=start)
+        judge = Scoring(metric, _in_force(limits, start), margins=plan.repeats > 1, start=start)
         history = Search(plan, space, judge, workers, progress).run(start, generations)
         score, values = history[-1]
         if score.diverged:

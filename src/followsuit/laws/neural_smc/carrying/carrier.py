@@ -5,16 +5,15 @@ from casadi import SX
 
 from followsuit.carrying.kinematics import CORRECTION, Kinematics, length
 from followsuit.carrying.load import Moving, share
-from followsuit.engine.arithmetic import wrap
+from followsuit.engine.arithmetic import clip, wrap
 from followsuit.engine.tape import stack
 from followsuit.laws.agent import Agent
 from followsuit.laws.neural_smc import faults
 from followsuit.laws.neural_smc.carrying import timetable, weighing
-from followsuit.laws.neural_smc.carrying.giving_way import giving_way
 from followsuit.laws.neural_smc.carrying.sharing import Sharing
 from followsuit.laws.neural_smc.carrying.timetable import Timetable
 from followsuit.laws.neural_smc.governor import Governor
-from followsuit.laws.neural_smc.signals import Load, Motion, duration
+from followsuit.laws.neural_smc.signals import JointMotion, LoadTorques, duration, low_pass
 from followsuit.laws.neural_smc.supervisor import Supervisor
 from followsuit.laws.relay import Reference
 from followsuit.laws.supervision import Status
@@ -22,6 +21,14 @@ from followsuit.plants.arm import Arm, require_arm
 from followsuit.plants.plant import Plant
 from followsuit.plants.tool import Tool
 
+USUAL_TIME = 0.5
+"""The time constant (s) of the usual load and torque."""
+LOAD_BAND, TORQUE_BAND = 0.15, 0.1
+"""How far the load and the torque may stray before the arm gives way, as shares of `max_squeeze`."""
+LEVER, LEAST_LEVER = 0.2, 0.1
+"""Metres, which turn the first band into a moment, and the second into a torque near the tool."""
+LOAD_RATE, TORQUE_RATE = 5.0, 20.0
+"""Times the rate of sharing. No link is in these loops, so they can be quicker."""
 OFF_GRIP = 0.01
 """If the planned tool is this far (m) from its grip, or the pose jumps so far, that is a fault."""
 SQUEEZING_TIME, DISTRUST_TIME = 0.03, 0.1
@@ -40,6 +47,27 @@ BRAKING, SHORTEST_BRAKING = 1.5, 0.25
 """The object's greatest deceleration at a stop (m/s²), and the least time (s) that a stop takes."""
 SUDDEN = 0.35
 """The share of that time in which arms stop that drag a dead one."""
+
+
+def giving_way(agent: Agent, J: SX, load: SX, beyond: SX, wary: SX, supervisor: Supervisor) -> SX:
+    """What to add to κ Jᵀ d in `Sharing`. `beyond` is the torque beyond the model's.
+
+    An arm that gave way for long would give way to gravity too. So it does not while it still finds its own
+    weight, or once a dead neighbour would have stopped it.
+    """
+    p, age = agent.parameters, supervisor.age
+    needless = duration(agent, "_wary_for", wary) > p["timeout"] + p["notice"]
+    wary = wary * (age > USUAL_TIME) * ca.logic_or(supervisor.stopped, 1 - needless)
+    forgetting = (1 - wary) / ca.fmin(age / 3 + agent.dt, USUAL_TIME)
+    change = p["portion"] * (load - low_pass(agent, "_usual_load", load, forgetting))
+    excess = [
+        part * ca.fmax(1 - LOAD_BAND * p["max_squeeze"] * lever / (ca.norm_2(part) + 1e-9), 0)
+        for part, lever in zip(ca.vertsplit(change, 3), (1, LEVER), strict=True)
+    ]
+    extra = beyond - low_pass(agent, "_usual_beyond", beyond, forgetting)
+    band = TORQUE_BAND * p["max_squeeze"] * ca.sqrt(ca.sum1(J[:3, :] ** 2).T + LEAST_LEVER**2)
+    push = LOAD_RATE * (J.T @ stack(*excess)[: J.shape[0]]) + TORQUE_RATE * (extra - clip(extra, band))
+    return wary * p["sharing rate"] * push
 
 
 def holds(plant: Plant) -> bool:
@@ -70,7 +98,7 @@ class Carrier(Governor):
         self.wrench = SX.zeros(6)
         """What it should put on the object."""
 
-    def carry(self, leader: Reference, v: SX, e: SX) -> Motion:
+    def carry(self, leader: Reference, v: SX, e: SX) -> JointMotion:
         """`v` is the arm's velocity, and `e` its error."""
         agent, supervisor, own = self.agent, self.supervisor, self.kinematics
         known = agent.plant_parameters
@@ -103,7 +131,7 @@ class Carrier(Governor):
         supervisor.follow_progress(pace >= 1, e, 0 * e)
         self.wrench = share(body, self.tool.gravity, known)
         weighed = self.weighing.torque if self.weighing else 0
-        self.load = Load(self.tool.J.T @ self.wrench + weighed, self._at_rest)
+        self.load = LoadTorques(self.tool.J.T @ self.wrench + weighed, self._at_rest)
         return self.within_limits(own.acceleration(self.velocity, grip, pace))
 
     def _squeezes(self, squeeze: SX, missing: SX) -> SX:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from followsuit.engine.llvm.frame import Frame
 from followsuit.engine.llvm.indexing import counting
 from followsuit.engine.llvm.lowering import Lowering
-from followsuit.engine.program import SUMMED, Body, Each, Reduce, Table, children, walk
+from followsuit.engine.program import SUMMED, Body, Each, LaneTable, Reduce, children, walk
 from followsuit.engine.storage import usual_fields
 
 SPINS = 4000
@@ -15,7 +15,7 @@ YIELD = "SwitchToThread" if sys.platform == "win32" else "sched_yield"
 Statements = Callable[[Body], object]
 
 
-class Sweep:
+class BlockPass:
     """Blocks go in chunks, each with partial results of its own. These are joined in order, and then their
     parts in pairs. A sum's parts fill several blocks, its `ways`, unless one block has a lane for each.
     """
@@ -36,7 +36,7 @@ class Sweep:
             self.visit(table, statements, *(self.frame.entry(f"{k} chunk", table) for k in ("first", "end")))
         self.finish()
 
-    def visit(self, table: Table, statements: Statements, first: str, end: str) -> None:
+    def visit(self, table: LaneTable, statements: Statements, first: str, end: str) -> None:
         """Runs the table's body on some of this thread's chunks."""
         code, frame, body = self.code, self.frame, self.each.bodies[table]
         start, frame.before_pass, self.lanes = len(code.lines), [], frame.entry("lanes", table)
@@ -61,11 +61,11 @@ class Sweep:
                 self._combine()
             meet(self.frame)
 
-    def _blocks(self, table: Table, first: str, end: str) -> tuple[str, str]:
+    def _blocks(self, table: LaneTable, first: str, end: str) -> tuple[str, str]:
         code, size, blocks = self.code, self.frame.entry("chunk", table), self.frame.entry("blocks", table)
         return code.integer("mul", first, size), code.least(code.integer("mul", end, size), blocks)
 
-    def _by_chunk(self, table: Table, body: Callable[[], object], first: str, end: str) -> None:
+    def _by_chunk(self, table: LaneTable, body: Callable[[], object], first: str, end: str) -> None:
         code, frame = self.code, self.frame
         with code.range(first, end) as chunk:
             number = code.integer("add", chunk, frame.entry("earlier chunks", table))

@@ -13,7 +13,7 @@ from followsuit.simulation.loops.topology import weights_on
 from followsuit.simulation.setup import Setup
 
 
-class Seat(Layout):
+class NodeLayout(Layout):
     """A layout of one lane. It holds the node `number`, where 0 is the leader."""
 
     def __init__(self, setup: Setup, number: int) -> None:
@@ -36,12 +36,12 @@ class Seat(Layout):
             self.receivers = [0] * (0 in self.senders) + self.receivers
         if number:
             self.index, self.row = self.place(number)
-            self.equations = setup.cohorts[self.index].equations
+            self.equations = setup.groups[self.index].equations
             self.group = self.system.group_of(number)
 
     def value(self, name: Name) -> Array:
         """This agent's value of a parameter."""
-        values = self.setup.cohorts[self.index].values[name]
+        values = self.setup.groups[self.index].values[name]
         return values[self.row % len(values)]
 
     def entries(self, name: Name) -> Array:

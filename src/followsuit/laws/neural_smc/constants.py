@@ -6,7 +6,7 @@ They were found by a search over simulated arms, which docs/neural-smc.md names.
 from typing import NamedTuple
 
 
-class Tuning(NamedTuple):
+class LawConstants(NamedTuple):
     coupled: float
     """κ / ω."""
     least: float
@@ -35,7 +35,7 @@ class Tuning(NamedTuple):
     """Of the filter that finds e', over ω."""
 
 
-GEARED = Tuning(
+GEARED = LawConstants(
     coupled=0.0,
     least=1.3,
     slope=0.3,
@@ -52,7 +52,7 @@ GEARED = Tuning(
     lead=0.0037,
     pole=0.0,
 )
-DIRECT = Tuning(
+DIRECT = LawConstants(
     coupled=0.76,
     least=0.9,
     slope=0.6,
@@ -71,5 +71,5 @@ DIRECT = Tuning(
 )
 
 
-def blend(direct: float) -> Tuning:
-    return Tuning(*(a + direct * (b - a) for a, b in zip(GEARED, DIRECT, strict=True)))
+def blend(direct: float) -> LawConstants:
+    return LawConstants(*(a + direct * (b - a) for a, b in zip(GEARED, DIRECT, strict=True)))

@@ -1,4 +1,4 @@
-"""What a cohort, or the leader, carries through a Dormand-Prince step."""
+"""What a group, or the leader, carries through a Dormand-Prince step."""
 
 from collections.abc import Sequence
 
@@ -8,18 +8,18 @@ from casadi import SX
 from followsuit.engine.integration import dormand_prince as scheme
 from followsuit.engine.integration.review import Review
 from followsuit.engine.integration.slope import Slope
-from followsuit.engine.program import Assign, Body, If, Table
+from followsuit.engine.program import Assign, Body, If, LaneTable
 from followsuit.engine.tape import stack
-from followsuit.simulation.loops.loop import Verdict
+from followsuit.simulation.loops.loop import FailureFields
 
 
-class Mover:
+class StepState:
     """A state `y` with its slopes. `extras` is the rest of the slope's result, kept in `end` after a step.
 
     `review` then sets the step's squared `error`, which is good up to 1, and its `overshoot`.
     """
 
-    def __init__(self, table: Table, y: SX, slope: Slope, t: SX, dt: SX) -> None:
+    def __init__(self, table: LaneTable, y: SX, slope: Slope, t: SX, dt: SX) -> None:
         self.y, self.slope, self.point, self.t, self.dt = y, slope, slope.y, t, dt
         self.k = [table.field(y.numel()) for _ in scheme.NODES[1:]]
         self.k.append(self.k[1])  # Nothing needs the second slope once the last is known.
@@ -29,7 +29,7 @@ class Mover:
         self._levels = {stage: table.field(slope.seen.numel()) for stage in scheme.SAMPLED}
         self._shapes = {stage: table.field(slope.shapes.numel()) for stage in scheme.SAMPLED}
         self._saved = table.field(stack(y, *slope.history).numel())
-        self.verdict = Verdict(*(table.field(kept=True) for _ in range(3)))
+        self.verdict = FailureFields(*(table.field(kept=True) for _ in range(3)))
 
     def _blend(self, weights: Sequence[SX | float]) -> SX:
         return sum((weight * k for weight, k in zip(weights, self.k, strict=False)), SX.zeros(self.y.shape))

@@ -20,7 +20,7 @@ class StartRule(Options):
     weight: float
 
 
-class Start(Options):
+class StartTable(Options):
     """V = gain · eᵀPe plus the rules, for every agent."""
 
     P: list[list[float]] | None = Field(default=None, description="Default: each agent's own Riccati root.")

@@ -42,7 +42,7 @@ class Hidden:
 
 
 @dataclass(frozen=True)
-class Structure:
+class ObjectKey:
     """A description of an object, good while the object lives. Equal ones mean equal objects."""
 
     description: bytes | None
@@ -107,23 +107,23 @@ class _Describer(pickle.Pickler):
         return NotImplemented
 
 
-def structure(value: object) -> Structure:
+def structure(value: object) -> ObjectKey:
     text = io.BytesIO()
     describer = _Describer(text)
     try:
         describer.dump(value)
     except (pickle.PicklingError, TypeError, AttributeError, RecursionError):
-        return Structure(None, False)
-    return Structure(
+        return ObjectKey(None, False)
+    return ObjectKey(
         text.getvalue(), (not value or _ours(value) or type(value) is tuple) and not describer.foreign
     )
 
 
-_known: WeakKeyDictionary[object, tuple[Any, Structure]] = WeakKeyDictionary()
+_known: WeakKeyDictionary[object, tuple[Any, ObjectKey]] = WeakKeyDictionary()
 _traced: dict[Hashable, Any] = {}
 
 
-def _hidden(value: object) -> tuple[Any, Structure]:
+def _hidden(value: object) -> tuple[Any, ObjectKey]:
     lasting = isinstance(value, HAS_PARAMETERS) and _ours(value)
     if lasting and value in _known:
         return _known[value]
@@ -144,7 +144,7 @@ def traced(
     hidden, structures = zip(*map(_hidden, objects), strict=True)
     lasting = all(each.ours for each in structures)
 
-    def kept(work: Callable[[], Any], given: Sequence[object], key: Sequence[Structure]) -> Any:
+    def kept(work: Callable[[], Any], given: Sequence[object], key: Sequence[ObjectKey]) -> Any:
         store = _traced if lasting else memory
         if store is None or any(each.description is None for each in key):
             store = {}
@@ -159,6 +159,6 @@ def traced(
 
     found = kept(attempt, hidden, structures)
     if found is None:
-        whole = [*map(structure, objects), Structure(b"with numbers", True)]
+        whole = [*map(structure, objects), ObjectKey(b"with numbers", True)]
         found = kept(lambda: make(*objects), objects, whole)
     return found, lasting

@@ -7,7 +7,7 @@ import numpy as np
 
 from followsuit.errors import ScenarioError
 from followsuit.laws.feedforward.problem import Problem
-from followsuit.laws.feedforward.start import Start
+from followsuit.laws.feedforward.start import InitialSolution
 from followsuit.parameters import Array, Indices
 from followsuit.phrases import count, listing
 from followsuit.plants.plant import LIMITS
@@ -22,10 +22,10 @@ _APPROXIMATE = (
 )
 
 
-class Course:
+class NominalMotion:
     """`points` (time, chosen agent, state and input) go with `times`, of which `within` fall in the run."""
 
-    def __init__(self, problem: Problem, start: Start) -> None:
+    def __init__(self, problem: Problem, start: InitialSolution) -> None:
         self.problem, targets, n = problem, problem.targets, problem.n
         self.times, self.within, design = targets.times, targets.within, targets.design
         degrees = design.graph.degree[design.agents, None]
@@ -36,7 +36,7 @@ class Course:
         )
         """The agents that are followed, counted within the design's, and for each agent the one like it."""
         self.derived: dict[Hashable, Any] = {}
-        """What laws have worked out from this course."""
+        """What laws have worked out from this motion."""
         self.missed = ""
         """Why some error stays whatever the input, and the fix, if it does."""
         self.beyond_limits = 0.0, ""
@@ -52,7 +52,7 @@ class Course:
         self.negligible_input = 1e-9 * max(rates, 1e-3) * start.sizes[n : n + problem.m]
         self.takes_input = (np.abs(self.points[: self.within, :, n:]) > self.negligible_input).any()
 
-    def _follow(self, start: Start) -> tuple[Array, Array]:
+    def _follow(self, start: InitialSolution) -> tuple[Array, Array]:
         """The solver's z and `known`. Each sample starts from the one before, and so stays on its branch."""
         problem, solver, z = self.problem, self.problem.solver, start.z[self.chosen]
         known, scales = problem.known(self.chosen, None), (start.weights, start.sizes)

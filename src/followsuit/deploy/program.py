@@ -9,7 +9,7 @@ import numpy as np
 from casadi import SX
 from numpy.typing import ArrayLike
 
-from followsuit.deploy.seat import Seat
+from followsuit.deploy.layout import NodeLayout
 from followsuit.engine.llvm.target import Target
 from followsuit.engine.machine import Compiled, Machine
 from followsuit.engine.program import Assign, Buffer, Each, Load, Statement, Store
@@ -36,36 +36,40 @@ def finite(values: SX) -> SX:
     return parts[0] < LARGEST
 
 
-class Blueprint:
-    """A program of one lane, with the entry "step". It serves every seat that has its equations.
+class NodeProgram:
+    """A program of one lane, with the entry "step". It serves every node layout that has its equations.
 
     Its `ports` are the buffers through which it meets its caller. Other buffers have no name.
     """
 
-    def __init__(self, example: Seat) -> None:
-        self.wiring = Wiring(cohorts=1, across_runs=False)
+    def __init__(self, example: NodeLayout) -> None:
+        self.wiring = Wiring(groups=1, across_runs=False)
         self.hub, self.table, self.program = self.wiring.hub, self.wiring.tables[0], self.wiring.program
         self.clock = Clock(self.wiring)
         self.ports: dict[str, Buffer] = {}
 
-    def own(self, get: Callable[[Seat], ArrayLike], field: int | SX = 1, *, kept: bool = False) -> SX:
-        """A field that starts with a number, or a column, of the seat's."""
-        return self.wiring.fill(self.table, field, lambda seat: get(cast(Seat, seat)), kept)
+    def own(self, get: Callable[[NodeLayout], ArrayLike], field: int | SX = 1, *, kept: bool = False) -> SX:
+        """A field that starts with a number, or a column, of the node layout's."""
+        return self.wiring.fill(
+            self.table, field, lambda node_layout: get(cast(NodeLayout, node_layout)), kept
+        )
 
-    def on_edges(self, get: Callable[[Seat], ArrayLike]) -> SX:
-        """A field that starts with a number for each follower that the seat hears."""
-        return self.wiring.fill(self.table.edges, 1, lambda seat: get(cast(Seat, seat)))
+    def on_edges(self, get: Callable[[NodeLayout], ArrayLike]) -> SX:
+        """A field that starts with a number for each follower that the node layout hears."""
+        return self.wiring.fill(self.table.edges, 1, lambda node_layout: get(cast(NodeLayout, node_layout)))
 
-    def array(self, make: Callable[[Seat], Array], buffer: Buffer | None = None) -> Buffer:
-        return self.wiring.buffer(lambda seat: (make(cast(Seat, seat)), 1), buffer)
+    def array(self, make: Callable[[NodeLayout], Array], buffer: Buffer | None = None) -> Buffer:
+        return self.wiring.buffer(lambda node_layout: (make(cast(NodeLayout, node_layout)), 1), buffer)
 
-    def port(self, name: str, size: int | Callable[[Seat], int]) -> Buffer:
-        self.ports[name] = self.array(lambda seat: np.zeros(size(seat) if callable(size) else size))
+    def port(self, name: str, size: int | Callable[[NodeLayout], int]) -> Buffer:
+        self.ports[name] = self.array(
+            lambda node_layout: np.zeros(size(node_layout) if callable(size) else size)
+        )
         return self.ports[name]
 
-    def adopt_parameters(self, example: Seat) -> None:
+    def adopt_parameters(self, example: NodeLayout) -> None:
         for name, symbols in example.equations.symbols.items():
-            self.own(partial(Seat.entries, name=name), symbols)
+            self.own(partial(NodeLayout.entries, name=name), symbols)
 
     def take(self, size: int) -> tuple[SX, list[Statement]]:
         """The measurement as it is given, and statements that read it.
@@ -94,8 +98,10 @@ class Blueprint:
     def compiled(self) -> Compiled:
         return Compiled(self.program, Target(1))
 
-    def machine(self, seat: Seat) -> Machine:
-        """Memory for one seat, as it is before the first step."""
-        machine = Machine(self.compiled, {self.table: 1}, {self.table: np.array([len(seat.followers)])})
-        self.wiring.load(machine, seat)
+    def machine(self, node_layout: NodeLayout) -> Machine:
+        """Memory for one node layout, as it is before the first step."""
+        machine = Machine(
+            self.compiled, {self.table: 1}, {self.table: np.array([len(node_layout.followers)])}
+        )
+        self.wiring.load(machine, node_layout)
         return machine

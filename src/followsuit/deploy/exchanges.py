@@ -10,13 +10,13 @@ import numpy as np
 from casadi import SX
 
 from followsuit import limits
-from followsuit.deploy.seat import Seat
+from followsuit.deploy.layout import NodeLayout
 from followsuit.deploy.wire import Wire, sent
 from followsuit.engine.program import Assign, Body
 from followsuit.engine.tape import stack
 from followsuit.parameters import Array
 from followsuit.simulation.loops.links import LinkedMailbox
-from followsuit.simulation.loops.members import Part
+from followsuit.simulation.loops.members import GroupFields
 from followsuit.simulation.loops.meter import Tick
 from followsuit.simulation.loops.sampled import SampledLoop
 from followsuit.simulation.setup import Setup
@@ -35,47 +35,47 @@ class Exchange:
     message: bytes
 
 
-class TappedLoop(SampledLoop):
+class ExchangeLoop(SampledLoop):
     """Keeps each tick's measurements, messages and commands where they can be read."""
 
     def __init__(self, setup: Setup) -> None:
         self.wire = Wire(setup)
-        self.taps: dict[str, dict[Part, SX]] = {
+        self.kept: dict[str, dict[GroupFields, SX]] = {
             name: {} for name in ("measured", "said", "command", "leader")
         }
         super().__init__(setup.structure, across_runs=False, keep=False)
 
-    def act(self, part: Part, tick: Tick) -> Body:
+    def act(self, group: GroupFields, tick: Tick) -> Body:
         def keep(name: str, value: SX) -> Assign:
-            field = self.taps[name][part] = part.table.field(value.numel(), kept=True)
+            field = self.kept[name][group] = group.table.field(value.numel(), kept=True)
             return Assign((field, value))
 
-        trace, says = part.trace, self.says(tick.time)
+        trace, says = group.trace, self.says(tick.time)
         return [
             keep("measured", stack(trace.measurement, trace.wrench)),
-            keep("said", self.wire.message(part.number, trace.t, [c.value for c in sent(trace)])),
+            keep("said", self.wire.message(group.number, trace.t, [c.value for c in sent(trace)])),
             keep("leader", self.wire.message(SX(0), tick.time, [says[c.name] for c in self.wire.spoken])),
-            *super().act(part, tick),
-            keep("command", self.instruments[part].command),
+            *super().act(group, tick),
+            keep("command", self.instruments[group].command),
         ]
 
 
-class Tap:
+class ExchangeRecorder:
     """One simulation serves as many agents as are exported at once."""
 
     def __init__(self, setup: Setup) -> None:
-        self.setup, self.loop = setup, TappedLoop(setup)
+        self.setup, self.loop = setup, ExchangeLoop(setup)
         self._recorded = lru_cache(1)(self._record)
 
     def exchanges(self, agent: int, ticks: int | None = None) -> Iterator[Exchange]:
         """To the run's end or its failure, and at most `ticks`. Agent 0 is the leader."""
-        seat = Seat(self.setup, agent)
+        node_layout = NodeLayout(self.setup, agent)
         found = self._recorded(max(agent - 1, 0) // limits.EXPORTED_AGENTS, ticks)
-        said = {k: [row.tobytes() for row in found["said", k]] for k in (agent, *seat.senders)}
+        said = {k: [row.tobytes() for row in found["said", k]] for k in (agent, *node_layout.senders)}
         inboxes: list[dict[int, bytes]] = [{} for _ in said[agent]]
-        for sender in seat.senders:
+        for sender in node_layout.senders:
             arrivals: Iterator[tuple[int, bytes]] = enumerate(said[sender])
-            if seat.system.links and agent:
+            if node_layout.system.links and agent:
                 # A receiver's expiry moves on exactly when a message gets through.
                 ends, stamps = found.get((sender, agent), np.zeros((0, 2))).T[:2]
                 by_stamp = dict(zip(found["said", sender][:, 2].tolist(), said[sender], strict=True))
@@ -118,26 +118,26 @@ class Tap:
     def _places(
         self, simulation: Simulation, agents: range
     ) -> Iterator[tuple[Hashable, tuple[list[SX], int]]]:
-        """The fields and the lane of each (tap, node) that these agents and the leader need.
+        """The fields and the lane of each (recorder, node) that these agents and the leader need.
 
         And for each (sender, receiver), of when its last message expires and of that message's stamp.
         """
         loop, layout, graph = self.loop, simulation.layout, self.setup.system.graph
-        yield ("said", 0), ([loop.taps["leader"][loop.parts[0]]], 0)
+        yield ("said", 0), ([loop.kept["leader"][loop.groups[0]]], 0)
         heard = graph.senders[np.isin(graph.receivers, agents)].tolist()
-        for number in {*agents, *heard, *Seat(self.setup, 0).senders} - {0}:
+        for number in {*agents, *heard, *NodeLayout(self.setup, 0).senders} - {0}:
             index, lane = layout.place(number)
             for name in ("measured", "said", "command"):
-                yield (name, number), ([loop.taps[name][loop.parts[index]]], lane)
+                yield (name, number), ([loop.kept[name][loop.groups[index]]], lane)
         mailbox = next((box for box in loop.mailboxes if isinstance(box, LinkedMailbox)), None)
-        for (part, _, from_leader), receiver in mailbox.receivers.items() if mailbox else ():
+        for (group, _, from_leader), receiver in mailbox.receivers.items() if mailbox else ():
             if not simulation.machine.holds(receiver.expiry):
                 continue
             fields = [receiver.expiry, receiver.held]
             if from_leader:
-                own = {k: lane for k in agents for index, lane in [layout.place(k)] if index == part.index}
+                own = {k: lane for k in agents for index, lane in [layout.place(k)] if index == group.index}
                 yield from (((0, k), (fields, lane)) for k, lane in own.items())
             else:
-                senders, receivers = layout.on_edges(part.index, [[graph.senders, graph.receivers]])
+                senders, receivers = layout.on_edges(group.index, [[graph.senders, graph.receivers]])
                 for lane in np.flatnonzero(np.isin(receivers, agents)).tolist():
                     yield (int(senders[lane]), int(receivers[lane])), (fields, lane)
