@@ -3,7 +3,8 @@
     python benchmarks/identifying.py [logs | online] [SEED]
 
 `logs` fits 30 s of each agent at 100 Hz, with noise of 0.01 and no equations. `online` learns during one
-run of 60 s, with no equations and with the same noise in the loop.
+run of 60 s, with no equations and with the same noise in the loop. It leaves out the pendulums: on the
+inverted ones and on the pairs, refitting is too slow.
 """
 
 import sys
@@ -39,5 +40,6 @@ def row(name, case, online, seed):
 
 if __name__ == "__main__":
     online, seed = "online" in sys.argv, next((int(word) for word in sys.argv[1:] if word.isdecimal()), 0)
+    cases = {name: case for name, case in CASES.items() if not (online and "pendulum" in name)}
     header = ["Plant", "States", "From the true model", "With no equations", "Ratio", "CPU seconds"]
-    print(Table(header, [row(name, case, online, seed) for name, case in CASES.items()]))
+    print(Table(header, [row(name, case, online, seed) for name, case in cases.items()]))
