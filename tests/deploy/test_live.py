@@ -4,6 +4,7 @@ import json
 import signal
 import subprocess
 import sys
+from functools import partial
 from types import SimpleNamespace
 
 import numpy as np
@@ -108,7 +109,8 @@ def test_no_process_outlives_live(tmp_path, ending):
         "followsuit",
         *words(scenario, tmp_path, "--lockstep", "--no-report"),
     ]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as parent:
+    heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # A shell's background jobs ignore Ctrl-C.
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, preexec_fn=heed) as parent:
         try:
             next(line for line in parent.stdout if "node 1 is tracking" in line)
             children = psutil.Process(parent.pid).children()
