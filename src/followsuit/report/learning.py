@@ -32,17 +32,18 @@ def stages(training: Training) -> Table:
     header = [
         "Stage",
         "Steps",
-        "Last step",
-        "Validation cost",
+        "Left",
+        "Cost",
         "Settled",
         "by (s)",
         "Diverged",
-        "Cost in the box",
+        "In box",
     ]
     bold = frozenset((training.chosen, column) for column in range(len(header)))
     caption = (
         "The stage in bold became the policy. Costs are summed over the agents and averaged over starts. "
-        "Validation starts from a wider box. The best stages are then compared in the scenario's own box."
+        "“Cost” is from the wider box of validation, and “In box” from the scenario’s own. "
+        "“Left” is the share by which one more step would change the input."
     )
     if any(stage.name.endswith("simulated") for stage in training.stages):
         caption += " Simulated stages have other starts and conditions, so compare them only with each other."
