@@ -1,5 +1,7 @@
 """Formations that need an input to hold them, against closed forms and SciPy."""
 
+import importlib
+
 import numpy as np
 import pytest
 from scipy.integrate import solve_ivp
@@ -214,3 +216,16 @@ def test_swept_costs_are_those_of_the_frozen_controller(controller, by_hand):
     found = fs.sweep(scenario, vary={"plant.parameters.b": GAINS}).totals("cost")
     np.testing.assert_allclose(found, [scipy_cost(by_hand, b) for b in GAINS], rtol=1e-3)
     assert found[2] > 2 * found[0]
+
+
+def test_gains_for_a_python_plant_are_designed_once_in_a_check(monkeypatch):
+    designer, made = importlib.import_module("followsuit.laws.lqr.gains")._Designer, []
+    design = designer.gains
+    monkeypatch.setattr(designer, "gains", lambda *arguments: made.append(1) or design(*arguments))
+
+    def pendulum(x, u):
+        return [x[1], u[0] - np.sin(x[0])]
+
+    graph, leader = {"kind": "ring", "agents": 3}, {"state": [0.5, 0.0]}
+    fs.Scenario(graph=graph, plant=pendulum, leader=leader, controller="lqr").check()
+    assert len(made) == 1

@@ -1,12 +1,14 @@
 """What every control law provides."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
-from functools import partial
-from typing import TYPE_CHECKING, ClassVar
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 from casadi import SX
 
+from followsuit.caching import remember
 from followsuit.errors import ScenarioError
 from followsuit.network.conditions import Actuators, Links, Phase, Sensors
 from followsuit.network.graph import Graph
@@ -17,6 +19,8 @@ from followsuit.plants.plant import Plant
 
 if TYPE_CHECKING:
     from followsuit.laws.agent import Agent
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,6 +60,14 @@ class Design:
     links: Links | None
     sensors: Sensors | None
     actuators: Actuators | None
+
+    @cached_property
+    def _derived(self) -> dict[Hashable, Any]:
+        return {}
+
+    def once(self, work: Callable[["Design"], T]) -> T:
+        """`work(design)`, kept so that a law's `parameters`, `warnings` and `notes` can share it."""
+        return remember(self._derived, work, lambda: work(self))
 
     def targets(self, times: Array, order: int = 0) -> Array:
         """Where each agent's outputs should be, or a derivative of that: (agent, signal, time)."""

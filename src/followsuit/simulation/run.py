@@ -58,5 +58,5 @@ def check(system: System) -> list[str]:
     if learner := learner_of(system):
         return [*learner.check(system.believed), *validation(learner, system)]
     Simulation([setup := _setup(system)], threads=1)
-    notes = (note for group in system.groups for note in group.law.notes(system.design(group)))
+    notes = (note for group, design in setup.designs.items() for note in group.law.notes(design))
     return list(dict.fromkeys([*setup.warnings, *(system.carried.notes if system.carried else ()), *notes]))

@@ -112,7 +112,7 @@ class Setup:
 
     @cached_property
     def warnings(self) -> list[str]:
-        found = (group.law.warnings(self.system.design(group)) for group in self.system.groups)
+        found = (group.law.warnings(design) for group, design in self.designs.items())
         return list(dict.fromkeys(text for each in found for text in each))
 
     def _needs_ticks(self, group: TracedGroup) -> bool:
@@ -126,6 +126,7 @@ class Setup:
 
     def _trace_groups(self) -> list[TracedGroup]:
         groups = self.system.groups
+        self.designs = {group: self.system.design(group) for group in groups}
         values = [*map(self._values, groups)]
         found = [self._trace_group(*each) for each in zip(groups, values, strict=True)]
         # Agents with other laws send what their neighbours' laws need: the leader's samples, and a state.
@@ -143,7 +144,7 @@ class Setup:
 
     def _values(self, group: Group) -> Values:
         system, cost = self.system, group.cost
-        law, path = group.law.parameters(system.design(group)), {}
+        law, path = group.law.parameters(self.designs[group]), {}
         if system.paths:
             path = dict(select(system.paths.parameters, group.agents))
             if follows := list(system.paths.follows):

@@ -82,6 +82,10 @@ _problems: dict[Hashable, tuple[Problem, dict, dict]] = {}
 
 
 def plan(design: Design) -> FeedforwardPlan:
+    return design.once(_plan)
+
+
+def _plan(design: Design) -> FeedforwardPlan:
     """The runs of a study share the work, as far as their models, leaders and starts are the same."""
     described = [structure(each) for each in (design.plant, design.leader, design.paths)]
     numbers = design.agents, design.offsets, design.graph.degree[design.agents]
