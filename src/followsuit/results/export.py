@@ -3,11 +3,11 @@
 import csv
 import re
 from collections.abc import Iterable, Mapping
+from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from pydantic_core import to_json
 
 from followsuit.display.text import for_csv
 from followsuit.errors import ScenarioError
@@ -65,18 +65,22 @@ def write_columns(table: Mapping[str, np.ndarray], path: Path) -> None:
     with path.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file)
         writer.writerow(map(for_csv, table))
-        for first in range(0, next(iter(table.values())).size, 1024):
-            rows = list(zip(*(cells(v.flat[first : first + 1024]) for v in table.values()), strict=True))
-            if all(values.dtype.kind in "if" for values in table.values()):
-                file.write(_numbers(rows))
+        for first in range(0, next(iter(table.values())).size, 4096):
+            block = [values.flat[first : first + 4096] for values in table.values()]
+            if all(values.dtype.kind in "if" and np.isfinite(values).all() for values in block):
+                file.write(_numbers(block))
             else:
-                writer.writerows(rows)
+                writer.writerows(zip(*map(cells, block), strict=True))
 
 
-def _numbers(rows: list[tuple[float, ...]]) -> str:
-    """CSV lines. The JSON writer finds the same shortest digits as `repr`, several times as fast."""
-    lines = to_json(rows, inf_nan_mode="constants").decode()[2:-2].replace("],[", "\r\n")
-    return lines.replace("NaN", "nan").replace("Infinity", "inf") + "\r\n"
+def _numbers(block: list[np.ndarray]) -> str:
+    """CSV lines. The JSON writer finds the same shortest digits as `repr`, many times as fast."""
+    import orjson
+
+    matrices = (np.column_stack(list(alike)) for _, alike in groupby(block, lambda values: values.dtype))
+    texts = (orjson.dumps(matrix, option=orjson.OPT_SERIALIZE_NUMPY).decode() for matrix in matrices)
+    lines = zip(*(text[2:-2].split("],[") for text in texts), strict=True)
+    return "\r\n".join(map(",".join, lines)) + "\r\n"
 
 
 def write_mat(result: RunArrays, path: Path) -> None:
