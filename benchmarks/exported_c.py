@@ -16,10 +16,10 @@ from cases import row
 import followsuit as fs
 from followsuit import examples
 from followsuit.deploy.deployment import Deployment
-from followsuit.deploy.export import _tap
+from followsuit.deploy.export import _recorder
 
 
-def replay(scenario, agent, tap):
+def replay(scenario, agent, recorder):
     """Whether each tick differs."""
     with tempfile.TemporaryDirectory() as folder:
         name = f"agent{agent}"
@@ -30,7 +30,7 @@ def replay(scenario, agent, tap):
         code, header = ctypes.CDLL(f"{folder}/c.so"), Path(folder, f"{name}.h").read_text()
     state = ctypes.create_string_buffer(int(re.search(r"(\d+) bytes of state", header)[1]))
     getattr(code, f"{name}_init")(state)
-    for tick in tap.exchanges(agent):
+    for tick in recorder.exchanges(agent):
         for sender, message in tick.inbox.items() if agent else ():
             getattr(code, f"{name}_receive")(state, sender, message, ctypes.c_size_t(len(message)))
         u, said = np.zeros(len(tick.input)), ctypes.create_string_buffer(len(tick.message))
@@ -45,8 +45,10 @@ if __name__ == "__main__":
     for name in sys.argv[1:] or examples.paths():
         scenario = fs.load(name)
         try:
-            tap = _tap(Deployment.of(scenario).setup.system)
-            runs = [list(replay(scenario, agent, tap)) for agent in range(scenario.system.graph.agents + 1)]
+            recorder = _recorder(Deployment.of(scenario).setup.system)
+            runs = [
+                list(replay(scenario, agent, recorder)) for agent in range(scenario.system.graph.agents + 1)
+            ]
         except fs.ScenarioError as error:
             row(name, f"Not deployed: {error}", "", "")
         else:
