@@ -77,6 +77,8 @@ class Firefox(Browser):
         self.client.switch_to_frame()
         self.client.navigate(framed.as_uri())
         self.client.switch_to_frame(0)
+        # The page may load before its frame has a size, and then draws again.
+        self.until("innerWidth && [...document.querySelectorAll('figure > canvas')].every((c) => c.width)")
 
     def run(self, expression):
         return self.client.execute_script("return window.eval(arguments[0])", [expression], sandbox=None)
