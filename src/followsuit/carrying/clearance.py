@@ -17,7 +17,7 @@ from followsuit.plants.rigid.body import BASE
 from followsuit.plants.tool import Tool
 
 ACCURACY = 1e-5
-"""Metres."""
+"""Of `distances`, in metres."""
 _MOST_STEPS = 40
 STRIDE = 0.015
 """Clearance is looked at whenever some joint has moved this far (rad or m)."""
@@ -30,6 +30,7 @@ def distances(
 ) -> Array:
     """The distance from the origin to each of many convex sets, or zero if it is inside.
 
+    The method is Gilbert, Johnson and Keerthi's.
     For two hulls, the set is that of the differences of their points. `support(sets, directions)` gives
     each set's farthest point in a direction, and `start` has a point of each. `wanted(sets, least, most)`
     says which are still of interest, given bounds on their distances. The others keep their upper bounds.

@@ -1,7 +1,6 @@
 """One run's arrays and their labels, which its figures and files are made from."""
 
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -10,9 +9,6 @@ from followsuit.parameters import Array
 from followsuit.results.description import Description
 from followsuit.scenario.scenario import Scenario
 from followsuit.simulation.record import Record
-
-if TYPE_CHECKING:
-    pass
 
 
 class RunArrays:

@@ -13,6 +13,7 @@ from followsuit.plants.arm import Arm
 from followsuit.simulation.readout import Readout
 from followsuit.simulation.record import Record
 from followsuit.simulation.setup import Setup
+from followsuit.simulation.system import DEFAULT_SAMPLE_TIME
 
 SATURATED_SHARE = 0.02
 """Of the samples in the window of the metrics."""
@@ -62,7 +63,7 @@ def _too_close(setup: Setup, record: Record) -> Iterator[str]:
 def _history(readout: Readout, run: int) -> Array:
     """(agent, 3): `Supervision.history` at the end of the run."""
     history = np.zeros((readout.layout.setups[run].system.graph.agents, 3))
-    kept = [part.trace.supervision and part.trace.supervision.history for part in readout.loop.groups]
+    kept = [group.trace.supervision and group.trace.supervision.history for group in readout.loop.groups]
     if any(kept):
         blank = np.zeros((0, readout.layout.positions))
         history = readout.layout.collect([readout.field(m.symbols) if m else blank for m in kept], run)
@@ -113,13 +114,13 @@ def _cut_off(setup: Setup) -> Iterator[str]:
 
 def _expected_silences(setup: Setup, links: Links) -> Array:
     """(node,): about how often in the run the leader, or all of its senders, are silent for too long."""
-    graph, tick = setup.system.graph, setup.system.sample_time or 1e-3
-    period = np.maximum(1 / links.on_edges(graph, "rate"), tick)
-    silent = links.on_edges(graph, "loss") ** np.floor(setup.lifetime / period)
+    graph, tick = setup.system.graph, setup.system.sample_time or DEFAULT_SAMPLE_TIME
+    period, loss = np.maximum(1 / links.on_edges(graph, "rate"), tick), links.on_edges(graph, "loss")
+    silent = loss ** np.floor(setup.lifetime / period)
     chance, heard = np.ones(graph.agents + 1), np.zeros(graph.agents + 1)
     np.multiply.at(chance, graph.receivers, silent)
     np.maximum.at(chance, graph.receivers[graph.senders == 0], silent[graph.senders == 0])
-    np.maximum.at(heard, graph.receivers, (1 - links.on_edges(graph, "loss")) / period)
+    np.maximum.at(heard, graph.receivers, (1 - loss) / period)
     return chance * heard * setup.system.settings.duration
 
 

@@ -93,9 +93,8 @@ class Simulated(ABC):
         self._commands.append(np.array(command, dtype=float))
         command, q = self._commands[0], self.state[: self.plant.encoded]
         if self.output == "reference":
-            self.state = np.resize(
-                [command, (command - q) / self.node_layout.dt], len(self.state)
-            )  # Rotors too.
+            motion = [command, (command - q) / self.node_layout.dt]
+            self.state = np.resize(motion, len(self.state))  # Rotors too.
         else:
             self.input = command + self._added(self.state).nonzeros() if self._added else command
             if LIMITS in self.plant.parameters:

@@ -20,8 +20,11 @@ def stable_step(rollouts: Rollouts, starts: Starts) -> float:
 
     Oscillations get half the step, or RK4 would damp them and they would seem to settle.
     """
-    players, fastest = rollouts.players, CONVERGENCE * any(part.trace.memory for part in rollouts.loop.groups)
-    if any(part.equations.limits for part in rollouts.loop.groups):  # A limit hides the gains.
+    players, fastest = (
+        rollouts.players,
+        CONVERGENCE * any(group.trace.memory for group in rollouts.loop.groups),
+    )
+    if any(group.equations.limits for group in rollouts.loop.groups):  # A limit hides the gains.
         starts = starts.then(replace(starts, x=starts.place)[:8])
     heard = [graph.sum(axis=1) for graph in players.graphs(len(rollouts.groups[0][1].rounds))]
     for (agents, slopes), own in zip(rollouts.groups, rollouts.linearised(starts), strict=True):

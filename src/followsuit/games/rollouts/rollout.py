@@ -107,10 +107,10 @@ class Rollouts:
         rollouts, own = copy.copy(self), [feedback.parameters() for feedback in feedbacks]
         rollouts._numbers = [
             (
-                part.equations.symbols["law", name],
+                group.equations.symbols["law", name],
                 values.reshape(len(agents), -1).T.repeat(self.width, axis=1),
             )
-            for part, (agents, _) in zip(self.loop.groups, self.groups, strict=True)
+            for group, (agents, _) in zip(self.loop.groups, self.groups, strict=True)
             for name in TUNED
             if name in own[0]
             for values in [np.array([own[i][name] for i in agents])]

@@ -8,7 +8,6 @@ import casadi as ca
 import numpy as np
 from casadi import SX
 
-from followsuit.engine.arithmetic import remainder
 from followsuit.engine.machine import Machine
 from followsuit.engine.program import Assign, LaneTable, Program
 from followsuit.parameters import Array, Indices
@@ -68,7 +67,6 @@ class StageCounter:
         self.settings, self.stage, self.index = hub.field(5), hub.field(), hub.field()
         longest, self.steps, emphasis, ramp, discount = ca.vertsplit(self.settings)
         self.first, self.last = self.stage < 0.5, self.stage > 2.5
-        self.parity = remainder(self.stage, 2)
         self.within = ca.floor((self.stage + 1) / 2) / 2
         """How far into the step the stage lies."""
         self.horizon = _time(self.steps, longest, ramp)

@@ -39,8 +39,8 @@ def _descend(rollouts: Rollouts, adjoint: Adjoint, agent: int, starts: Starts, g
     """An extra input (step, input, start), held over each step. L-BFGS runs on all starts side by side."""
     R, inputs = rollouts.players.cost(agent).R, rollouts.loop.inputs
     R = np.pad(R, (0, inputs - len(R)))
-    lengths = np.diff(grid.times(np.arange(grid.steps + 1)))[:, None, None]
-    weights = np.exp(-rollouts.players.discount * grid.times(np.arange(grid.steps + 1)))[:, None, None]
+    times = grid.times(np.arange(grid.steps + 1))[:, None, None]
+    lengths, weights = np.diff(times, axis=0), np.exp(-rollouts.players.discount * times)
     inverse = np.linalg.pinv(2 * R) / (lengths * weights[:-1].clip(1e-6))
 
     def evaluate(push: Array) -> tuple[Array, Array]:

@@ -15,14 +15,14 @@ from followsuit.laws.tracking import ageing, current_error
 from followsuit.options import Options
 from followsuit.parameters import Parameters
 
-LARGEST = 300
-"""Agents. Larger graphs are not examined."""
+LARGEST_GRAPH = 300
+"""Agents. Larger graphs are not examined for weak cycles."""
 
 
 def cycle_notes(design: Design, gains: LqrGains) -> list[str]:
     """Like agents on this graph have the modes A - μ B K, for each eigenvalue μ of diag(h)⁻¹ (L + B)."""
     graph = design.graph
-    if graph.agents > LARGEST or design.phases:
+    if graph.agents > LARGEST_GRAPH or design.phases:
         return []
     shares = np.linalg.eigvals(graph.pinned_laplacian().toarray() / graph.degree[:, None])
     weakest = shares[shares.real.argmin()]

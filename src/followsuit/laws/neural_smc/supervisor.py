@@ -27,6 +27,8 @@ OF_INPUT = ("_found", "_letting_go", "_effort", "gain_share", "_twist_of_gears")
 
 
 class LettingGo:
+    """A stopped arm that presses on something gives way, and then holds where it has come to."""
+
     def __init__(self, agent: Agent) -> None:
         self.agent, self._since = agent, agent.memory("_letting_go")
         self.begun = self._since > 0

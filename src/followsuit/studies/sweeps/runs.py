@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,9 +15,6 @@ from followsuit.results.description import Description
 from followsuit.scenario.scenario import Scenario
 from followsuit.studies.running.evaluation import Outcome
 from followsuit.studies.running.plan import Plan, numbers
-
-if TYPE_CHECKING:
-    pass
 
 SHARES = (0.05, 0.5, 0.95)
 NOTHING_RANDOM = (

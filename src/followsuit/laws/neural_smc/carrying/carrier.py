@@ -52,6 +52,7 @@ SUDDEN = 0.35
 def giving_way(agent: Agent, J: SX, load: SX, beyond: SX, wary: SX, supervisor: Supervisor) -> SX:
     """What to add to κ Jᵀ d in `Sharing`. `beyond` is the torque beyond the model's.
 
+    If another arm may have died with the object in its grip, this one goes where that one lets it.
     An arm that gave way for long would give way to gravity too. So it does not while it still finds its own
     weight, or once a dead neighbour would have stopped it.
     """
